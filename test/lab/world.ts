@@ -1,0 +1,227 @@
+/**
+ * What the lab knows of the resources whose life cycle it models. Plain data, linked by id, so that a copy serves
+ * as the past for a stale read. Tests may read it (`lab.world`); they change it through the API.
+ */
+export interface World {
+  instances: Map<string, Instance>;
+  interfaces: Map<string, NetworkInterface>;
+  volumes: Map<string, Volume>;
+  snapshots: Map<string, Snapshot>;
+  addresses: Map<string, Address>;
+  images: Map<string, Image>;
+  templates: Map<string, LaunchTemplate>;
+  /** Auto Scaling groups, by name. */
+  groups: Map<string, Group>;
+  activities: Activity[];
+  targets: Target[];
+}
+
+export type Tags = Record<string, string>;
+
+/** A Query request's parameters as a tree: `Tag.1.Key=a` is `{ Tag: [{ Key: "a" }] }`. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- the shape differs with every action
+export type Params = Record<string, any>;
+
+export type InstanceState = "pending" | "running" | "stopping" | "stopped" | "shutting-down" | "terminated";
+export type AttachmentState = "attaching" | "attached" | "detaching";
+
+export interface Instance {
+  id: string;
+  state: InstanceState;
+  type: string;
+  imageId: string;
+  zone: string;
+  launchTime: string;
+  tags: Tags;
+  /** Base64, as it was sent. */
+  userData: string;
+  profileArn?: string;
+  console: string;
+  /** Fails its status checks. */
+  impaired: boolean;
+  /** The RunInstances request, for the settings that the lab only echoes. */
+  request: Params;
+}
+
+export interface NetworkInterface {
+  id: string;
+  mac: string;
+  vpcId: string;
+  subnetId: string;
+  subnetCidr: string;
+  subnetIpv6Cidr?: string;
+  zone: string;
+  /** The primary address comes first. */
+  privateIps: string[];
+  ipv6s: string[];
+  securityGroupIds: string[];
+  sourceDestCheck: boolean;
+  description: string;
+  tags: Tags;
+  /** Whether an instance that boots on this interface is lent a public address, and the one that it has now. */
+  wantsPublicIp: boolean;
+  lentPublicIp?: string;
+  attachment?: {
+    id: string;
+    instanceId: string;
+    deviceIndex: number;
+    state: AttachmentState;
+    deleteOnTermination: boolean;
+    time: string;
+  };
+}
+
+export interface Volume {
+  id: string;
+  zone: string;
+  sizeGib: number;
+  type: string;
+  iops?: number;
+  throughput?: number;
+  encrypted: boolean;
+  kmsKeyId?: string;
+  snapshotId?: string;
+  createTime: string;
+  tags: Tags;
+  /** A root disk, which the hypervisor never hears of. */
+  root: boolean;
+  attachment?: {
+    instanceId: string;
+    device: string;
+    state: AttachmentState;
+    deleteOnTermination: boolean;
+    time: string;
+  };
+}
+
+export interface Snapshot {
+  id: string;
+  volumeId: string;
+  sizeGib: number;
+  encrypted: boolean;
+  description: string;
+  startTime: string;
+  tags: Tags;
+}
+
+export interface Address {
+  /** The allocation id. */
+  id: string;
+  publicIp: string;
+  tags: Tags;
+  association?: { id: string; interfaceId: string; privateIp: string };
+}
+
+export interface Image {
+  id: string;
+  name: string;
+  architecture: string;
+  rootDevice: string;
+  tags: Tags;
+}
+
+export interface LaunchTemplate {
+  id: string;
+  name: string;
+  createTime: string;
+  defaultVersion: number;
+  /** Version n is at index n - 1. */
+  versions: { description?: string; data: Params }[];
+  tags: Tags;
+}
+
+export interface Group {
+  name: string;
+  arn: string;
+  createdTime: string;
+  min: number;
+  max: number;
+  desired: number;
+  template: { id: string; version: string };
+  subnetIds: string[];
+  zones: string[];
+  tags: Tags;
+  /** The keys of the tags that instances inherit. */
+  propagated: string[];
+  hooks: Hook[];
+  members: Member[];
+  suspended: string[];
+  targetGroupArns: string[];
+  deleting: boolean;
+  /** The create and update requests, merged, for the settings that the lab only echoes. */
+  request: Params;
+}
+
+export interface Hook {
+  name: string;
+  transition: "autoscaling:EC2_INSTANCE_LAUNCHING" | "autoscaling:EC2_INSTANCE_TERMINATING";
+  defaultResult: "CONTINUE" | "ABANDON";
+  heartbeatSeconds: number;
+}
+
+export interface Member {
+  instanceId: string;
+  state: "Pending" | "Pending:Wait" | "InService" | "Terminating" | "Terminating:Wait" | "Terminating:Proceed";
+  healthy: boolean;
+  templateVersion: number;
+  inServiceSince?: number;
+  /** The hooks that hold the instance, each with the time (ms) at which it gives its default result. */
+  waits: Record<string, number>;
+}
+
+export interface Activity {
+  id: string;
+  groupName: string;
+  instanceId?: string;
+  description: string;
+  cause: string;
+  status: "InProgress" | "MidLifecycleAction" | "Successful" | "Failed" | "Cancelled";
+  message?: string;
+  startTime: string;
+  endTime?: string;
+}
+
+export interface Target {
+  groupArn: string;
+  /** An address or an instance id. */
+  id: string;
+  port: number;
+  state: "initial" | "healthy" | "unhealthy" | "unused" | "draining";
+}
+
+export function emptyWorld(): World {
+  return {
+    instances: new Map(),
+    interfaces: new Map(),
+    volumes: new Map(),
+    snapshots: new Map(),
+    addresses: new Map(),
+    images: new Map(),
+    templates: new Map(),
+    groups: new Map(),
+    activities: [],
+    targets: [],
+  };
+}
+
+/** In the order of their device indexes. */
+export function interfacesOf(world: World, instanceId: string): NetworkInterface[] {
+  return [...world.interfaces.values()]
+    .filter((eni) => eni.attachment?.instanceId === instanceId)
+    .sort((a, b) => a.attachment!.deviceIndex - b.attachment!.deviceIndex);
+}
+
+export function volumesOf(world: World, instanceId: string): Volume[] {
+  return [...world.volumes.values()].filter((volume) => volume.attachment?.instanceId === instanceId);
+}
+
+export function addressOf(world: World, eni: NetworkInterface, privateIp = eni.privateIps[0]): Address | undefined {
+  return [...world.addresses.values()].find(
+    ({ association }) => association?.interfaceId === eni.id && association.privateIp === privateIp,
+  );
+}
+
+/** The Elastic IP, or else the lent address, that is mapped to a private address. */
+export function publicIpOf(world: World, eni: NetworkInterface, privateIp = eni.privateIps[0]): string | undefined {
+  return addressOf(world, eni, privateIp)?.publicIp ?? (privateIp === eni.privateIps[0] ? eni.lentPublicIp : undefined);
+}
