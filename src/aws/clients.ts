@@ -1,0 +1,53 @@
+import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
+import { EC2Client } from "@aws-sdk/client-ec2";
+import { ElasticLoadBalancingV2Client } from "@aws-sdk/client-elastic-load-balancing-v2";
+import { explain } from "./errors";
+
+export interface AwsOptions {
+  /** @default - from the environment or the profile */
+  readonly region?: string;
+  /** @default - the standard credential chain */
+  readonly profile?: string;
+}
+
+/** Clients that retry throttled and transient calls, and reject with an `AwsError` that says what to do. */
+export interface Aws {
+  readonly region: string;
+  readonly ec2: EC2Client;
+  readonly autoScaling: AutoScalingClient;
+  readonly elb: ElasticLoadBalancingV2Client;
+}
+
+// With the SDK's backoff, eight attempts outlast about half a minute of throttling.
+const MAX_ATTEMPTS = 8;
+
+export async function connect({ region, profile }: AwsOptions = {}): Promise<Aws> {
+  const config = {
+    region,
+    profile,
+    maxAttempts: process.env.AWS_MAX_ATTEMPTS ? undefined : MAX_ATTEMPTS,
+    requestHandler: { connectionTimeout: 10_000, requestTimeout: 60_000, throwOnRequestTimeout: true },
+  };
+  const ec2 = new EC2Client(config);
+  const autoScaling = new AutoScalingClient(config);
+  const elb = new ElasticLoadBalancingV2Client(config);
+
+  ec2.middlewareStack.add(explaining("ec2"));
+  autoScaling.middlewareStack.add(explaining("autoscaling"));
+  elb.middlewareStack.add(explaining("elasticloadbalancing"));
+
+  try {
+    return { region: await ec2.config.region(), ec2, autoScaling, elb };
+  } catch (error) {
+    throw explain(error, "Finding the region");
+  }
+}
+
+/** Middleware around the retries, so that it sees only the last failure. */
+function explaining(service: string) {
+  return <Input, Output>(next: (input: Input) => Promise<Output>, { commandName = "" }: { commandName?: string }) =>
+    (input: Input): Promise<Output> =>
+      next(input).catch((error: unknown) => {
+        throw explain(error, `${service}:${commandName.replace(/Command$/, "")}`);
+      });
+}

@@ -1,0 +1,3 @@
+export { type Aws, type AwsOptions, connect } from "./clients";
+export { AwsError, ignoring } from "./errors";
+export { chunks, collect, mapGently, type Tags, tagsOf } from "./listing";
