@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# instance mode: Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
+
+# Terraform adds and removes ENIs without replacing the instance, so INTERFACES holds only for the first boot.
+# After it, metadata says which ENIs there are, and the settings only lend their names, by device index.
+discover_interfaces() {
+  local entry name index mac id found=()
+  metadata network/interfaces/macs/ || return
+  for mac in $REPLY; do
+    metadata "network/interfaces/macs/$mac{interface-id,device-number}" -w ' ' || return
+    read -r id index <<<"$REPLY"
+    # For a moment, a new ENI may claim to be device 0.
+    [[ $index && ($index != 0 || $id == "$PRIMARY_ENI") ]] || return
+    found[index]="eth$index $id $index"
+  done
+  INTERFACES=()
+  for entry in "${FIRST_INTERFACES[@]}"; do
+    read -r name _ index _ <<<"$entry"
+    [[ ! ${found[index]:-} ]] || INTERFACES+=("$name ${found[index]#* }")
+    unset 'found[index]'
+  done
+  INTERFACES+=("${found[@]}")
+}
+
+# `berth roll` waits for "ready" before it goes on to the next server.
+announce_readiness() {
+  if check ready; then announce ready; else announce healthy; fi
+}
+
+boot() {
+  FIRST_INTERFACES=("${INTERFACES[@]}")
+  prepare
+  step links
+  if [[ -e $STATE_DIR/linked ]]; then
+    wait_for 120 configure_primary_link && wait_for 60 discover_interfaces || true
+  fi
+  configure_links "$LAUNCH_TIMEOUT"
+  : >"$STATE_DIR/linked"
+  step volumes
+  mount_volumes "$LAUNCH_TIMEOUT"
+  start_service
+  await_health
+  announce_readiness
+}
+
+# Nothing replaces an instance in this mode, so the cure for a lost volume or a dead service is to start over.
+tick() {
+  discover_interfaces || true
+  local whole=true
+  repair_links || whole=false
+  write_environment
+  if ! watch_volumes || service_stays_down; then
+    release
+    fail "server $SERVER" 'it lost a volume, or its health check keeps failing' 'none if the restart that follows works'
+  fi
+  if $whole && ((SECONDS - LAST_HEALTHY < 30)); then announce_readiness; else announce unhealthy; fi
+}
+
+# systemd starts the agent again.
+on_failure() {
+  :
+}

@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# The frame. The mode's piece supplies boot, tick and on_failure.
+
+# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
+# KillMode=process: a crash of the agent does not take down what the start script left running.
+install_agent() {
+  install -m 700 "$0" /usr/local/sbin/attach-eni
+  rm -rf "$STATE_DIR"
+  mkdir -p "$CONFIG_DIR" "$STATE_DIR"
+  unpack_files
+  printf '%s\n' >/etc/systemd/system/attach-eni.service \
+    '[Unit]' 'Wants=network-online.target' 'After=network-online.target' \
+    '[Service]' 'ExecStart=/usr/local/sbin/attach-eni run' 'Type=notify' 'NotifyAccess=all' 'User=root' \
+    'TimeoutStartSec=infinity' 'Restart=on-failure' 'RestartSec=5' 'RestartPreventExitStatus=78' 'KillMode=process' \
+    'StandardOutput=journal+console' \
+    '[Install]' 'WantedBy=multi-user.target'
+  systemctl enable attach-eni
+  systemctl restart --no-block attach-eni
+}
+
+# Stops the service and unmounts its volumes. Returns 1 if one is still in use.
+release() {
+  stop_service
+  unmount_volumes
+}
+
+run_agent() {
+  mkdir -p "$RUN_DIR"
+  # Of the user's values, only those meant for the agent reach it; any other could collide with its variables.
+  # shellcheck disable=SC1091
+  eval "$(
+    . "$CONFIG_DIR/values"
+    for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do echo "export $name=${!name@Q}"; done
+  )"
+  trap 'trap - EXIT ERR; step stop; release; exit 0' TERM
+  trap '((BASH_SUBSHELL)) || fail attach-eni "line $LINENO exited with $?" "read the output above"' ERR
+  trap 'set +e; trap - ERR; announce failed; on_failure' EXIT
+
+  announce starting
+  boot
+  step watch
+  log "$GROUP/$SERVER is up"
+  while true; do
+    nap "${BERTH_WATCHDOG_SECONDS:-5}"
+    tick
+  done
+}
+
+main() {
+  case ${1:-install} in
+    install) install_agent ;;
+    run) run_agent ;;
+    *) fail "$1" 'no such command' 'use install or run' ;;
+  esac
+}
+
+main "$@"

@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# The user's side: scripts, checks and the environment file.
+
+LAST_HEALTHY=0
+
+unpack_files() {
+  local entry file
+  : >"$CONFIG_DIR/values"
+  for entry in "${FILES[@]}"; do
+    file=$CONFIG_DIR/${entry% *}
+    if [[ $file == */environment ]]; then
+      base64 -d <<<"${entry#* }" >"$CONFIG_DIR/values"
+    else
+      base64 -d <<<"${entry#* }" >"$file"
+      # A script whose first line ends in CRLF was saved on Windows, and would not run as it is.
+      sed -i '1{/\r$/h};x;/./{x;s/\r$//;b};x' "$file"
+      chmod 700 "$file"
+    fi
+  done
+}
+
+# Written beside its place and moved, so that a reader never sees half of it.
+write_environment() {
+  local entry name key first=${INTERFACES[0]:--}
+  {
+    printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${ADDRESS[${first%% *}]:-}"
+    for entry in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
+      name=${entry%% *}
+      key=${name//-/_}
+      if [[ $entry == "$name vol-"* ]]; then
+        echo "BERTH_${key^^}_DEVICE='${DEVICE[$name]:-}'"
+      else
+        printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${ADDRESS[$name]:-}" LINK "${LINK[$name]:-}"
+      fi
+    done
+    echo "$(<"$CONFIG_DIR/values")"
+  } >"$CONFIG_DIR/.environment"
+  mv "$CONFIG_DIR"/{.,}environment
+}
+
+# run_script NAME SECONDS: succeeds if the user gave no such script.
+# It runs in the background because bash handles a shutdown signal during "wait", but not during a command.
+run_script() {
+  local script=$CONFIG_DIR/$1 start
+  [[ -e $script ]] || return 0
+  read -rn 2 start <"$script" || true
+  [[ $start == '#!' ]] || script="bash $script"
+  timeout -k 5 "$2" bash -ac ". $CONFIG_DIR/environment; exec $script" &
+  wait $!
+}
+
+# run_once NAME SECONDS MARKER
+run_once() {
+  [[ ! -e $3 ]] || return 0
+  step "$1"
+  write_environment
+  run_script "$1" "$2" ||
+    fail "the $1 script" "it exited with $? (124: still running after $2 s)" 'read its output above'
+  : >"$3"
+}
+
+# Once for each instance.
+prepare() {
+  run_once prepare "$LAUNCH_TIMEOUT" "$STATE_DIR/prepared"
+}
+
+# Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
+start_service() {
+  write_environment
+  systemd-notify --ready || true
+  run_once start "$HEALTH_TIMEOUT" "$RUN_DIR/started"
+  LAST_HEALTHY=$SECONDS
+}
+
+stop_service() {
+  [[ -e $RUN_DIR/started ]] || return 0
+  run_script stop 60 || log "the stop script exited with $?"
+  rm "$RUN_DIR/started"
+}
+
+# check health|ready: runs the check once. Its output is kept for the message that reports a failure.
+check() {
+  run_script "$1-check" 10 &>"$RUN_DIR/$1"
+}
+
+await_health() {
+  step health
+  wait_for "$HEALTH_TIMEOUT" check health ||
+    fail 'the health check' "it did not pass in $HEALTH_TIMEOUT s ($(tail -n 3 "$RUN_DIR/health"))" \
+      'repair the service, or raise rollout.healthTimeoutSeconds'
+  LAST_HEALTHY=$SECONDS
+}
+
+# For the watchdog: true once the service has been down for as long as it may take to come up.
+service_stays_down() {
+  check health && LAST_HEALTHY=$SECONDS
+  ((SECONDS - LAST_HEALTHY > HEALTH_TIMEOUT))
+}

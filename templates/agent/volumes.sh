@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# Volumes: found by id, formatted only when blank, and grown with the disk.
+
+# By volume name.
+declare -A DEVICE=() SECTORS=()
+
+# find_device NAME VOLUME-ID ATTACHMENT-DEVICE
+# NVMe devices are numbered in no fixed order, but their serial is the volume id. Xen keeps the attachment's letter.
+find_device() {
+  local path serial device=/dev/xvd${3##*/*d}
+  for path in /sys/block/nvme*/device/serial; do
+    read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=/dev/${path:11:-14}
+  done
+  [[ -b $device ]] && DEVICE[$1]=$device
+}
+
+# blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree
+# and the start of the disk must be readable. Its content proves nothing: a new encrypted volume reads as noise.
+is_blank() {
+  local found
+  found=$(blkid -p "$1" 2>&1)
+  [[ $? == 2 && ! $found ]] && found=$(wipefs "$1" 2>&1) && [[ ! $found ]] &&
+    found=$(head -c 1M "$1" | wc -c) && ((found == 1048576))
+}
+
+# mount_volume NAME VOLUME-ID ATTACHMENT-DEVICE FILESYSTEM MOUNT-POINT OWNER OPTIONS
+mount_volume() {
+  local volume="$1 ($2)" device=${DEVICE[$1]} filesystem=$4 directory=$5 owner=$6 options=$7 found
+  if ! mountpoint -q "$directory"; then
+    if is_blank "$device"; then
+      log "$volume is blank; formatting it as $filesystem"
+      "mkfs.$filesystem" -q "$device" || fail "$volume" "mkfs.$filesystem failed" 'install it in the prepare script'
+    fi
+    found=$(blkid -p -o value -s TYPE -s PTTYPE "$device") || true
+    [[ $found == "$filesystem" ]] ||
+      fail "$volume" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
+        'correct filesystem in the spec, or inspect the volume; it was not changed'
+    # An immutable mount point stops a service that starts too early from writing to the root disk instead.
+    mkdir -p "$directory"
+    chattr +i "$directory" 2>/dev/null || true
+    mount -t "$filesystem" -o "$options" "$device" "$directory" ||
+      fail "$volume" 'mount failed' 'check mountOptions, and read dmesg'
+  fi
+  [[ ,$options, == *,ro,* ]] || chown "$owner" "$directory" ||
+    fail "$volume" "cannot give it to $owner" 'create the user in the prepare script'
+}
+
+# Grows a filesystem once for each size that its disk is seen to have.
+grow_volume() {
+  local name=$1 device=${DEVICE[$1]} filesystem=$4 directory=$5 sectors
+  read -r sectors <"/sys/block/${device##*/}/size" || return
+  [[ $sectors != "${SECTORS[$name]:-}" ]] || return 0
+  SECTORS[$name]=$sectors
+  if [[ $filesystem == xfs ]]; then xfs_growfs "$directory"; else resize2fs "$device"; fi &>"$RUN_DIR/grow" ||
+    log "could not grow $name: $(<"$RUN_DIR/grow")"
+}
+
+# mount_volumes [SECONDS]: waits for each device and mounts it. Safe to repeat.
+mount_volumes() {
+  local entry volume
+  for entry in "${VOLUMES[@]}"; do
+    read -ra volume <<<"$entry"
+    wait_for "${1:-120}" find_device "${volume[@]}" ||
+      fail "${volume[0]} (${volume[1]})" 'its device did not appear' \
+        'check that it is attached to this instance, and read dmesg'
+    [[ ${volume[4]} == - ]] || { mount_volume "${volume[@]}" && grow_volume "${volume[@]}"; }
+  done
+}
+
+# Returns 1 if a volume is gone or no longer mounted. It is not mounted again under a running service.
+watch_volumes() {
+  local entry volume
+  for entry in "${VOLUMES[@]}"; do
+    read -ra volume <<<"$entry"
+    find_device "${volume[@]}" &&
+      { [[ ${volume[4]} == - ]] || { mountpoint -q "${volume[4]}" && grow_volume "${volume[@]}"; }; } && continue
+    log "${volume[0]} (${volume[1]}) is gone or not mounted"
+    return 1
+  done
+}
+
+# Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
+unmount_volumes() {
+  local index directory status=0
+  for ((index = ${#VOLUMES[@]}; index--; )); do
+    read -r _ _ _ _ directory _ <<<"${VOLUMES[index]}"
+    [[ $directory == - ]] || ! mountpoint -q "$directory" || umount "$directory" || status=1
+  done
+  return $status
+}
