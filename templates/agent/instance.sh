@@ -53,7 +53,12 @@ tick() {
     release
     fail "server $SERVER" 'it lost a volume, or its health check keeps failing' 'none if the restart that follows works'
   fi
-  if $whole && ((SECONDS - LAST_HEALTHY < 30)); then announce_readiness; else announce unhealthy; fi
+  if $whole && ((SECONDS - LAST_HEALTHY < 30)); then
+    announce_readiness
+    [[ $METRIC == false ]] || report_metric || true
+  else
+    announce unhealthy
+  fi
 }
 
 # systemd starts the agent again.

@@ -68,11 +68,11 @@ configure_link() {
   LINK_PROBLEM="$link did not take its addresses and routes (see $RUN_DIR/ip-errors)"
   # Strict reverse-path filtering would drop what a forwarding host receives here.
   echo 2 >"/proc/sys/net/ipv4/conf/$link/rp_filter"
-  # The IPv4 router is the first host of the subnet.
+  # The VPC router is the first host of an IPv4 subnet, and has one fixed IPv6 address.
   address=${subnet4%/*}
   # shellcheck disable=SC2086
   route_family -4 "$subnet4" "${address%.*}.$((${address##*.} + 1))" $ipv4s &&
-    route_family -6 "${subnet6%% *}" fe80::1 $ipv6s || return
+    route_family -6 "${subnet6%% *}" fe80:ec2::1 $ipv6s || return
   LINK[$name]=$link
   ADDRESS[$name]=${ipv4s%% *}
 }
