@@ -5,8 +5,7 @@
 set -Eeuo pipefail
 shopt -s nullglob
 
-# What the user reads, what survives a reboot, and what does not.
-CONFIG_DIR=/etc/berth
+# What survives a reboot, and what does not.
 STATE_DIR=/var/lib/berth
 RUN_DIR=/run/berth
 

@@ -4,7 +4,7 @@
 # Terraform adds and removes ENIs without replacing the instance, so INTERFACES holds only for the first boot.
 # After it, metadata says which ENIs there are, and the settings only lend their names, by device index.
 discover_interfaces() {
-  local entry name index mac id found=()
+  local entry name index mac id found=() before=${INTERFACES[*]}
   metadata network/interfaces/macs/ || return
   for mac in $REPLY; do
     metadata "network/interfaces/macs/$mac{interface-id,device-number}" -w ' ' || return
@@ -16,10 +16,17 @@ discover_interfaces() {
   INTERFACES=()
   for entry in "${FIRST_INTERFACES[@]}"; do
     read -r name _ index _ <<<"$entry"
-    [[ ! ${found[index]:-} ]] || INTERFACES+=("$name ${found[index]#* }")
+    if [[ ${found[index]:-} ]]; then
+      INTERFACES+=("$name ${found[index]#* }")
+    elif [[ $name == "$EGRESS_INTERFACE" ]]; then
+      # Terraform cannot have removed this one without replacing the instance, so it still counts, as missing.
+      INTERFACES+=("$entry")
+    fi
     unset 'found[index]'
   done
+  unset 'found[0]'
   INTERFACES+=("${found[@]}")
+  [[ ${INTERFACES[*]} == "$before" ]] || log "the interfaces are now: ${INTERFACES[*]%% *}"
 }
 
 # `berth roll` waits for "ready" before it goes on to the next server.
@@ -45,8 +52,8 @@ boot() {
 
 # Nothing replaces an instance in this mode, so the cure for a lost volume or a dead service is to start over.
 tick() {
-  discover_interfaces || true
   local whole=true
+  discover_interfaces || true
   repair_links || whole=false
   write_environment
   if ! watch_volumes || service_stays_down; then
@@ -55,13 +62,13 @@ tick() {
   fi
   if $whole && ((SECONDS - LAST_HEALTHY < 30)); then
     announce_readiness
-    [[ $METRIC == false ]] || report_metric || true
+    [[ $METRIC == false ]] || report_metric
   else
     announce unhealthy
   fi
 }
 
-# systemd starts the agent again.
+# systemd starts the agent again, and that starts a service that never came up afresh.
 on_failure() {
-  :
+  [[ $STEP != health ]] || stop_service
 }

@@ -8,25 +8,34 @@
 # By interface name. A mode may fill EXPECTED_ADDRESSES, so that metadata which still lacks one is not believed.
 declare -A LINK=() ADDRESS=() EXPECTED_ADDRESSES=()
 # By ENI id. A mode that knows a MAC may fill it in, which saves asking metadata about other links.
-declare -A MAC=()
+# A record is what metadata last said: "id|IPv4 addresses|IPv6 addresses|IPv6 subnet|IPv4 subnet|".
+declare -A MAC=() RECORD=()
 PRIMARY_ENI=
 LINK_PROBLEM=
 
-# find_link ENI-ID: sets the caller's link and mac, and leaves in REPLY what metadata says of the ENI:
-# "id|IPv4 addresses|IPv6 addresses|IPv6 subnet|IPv4 subnet|". After an attachment, these keys appear one by one.
+# find_link ENI-ID: sets the caller's link, once the link is there and the ENI has a record.
+# After an attachment, the keys of a record appear one by one. While metadata is silent, the last record stands.
 find_link() {
-  local path index keys=interface-id,local-ipv4s,ipv6s,subnet-ipv6-cidr-blocks,subnet-ipv4-cidr-block
+  local path mac index keys=interface-id,local-ipv4s,ipv6s,subnet-ipv6-cidr-blocks,subnet-ipv4-cidr-block
   for path in /sys/class/net/*/address; do
     link=${path:15:-8}
     { read -r mac <"$path" && read -r index <"${path%/*}/ifindex"; } || continue
+    # Only the ENI's own MAC is of interest; until that is known, any that belongs to no other.
     [[ $mac == "${MAC[$1]:-}" || (! ${MAC[$1]:-} && "${MAC[*]} 00:00:00:00:00:00" != *"$mac"*) ]] || continue
     # Until udev has seen a link, its name may still change.
     [[ -e /run/udev/data/n$index ]] || continue
-    metadata "network/interfaces/macs/$mac/{$keys}" -w '|' || continue
-    [[ $REPLY != eni-* ]] || MAC[${REPLY%%|*}]=$mac
-    [[ $REPLY == "$1|"[1-9]* ]] && return
+    if metadata "network/interfaces/macs/$mac/{$keys}" -w '|' && [[ $REPLY =~ ^(eni-[^|]+)\|[1-9] ]]; then
+      MAC[${BASH_REMATCH[1]}]=$mac RECORD[${BASH_REMATCH[1]}]=${REPLY//$'\n'/ }
+    fi
+    [[ $mac == "${MAC[$1]:-}" && ${RECORD[$1]:-} ]] && return
   done
   return 1
+}
+
+# routes_hold -4|-6 PROBES: whether the kernel answers each "route get" with the caller's link and table.
+routes_hold() {
+  local routes
+  routes=$(ip "$1" -batch - 2>&1 <<<"$2") && [[ ${routes//"dev $link table $table "/} != *' dev '* ]]
 }
 
 # route_family -4|-6 SUBNET GATEWAY ADDRESS...: sets up one address family on the caller's link and table.
@@ -35,29 +44,37 @@ route_family() {
   shift 3
   (($#)) || return 0
   [[ $family == -4 ]] || flags+=' nodad' elsewhere=2001:db8::1 link_local=fd00:ec2::/32
-  local rule='rule add protocol kernel pref' route="dev $link table $table proto kernel" probes=
-  local commands="link set $link up mtu $MTU group 1000"$'\n'
+  local rule='rule add protocol kernel pref' route="dev $link table $table proto kernel"
+  local commands="link set $link up mtu $MTU group 1000" probes=${egress:+route get $elsewhere}
   for address; do
-    commands+="address add $address/${subnet#*/} dev $link $flags"$'\n'"$rule 1001 from $address table $table"$'\n'
-    probes+="route get $elsewhere from $address"$'\n'
+    commands+=$'\n'"address add $address/${subnet#*/} dev $link $flags"$'\n'"$rule 1001 from $address table $table"
+    probes+=$'\n'"route get $elsewhere from $address"
   done
-  # Routes of the main table that lead to no ENI (containers, tunnels) come first; the ENIs are in link group 1000.
-  # "add" fails on what is there already, so the outcome is judged by asking the kernel, below.
+  if [[ ${LINK[$name]:-} ]]; then
+    routes_hold "$family" "$probes" && return
+    log "restoring the addresses and routes of $link"
+  fi
+  # The rules, in order:
+  #   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
+  #   1001  a packet from an ENI's address leaves by that ENI
+  #   1002  instance metadata and Amazon's other link-local services stay on the primary ENI
+  #   1003  everything else leaves by the egress ENI
+  # "add" fails on what is there already, so the outcome is judged by asking the kernel.
   ip "$family" -force -batch - 2>"$RUN_DIR/ip-errors" <<<"$commands
-route replace $subnet $route
-route replace default via $gateway $route onlink
-$rule 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000
-${egress:+$rule 1002 to $link_local table main
-$rule 1003 table $table}" || true
-  REPLY=$(ip "$family" -oneline -batch - <<<"$probes" | grep -c "dev $link table $table ") && ((REPLY == $#))
+    route replace $subnet $route
+    route replace default via $gateway $route onlink
+    $rule 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000
+    ${egress:+$rule 1002 to $link_local table main
+    $rule 1003 table $table}"
+  routes_hold "$family" "$probes"
 }
 
 # configure_link NAME ENI-ID DEVICE-INDEX
 configure_link() {
-  local name=$1 table=$((1000 + $3)) link mac ipv4s ipv6s subnet4 subnet6 address egress=
+  local name=$1 table=$((1000 + $3)) link ipv4s ipv6s subnet4 subnet6 address egress=
   LINK_PROBLEM='its link or its metadata did not appear'
   find_link "$2" || return
-  IFS='|' read -r _ ipv4s ipv6s subnet6 subnet4 _ <<<"${REPLY//$'\n'/ }"
+  IFS='|' read -r _ ipv4s ipv6s subnet6 subnet4 _ <<<"${RECORD[$2]}"
   for address in ${EXPECTED_ADDRESSES[$name]:-}; do
     [[ " $ipv4s $ipv6s " == *" $address "* ]] || return
   done
@@ -91,7 +108,7 @@ configure_primary_link() {
 configure_links() {
   local entry name id index
   [[ ${LINK[-]:-} ]] || wait_for 120 configure_primary_link ||
-    fail eth0 'instance metadata did not answer' 'enable the metadata endpoint, and let root reach it'
+    fail eth0 'instance metadata did not answer' 'enable it'
   for entry in "${INTERFACES[@]}"; do
     read -r name id index _ <<<"$entry"
     wait_for "${1:-120}" configure_link "$name" "$id" "$index" ||
@@ -100,10 +117,10 @@ configure_links() {
 }
 
 # Puts back whatever a network manager or an operator removed, and picks up new addresses.
-# Returns 1 if an interface is gone or cannot be set up. Metadata that does not answer is no reason to.
+# Returns 1 if an interface is gone or cannot be set up.
 repair_links() {
   local entry name id index status=0
-  configure_primary_link || return 0
+  configure_primary_link || true
   for entry in "${INTERFACES[@]}"; do
     read -r name id index _ <<<"$entry"
     configure_link "$name" "$id" "$index" && continue

@@ -6,7 +6,7 @@
 install_agent() {
   install -m 700 "$0" /usr/local/sbin/attach-eni
   rm -rf "$STATE_DIR"
-  mkdir -p "$CONFIG_DIR" "$STATE_DIR"
+  mkdir -p /etc/berth "$STATE_DIR"
   unpack_files
   printf '%s\n' >/etc/systemd/system/attach-eni.service \
     '[Unit]' 'Wants=network-online.target' 'After=network-online.target' \
@@ -29,7 +29,7 @@ run_agent() {
   # Of the user's values, only those meant for the agent reach it; any other could collide with its variables.
   # shellcheck disable=SC1091
   eval "$(
-    . "$CONFIG_DIR/values"
+    . "$STATE_DIR/environment"
     for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do echo "export $name=${!name@Q}"; done
   )"
   trap 'trap - EXIT ERR; step stop; release; exit 0' TERM
@@ -39,19 +39,11 @@ run_agent() {
   announce starting
   boot
   step watch
-  log "$GROUP/$SERVER is up"
   while true; do
     nap "${BERTH_WATCHDOG_SECONDS:-5}"
     tick
   done
 }
 
-main() {
-  case ${1:-install} in
-    install) install_agent ;;
-    run) run_agent ;;
-    *) fail "$1" 'no such command' 'use install or run' ;;
-  esac
-}
-
-main "$@"
+# cloud-init gives no argument, and the unit gives "run".
+"${1:-install}_agent"

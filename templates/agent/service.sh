@@ -1,51 +1,52 @@
 # shellcheck shell=bash
 # The user's side: scripts, checks and the environment file.
 
+ENVIRONMENT=
 LAST_HEALTHY=0
 
 unpack_files() {
   local entry file
-  : >"$CONFIG_DIR/values"
+  : >"$STATE_DIR/environment"
   for entry in "${FILES[@]}"; do
-    file=$CONFIG_DIR/${entry% *}
-    if [[ $file == */environment ]]; then
-      base64 -d <<<"${entry#* }" >"$CONFIG_DIR/values"
-    else
-      base64 -d <<<"${entry#* }" >"$file"
-      # A script whose first line ends in CRLF was saved on Windows, and would not run as it is.
-      sed -i '1{/\r$/h};x;/./{x;s/\r$//;b};x' "$file"
-      chmod 700 "$file"
-    fi
+    file=$STATE_DIR/${entry% *}
+    base64 -d <<<"${entry#* }" >"$file"
+    chmod 700 "$file"
   done
 }
 
-# Written beside its place and moved, so that a reader never sees half of it.
-write_environment() {
+print_environment() {
   local entry name key first=${INTERFACES[0]:--}
-  {
-    printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${ADDRESS[${first%% *}]:-}"
-    for entry in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
-      name=${entry%% *}
-      key=${name//-/_}
-      if [[ $entry == "$name vol-"* ]]; then
-        echo "BERTH_${key^^}_DEVICE='${DEVICE[$name]:-}'"
-      else
-        printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${ADDRESS[$name]:-}" LINK "${LINK[$name]:-}"
-      fi
-    done
-    echo "$(<"$CONFIG_DIR/values")"
-  } >"$CONFIG_DIR/.environment"
-  mv "$CONFIG_DIR"/{.,}environment
+  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${ADDRESS[${first%% *}]:-}"
+  for entry in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
+    name=${entry%% *}
+    key=${name//-/_}
+    if [[ $entry == "$name vol-"* ]]; then
+      echo "BERTH_${key^^}_DEVICE='${DEVICE[$name]:-}'"
+    else
+      printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${ADDRESS[$name]:-}" LINK "${LINK[$name]:-}"
+    fi
+  done
+  echo "$(<"$STATE_DIR/environment")"
+}
+
+# Written beside its place and moved, so that nobody reads half of it; and only on a change, so that it can be watched.
+write_environment() {
+  local text
+  text=$(print_environment)
+  [[ $text != "$ENVIRONMENT" ]] || return 0
+  echo "$text" >/etc/berth/.environment
+  mv /etc/berth/{.,}environment
+  ENVIRONMENT=$text
 }
 
 # run_script NAME SECONDS: succeeds if the user gave no such script.
 # It runs in the background because bash handles a shutdown signal during "wait", but not during a command.
 run_script() {
-  local script=$CONFIG_DIR/$1 start
+  local script=$STATE_DIR/$1 start
   [[ -e $script ]] || return 0
   read -rn 2 start <"$script" || true
   [[ $start == '#!' ]] || script="bash $script"
-  timeout -k 5 "$2" bash -ac ". $CONFIG_DIR/environment; exec $script" &
+  timeout -k 5 "$2" bash -ac ". /etc/berth/environment; exec $script" &
   wait $!
 }
 
@@ -55,7 +56,7 @@ run_once() {
   step "$1"
   write_environment
   run_script "$1" "$2" ||
-    fail "the $1 script" "it exited with $? (124: still running after $2 s)" 'read its output above'
+    fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
   : >"$3"
 }
 
@@ -80,7 +81,7 @@ stop_service() {
 
 # check health|ready: runs the check once. Its output is kept for the message that reports a failure.
 check() {
-  run_script "$1-check" 10 &>"$RUN_DIR/$1"
+  [[ ! -e $STATE_DIR/$1-check ]] || (run_script "$1-check" 10) &>"$RUN_DIR/$1"
 }
 
 await_health() {

@@ -7,7 +7,7 @@ declare -A DEVICE=() SECTORS=()
 # find_device NAME VOLUME-ID ATTACHMENT-DEVICE
 # NVMe devices are numbered in no fixed order, but their serial is the volume id. Xen keeps the attachment's letter.
 find_device() {
-  local path serial device=/dev/xvd${3##*/*d}
+  local path serial device=${3/sd/xvd}
   for path in /sys/block/nvme*/device/serial; do
     read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=/dev/${path:11:-14}
   done
@@ -23,10 +23,15 @@ is_blank() {
     found=$(head -c 1M "$1" | wc -c) && ((found == 1048576))
 }
 
+# is_mounted NAME MOUNT-POINT: that volume, and not just anything.
+is_mounted() {
+  findmnt -S "${DEVICE[$1]}" -M "$2" >/dev/null
+}
+
 # mount_volume NAME VOLUME-ID ATTACHMENT-DEVICE FILESYSTEM MOUNT-POINT OWNER OPTIONS
 mount_volume() {
   local volume="$1 ($2)" device=${DEVICE[$1]} filesystem=$4 directory=$5 owner=$6 options=$7 found
-  if ! mountpoint -q "$directory"; then
+  if ! is_mounted "$1" "$directory"; then
     if is_blank "$device"; then
       log "$volume is blank; formatting it as $filesystem"
       "mkfs.$filesystem" -q "$device" || fail "$volume" "mkfs.$filesystem failed" 'install it in the prepare script'
@@ -34,14 +39,17 @@ mount_volume() {
     found=$(blkid -p -o value -s TYPE -s PTTYPE "$device") || true
     [[ $found == "$filesystem" ]] ||
       fail "$volume" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-        'correct filesystem in the spec, or inspect the volume; it was not changed'
+        'check filesystem in the spec'
     # An immutable mount point stops a service that starts too early from writing to the root disk instead.
     mkdir -p "$directory"
     chattr +i "$directory" 2>/dev/null || true
     mount -t "$filesystem" -o "$options" "$device" "$directory" ||
       fail "$volume" 'mount failed' 'check mountOptions, and read dmesg'
+    # Under SELinux, a new filesystem has no label.
+    restorecon "$directory" 2>/dev/null || true
   fi
-  [[ ,$options, == *,ro,* ]] || chown "$owner" "$directory" ||
+  # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
+  [[ $owner == root:root || ,$options, == *,ro,* ]] || chown "$owner" "$directory" ||
     fail "$volume" "cannot give it to $owner" 'create the user in the prepare script'
 }
 
@@ -51,8 +59,8 @@ grow_volume() {
   read -r sectors <"/sys/block/${device##*/}/size" || return
   [[ $sectors != "${SECTORS[$name]:-}" ]] || return 0
   SECTORS[$name]=$sectors
-  if [[ $filesystem == xfs ]]; then xfs_growfs "$directory"; else resize2fs "$device"; fi &>"$RUN_DIR/grow" ||
-    log "could not grow $name: $(<"$RUN_DIR/grow")"
+  REPLY=$(if [[ $filesystem == xfs ]]; then xfs_growfs "$directory"; else resize2fs "$device"; fi 2>&1) ||
+    log "could not grow $name: $REPLY"
 }
 
 # mount_volumes [SECONDS]: waits for each device and mounts it. Safe to repeat.
@@ -73,7 +81,8 @@ watch_volumes() {
   for entry in "${VOLUMES[@]}"; do
     read -ra volume <<<"$entry"
     find_device "${volume[@]}" &&
-      { [[ ${volume[4]} == - ]] || { mountpoint -q "${volume[4]}" && grow_volume "${volume[@]}"; }; } && continue
+      { [[ ${volume[4]} == - ]] || { is_mounted "${volume[0]}" "${volume[4]}" && grow_volume "${volume[@]}"; }; } &&
+      continue
     log "${volume[0]} (${volume[1]}) is gone or not mounted"
     return 1
   done

@@ -4,7 +4,8 @@ import type { Hypervisor, Machine } from "../hypervisor";
 import { publicIpOf, type NetworkInterface, type Volume } from "../world";
 import { Client } from "./client";
 import { Disk } from "./disks";
-import { Guest, type Rack } from "./guest";
+import type { Guest, Rack } from "./guest";
+import { NamespaceGuest } from "./namespace-guest";
 import { wayOut } from "./routes";
 import { ADDRESSES, type Vpc } from "./vpc";
 
@@ -15,7 +16,7 @@ export class Guests implements Hypervisor {
   onLaunch: (guest: Guest) => void = () => {};
   /** Whether an ENI reaches the AWS APIs. */
   hasRoute: (eni: NetworkInterface) => boolean | Promise<boolean> = () => false;
-  createGuest = (machine: Machine, rack: Rack): Guest => new Guest(machine, rack);
+  createGuest = (machine: Machine, rack: Rack): Guest => new NamespaceGuest(machine, rack);
 
   private lab!: Lab;
   private readonly guests = new Map<string, Guest>();
@@ -102,7 +103,6 @@ export class Guests implements Hypervisor {
 
   async resizeVolume(volume: Volume): Promise<void> {
     await (await this.disks.get(volume.id))?.resize(volume);
-    for (const guest of this.all()) await guest.noticeResize?.(volume);
   }
 
   async probe(_machine: Machine, address: string, port: number): Promise<boolean> {
@@ -112,7 +112,7 @@ export class Guests implements Hypervisor {
   async close(): Promise<void> {
     this.closed = true;
     clearInterval(this.refresher);
-    await Promise.allSettled(this.all().map((guest) => guest.unplug()));
+    await Promise.allSettled(this.all().map((guest) => guest.discard()));
     await this.vpc.close();
     await Promise.allSettled([...this.disks.values()].map(async (disk) => (await disk).close()));
     if (this.errors.length > 0) throw this.errors[0];

@@ -3,7 +3,7 @@ import { Guests } from "./guests";
 import { Vpc } from "./vpc";
 
 export { BYTES_PER_GIB } from "./disks";
-export { Guest, type GuestFaults } from "./guest";
+export type { Guest, GuestFaults } from "./guest";
 export { Guests } from "./guests";
 
 export interface GuestLab {
