@@ -1,0 +1,57 @@
+import { DeleteAutoScalingGroupCommand } from "@aws-sdk/client-auto-scaling";
+import { TerminateInstancesCommand } from "@aws-sdk/client-ec2";
+import { ignoring } from "../aws";
+import { type GroupStatus, instancesOf, isLeaving, type ServerStatus } from "../status";
+import type { PlannedGroup } from "../terraform";
+import type { Session } from "./session";
+
+// An apply that is killed may have created something without recording it. A running apply's work looks the same, so
+// a thing counts as unrecorded only if it was seen before a plan, which waits for the state lock, and is not in it.
+
+export interface Leftover {
+  readonly server: string;
+  readonly name: string;
+}
+
+/** Auto Scaling groups that Terraform does not know, and so will never delete. */
+export function leftoversOf(group: PlannedGroup, status: GroupStatus): Leftover[] {
+  const recorded = new Set(group.resources.map(({ change }) => change.before?.id));
+  return status.servers.flatMap(({ name: server, autoScalingGroups }) =>
+    autoScalingGroups.filter(({ name }) => !recorded.has(name)).map(({ name }) => ({ server, name })),
+  );
+}
+
+/** Deletes those of the groups `seen` that a `later` plan still does not know, and in which no server runs. */
+export async function deleteLeftovers(session: Session, seen: readonly Leftover[], later: PlannedGroup): Promise<void> {
+  const status = await session.look();
+  const inUse = status.servers.map(({ instance }) => instance?.autoScalingGroup);
+  for (const { server, name } of leftoversOf(later, status)) {
+    if (seen.some((it) => it.name === name) && !inUse.includes(name)) await deleteGroup(session, server, name);
+  }
+}
+
+/** Frees a destroy-first server's primary interface, without which no successor can launch. */
+export async function removeUnrecorded(session: Session, seen: ServerStatus, later: PlannedGroup): Promise<void> {
+  const recorded = later.recordedIdsOf(seen.name);
+  const instances = instancesOf(seen).filter((it) => !recorded.includes(it.autoScalingGroup ?? it.id));
+
+  for (const { name } of seen.autoScalingGroups) {
+    if (!recorded.includes(name)) await deleteGroup(session, seen.name, name);
+  }
+  for (const { id } of instances.filter((it) => !it.autoScalingGroup && !isLeaving(it))) {
+    session.log(`${seen.name}: terminating ${id}, which an interrupted apply did not record`);
+    await session.aws.ec2.send(new TerminateInstancesCommand({ InstanceIds: [id] }));
+  }
+  const isFree = (server: ServerStatus | undefined): boolean =>
+    [server?.interfaces ?? [], server?.volumes ?? []]
+      .flat()
+      .every((it) => !instances.some(({ id }) => id === it.holder));
+  if (!isFree(seen)) await session.until(async () => isFree(await session.lookAt(seen.name)));
+}
+
+async function deleteGroup(session: Session, server: string, name: string): Promise<void> {
+  session.log(`${server}: deleting ${name}, which an interrupted apply did not record`);
+  const command = new DeleteAutoScalingGroupCommand({ AutoScalingGroupName: name, ForceDelete: true });
+  // Another roll may have been quicker.
+  await session.aws.autoScaling.send(command).catch(ignoring(/^ValidationError$/));
+}

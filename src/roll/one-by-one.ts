@@ -1,0 +1,48 @@
+import type { ServerStatus } from "../status";
+import { changes, deletes, type PlannedGroup, type PlanRequest } from "../terraform";
+import { removeUnrecorded } from "./leftovers";
+import { addressesOf, type Session } from "./session";
+import type { Step } from "./steps";
+
+/** Rolls a destroy-first group, which Terraform would take down all at once, by one targeted apply for each server. */
+export async function rollOneByOne(session: Session, steps: readonly Step[]): Promise<void> {
+  for (const [index, step] of steps.entries()) {
+    session.log(`${step.server}: ${step.action} (${index + 1} of ${steps.length})`);
+    const before = await applyStep(session, step, steps.slice(index));
+    if (step.action === "remove") continue;
+    // A ready check may need a quorum, which the servers that are still to be mended have to bring.
+    await session.awaitHealth(step.server, before?.health === "up" ? ["up"] : ["up", "unready"]);
+  }
+}
+
+/** Resolves to the server as it was before. */
+async function applyStep(session: Session, step: Step, remaining: readonly Step[]): Promise<ServerStatus | undefined> {
+  const { server } = step;
+  const budgeted = step.action !== "remove";
+  let { force } = step;
+  for (;;) {
+    if (budgeted) await session.awaitBudget(server, remaining);
+    const before = await session.lookAt(server);
+    const plan = await session.plan(requestFor(session.group, server, force), [server]);
+
+    if (force && session.wasReplaced(server, plan)) {
+      force = false;
+      continue;
+    }
+    if (budgeted && (await session.blockers(server, remaining)).length > 0) continue;
+    if (before) await removeUnrecorded(session, before, plan.group);
+    if (await session.apply(plan)) return before;
+  }
+}
+
+export function requestFor(group: PlannedGroup, server: string, force: boolean): PlanRequest {
+  // The new instance may need a new ingress rule or permission, though it does not depend on it. Removals can wait.
+  const shared = group
+    .resourcesOf(undefined)
+    .filter((resource) => changes(resource) && !deletes(resource) && resource.type !== "terraform_data");
+  return {
+    // -target brings in what a resource depends on, but not the attachments and registrations that depend on it.
+    targets: addressesOf([...shared, ...group.resourcesOf(server)]),
+    replace: force ? addressesOf(group.computeOf(server).filter(({ change }) => change.after)) : [],
+  };
+}

@@ -1,0 +1,118 @@
+import * as autoScaling from "@aws-sdk/client-auto-scaling";
+import { ignoring } from "../aws";
+import {
+  type AutoScalingGroupStatus,
+  instancesOf,
+  type InstanceStatus,
+  isLeaving,
+  type ServerStatus,
+  TAG,
+} from "../status";
+import { changes } from "../terraform";
+import { Halt } from "./halt";
+import type { Session } from "./session";
+import type { Step } from "./steps";
+
+/** Long enough for the terminated instance to show as leaving; short enough that a killed roll is soon forgotten. */
+const LOCK_SECONDS = 60;
+
+/** Replaces a server's instance within its present Auto Scaling group, from the launch template as now configured. */
+export async function relaunch(session: Session, step: Step, remaining: readonly Step[]): Promise<void> {
+  const { server } = step;
+  session.log(`${server}: ${step.action}, through Auto Scaling`);
+  const template = await updateTemplate(session, server);
+
+  const before = await session.lookAt(server);
+  const home = before && homeOf(before, session.group.recordedIdsOf(server));
+  if (!before || !home) {
+    throw new Halt(`${server} has no Auto Scaling group to launch in. Restore it with the values that last worked.`);
+  }
+  const launchFrom = (Version: string | undefined, DesiredCapacity: number): Promise<unknown> =>
+    session.aws.autoScaling.send(
+      new autoScaling.UpdateAutoScalingGroupCommand({
+        AutoScalingGroupName: home.name,
+        LaunchTemplate: { LaunchTemplateId: template.id, Version },
+        DesiredCapacity,
+      }),
+    );
+  const unchanged = template.version === home.launchTemplateVersion;
+
+  await lock(session, server, home.name, remaining);
+  await setTag(session, home.name, TAG.revived, new Date().toISOString());
+  // An unproven group resigns if its launch fails, even when this roll is no longer there to see it.
+  if (!unchanged) await setTag(session, home.name, TAG.proven, undefined);
+  await launchFrom(template.version, 1);
+  for (const InstanceId of home.instanceIds) {
+    const input = { InstanceId, ShouldDecrementDesiredCapacity: false };
+    const command = new autoScaling.TerminateInstanceInAutoScalingGroupCommand(input);
+    await session.aws.autoScaling.send(command).catch(ignoring(/^ValidationError$/));
+  }
+
+  const successor = await awaitLaunch(session, before);
+  await setTag(session, home.name, TAG.lock, undefined);
+  if (successor?.lifecycleState === "InService") return session.awaitHealth(server);
+
+  // The new version may have written to the volumes, so the old one comes back only if the group asks for that.
+  if (home.proven) await setTag(session, home.name, TAG.proven, "berth roll");
+  await launchFrom(home.launchTemplateVersion, unchanged || home.rollsBack ? home.desiredCapacity : 0);
+  throw await session.failure(`The new instance of ${server} did not come into service.`, successor?.id);
+}
+
+/** The launch template is not part of the chain, so it can be targeted. */
+async function updateTemplate(session: Session, server: string): Promise<{ id: string; version: string }> {
+  const address = session.group.templateOf(server)?.address ?? "";
+  // The second plan is what tells the new version's number.
+  for (let attempt = 0; attempt < 5; attempt++) {
+    const plan = await session.plan({ targets: [address] }, []);
+    const template = plan.group.templateOf(server);
+    const { id, latest_version } = template?.change.before ?? {};
+    if (template && !changes(template)) return { id: String(id), version: String(latest_version) };
+    await session.apply(plan);
+  }
+  throw new Halt(`${address} changes in every plan. Look for a value such as timestamp() among the group's inputs.`);
+}
+
+/** Of the groups that Terraform will clean up: the one in use, else the newest. */
+function homeOf(server: ServerStatus, recorded: readonly string[]): AutoScalingGroupStatus | undefined {
+  const groups = server.autoScalingGroups.filter(({ name }) => recorded.includes(name));
+  return groups.find(({ desiredCapacity }) => desiredCapacity > 0) ?? groups[0];
+}
+
+/**
+ * No apply guards this step, so it takes its place in the budget as the agents do: declare, see the declaration, count.
+ * Of two that do so at once, at least one sees the other, withdraws, and tries again later.
+ */
+async function lock(session: Session, server: string, group: string, remaining: readonly Step[]): Promise<void> {
+  const visible = async (): Promise<boolean> =>
+    !!(await session.lookAt(server))?.autoScalingGroups.some(({ claimedBy }) => claimedBy);
+  for (;;) {
+    await session.awaitBudget(server, remaining);
+    await setTag(session, group, TAG.lock, String(Math.floor(Date.now() / 1000) + LOCK_SECONDS));
+    await session.until(visible, LOCK_SECONDS / 2);
+    if ((await session.blockers(server, remaining)).length === 0) return;
+    await setTag(session, group, TAG.lock, undefined);
+    await session.pause(Math.random() * 10_000);
+  }
+}
+
+/** The first new instance, once it is in service or has been abandoned. */
+async function awaitLaunch(session: Session, before: ServerStatus): Promise<InstanceStatus | undefined> {
+  const old = new Set(instancesOf(before).map(({ id }) => id));
+  let successor: InstanceStatus | undefined;
+  // The launch timeout does not cover the wait for Auto Scaling to act.
+  await session.until(async () => {
+    successor = instancesOf(await session.lookAt(before.name)).findLast(({ id }) => !old.has(id));
+    return !!successor && (isLeaving(successor) || successor.lifecycleState === "InService");
+  }, 2 * session.group.launchTimeoutSeconds);
+  return successor;
+}
+
+async function setTag(session: Session, group: string, Key: string, Value: string | undefined): Promise<void> {
+  const tag = { ResourceType: "auto-scaling-group", ResourceId: group, Key };
+  const { autoScaling: client } = session.aws;
+  if (Value === undefined) await client.send(new autoScaling.DeleteTagsCommand({ Tags: [tag] }));
+  else
+    await client.send(
+      new autoScaling.CreateOrUpdateTagsCommand({ Tags: [{ ...tag, Value, PropagateAtLaunch: false }] }),
+    );
+}

@@ -1,0 +1,63 @@
+import { SetDesiredCapacityCommand } from "@aws-sdk/client-auto-scaling";
+import { messageOf } from "../errors";
+import { type GroupStatus, instancesOf, isLeaving } from "../status";
+import { Halt } from "./halt";
+import type { InspectedPlan, Session } from "./session";
+
+/** An Auto Scaling group that this apply created, and that has yet to prove itself. */
+interface Launch {
+  readonly server: string;
+  readonly group: string;
+  readonly instanceId?: string;
+  readonly failed: boolean;
+  readonly rollsBack: boolean;
+}
+
+/**
+ * Applies a create-first plan and shows its progress. Terraform would wait out the launch timeout for a successor that
+ * has given up, so the first such failure interrupts it. Resolves to false if the plan was stale.
+ */
+export async function applyAndWatch(session: Session, plan: InspectedPlan): Promise<boolean> {
+  const known = (await session.look()).servers.flatMap((server) => server.autoScalingGroups.map(({ name }) => name));
+  const stop = new AbortController();
+  const applying = Promise.allSettled([session.apply(plan, stop.signal)]);
+
+  let failed: Launch | undefined;
+  try {
+    while (!failed && !(await Promise.race([applying, session.pause()]))) {
+      // An apply that is going well is not worth stopping because we cannot see it.
+      const status = await session.look().catch((error: unknown) => session.log(messageOf(error)));
+      failed = status ? launchesIn(status, known).find((launch) => launch.failed) : undefined;
+    }
+  } finally {
+    stop.abort();
+    await applying;
+  }
+
+  const [outcome] = await applying;
+  if (outcome.status === "fulfilled") return outcome.value;
+  if (!failed && !(outcome.reason instanceof Halt)) throw outcome.reason;
+  const launch = failed ?? launchesIn(await session.look(), known)[0];
+  if (!launch) throw outcome.reason;
+
+  // An image that never runs the agent cannot resign: its group would go on launching, and might take over much later.
+  await session.aws.autoScaling.send(
+    new SetDesiredCapacityCommand({ AutoScalingGroupName: launch.group, DesiredCapacity: 0 }),
+  );
+  const cause = failed ? `The successor of ${launch.server} did not come into service.` : messageOf(outcome.reason);
+  const note = launch.rollsBack ? " If it had taken over, the previous version comes back by itself." : "";
+  throw await session.failure(cause + note, launch.instanceId);
+}
+
+function launchesIn(status: GroupStatus, known: readonly string[]): Launch[] {
+  return status.servers.flatMap((server) =>
+    server.autoScalingGroups
+      .filter(({ name, proven }) => !known.includes(name) && !proven)
+      .map(({ name: group, desiredCapacity, rollsBack }) => {
+        const first = instancesOf(server).findLast(({ autoScalingGroup }) => autoScalingGroup === group);
+        // The provider creates a group empty, so zero means "resigned" only once it has launched something.
+        const failed = !!first && (isLeaving(first) || desiredCapacity === 0);
+        return { server: server.name, group, instanceId: first?.id, failed, rollsBack };
+      }),
+  );
+}

@@ -1,0 +1,56 @@
+import { type AwsOptions, connect } from "../aws";
+import { UserError } from "../errors";
+import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
+import { formatGroup, type GroupStatus, readPlannedStatus, readStatus } from ".";
+
+export interface StatusOptions extends AwsOptions, TerraformOptions {
+  readonly json?: boolean;
+}
+
+type Report = GroupStatus & { readonly region: string };
+
+/** Prints the status, and resolves to whether every server has its identity and works, as far as anyone can tell. */
+export async function status(name: string | undefined, options: StatusOptions, signal?: AbortSignal): Promise<boolean> {
+  const plans = options.dir ?? options.stack ?? options.var ?? options.varFile ?? options.backendConfig;
+  const groups = plans ? await withPlan(name, options, signal) : await fromAws(name, options);
+  const servers = groups.flatMap((group) => group.servers);
+  const ok = servers.every(({ health }) => health !== "down" && health !== "starting");
+
+  if (options.json) {
+    console.log(JSON.stringify({ ok, groups }, null, 2));
+    return ok;
+  }
+  const colour = process.stdout.isTTY && !process.env.NO_COLOR;
+  console.log(groups.map((group) => formatGroup(group, group.region, colour)).join("\n\n"));
+  if (servers.some(({ instance, revision }) => instance && revision === "unknown")) {
+    console.log("\nOnly a plan can tell whether these instances are current. Pass the root module as --dir.");
+  }
+  return ok;
+}
+
+async function fromAws(name: string | undefined, options: AwsOptions): Promise<Report[]> {
+  const aws = await connect(options);
+  const groups = await readStatus(aws, { group: name });
+  if (groups.length > 0) return groups.map((group) => ({ region: aws.region, ...group }));
+
+  const others = name === undefined ? [] : (await readStatus(aws, {})).map((group) => group.name);
+  const advice = others.length > 0 ? `Name one of: ${others.join(", ")}.` : "Check --region and --profile.";
+  throw new UserError(
+    `There is no Berth group ${name === undefined ? "" : `named ${name} `}in ${aws.region}. ${advice}`,
+  );
+}
+
+async function withPlan(name: string | undefined, options: StatusOptions, signal?: AbortSignal): Promise<Report[]> {
+  const terraform = await Terraform.open(options, signal);
+  const { groups } = await planGroups(terraform).finally(() => terraform.close());
+  const wanted = name === undefined && groups.length > 0 ? groups : [chooseGroup(groups, name, terraform.dir)];
+
+  const reports: Report[] = [];
+  for (const group of wanted) {
+    const aws = await connect({ profile: options.profile, region: options.region ?? group.region });
+    const found = await readPlannedStatus(aws, group);
+    if (found.servers.length === 0) throw new UserError(`${group.name} is not deployed yet. Run terraform apply.`);
+    reports.push({ region: aws.region, ...found });
+  }
+  return reports;
+}

@@ -1,0 +1,80 @@
+import type { Health, InstanceStatus, InterfaceStatus, PartStatus, TargetStatus } from "./model";
+
+export interface Evidence {
+  readonly instance: InstanceStatus | null;
+  readonly interfaces: readonly InterfaceStatus[];
+  readonly volumes: readonly PartStatus[];
+  readonly targets: readonly TargetStatus[];
+  /** Ids of the interfaces that should have an Elastic IP. */
+  readonly wantPublicIp: readonly (string | undefined)[];
+  readonly impaired: boolean;
+  /** By Auto Scaling. */
+  readonly markedUnhealthy: boolean;
+  /** The instance is within its launch timeout. */
+  readonly young: boolean;
+}
+
+export interface Verdict {
+  readonly health: Health;
+  readonly problems: string[];
+}
+
+// `unused`: no load balancer forwards to the target group. `unavailable`: its health checks are off.
+const PASSING_TARGET = ["healthy", "unused", "unavailable"];
+
+/** Being in service proves nothing: a server is up only if it also holds everything that makes it that server. */
+export function judge(evidence: Evidence): Verdict {
+  const { instance, targets, young } = evidence;
+  if (!instance) return { health: "down", problems: ["it has no instance"] };
+
+  const missing = missingParts(instance, evidence);
+  const faults = faultsOf(instance, evidence);
+  if (faults.length > 0) return { health: "down", problems: [...faults, ...missing] };
+
+  const failing = targets.filter(({ state }) => !PASSING_TARGET.includes(state));
+  const problems = [...missing, ...failing.map(({ name, state }) => `target ${name} is ${state}`)];
+
+  if (instance.autoScalingGroup) {
+    // Auto Scaling may list a new instance later than EC2 does.
+    if (instance.lifecycleState !== "InService") {
+      const launching = instance.lifecycleState?.startsWith("Pending") ?? young;
+      const state = instance.lifecycleState ?? "not in its Auto Scaling group";
+      return { health: launching ? "starting" : "down", problems: [`${instance.id} is ${state}`, ...problems] };
+    }
+    if (problems.length === 0) return { health: "up", problems };
+    // Past the launch hook, only a load balancer may still be making up its mind.
+    return { health: young && missing.length === 0 ? "starting" : "down", problems };
+  }
+
+  if (instance.agent === "healthy" && missing.length === 0) {
+    return { health: "unready", problems: ["its ready check does not pass", ...problems] };
+  }
+  if (instance.agent === "starting" || (!instance.agent && young)) problems.push("its agent has not reported ready");
+  if (problems.length > 0) return { health: young ? "starting" : "down", problems };
+  if (instance.agent || targets.some(({ state }) => state === "healthy")) return { health: "up", problems };
+  return { health: "unknown", problems: [`the console of ${instance.id} has no word from the agent`] };
+}
+
+/** What waiting will not cure. */
+function faultsOf({ id, state, agent }: InstanceStatus, { impaired, markedUnhealthy }: Evidence): string[] {
+  return [
+    state !== "running" && state !== "pending" && `${id} is ${state}`,
+    impaired && `${id} fails its EC2 status checks`,
+    markedUnhealthy && `${id} is marked unhealthy`,
+    (agent === "failed" || agent === "unhealthy") && `its agent reports "${agent}"`,
+  ].filter((fault) => fault !== false);
+}
+
+function missingParts(instance: InstanceStatus, { interfaces, volumes, wantPublicIp }: Evidence): string[] {
+  const notHeld = (kind: string, parts: readonly PartStatus[]): string[] =>
+    parts
+      .filter(({ holder }) => holder !== instance.id)
+      .map(({ name, holder }) => `${kind} ${name} is ${holder ? `held by ${holder}` : "not attached"}`);
+  return [
+    ...(interfaces.length === 0 ? ["it has no pinned interface"] : notHeld("interface", interfaces)),
+    ...notHeld("volume", volumes),
+    ...interfaces
+      .filter(({ id, publicIp }) => wantPublicIp.includes(id) && !publicIp)
+      .map(({ name }) => `interface ${name} has no Elastic IP`),
+  ];
+}

@@ -1,0 +1,80 @@
+import type { AgentState } from "./console";
+
+/** What `berth status --json` prints, for each group. */
+export interface GroupStatus {
+  readonly name: string;
+  readonly servers: readonly ServerStatus[];
+}
+
+/**
+ * - `up`: holds its whole identity and passes every check.
+ * - `starting`: does not yet, but is within its launch timeout.
+ * - `unready`: passes its own health check, but not the cluster's ready check.
+ * - `unknown`: holds its identity, but neither its console nor a load balancer says whether it works.
+ */
+export type Health = "up" | "starting" | "unready" | "unknown" | "down" | "retired";
+
+export interface ServerStatus {
+  readonly name: string;
+  readonly health: Health;
+  /** `unknown` where only a plan can tell. */
+  readonly revision: "current" | "stale" | "unknown";
+  /** The instance that is, or is becoming, this server. */
+  readonly instance: InstanceStatus | null;
+  /** Its predecessors and successors, newest first. */
+  readonly otherInstances: readonly InstanceStatus[];
+  readonly interfaces: readonly InterfaceStatus[];
+  readonly volumes: readonly PartStatus[];
+  readonly targets: readonly TargetStatus[];
+  /** Newest first. */
+  readonly autoScalingGroups: readonly AutoScalingGroupStatus[];
+  /** Why the server is not up. */
+  readonly problems: readonly string[];
+}
+
+export interface InstanceStatus {
+  readonly id: string;
+  /** EC2's state. */
+  readonly state: string;
+  readonly type: string;
+  readonly image: string;
+  readonly launchedAt: string;
+  readonly autoScalingGroup?: string;
+  readonly lifecycleState?: string;
+  readonly agent?: AgentState;
+  /** An unfinished `berth roll --recycle` has yet to replace it. */
+  readonly awaitsRecycling: boolean;
+}
+
+export interface PartStatus {
+  readonly name: string;
+  readonly id: string;
+  /** The instance that it is attached to, whichever server that is. */
+  readonly holder: string | null;
+}
+
+export interface InterfaceStatus extends PartStatus {
+  readonly privateIp: string | null;
+  readonly publicIp: string | null;
+}
+
+export interface TargetStatus {
+  readonly name: string;
+  readonly arn: string;
+  /** The load balancer's word, or `unregistered`. */
+  readonly state: string;
+}
+
+export interface AutoScalingGroupStatus {
+  readonly name: string;
+  readonly desiredCapacity: number;
+  readonly instanceIds: readonly string[];
+  readonly launchTemplateVersion?: string;
+  /** One of its instances has passed the launch hook. */
+  readonly proven: boolean;
+  readonly rollsBack: boolean;
+  /** Its launching instance, or a roll, has reserved the right to take this server down. */
+  readonly claimedBy?: "agent" | "roll";
+  /** The server runs in another group: an apply is replacing one with the other, or was interrupted while it did. */
+  readonly leftBehind: boolean;
+}

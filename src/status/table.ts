@@ -1,0 +1,58 @@
+import type { GroupStatus, Health, PartStatus, ServerStatus } from "./model";
+
+const HEADINGS = ["SERVER", "HEALTH", "INSTANCE", "REVISION", "PART", "ID", "HELD BY", "ADDRESSES", "TARGETS"];
+const COLOURS: Record<Health, number> = { up: 32, starting: 33, unready: 33, unknown: 33, down: 31, retired: 2 };
+
+export function formatGroup(group: GroupStatus, region: string, colour = false): string {
+  const active = group.servers.filter(({ health }) => health !== "retired");
+  const up = active.filter(({ health }) => health === "up");
+  const paint = (cell: string, column: number): string => {
+    const code = colour && column === 1 && COLOURS[cell.trim() as Health];
+    return code ? `\x1b[${code}m${cell}\x1b[0m` : cell;
+  };
+  return [
+    `${group.name} in ${region}: ${up.length} of ${active.length} up`,
+    align([HEADINGS, ...group.servers.flatMap(rowsOf)], paint),
+    group.servers.flatMap(notesOf).join("\n"),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+/** One row for each interface and volume; the first also describes the server. */
+function rowsOf(server: ServerStatus): string[][] {
+  const { instance } = server;
+  const part = ({ name, id, holder }: PartStatus, ...addresses: (string | null)[]): string[] => [
+    name,
+    id,
+    holder === null ? "nobody" : holder === instance?.id ? "itself" : holder,
+    addresses.filter(Boolean).join(" "),
+  ];
+  const [first = ["-", "", "", ""], ...rest] = [
+    ...server.interfaces.map((eni) => part(eni, eni.privateIp, eni.publicIp)),
+    ...server.volumes.map((volume) => part(volume)),
+  ];
+  const targets = server.targets.map(({ name, state }) => `${name}:${state}`).join(" ") || "-";
+  return [
+    [server.name, server.health, instance?.id ?? "-", instance ? server.revision : "-", ...first, targets],
+    ...rest.map((row) => ["", "", "", "", ...row]),
+  ];
+}
+
+function notesOf({ name, health, problems, autoScalingGroups }: ServerStatus): string[] {
+  const leftovers = autoScalingGroups
+    .filter(({ leftBehind }) => leftBehind)
+    .map((group) => {
+      const content = group.instanceIds.join(", ") || "empty";
+      return `${name}: Auto Scaling group ${group.name} (${content}) is left from an apply that has not finished.`;
+    });
+  return problems.length > 0 ? [`${name} is ${health}: ${problems.join("; ")}.`, ...leftovers] : leftovers;
+}
+
+export function align(rows: string[][], paint: (cell: string, column: number) => string = (cell) => cell): string {
+  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  return rows
+    .map((row) => row.map((cell, column) => paint(cell.padEnd(widths[column] ?? 0), column)))
+    .map((cells) => cells.join("  ").trimEnd())
+    .join("\n");
+}

@@ -1,0 +1,99 @@
+import { spawn } from "node:child_process";
+import { accessSync, closeSync, constants, mkdtempSync, openSync, readSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { StringDecoder } from "node:string_decoder";
+import { messageOf, UserError } from "../errors";
+
+export interface RunOptions {
+  readonly cwd: string;
+  /** Sends one interrupt, on which Terraform saves its state and releases its lock. */
+  readonly signal?: AbortSignal;
+  /** Gets each line of standard output as it is written. */
+  readonly onLine?: (line: string) => void;
+}
+
+export interface RunResult {
+  readonly ok: boolean;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+const WINDOWS = process.platform === "win32";
+
+/**
+ * Runs a program so that it outlives us. If we were killed and it wrote to a pipe, Terraform would die too, holding the
+ * state lock and with resources unrecorded; so it writes to files. It has its own process group because a terminal's
+ * Ctrl-C and ours would make two interrupts, on which it quits without saving.
+ */
+export async function run(program: string, args: readonly string[], options: RunOptions): Promise<RunResult> {
+  options.signal?.throwIfAborted();
+  const folder = mkdtempSync(path.join(tmpdir(), "berth-run-"));
+  const stdout = new OutputFile(path.join(folder, "stdout"), options.onLine);
+  const stderr = new OutputFile(path.join(folder, "stderr"));
+  const child = spawn(program, args, {
+    cwd: options.cwd,
+    env: { ...process.env, TF_IN_AUTOMATION: "1" },
+    stdio: ["ignore", stdout.fd, stderr.fd],
+    detached: !WINDOWS,
+  });
+  // A Windows console interrupts the child itself, and kill() there is never gentle.
+  const interrupt = (): boolean => WINDOWS || child.kill("SIGINT");
+  options.signal?.addEventListener("abort", interrupt);
+  const follower = setInterval(() => stdout.read(), 200);
+  try {
+    const code = await new Promise((resolve, reject) => child.on("close", resolve).on("error", reject));
+    return { ok: code === 0, stdout: stdout.read(), stderr: stderr.read() };
+  } catch (error) {
+    throw new UserError(`Could not run ${program}: ${messageOf(error)}`);
+  } finally {
+    clearInterval(follower);
+    options.signal?.removeEventListener("abort", interrupt);
+    closeSync(stdout.fd);
+    closeSync(stderr.fd);
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+class OutputFile {
+  readonly fd: number;
+  private readonly decoder = new StringDecoder();
+  private readonly buffer = Buffer.alloc(64 * 1024);
+  private text = "";
+  private bytesRead = 0;
+  private reported = 0;
+
+  constructor(
+    file: string,
+    private readonly onLine?: (line: string) => void,
+  ) {
+    this.fd = openSync(file, "a+");
+  }
+
+  /** Catches up with the writer, and returns everything so far. */
+  read(): string {
+    for (let size; (size = readSync(this.fd, this.buffer, { position: this.bytesRead })); this.bytesRead += size) {
+      this.text += this.decoder.write(this.buffer.subarray(0, size));
+    }
+    for (let end; this.onLine && (end = this.text.indexOf("\n", this.reported)) >= 0; this.reported = end + 1) {
+      this.onLine(this.text.slice(this.reported, end));
+    }
+    return this.text;
+  }
+}
+
+/** The absolute path of a program, given as a path or as a name on PATH. */
+export function findProgram(name: string): string | undefined {
+  const folders = path.basename(name) === name ? (process.env.PATH ?? "").split(path.delimiter) : ["."];
+  const names = WINDOWS ? [`${name}.exe`, name] : [name];
+  return folders.flatMap((folder) => names.map((file) => path.resolve(folder, file))).find(isExecutable);
+}
+
+function isExecutable(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return statSync(file).isFile();
+  } catch {
+    return false;
+  }
+}
