@@ -1,0 +1,61 @@
+// Terraform has no notion of a group of servers, so it is read from what they share.
+import { indexBy } from "../collections";
+import type { Plan } from "../plan/plan";
+import type { Resource } from "../plan/resource";
+import { tagOf } from "./servers";
+
+/** Sorts servers into groups. Any one bond joins two of them. */
+export function groupsOf(plan: Plan, servers: readonly Resource[]): Resource[][] {
+  const bonds = new Map(servers.map((server) => [server, bondsOf(plan, server)]));
+  const byBond = indexBy(servers, (server) => bonds.get(server) ?? []);
+  const groups: Resource[][] = [];
+  const placed = new Set<Resource>();
+
+  for (const server of servers) {
+    if (placed.has(server)) continue;
+    const group = new Set([server]);
+    for (const member of group) {
+      placed.add(member);
+      for (const bond of bonds.get(member) ?? []) {
+        for (const peer of byBond.get(bond) ?? []) group.add(peer);
+        byBond.delete(bond);
+      }
+    }
+    groups.push([...group]);
+  }
+  return groups;
+}
+
+function bondsOf(plan: Plan, server: Resource): string[] {
+  const berth = tagOf(server, "berth:group");
+  if (berth !== undefined) return [`berth ${berth} ${server.module}`];
+
+  const registrations = [server.was("id"), server.was("private_ip")].flatMap((target) =>
+    plan.where("aws_lb_target_group_attachment", "target_id", target),
+  );
+  const targetGroups = [
+    ...registrations.map((it) => it.was("target_group_arn")),
+    ...server.before("target_group_arns"),
+  ];
+  // A depends_on chain between like servers is the usual attempt at a rolling update.
+  const build = `${server.was("ami")} ${server.was("instance_type")}`;
+  const chain = [server.block, ...plan.configuration.explicitDependenciesOf(server.block)];
+  const name = server.was("tags.Name");
+
+  return [
+    `block ${stemOf(server.block)}`,
+    ...(name !== undefined && stemOf(name) !== name ? [`name ${stemOf(name)}`] : []),
+    ...targetGroups.filter((arn) => arn !== undefined).map((arn) => `target ${arn}`),
+    ...(server.type === "aws_instance" ? chain.filter(isServerBlock).map((block) => `chain ${block} ${build}`) : []),
+  ];
+}
+
+const isServerBlock = (block: string): boolean => /(^|\.)aws_instance\.[^.]+$/.test(block);
+
+/** Drops what tells peers apart: `web_1`, `web2`, `web-b` and CDKTF's `web_2_3F9A61C0` all give `web`. */
+export function stemOf(name: string): string {
+  return name
+    .replace(/_[0-9A-F]{8}$/, "")
+    .replace(/(?<=^|[._-])(?:[a-z]|primary|secondary)(?=$|[._-])|\d+[a-z]?(?=$|[._-])|(?<=[a-z])[A-Z](?=$|[._-])/g, "")
+    .replace(/[_-]+(?=$|[._-])/g, "");
+}

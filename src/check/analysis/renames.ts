@@ -1,0 +1,48 @@
+import { indexBy, once } from "../collections";
+import type { Plan } from "../plan/plan";
+import type { Resource } from "../plan/resource";
+
+/** For each type, the arguments in which the same object at a new address would not differ. */
+const LIKENESS: Record<string, readonly string[]> = {
+  aws_ebs_volume: ["availability_zone", "size", "snapshot_id"],
+  aws_eip: ["domain", "public_ipv4_pool"],
+  aws_instance: ["ami", "instance_type", "subnet_id", "private_ip", "primary_network_interface.network_interface_id"],
+  aws_network_interface: ["subnet_id", "private_ips"],
+};
+
+/** Maps each object that is destroyed to the like object that is created at another address. */
+export const renamesIn = once((plan: Plan) => {
+  const renames = new Map<Resource, Resource>();
+  for (const [type, paths] of Object.entries(LIKENESS)) {
+    const resources = plan.ofType(type);
+    const gone = resources.filter((it) => it.destroys && !it.creates && !it.isDeposed);
+    const arrivals = new Set(gone.length > 0 ? resources.filter((it) => it.creates && !it.destroys) : []);
+    const isAlike = (from: Resource, to: Resource): boolean =>
+      paths.every((path) => to.after(path).length === 0 || to.after(path).join() === from.before(path).join());
+
+    // From the best evidence to the weakest, so that count to for_each pairs the right ones.
+    for (const clue of CLUES) {
+      const candidates = indexBy(arrivals, (it) => [clue(it, "after")]);
+      for (const from of gone.filter((it) => !renames.has(it))) {
+        const key = clue(from, "before");
+        const queue = (key !== undefined && candidates.get(key)) || [];
+        const position = queue.findIndex((to) => isAlike(from, to));
+        const [to] = position < 0 ? [] : queue.splice(position, 1);
+        if (!to) continue;
+        renames.set(from, to);
+        arrivals.delete(to);
+      }
+    }
+  }
+  return renames;
+});
+
+type Clue = (resource: Resource, moment: "before" | "after") => string | undefined;
+
+const CLUES: readonly Clue[] = [
+  (it, moment) => it[moment]("private_ips")[0] ?? it[moment]("private_ip")[0],
+  (it, moment) => it[moment]("tags.Name")[0],
+  (it) => it.label,
+  // Different names are evidence against, so only unnamed objects pair up by their settings alone.
+  (it, moment) => (it[moment]("tags.Name").length === 0 && !it[moment]("tags.berth:server")[0] ? "" : undefined),
+];

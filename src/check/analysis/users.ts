@@ -1,0 +1,93 @@
+// Things that AWS refuses to delete while they are in use, and whether their users let go in time.
+import type { Problem } from "../finding";
+import type { Plan } from "../plan/plan";
+import type { Resource } from "../plan/resource";
+import { list } from "../wording";
+import { createsFirst, looksCreateFirst } from "./create-first";
+import { destroy, precedes, write } from "./order";
+
+/** For each type, the paths at which it names what it uses. */
+export type Usage = Readonly<Record<string, readonly string[]>>;
+
+export interface Use {
+  readonly user: Resource;
+  /**
+   * When the user lets go, seen from the delete. The provider retries these deletes for minutes, so a user that lets
+   * go at the same time is no obstacle. "unsure" is "later" unless the deleted object is create-first.
+   */
+  readonly release: "never" | "later" | "unsure";
+}
+
+/** The uses of `id` that stand in the way of destroying `target`. */
+export function usesInTheWay(plan: Plan, target: Resource, id: string | undefined, usage: Usage): Use[] {
+  if (id === undefined) return [];
+  const uses: Use[] = [];
+  for (const [type, paths] of Object.entries(usage)) {
+    for (const user of new Set(paths.flatMap((path) => plan.where(type, path, id)))) {
+      if (user === target) continue;
+      // Where a computed attribute mirrors an argument, it keeps the old id until the apply.
+      const dropsIt = paths.some((path) => user.before(path).includes(id) && !user.after(path).includes(id));
+      uses.push(...useBy(plan, target, user, !dropsIt));
+    }
+  }
+  return uses;
+}
+
+/** Empty if `user` lets go in time. */
+export function useBy(plan: Plan, target: Resource, user: Resource, keeps: boolean): Use[] {
+  if (keeps || !(user.destroys || user.updates)) return [{ user, release: "never" }];
+  const step = user.destroys ? destroy(user) : write(user);
+  if (precedes(plan, step, destroy(target)) || !precedes(plan, destroy(target), step)) return [];
+  return [{ user, release: isSurelyDestroyFirst(plan, target) ? "later" : "unsure" }];
+}
+
+// What cannot exist twice, for its fixed name or its range, is create-first only if a dependent makes it so.
+function isSurelyDestroyFirst(plan: Plan, target: Resource): boolean {
+  return createsFirst(plan, target) === false || !looksCreateFirst(plan, target);
+}
+
+export interface Wording {
+  /** What AWS answers, and for how long the provider tries. */
+  readonly outcome: string;
+  /** How to make the users move before a replaced object is deleted. */
+  readonly reorder: string;
+}
+
+export function* describeUses(plan: Plan, target: Resource, uses: readonly Use[], words: Wording): Generator<Problem> {
+  const usersThat = (release: Use["release"]): Resource[] =>
+    uses.filter((use) => use.release === release).map(({ user }) => user);
+  const [never, later, unsure] = [usersThat("never"), usersThat("later"), usersThat("unsure")];
+  const inTwoApplies = "Use two applies: first move its users off it, then remove it.";
+
+  if (never.length > 0) {
+    yield {
+      resource: target,
+      related: [...never, ...later],
+      message: `It is deleted, but this plan leaves it in use by ${list(never)}. ${words.outcome}`,
+      fix:
+        `Change or remove ${list(never)} first. A user that the plan does not move usually has the id written out, ` +
+        "or the argument in ignore_changes.",
+    };
+  } else if (later.length > 0) {
+    const assumption =
+      createsFirst(plan, target) === undefined
+        ? " Nothing suggests that it was create-first, which would reverse the order; --state settles that."
+        : "";
+    yield {
+      resource: target,
+      related: later,
+      message: `It is deleted first, and only then does Terraform change ${list(later)}, where it is still in use. ${words.outcome}${assumption}`,
+      fix: target.isReplaced ? words.reorder : `If it was only renamed, add a moved block. ${inTwoApplies}`,
+    };
+  } else if (unsure.length > 0) {
+    yield {
+      resource: target,
+      related: unsure,
+      severity: "note",
+      message:
+        `It is removed while in use by ${list(unsure)}. That works if it was applied with create_before_destroy, ` +
+        `which a plan does not show. If not, it is deleted before its users change. ${words.outcome}`,
+      fix: `Pass --state to decide. ${inTwoApplies}`,
+    };
+  }
+}

@@ -1,0 +1,169 @@
+import { cached, isRecord } from "../collections";
+import { blockOf, isWithin } from "./address";
+import type { BlockJson, CallJson, ModuleJson } from "./json";
+
+/** A resource or data source that an expression reads. */
+export interface Source {
+  readonly block: string;
+  /** Missing when the expression indexes the block by a computed key, or takes it whole. */
+  readonly attribute?: string;
+}
+
+export interface Trace {
+  readonly sources: Source[];
+  /** It also reads a local value or comes from a dynamic block. Plan JSON shows neither. */
+  isPartial: boolean;
+}
+
+interface Module {
+  readonly prefix: string;
+  readonly json: ModuleJson;
+  readonly caller?: { readonly module: Module; readonly call: CallJson };
+}
+
+/** The configuration that a plan carries, with references followed through module inputs and outputs. */
+export class Configuration {
+  private readonly modules = new Map<string, Module>();
+  private readonly blocks = new Map<string, { module: Module; json: BlockJson }>();
+  private readonly traces = new Map<string, Trace | undefined>();
+  private readonly dependencies = new Map<string, readonly string[]>();
+
+  constructor(root: ModuleJson = {}) {
+    this.add({ prefix: "", json: root });
+  }
+
+  /** Which provider configuration manages the block, and so in which account and region. */
+  providerOf(block: string): string | undefined {
+    return this.blocks.get(block)?.json.provider_config_key;
+  }
+
+  /** What the argument at `path` is computed from, or undefined if the block does not set it. */
+  trace(block: string, path: string): Trace | undefined {
+    return cached(this.traces, `${block} ${path}`, () => {
+      const found = this.blocks.get(block);
+      if (!found) return { sources: [], isPartial: true };
+      const expressions = expressionsAt(found.json.expressions, path.split("."));
+      if (expressions.length === 0) return undefined;
+      return this.follow(found.module, referencesIn(expressions), found.json.for_each_expression);
+    });
+  }
+
+  /** Whether the block gives an argument a value. Passing on an optional variable that the caller omits does not. */
+  isSet(block: string, argument: string): boolean {
+    const found = this.blocks.get(block);
+    return found !== undefined && hasValue(found.module, found.json.expressions?.[argument]);
+  }
+
+  /** The blocks named by the block's own `depends_on`, or by that of a module call around it. */
+  explicitDependenciesOf(block: string): string[] {
+    const found = this.blocks.get(block);
+    if (!found) return [];
+    const blocks = this.expand(found.module, found.json.depends_on);
+    for (let { caller } = found.module; caller; { caller } = caller.module) {
+      blocks.push(...this.expand(caller.module, caller.call.depends_on));
+    }
+    return blocks;
+  }
+
+  /** The blocks that it visibly refers to or waits for. Direct ones only. */
+  dependenciesOf(block: string): readonly string[] {
+    return cached(this.dependencies, block, () => {
+      const found = this.blocks.get(block);
+      if (!found) return [];
+      const { expressions, count_expression, for_each_expression } = found.json;
+      const { sources } = this.follow(found.module, referencesIn([expressions, count_expression, for_each_expression]));
+      return [...new Set([...sources.map((source) => source.block), ...this.explicitDependenciesOf(block)])];
+    });
+  }
+
+  private add(module: Module): void {
+    this.modules.set(module.prefix, module);
+    for (const json of module.json.resources ?? []) this.blocks.set(module.prefix + json.address, { module, json });
+    for (const [name, call] of Object.entries(module.json.module_calls ?? {})) {
+      this.add({ prefix: `${module.prefix}module.${name}.`, json: call.module ?? {}, caller: { module, call } });
+    }
+  }
+
+  private expand(module: Module, dependsOn: readonly string[] = []): string[] {
+    return dependsOn.flatMap((reference) => {
+      const target = module.prefix + blockOf(reference);
+      const called = this.modules.get(`${target}.`);
+      return called ? blocksIn(called.prefix, called.json) : [target];
+    });
+  }
+
+  private follow(start: Module, references: readonly string[], forEach?: unknown): Trace {
+    const trace: Trace = { sources: [], isPartial: false };
+    const seen = new Set<string>();
+
+    const visit = (module: Module, reference: string, each?: unknown): void => {
+      if (seen.size === seen.add(module.prefix + reference).size) return;
+      const visitAll = (scope: Module, expression: unknown, itsEach?: unknown): void =>
+        referencesIn(expression).forEach((next) => visit(scope, next, itsEach));
+      const [kind = "", name = "", ...rest] = blockOf(reference).split(".");
+
+      if (kind === "local") {
+        trace.isPartial = true;
+      } else if (kind === "each") {
+        if (name === "value") visitAll(module, each);
+      } else if (kind === "var") {
+        const { caller } = module;
+        if (caller) visitAll(caller.module, caller.call.expressions?.[name], caller.call.for_each_expression);
+      } else if (kind === "module") {
+        const called = this.modules.get(`${module.prefix}module.${name}.`);
+        const outputs = called?.json.outputs ?? {};
+        for (const output of rest[0] === undefined ? Object.values(outputs) : [outputs[rest[0]]]) {
+          if (called) visitAll(called, output?.expression);
+        }
+      } else {
+        const block = module.prefix + (kind === "data" ? `data.${name}.${rest.shift()}` : `${kind}.${name}`);
+        if (this.blocks.has(block)) trace.sources.push({ block, attribute: rest[0] });
+      }
+    };
+
+    for (const reference of references) visit(start, reference, forEach);
+    return trace;
+  }
+}
+
+function hasValue(module: Module, expression: unknown): boolean {
+  if (!isRecord(expression)) return expression !== undefined;
+  if ("constant_value" in expression) return expression.constant_value !== null;
+  const references = referencesIn(expression);
+  if (references.length === 0) return true;
+  return references.some((reference) => {
+    const [kind, name = ""] = blockOf(reference).split(".");
+    const { caller } = module;
+    if (kind !== "var" || !caller) return true;
+    const given = caller.call.expressions?.[name];
+    return given ? hasValue(caller.module, given) : (module.json.variables?.[name]?.default ?? null) !== null;
+  });
+}
+
+function blocksIn(prefix: string, module: ModuleJson = {}): string[] {
+  const calls = Object.entries(module.module_calls ?? {});
+  return [
+    ...(module.resources ?? []).map((block) => prefix + block.address),
+    ...calls.flatMap(([name, call]) => blocksIn(`${prefix}module.${name}.`, call.module)),
+  ];
+}
+
+function isExpression(json: Record<string, unknown>): boolean {
+  return Array.isArray(json.references) || "constant_value" in json;
+}
+
+function expressionsAt(json: unknown, path: readonly string[]): unknown[] {
+  if (Array.isArray(json)) return json.flatMap((item) => expressionsAt(item, path));
+  if (!isRecord(json)) return [];
+  const [step, ...rest] = path;
+  return step === undefined || isExpression(json) ? [json] : expressionsAt(json[step], rest);
+}
+
+// Terraform follows `aws_eip.a[0].id` with `aws_eip.a[0]` and `aws_eip.a`. Only the first says what is read.
+function referencesIn(json: unknown): string[] {
+  if (Array.isArray(json)) return json.flatMap(referencesIn);
+  if (!isRecord(json)) return [];
+  if (!isExpression(json)) return Object.values(json).flatMap(referencesIn);
+  const references = (json.references ?? []) as string[];
+  return references.filter((reference, i) => !isWithin(references[i - 1] ?? "", reference));
+}

@@ -1,0 +1,137 @@
+import { append, cached, indexBy } from "../collections";
+import { blockOf, keysOf } from "./address";
+import { Configuration } from "./configuration";
+import type { ChangeJson, PlanJson, StateModuleJson, StateResourceJson } from "./json";
+import { Resource } from "./resource";
+import { secretsOf } from "./secrets";
+import type { Lifecycles } from "./state";
+
+/** A parsed plan with the look-ups that rules need. Each index is built when it is first asked for. */
+export class Plan {
+  /** Everything, including what a targeted plan leaves out and the data sources that have been read. */
+  readonly resources: readonly Resource[];
+  readonly configuration: Configuration;
+  private readonly byType: Map<string, Resource[]>;
+  private readonly byBlock: Map<string, Resource[]>;
+  private readonly byValue = new Map<string, Map<string, Resource[]>>();
+  private readonly byKey = new Map<string, Map<string, Resource[]>>();
+  private readonly dependencies = new Map<string, ReadonlySet<string>>();
+  private dependents?: Map<string, string[]>;
+  private isSecret?: (value: string) => boolean;
+
+  constructor(
+    readonly json: PlanJson,
+    readonly lifecycles?: Lifecycles,
+  ) {
+    this.resources = resourcesOf(json);
+    this.configuration = new Configuration(json.configuration?.root_module);
+    this.byType = indexBy(this.resources, ({ type, isData }) => [isData ? `data.${type}` : canonical(type)]);
+    this.byBlock = indexBy(this.resources, ({ block }) => [block]);
+  }
+
+  /** Data sources go by `data.<type>`. `aws_lb…` also finds `aws_alb…`. */
+  ofType(...types: string[]): Resource[] {
+    return types.flatMap((type) => this.byType.get(type) ?? []);
+  }
+
+  /** The objects of a type that have `value` at `path`, before or after the apply. */
+  where(type: string, path: string, value: string | undefined): readonly Resource[] {
+    if (value === undefined) return [];
+    const build = (): Map<string, Resource[]> =>
+      indexBy(this.ofType(type), (resource) => new Set([...resource.before(path), ...resource.after(path)]));
+    return cached(this.byValue, `${type} ${path}`, build).get(value) ?? [];
+  }
+
+  withId(type: string, id: string | undefined): Resource | undefined {
+    return this.where(type, "id", id)[0];
+  }
+
+  instancesOf(block: string): readonly Resource[] {
+    return this.byBlock.get(block) ?? [];
+  }
+
+  /** The instance of `block` that goes with `near`: the one with the same keys, or else one that changes. */
+  counterpart(block: string, near: Resource): Resource | undefined {
+    const instances = this.instancesOf(block);
+    if (instances.length <= 1) return instances[0];
+    const index = cached(this.byKey, block, () =>
+      indexBy(instances, (it) => [keysOf(it.address).join(""), it.creates || it.isDeferred ? "pending" : undefined]),
+    );
+    const keys = keysOf(near.address);
+    const candidates = [keys.join(""), ...keys, `${keys.join("")}[0]`, "pending"];
+    return candidates.map((key) => index.get(key)?.[0]).find(Boolean) ?? instances[0];
+  }
+
+  /** The blocks that it depends on. State lists them all; for a new block there is only what its arguments show. */
+  dependenciesOf(block: string): ReadonlySet<string> {
+    return cached(this.dependencies, block, () => {
+      const instances = this.instancesOf(block);
+      const blocks = priorDependenciesOf(instances);
+      if (instances.some((it) => it.priorDependencies.length === 0)) {
+        for (const dependency of this.configuration.dependenciesOf(block)) blocks.add(dependency);
+      }
+      blocks.delete(block);
+      return blocks;
+    });
+  }
+
+  dependentsOf(block: string): readonly string[] {
+    if (!this.dependents) {
+      this.dependents = new Map();
+      for (const dependent of this.byBlock.keys()) {
+        for (const dependency of this.dependenciesOf(dependent)) append(this.dependents, dependency, dependent);
+      }
+    }
+    return this.dependents.get(block) ?? [];
+  }
+
+  /** The only way for a value to enter a message. */
+  show(value: string): string {
+    this.isSecret ??= secretsOf(this.json, this.resources);
+    if (this.isSecret(value)) return "(sensitive value)";
+    return /^[\w./:-]+$/.test(value) ? value : JSON.stringify(value);
+  }
+}
+
+export function priorDependenciesOf(resources: readonly Resource[]): Set<string> {
+  const blocks = new Set<string>();
+  for (const resource of resources) {
+    for (const dependency of resource.priorDependencies) blocks.add(blockOf(dependency));
+  }
+  return blocks;
+}
+
+function canonical(type: string): string {
+  return type.startsWith("aws_alb") ? type.replace("aws_alb", "aws_lb") : type;
+}
+
+function resourcesOf(json: PlanJson): Resource[] {
+  const prior = new Map<string, StateResourceJson>();
+  const visit = (module: StateModuleJson = {}): void => {
+    for (const object of module.resources ?? []) prior.set(object.address + (object.deposed_key ?? ""), object);
+    for (const child of module.child_modules ?? []) visit(child);
+  };
+  visit(json.prior_state?.values?.root_module);
+
+  const resources = (json.resource_changes ?? []).map((change) => {
+    const key = change.address + (change.deposed ?? "");
+    const resource = new Resource(change, prior.get(key));
+    prior.delete(key);
+    return resource;
+  });
+  for (const object of prior.values()) resources.push(new Resource(unchanged(object), object));
+  return resources;
+}
+
+function unchanged({
+  address,
+  mode,
+  type,
+  index,
+  deposed_key,
+  values,
+  sensitive_values,
+}: StateResourceJson): ChangeJson {
+  const change = { actions: ["no-op"], before: values, after: values, before_sensitive: sensitive_values };
+  return { address, mode, type, index, deposed: deposed_key, change };
+}

@@ -1,0 +1,150 @@
+import { isRecord } from "../collections";
+import { blockOf, moduleOf } from "./address";
+import type { ChangeJson, StateResourceJson } from "./json";
+
+/**
+ * One object of the plan: a resource instance, a deposed object or a data source.
+ *
+ * A path names an attribute, with dots for nested blocks and no list indexes: `network_interface.device_index`.
+ * Values come back as strings. Null, "" and unknown values are left out.
+ */
+export class Resource {
+  readonly address: string;
+  readonly type: string;
+  /** The address without instance keys. Terraform records dependencies between blocks. */
+  readonly block: string;
+  readonly creates: boolean;
+  readonly updates: boolean;
+  readonly destroys: boolean;
+
+  constructor(
+    readonly json: ChangeJson,
+    private readonly prior?: StateResourceJson,
+  ) {
+    const { actions } = json.change;
+    this.address = json.address;
+    this.type = json.type;
+    this.block = blockOf(json.address);
+    this.creates = actions.includes("create");
+    this.updates = actions.includes("update");
+    this.destroys = actions.includes("delete");
+  }
+
+  get module(): string {
+    return moduleOf(this.address);
+  }
+
+  /** The address by which its own module refers to it. */
+  get label(): string {
+    return this.address.slice(this.module.length);
+  }
+
+  get isData(): boolean {
+    return this.json.mode === "data";
+  }
+
+  /** A data source that is read only during the apply. */
+  get isDeferred(): boolean {
+    return this.json.change.actions.includes("read");
+  }
+
+  get isDeposed(): boolean {
+    return this.json.deposed !== undefined;
+  }
+
+  get isTainted(): boolean {
+    return this.prior?.tainted === true;
+  }
+
+  get isReplaced(): boolean {
+    return this.creates && this.destroys;
+  }
+
+  get isReplacedCreateFirst(): boolean {
+    return this.isReplaced && this.json.change.actions[0] === "create";
+  }
+
+  /** Created or updated, so its new values are sent to AWS. */
+  get isWritten(): boolean {
+    return this.creates || this.updates;
+  }
+
+  get reason(): string | undefined {
+    return this.json.action_reason;
+  }
+
+  /** The blocks that it depended on, directly or not. Empty for a new resource. */
+  get priorDependencies(): readonly string[] {
+    return this.prior?.depends_on ?? [];
+  }
+
+  /** The paths whose change forces the replacement. */
+  get replacedBy(): string[] {
+    const paths = this.json.change.replace_paths ?? [];
+    return [...new Set(paths.map((steps) => steps.filter((step) => typeof step === "string").join(".")))];
+  }
+
+  before(path: string): string[] {
+    return valuesAt(this.json.change.before, path);
+  }
+
+  after(path: string): string[] {
+    return valuesAt(this.json.change.after, path);
+  }
+
+  was(path: string): string | undefined {
+    return this.before(path)[0];
+  }
+
+  willBe(path: string): string | undefined {
+    return this.after(path)[0];
+  }
+
+  /** Whether any part of the value is known only after the apply. */
+  isUnknown(path: string): boolean {
+    return isMarked(this.json.change.after_unknown, stepsOf(path), 0);
+  }
+
+  changes(path: string): boolean {
+    return this.isUnknown(path) || this.before(path).join() !== this.after(path).join();
+  }
+
+  toString(): string {
+    return this.isDeposed ? `the deposed object of ${this.address}` : this.address;
+  }
+}
+
+/** Every scalar at or below `path`. */
+export function valuesAt(root: unknown, path: string): string[] {
+  const values: string[] = [];
+  collect(root, stepsOf(path), 0, values);
+  return values;
+}
+
+const steps = new Map<string, string[]>([["", []]]);
+
+function stepsOf(path: string): string[] {
+  return steps.get(path) ?? (steps.set(path, path.split(".")).get(path) as string[]);
+}
+
+function collect(value: unknown, path: readonly string[], depth: number, values: string[]): void {
+  if (value === null || value === undefined || value === "") return;
+  const step = path[depth];
+  if (Array.isArray(value)) {
+    for (const item of value) collect(item, path, depth, values);
+  } else if (!isRecord(value)) {
+    if (step === undefined) values.push(String(value));
+  } else if (step === undefined) {
+    for (const item of Object.values(value)) collect(item, path, depth, values);
+  } else {
+    collect(value[step], path, depth + 1, values);
+  }
+}
+
+function isMarked(marks: unknown, path: readonly string[], depth: number): boolean {
+  if (Array.isArray(marks)) return marks.some((item) => isMarked(item, path, depth));
+  if (!isRecord(marks)) return marks === true;
+  const step = path[depth];
+  if (step !== undefined) return isMarked(marks[step], path, depth + 1);
+  return Object.values(marks).some((item) => isMarked(item, path, depth));
+}

@@ -1,0 +1,86 @@
+import { outlookOf } from "../analysis/unknowns";
+import type { Problem, Rule } from "../finding";
+import type { Plan } from "../plan/plan";
+import type { Resource } from "../plan/resource";
+import { list } from "../wording";
+
+export const dataVolumeLost: Rule = {
+  id: "data-volume-lost",
+  severity: "error",
+  summary: "A data volume is destroyed as a side effect of another change",
+  *check(plan) {
+    for (const resource of plan.ofType("aws_ebs_volume")) {
+      const effect = sideEffectOn(plan, resource);
+      if (effect) yield { ...effect, resource, message: `${effect.message} ${LOSS}` };
+    }
+    for (const instance of plan.ofType("aws_instance")) {
+      if (instance.isReplaced && instance.reason !== "replace_because_tainted") yield* deletedWith(plan, instance);
+    }
+  },
+};
+
+const LOSS = "AWS reports no error: the volume and its data are deleted, and a new one takes its place.";
+
+/** Undefined unless the volume is replaced for a reason that lies outside its own block. */
+export function sideEffectOn(plan: Plan, volume: Resource): Omit<Problem, "resource"> | undefined {
+  if (!volume.isReplaced) return undefined;
+  if (volume.reason === "replace_by_triggers") {
+    return {
+      message: "Its replace_triggered_by fires because another resource changes.",
+      fix: "Take replace_triggered_by off the volume. It belongs on the attachment, if anywhere.",
+    };
+  }
+
+  const paths = volume.replacedBy;
+  const path = paths.find((it) => volume.isUnknown(it) && outlookOf(plan, volume, it).kind !== "unset");
+  const unknown = path ?? (paths.every((it) => volume.isUnknown(it)) ? paths[0] : undefined);
+  if (unknown !== undefined) {
+    const outlook = outlookOf(plan, volume, unknown);
+    const source = "source" in outlook ? outlook.source : undefined;
+    const until = source ? `until ${source} is ${source.isDeferred ? "read" : "applied"}` : "until the apply";
+    return {
+      related: [source],
+      message: `Its ${unknown} is unknown ${until}, and Terraform replaces a volume for that even if the value stays the same.`,
+      fix:
+        unknown === "availability_zone"
+          ? "Take availability_zone from a variable or from the subnet resource, never from the instance or from a " +
+            "data source that waits for the apply. Add prevent_destroy."
+          : `Give ${unknown} a value that is known at plan time, or list it in ignore_changes. Add prevent_destroy.`,
+    };
+  }
+
+  for (const followed of paths) {
+    const sources = plan.configuration.trace(volume.block, followed)?.sources ?? [];
+    const source = sources.map(({ block }) => plan.counterpart(block, volume)).find((it) => it?.creates || it?.isData);
+    if (!source) continue;
+    return {
+      related: [source],
+      message: `Its ${followed} follows ${source}, and cannot change in place.`,
+      fix: `Fix ${followed} to its present value. To move the data, take a snapshot and set snapshot_id on a new volume.`,
+    };
+  }
+  return undefined;
+}
+
+function* deletedWith(plan: Plan, instance: Resource): Generator<Problem> {
+  const { before } = instance.json.change as { before?: { ebs_block_device?: Record<string, unknown>[] } };
+  const declared = instance.after("ebs_block_device.device_name");
+  const doomed = (before?.ebs_block_device ?? []).filter(({ delete_on_termination, device_name, volume_id }) => {
+    const attachments = plan.where("aws_volume_attachment", "volume_id", String(volume_id));
+    if (delete_on_termination !== true || attachments.some((it) => it.was("skip_destroy") !== "true")) return false;
+    // Disks that the image brings are listed here too, but nobody declared them.
+    return attachments.length > 0 || declared.includes(String(device_name));
+  });
+  if (doomed.length === 0) return;
+
+  yield {
+    resource: instance,
+    related: doomed.map(({ volume_id }) => plan.withId("aws_ebs_volume", String(volume_id))),
+    message:
+      `It is replaced, and delete_on_termination is set on ${list(doomed.map((it) => plan.show(String(it.device_name))))}. ` +
+      "AWS reports no error: the data is deleted with the old instance.",
+    fix:
+      "Keep data in an aws_ebs_volume with an aws_volume_attachment, and clear DeleteOnTermination on the running " +
+      "instance first. If the disk is scratch space, ignore this finding and say so.",
+  };
+}

@@ -1,0 +1,39 @@
+import type { Rule } from "../finding";
+import type { Resource } from "../plan/resource";
+
+export const floatingImage: Rule = {
+  id: "floating-image",
+  severity: "warning",
+  summary: "A server is replaced because a look-up found a newer image",
+  *check(plan) {
+    for (const resource of plan.ofType("aws_instance")) {
+      if (resource.replacedBy.join() !== "ami") continue;
+      const image = resource.willBe("ami");
+      const lookup = [
+        ...plan.where("data.aws_ami", "id", image).filter(isOpenEnded),
+        ...["value", "insecure_value"]
+          .flatMap((path) => plan.where("data.aws_ssm_parameter", path, image))
+          .filter(isPublic),
+      ].find((it) => plan.dependenciesOf(resource.block).has(it.block));
+      if (!lookup) continue;
+      yield {
+        resource,
+        related: [lookup],
+        message:
+          `It is replaced because ${lookup} now finds another image. ` +
+          "That happens whenever one is published, in whichever apply comes next.",
+        fix: "Pin the image id and change it on purpose, or list ami in ignore_changes and roll with -replace.",
+      };
+    }
+  },
+};
+
+function isOpenEnded(lookup: Resource): boolean {
+  const isExact = lookup.after("filter.name").some((name) => name === "name" || name === "image-id");
+  const hasWildcard = lookup.after("filter.values").some((value) => /[*?]/.test(value));
+  return lookup.willBe("most_recent") === "true" && (hasWildcard || !isExact);
+}
+
+function isPublic(parameter: Resource): boolean {
+  return /^\/aws\/service\/.*(latest|current|recommended)/.test(parameter.willBe("name") ?? "");
+}

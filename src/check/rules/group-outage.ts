@@ -1,0 +1,98 @@
+import { groupsOf } from "../analysis/groups";
+import { destroy, precedes, type Step, write } from "../analysis/order";
+import { capacityOf, isRunning, restartsFor, tagOf, templateOf } from "../analysis/servers";
+import { indexBy, once } from "../collections";
+import type { Problem, Rule } from "../finding";
+import type { Plan } from "../plan/plan";
+import type { Resource } from "../plan/resource";
+import { list } from "../wording";
+
+const ONE_BY_ONE =
+  "Change one server an apply, with a setting for each server or with -target, and wait for it to be healthy. " +
+  "A depends_on chain does not help a replacement: Terraform destroys the whole chain before it creates any of it.";
+
+export const groupOutage: Rule = {
+  id: "group-outage",
+  severity: "warning",
+  summary: "Several servers of one group are replaced or restarted at once",
+  *check(plan) {
+    const servers = plan.ofType("aws_instance", "aws_spot_instance_request", "aws_autoscaling_group");
+    const disrupted = servers.filter((it) => isDisrupted(plan, it));
+
+    for (const group of groupsOf(plan, disrupted)) {
+      const down = together(
+        plan,
+        group.filter((it) => !it.isReplacedCreateFirst),
+      );
+      const [first] = down;
+      const lost = down.reduce((sum, it) => sum + (it.isReplaced ? capacityOf(it, "before") : 1), 0);
+      if (first && lost > allowanceOf(plan, first)) yield outage(first, down);
+      else yield* unproven(group.filter((it) => it.isReplacedCreateFirst && it.type === "aws_instance"));
+    }
+  },
+};
+
+function isDisrupted(plan: Plan, server: Resource): boolean {
+  if (server.type !== "aws_autoscaling_group") {
+    return (server.isReplaced && isRunning(server) && !server.isTainted) || restartsFor(server).length > 0;
+  }
+  if (capacityOf(server, "before") === 0 || server.isTainted) return false;
+  if (server.isReplaced) return true;
+
+  // A refresh takes a group of one down, unless it launches first. The apply does not wait for it.
+  const refreshes = server.updates && server.after("instance_refresh").length > 0;
+  const launchesFirst = server.willBe("instance_refresh.preferences.min_healthy_percentage") === "100";
+  const isNewVersion = server.changes("launch_template") || templateOf(plan, server, "after")?.isReplaced === true;
+  return refreshes && isNewVersion && !launchesFirst && capacityOf(server, "before") === 1;
+}
+
+/** Those that are not safely ordered against the rest. Only a restart can be over before the next one begins. */
+function together(plan: Plan, servers: readonly Resource[]): Resource[] {
+  const begin = (server: Resource): Step => (server.isReplaced ? destroy(server) : write(server));
+  const isOver = (a: Resource, b: Resource): boolean =>
+    a.type !== "aws_autoscaling_group" && precedes(plan, write(a), begin(b));
+  const overlap = (a: Resource, b: Resource): boolean =>
+    a !== b && ((a.isReplaced && b.isReplaced) || !(isOver(a, b) || isOver(b, a)));
+  return servers.filter((a) => capacityOf(a, "before") > 1 || servers.some((b) => overlap(a, b)));
+}
+
+/** A Berth group says how many of its servers may be down. */
+function allowanceOf(plan: Plan, server: Resource): number {
+  const rollouts = rolloutsByModule(plan).get(server.module) ?? [];
+  const rollout = rollouts.find((it) => it.willBe("input.group") === tagOf(server, "berth:group"));
+  return Number(rollout?.willBe("input.max_unavailable") ?? 1) || Infinity;
+}
+
+const rolloutsByModule = once((plan: Plan) =>
+  indexBy(plan.ofType("terraform_data"), (it) => (it.willBe("input.max_unavailable") ? [it.module] : [])),
+);
+
+function outage(resource: Resource, down: readonly Resource[]): Problem {
+  if (down.length === 1) {
+    return {
+      resource,
+      message: `It is destroyed before its replacement is created, so all of its instances are down together.`,
+      fix: "Give the group create_before_destroy = true and a name_prefix in place of a name.",
+    };
+  }
+  const replaced = down.filter((it) => it.isReplaced).length;
+  const how =
+    replaced === down.length
+      ? "are destroyed before their replacements are created"
+      : `are ${replaced > 0 ? "replaced or " : ""}restarted at the same time`;
+  return {
+    resource,
+    related: down,
+    message: `${down.length} servers that look like one group ${how}: ${list(down)}. They are all down together.`,
+    fix: ONE_BY_ONE,
+  };
+}
+
+function unproven(servers: readonly Resource[]): Problem[] {
+  const [resource, second] = servers;
+  if (!resource || !second) return [];
+  const message =
+    `${servers.length} servers that look like one group are replaced create-first: ${list(servers)}. Terraform ` +
+    "destroys the old ones once the new ones run. The plan does not show whether they are serving by then.";
+  return [{ resource, related: servers, severity: "note", message, fix: ONE_BY_ONE }];
+}

@@ -1,0 +1,71 @@
+import type { Rule } from "../finding";
+import { addressHeld } from "./address-held";
+import { countShift } from "./count-shift";
+import { dataVolumeLost } from "./data-volume-lost";
+import { deposedStillServing } from "./deposed-still-serving";
+import { elasticIpContested } from "./elastic-ip-contested";
+import { floatingImage } from "./floating-image";
+import { gatewayOrder } from "./gateway-order";
+import { groupOutage } from "./group-outage";
+import { identityDestroyed } from "./identity-destroyed";
+import { interfaceHeld } from "./interface-held";
+import { launchTemplateRejected } from "./launch-template-rejected";
+import { missingMovedBlock } from "./missing-moved-block";
+import { mountedVolumeDetached } from "./mounted-volume-detached";
+import { nameTaken } from "./name-taken";
+import { outsideRange } from "./outside-range";
+import { pinnedCreateFirst } from "./pinned-create-first";
+import { planIncomplete } from "./plan-incomplete";
+import { primaryAddressUnordered } from "./primary-address-unordered";
+import { protectedInstance } from "./protected-instance";
+import { replacedByUnknown } from "./replaced-by-unknown";
+import { replacementUndoesItself } from "./replacement-undoes-itself";
+import { securityGroupInUse } from "./security-group-in-use";
+import { serverLeftStopped } from "./server-left-stopped";
+import { subnetInUse } from "./subnet-in-use";
+import { subnetRangeTaken } from "./subnet-range-taken";
+import { targetGroupInUse } from "./target-group-in-use";
+import { targetNotDrained } from "./target-not-drained";
+import { templateNotRolledOut } from "./template-not-rolled-out";
+import { twoOwners } from "./two-owners";
+import { userDataNotRun } from "./user-data-not-run";
+import { userDataTooLarge } from "./user-data-too-large";
+import { volumeHeld } from "./volume-held";
+import { vpcInUse } from "./vpc-in-use";
+
+/** In the order of docs/rules.md. */
+export const RULES: readonly Rule[] = [
+  interfaceHeld,
+  addressHeld,
+  volumeHeld,
+  nameTaken,
+  subnetRangeTaken,
+  outsideRange,
+  securityGroupInUse,
+  targetGroupInUse,
+  subnetInUse,
+  vpcInUse,
+  gatewayOrder,
+  replacementUndoesItself,
+  deposedStillServing,
+  dataVolumeLost,
+  userDataTooLarge,
+  launchTemplateRejected,
+  groupOutage,
+  mountedVolumeDetached,
+  serverLeftStopped,
+  identityDestroyed,
+  missingMovedBlock,
+  countShift,
+  replacedByUnknown,
+  pinnedCreateFirst,
+  twoOwners,
+  userDataNotRun,
+  templateNotRolledOut,
+  floatingImage,
+  elasticIpContested,
+  primaryAddressUnordered,
+  protectedInstance,
+  targetNotDrained,
+  planIncomplete,
+];

@@ -1,0 +1,74 @@
+import { type Conflict, conflictsOver, type Slot } from "../analysis/claims";
+import { causeOfCreateFirst } from "../analysis/create-first";
+import type { Problem, Rule } from "../finding";
+import type { Plan } from "../plan/plan";
+
+interface Link extends Slot {
+  /** What is left once the old object's destroy has run. */
+  readonly result: string;
+}
+
+const link = (type: string, result: string, path: string, ...scope: string[]): Link => ({
+  type: `aws_${type}`,
+  result,
+  paths: [path],
+  scope,
+});
+
+/** Resources whose create succeeds where the thing already exists, so that the old and the new object are one. */
+const LINKS: readonly Link[] = [
+  link("lb_target_group_attachment", "the target deregistered", "target_id", "target_group_arn", "port"),
+  link("elb_attachment", "the instance deregistered", "instance", "elb"),
+  link("autoscaling_attachment", "the target group detached", "lb_target_group_arn", "autoscaling_group_name"),
+  link("autoscaling_attachment", "the load balancer detached", "elb", "autoscaling_group_name"),
+  link("autoscaling_lifecycle_hook", "the hook deleted", "name", "autoscaling_group_name"),
+  link("autoscaling_policy", "the policy deleted", "name", "autoscaling_group_name"),
+  link("volume_attachment", "the volume detached", "volume_id", "instance_id"),
+  link("lb_listener_certificate", "the certificate removed", "certificate_arn", "listener_arn"),
+  link("iam_role_policy_attachment", "the policy detached", "policy_arn", "role"),
+  link("iam_user_policy_attachment", "the policy detached", "policy_arn", "user"),
+  link("iam_group_policy_attachment", "the policy detached", "policy_arn", "group"),
+  link("iam_role_policy", "the policy deleted", "name", "role"),
+  link("cloudwatch_metric_alarm", "the alarm deleted", "alarm_name"),
+  link("ec2_tag", "the tag deleted", "key", "resource_id", "value"),
+  link("s3_bucket_policy", "the policy deleted", "bucket"),
+  link("s3_object", "the object deleted", "key", "bucket"),
+];
+
+export const replacementUndoesItself: Rule = {
+  id: "replacement-undoes-itself",
+  severity: "error",
+  summary: "The old object's destroy removes what the new one has just set up",
+  *check(plan) {
+    for (const link of LINKS) {
+      for (const conflict of conflictsOver(plan, [link])) {
+        const { holder } = conflict;
+        if (holder.destroys && holder.was("skip_destroy") !== "true") yield describe(plan, conflict, link);
+      }
+    }
+  },
+};
+
+function describe(plan: Plan, { claimant, holder, value, release, hiddenBy }: Conflict, link: Link): Problem {
+  const same = `the same ${link.paths[0]} (${plan.show(value)})`;
+  const doubt = hiddenBy ? `A value is unknown until ${hiddenBy} is resolved. If it stays as it is: ` : "";
+  const common = { resource: claimant, severity: hiddenBy && ("note" as const) };
+  if (holder.address !== claimant.address) {
+    const order = release === "later" ? "is destroyed afterwards" : "is destroyed at the same time and may finish last";
+    return {
+      ...common,
+      related: [holder, hiddenBy],
+      message: `${doubt}${holder} has ${same} and ${order}. The apply then succeeds and leaves ${link.result}.`,
+      fix: `Move ${holder.address} to ${claimant.address} with a moved block. Otherwise, apply twice.`,
+    };
+  }
+  const cause = causeOfCreateFirst(plan, claimant);
+  return {
+    ...common,
+    related: [...cause.related, hiddenBy],
+    message:
+      `${doubt}The new object is created first with ${same}, which changes nothing. Then the old one is destroyed. ` +
+      `AWS reports no error: the apply succeeds and leaves ${link.result}. ${cause.explanation}`,
+    fix: cause.remedy,
+  };
+}

@@ -1,0 +1,100 @@
+import { capacityOf, templateOf } from "../analysis/servers";
+import { describeUses, type Usage, type Use, useBy, usesInTheWay } from "../analysis/users";
+import { indexBy, once } from "../collections";
+import type { Rule } from "../finding";
+import type { Plan } from "../plan/plan";
+import type { Resource } from "../plan/resource";
+
+const USERS: Usage = {
+  aws_db_instance: ["vpc_security_group_ids"],
+  aws_ecs_service: ["network_configuration.security_groups"],
+  aws_efs_mount_target: ["security_groups"],
+  aws_eks_cluster: ["vpc_config.security_group_ids"],
+  aws_elasticache_cluster: ["security_group_ids"],
+  aws_elasticache_replication_group: ["security_group_ids"],
+  aws_elb: ["security_groups"],
+  aws_instance: ["vpc_security_group_ids"],
+  aws_lambda_function: ["vpc_config.security_group_ids"],
+  aws_lb: ["security_groups"],
+  aws_network_interface: ["security_groups"],
+  aws_network_interface_sg_attachment: ["security_group_id"],
+  aws_opensearch_domain: ["vpc_options.security_group_ids"],
+  aws_rds_cluster: ["vpc_security_group_ids"],
+  aws_vpc_endpoint: ["security_group_ids"],
+  aws_vpc_endpoint_security_group_association: ["security_group_id"],
+};
+
+const RULES: Usage = {
+  aws_security_group: ["ingress.security_groups", "egress.security_groups"],
+  aws_security_group_rule: ["source_security_group_id"],
+  aws_vpc_security_group_egress_rule: ["referenced_security_group_id"],
+  aws_vpc_security_group_ingress_rule: ["referenced_security_group_id"],
+};
+
+const IN_TEMPLATE = ["vpc_security_group_ids", "network_interfaces.security_groups"];
+
+export const securityGroupInUse: Rule = {
+  id: "security-group-in-use",
+  severity: "error",
+  summary: "A security group is deleted while something still uses it",
+  *check(plan) {
+    for (const group of plan.ofType("aws_security_group").filter((it) => it.destroys)) {
+      const id = group.was("id") ?? "";
+      // Its own rules go with it, and revoke_rules_on_delete removes those of other groups.
+      const rules = group.was("revoke_rules_on_delete") === "true" ? [] : usesInTheWay(plan, group, id, RULES);
+      const uses = [
+        ...usesInTheWay(plan, group, id, USERS),
+        ...rules.filter(({ user }) => user.was("security_group_id") !== id),
+        ...usesByFleets(plan, group, id),
+      ].filter(({ user }) => !onlyMirrors(plan, user, id));
+
+      yield* describeUses(plan, group, uses, {
+        outcome: "AWS refuses with DependencyViolation, and the provider retries for 15 minutes before it fails.",
+        reorder: "Give the group create_before_destroy = true and a name_prefix in place of a name.",
+      });
+    }
+  },
+};
+
+/** Whether the user merely reads back a use that another resource owns, and that is judged there. */
+function onlyMirrors(plan: Plan, user: Resource, id: string): boolean {
+  const isOwned = (type: string, path: string, ownerPath: string, owner = user.was("id")): boolean =>
+    plan.where(type, path, id).some((it) => it.was(ownerPath) === owner);
+  const isAttached = (interfaceId?: string): boolean =>
+    isOwned("aws_network_interface_sg_attachment", "security_group_id", "network_interface_id", interfaceId);
+
+  switch (user.type) {
+    case "aws_instance": {
+      const primary = user.was("primary_network_interface_id");
+      return plan.withId("aws_network_interface", primary) !== undefined || isAttached(primary);
+    }
+    case "aws_network_interface":
+      return isAttached();
+    case "aws_vpc_endpoint":
+      return isOwned("aws_vpc_endpoint_security_group_association", "security_group_id", "vpc_endpoint_id");
+    case "aws_security_group":
+      return Object.entries(RULES).some(([type, [path = ""]]) => isOwned(type, path, "security_group_id"));
+    default:
+      return false;
+  }
+}
+
+// A new template version does nothing to the instances that already run.
+function usesByFleets(plan: Plan, group: Resource, id: string): Use[] {
+  return (fleetsByGroup(plan).get(id) ?? []).flatMap((fleet) => {
+    const isRefreshed = fleet.updates && fleet.after("instance_refresh").length > 0;
+    return useBy(plan, group, fleet, !fleet.destroys && !isRefreshed);
+  });
+}
+
+const fleetsByGroup = once((plan: Plan) => {
+  const running = plan.ofType("aws_autoscaling_group").filter((it) => capacityOf(it, "before") > 0);
+  return indexBy(running, (fleet) => {
+    const template = templateOf(plan, fleet, "before");
+    const configuration = plan.withId("aws_launch_configuration", fleet.was("launch_configuration"));
+    return [
+      ...IN_TEMPLATE.flatMap((path) => template?.before(path) ?? []),
+      ...(configuration?.before("security_groups") ?? []),
+    ];
+  });
+});

@@ -1,0 +1,48 @@
+import { overlaps, rangeOf } from "../analysis/cidr";
+import { type Conflict, describeConflict, releaseOf } from "../analysis/claims";
+import { destroy } from "../analysis/order";
+import { outlookOf } from "../analysis/unknowns";
+import type { Rule } from "../finding";
+import type { Plan } from "../plan/plan";
+import type { Resource } from "../plan/resource";
+
+export const subnetRangeTaken: Rule = {
+  id: "subnet-range-taken",
+  severity: "error",
+  summary: "A new subnet overlaps one that still exists",
+  *check(plan) {
+    for (const subnet of plan.ofType("aws_subnet")) {
+      const conflict = subnet.creates && firstOverlap(plan, subnet);
+      if (!conflict) continue;
+      yield describeConflict(plan, conflict, {
+        thing: "the range",
+        outcome: "AWS refuses overlapping subnets with InvalidSubnet.Conflict.",
+        instead: "Give the new subnet a range that is free.",
+      });
+    }
+  },
+};
+
+function firstOverlap(plan: Plan, claimant: Resource): Conflict | undefined {
+  let hiddenBy: Resource | undefined;
+  const [vpcId, value] = ["vpc_id", "cidr_block"].map((path) => {
+    const outlook = outlookOf(plan, claimant, path);
+    if (outlook.kind !== "hidden") return claimant.willBe(path);
+    hiddenBy = outlook.source;
+    return claimant.was(path);
+  });
+  if (value === undefined) return undefined;
+
+  const range = rangeOf(value);
+  for (const holder of plan.where("aws_subnet", "vpc_id", vpcId)) {
+    if (holder.was("vpc_id") === vpcId && overlaps(range, rangeOf(holder.was("cidr_block")))) {
+      const release = releaseOf(plan, holder.destroys ? [destroy(holder)] : [], claimant);
+      if (release) return { claimant, holder, value, release, hiddenBy };
+    }
+    const isNewToo = holder.creates && holder.address < claimant.address && holder.willBe("vpc_id") === vpcId;
+    if (isNewToo && overlaps(range, rangeOf(holder.willBe("cidr_block")))) {
+      return { claimant, holder, value, release: "never", hiddenBy };
+    }
+  }
+  return undefined;
+}
