@@ -1,0 +1,107 @@
+import { readFileSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { messageOf, UserError } from "../errors";
+import { decodeText } from "../text";
+import type { SpecSource } from "./parse";
+import type { Path } from "./problems";
+import { looseKey } from "./tidy";
+
+export const SPEC_LIMITS = { bytes: 1024 * 1024, nesting: 32, aliases: 10_000 };
+
+const SYNTAX_FIXES: Partial<Record<string, string>> = {
+  TAB_AS_INDENT: "Indent with spaces.",
+  DUPLICATE_KEY: "Keep one of the two.",
+  MULTIPLE_DOCS: "Put each group in a file of its own.",
+};
+
+/** Reads a YAML or JSON spec, and remembers the line of each key. */
+export function readSpec(file: string): SpecSource {
+  const text = decodeText(readLimited(file), file);
+  const lineCounter = new LineCounter();
+  const at = (offset: number): string => {
+    const { line, col } = lineCounter.linePos(offset);
+    return `${file}:${line}:${col}`;
+  };
+
+  // Every scalar stays text here. The schema knows which ones are numbers, and that `no` can be a server's name.
+  const document = parseDocument(text, { schema: "failsafe", merge: true, prettyErrors: false, lineCounter });
+  if (document.errors.length > 0) {
+    const lines = document.errors.map(({ code, message, pos }) => {
+      const cause = code === "MULTIPLE_DOCS" ? "A second document starts here" : message;
+      const fix = SYNTAX_FIXES[code] ?? "Check the indentation, quotes and brackets here.";
+      return `${at(pos[0])}: ${nestingProblem(code) ?? `${cause}. ${fix}`}`;
+    });
+    throw new UserError([...new Set(lines)].slice(0, 20).join("\n"));
+  }
+  const value = valueOf(document, at);
+  if (value === null) throw new UserError(`${file} is empty. Write a starter with: berth init`);
+  return { value, folder: dirname(file), locate: (path) => at(offsetOf(document, path)) };
+}
+
+const TOO_DEEP = `The spec is nested more than ${SPEC_LIMITS.nesting} levels deep. No key of a spec needs that.`;
+
+function nestingProblem(code: string): string | undefined {
+  return code === "RESOURCE_EXHAUSTION" ? TOO_DEEP : undefined;
+}
+
+function readLimited(file: string): Buffer {
+  try {
+    const stats = statSync(file);
+    if (stats.isDirectory()) throw new Error("It is a folder. Name the spec file in it.");
+    if (stats.size > SPEC_LIMITS.bytes) throw new Error("It is over the limit of 1 MiB. Split the group.");
+    return readFileSync(file);
+  } catch (error) {
+    const missing = (error as NodeJS.ErrnoException).code === "ENOENT";
+    const cause = missing ? "There is no such file. Check the path, or write one with: berth init" : messageOf(error);
+    throw new UserError(`Cannot read ${file}. ${cause}`);
+  }
+}
+
+function valueOf(document: Document, at: (offset: number) => string): unknown {
+  visit(document, {
+    Node(key, node, ancestors) {
+      const refuse = (message: string): never => {
+        throw new UserError(`${at(node.range?.[0] ?? 0)}: ${message}`);
+      };
+      if (ancestors.filter(isNode).length > SPEC_LIMITS.nesting) refuse(TOO_DEEP);
+      if (isScalar(node) && node.tag && !node.tag.startsWith("tag:yaml.org")) {
+        refuse(`YAML reads ${node.tag} as a tag. Put the value in quotes.`);
+      }
+      const isEmpty = isScalar(node) && node.type === "PLAIN" && /^(|~|null|Null|NULL)$/.test(node.source ?? "");
+      if (isEmpty && key !== "key") node.value = null;
+    },
+  });
+  try {
+    return document.toJS({ maxAliasCount: SPEC_LIMITS.aliases });
+  } catch (error) {
+    const fix = `Define each anchor before its aliases, and keep them under ${SPEC_LIMITS.aliases} once expanded.`;
+    throw new UserError(`${at(0)}: ${messageOf(error)}. ${fix}`);
+  }
+}
+
+/** Where a key is, or else the nearest thing that should hold it. */
+function offsetOf(document: Document, path: Path): number {
+  let node: unknown = document.contents;
+  let offset = document.contents?.range?.[0] ?? 0;
+  for (const step of path) {
+    if (isAlias(node)) node = node.resolve(document);
+    const [key, value] = childOf(node, String(step));
+    if (!isNode(key)) break;
+    offset = key.range?.[0] ?? offset;
+    node = value;
+  }
+  return offset;
+}
+
+function childOf(node: unknown, step: string): [key?: unknown, value?: unknown] {
+  if (isSeq(node)) {
+    const item = node.items.find((item) => String(item) === step) ?? node.items[Number(step)];
+    return [item, item];
+  }
+  if (!isMap(node)) return [];
+  const pair =
+    node.items.find(({ key }) => String(key) === step) ??
+    node.items.find(({ key }) => looseKey(String(key)) === looseKey(step));
+  return [pair?.key, pair?.value];
+}

@@ -1,0 +1,21 @@
+import { addressRules } from "./addresses";
+import { interfaceRules } from "./interfaces";
+import { machineRules } from "./machine";
+import { nameRules } from "./names";
+import { subnetRules } from "./subnets";
+import { trafficRules } from "./traffic";
+import type { Rule } from "./rule";
+import { volumeRules } from "./volumes";
+
+export type { Rule };
+
+/** What AWS or Terraform would refuse only later, and what one key means for another. */
+export const RULES: readonly Rule[] = [
+  nameRules,
+  interfaceRules,
+  addressRules,
+  subnetRules,
+  volumeRules,
+  trafficRules,
+  machineRules,
+];

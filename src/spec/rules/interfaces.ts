@@ -1,0 +1,49 @@
+import { type Group, own } from "../group";
+import { limitsOf } from "../instance-limits";
+import type { Path, Problem } from "../problems";
+import { clashes, pathOf } from "./rule";
+
+export function* interfaceRules(group: Group): Iterable<Problem> {
+  const { spec, interfaces } = group;
+  if (interfaces.length === 0) {
+    yield { path: ["interfaces"], message: "A server needs an interface. Name one, or remove the key to get main." };
+  } else if (spec.mode === "instance" && interfaces.every(({ deviceIndex }) => deviceIndex !== 0)) {
+    yield { path: ["interfaces"], message: "In instance mode eth0 is pinned. Give one interface deviceIndex: 0." };
+  }
+  yield* clashes(
+    interfaces.map(({ name, deviceIndex }) => ({ value: deviceIndex, path: ["interfaces", name, "deviceIndex"] })),
+    (index, first) => `Device index ${index} is also ${first}. Give each interface its own.`,
+  );
+
+  yield* capacity(group, spec.instanceType, ["instanceType"]);
+  for (const server of group.running) {
+    if (server.instanceType) yield* capacity(group, server.instanceType, pathOf(server, "instanceType"));
+    const type = server.instanceType ?? spec.instanceType;
+    for (const { name } of interfaces) {
+      const count = 1 + (own(server.interfaces, name)?.secondaryIps?.length ?? 0);
+      yield* addressCapacity(type, count, pathOf(server, "interfaces", name, "secondaryIps"));
+    }
+  }
+}
+
+function* capacity({ interfaces, createsFirst }: Group, type: string, path: Path): Iterable<Problem> {
+  const needed = interfaces.length + (createsFirst ? 1 : 0);
+  const limit = limitsOf(type)?.interfaces ?? Infinity;
+  if (needed > limit) {
+    const extra = createsFirst ? ", counting the throwaway eth0 of autoscaling mode" : "";
+    yield {
+      path,
+      message: `${type} holds ${limit} network interfaces, and a server needs ${needed}${extra}. Use a larger type, or fewer interfaces.`,
+    };
+  }
+  for (const { name, secondaryIpCount } of interfaces) {
+    yield* addressCapacity(type, 1 + secondaryIpCount, ["interfaces", name, "secondaryIpCount"]);
+  }
+}
+
+function* addressCapacity(type: string, count: number, path: Path): Iterable<Problem> {
+  const limit = limitsOf(type)?.addresses ?? Infinity;
+  if (count > limit) {
+    yield { path, message: `${type} holds ${limit} addresses an interface, not ${count}. Use a larger type, or fewer.` };
+  }
+}

@@ -1,0 +1,33 @@
+import type { Group } from "../group";
+import type { Problem } from "../problems";
+
+// AWS allows 50 tags on a resource. Berth puts up to this many on an interface, and one more for each target.
+const MAX_TAGS = 50 - 10;
+
+export function* machineRules({ spec, targets, createsFirst }: Group): Iterable<Problem> {
+  const problem = (key: string, message: string): Problem => ({ path: key.split("."), message });
+
+  if (spec.amiId && spec.amiSsmParameter) yield problem("amiSsmParameter", "The image is given twice. Keep this or amiId.");
+  if (spec.instanceProfile && !spec.role) yield problem("instanceProfile", "Name the role in this profile too, with role.");
+  if (spec.recovery && spec.mode === "autoscaling") {
+    yield problem("recovery", "In autoscaling mode a failed instance is replaced. Remove this, or use mode: instance.");
+  }
+  if (spec.recovery && spec.spot) yield problem("recovery", "AWS cannot recover a Spot instance. Remove this or spot.");
+
+  const needsOverlap = "This needs autoscaling mode without a pinned eth0, where two instances can overlap.";
+  if (spec.takeOverFrom && !createsFirst) yield problem("takeOverFrom", `${needsOverlap} Remove it, or change the mode.`);
+  if (spec.rollout.rollback && !createsFirst) yield problem("rollout.rollback", `${needsOverlap} Remove it, or change the mode.`);
+
+  const room = MAX_TAGS - targets.length;
+  if (Object.keys(spec.tags).length > room) {
+    yield problem("tags", `AWS allows 50 tags and Berth needs some. Use at most ${room}.`);
+  }
+
+  for (const key of ["healthCheck", "readyCheck"] as const) {
+    const check = spec[key];
+    if (check && [check.command, check.tcp, check.http].filter((kind) => kind !== undefined).length !== 1) {
+      yield problem(key, "A check is of one kind. Give one of command, tcp and http.");
+    }
+    if (check?.path && check.http === undefined) yield problem(`${key}.path`, "Only http has a path. Add http: <port>.");
+  }
+}

@@ -1,0 +1,73 @@
+import { type Group, namesOf } from "../group";
+import { labelOf } from "../labels";
+import { type Problem, unknownName } from "../problems";
+import { isTokenMap } from "../tokens";
+import { clashes, pathOf } from "./rule";
+
+export const MAX_SERVERS = 500;
+
+export function* nameRules(group: Group): Iterable<Problem> {
+  const count = group.servers.length;
+  if (count === 0) yield { path: ["servers"], message: "The group has no server. Name one, as in: servers: [a]" };
+  if (count > MAX_SERVERS) {
+    yield { path: ["servers"], message: `${count} servers are over the limit of ${MAX_SERVERS}. Split the group.` };
+  }
+  yield* collisions(group);
+  yield* references(group);
+}
+
+function* collisions({ servers, interfaces, volumes, targets, records, routes, spec }: Group): Iterable<Problem> {
+  // Each server has a file in the module, and file names ignore case on macOS and Windows.
+  const serverClashes = [
+    ...clashes(
+      servers.map((server) => ({ value: labelOf(server.name).toLowerCase(), path: pathOf(server) })),
+      (label, first) => `This server and ${first} both get the Terraform label ${label}. Remove or rename one.`,
+    ),
+  ];
+  if (serverClashes.length > 0) return yield* serverClashes;
+
+  const dns = namesOf(records).flatMap((name) => [name, `${name}_ipv6`]);
+  const kinds = { interfaces: namesOf(interfaces), volumes: namesOf(volumes), targets: namesOf(targets), dns };
+  for (const [kind, names] of Object.entries({ ...kinds, routes: namesOf(routes) })) {
+    const [first] = clashes(
+      servers.flatMap((server) => names.map((name) => ({ value: labelOf(server.name, name), path: [kind, name] }))),
+      (label, other) => `This and ${other} both get the Terraform label ${label}. Rename one of them, or the server.`,
+    );
+    if (first) yield first;
+  }
+  yield* clashes(
+    namesOf(interfaces).map((name) => ({ value: labelOf(name).toUpperCase(), path: ["interfaces", name] })),
+    (name, first) => `This and ${first} both become BERTH_${name}_ADDRESS on the server. Rename one.`,
+  );
+  yield* clashes(
+    Object.keys(spec.network?.subnets ?? {}).map((name) => ({ value: labelOf(name), path: ["network", "subnets", name] })),
+    (label, first) => `This and ${first} both get the Terraform label ${label}. Rename one.`,
+  );
+}
+
+function* references(group: Group): Iterable<Problem> {
+  const { spec } = group;
+  const servers = namesOf(group.servers);
+  const interfaces = namesOf(group.interfaces);
+  const keys = (path: string[], kind: string, map: object | undefined, known: string[]): Problem[] =>
+    map && !isTokenMap(map) ? Object.keys(map).flatMap((key) => unknownName([...path, key], kind, key, known)) : [];
+
+  yield* keys(["subnetIds"], "server", spec.subnetIds, servers);
+  yield* keys(["bootInterface", "subnetIds"], "server", spec.bootInterface.subnetIds, servers);
+  yield* keys(["takeOverFrom"], "server", spec.takeOverFrom, servers);
+  yield* keys(["targetGroupArns"], "target", spec.targetGroupArns, namesOf(group.targets));
+  yield* unknownName(["egressInterface"], "interface", spec.egressInterface, interfaces);
+  for (const server of group.servers) {
+    yield* keys(pathOf(server, "interfaces").map(String), "interface", server.interfaces, interfaces);
+    yield* keys(pathOf(server, "volumes").map(String), "volume", server.volumes, namesOf(group.volumes));
+  }
+  for (const kind of ["targets", "dns", "routes"] as const) {
+    for (const [name, part] of Object.entries<{ interface?: string }>(spec[kind])) {
+      yield* unknownName([kind, name, "interface"], "interface", part.interface, interfaces);
+    }
+  }
+  for (const route of group.routes) {
+    yield* route.servers.flatMap((name) => unknownName(["routes", route.name, "servers"], "server", name, servers));
+    yield* keys(["routes", route.name, "routeTableIds"], "server", route.routeTableIds, servers);
+  }
+}

@@ -1,0 +1,39 @@
+import { type Group, hasSubnetId, namesOf, subnetNameOf } from "../group";
+import { type Problem, unknownName } from "../problems";
+import { clashes, pathOf } from "./rule";
+
+export function* subnetRules(group: Group): Iterable<Problem> {
+  const { bootInterface, network } = group.spec;
+  if (!group.createsFirst && (bootInterface.publicIp !== undefined || bootInterface.subnetIds)) {
+    yield { path: ["bootInterface"], message: "With a pinned eth0 there is no boot interface. Remove this key." };
+  }
+  yield* network ? ownNetwork(group, network.subnets) : callersNetwork(group);
+}
+
+function* callersNetwork(group: Group): Iterable<Problem> {
+  const without = group.servers.filter((server) => !hasSubnetId(group, server));
+  if (without.length > 0 && without.length < group.servers.length) {
+    const names = namesOf(without).join(", ");
+    yield { path: ["subnetIds"], message: `No subnet for ${names}. Give one for every server, retired too, or for none.` };
+  }
+  for (const server of group.servers.filter(({ subnet }) => subnet)) {
+    yield { path: pathOf(server, "subnet"), message: "This names a subnet of network, which is not set. Use subnetId." };
+  }
+}
+
+function* ownNetwork(group: Group, subnets: Record<string, { index: number }>): Iterable<Problem> {
+  const names = Object.keys(subnets);
+  yield* clashes(
+    Object.entries(subnets).map(([name, { index }]) => ({ value: index, path: ["network", "subnets", name, "index"] })),
+    (index, first) => `Index ${index} is also ${first}. Give each subnet its own.`,
+  );
+  if (group.spec.vpcId || group.servers.some((server) => hasSubnetId(group, server))) {
+    yield { path: ["network"], message: "The spec also names an existing VPC or subnet. Keep those, or network." };
+  }
+  for (const server of group.servers) {
+    yield* unknownName(pathOf(server, "subnet"), "subnet", server.subnet, names);
+    if (subnetNameOf(group, server) === undefined) {
+      yield { path: pathOf(server), message: `No subnet has this server's name. Set its subnet to one of network.subnets.` };
+    }
+  }
+}

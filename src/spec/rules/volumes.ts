@@ -1,0 +1,46 @@
+import { type Group, MAX_VOLUMES } from "../group";
+import type { Path, Problem } from "../problems";
+import type { FullSpec } from "../schema";
+import { isToken } from "../tokens";
+import { clashes, pathOf } from "./rule";
+
+const MIN_SIZE_GIB: Partial<Record<string, number>> = { io1: 4, io2: 4, st1: 125, sc1: 125 };
+
+export function* volumeRules({ spec, volumes, servers }: Group): Iterable<Problem> {
+  if (volumes.length > MAX_VOLUMES) {
+    yield { path: ["volumes"], message: `A server holds at most ${MAX_VOLUMES} volumes. Use fewer, larger ones.` };
+  }
+  for (const key of ["mountPoint", "deviceName"] as const) {
+    yield* clashes(
+      volumes.map((volume) => ({ value: volume[key] || undefined, path: ["volumes", volume.name, key] })),
+      (value, first) => `${value} is also ${first}. Give each volume its own.`,
+    );
+  }
+  yield* diskSettings(spec.rootVolume, ["rootVolume"]);
+  for (const volume of volumes) yield* diskSettings(volume, ["volumes", volume.name]);
+  for (const server of servers) {
+    for (const [name, { id, snapshotId }] of Object.entries(server.volumes)) {
+      if (id && snapshotId) {
+        yield { path: pathOf(server, "volumes", name), message: "An existing volume is not restored. Keep id or snapshotId." };
+      }
+    }
+  }
+}
+
+function* diskSettings(disk: FullSpec["rootVolume"], path: Path): Iterable<Problem> {
+  const problem = (key: string, message: string): Problem => ({ path: [...path, key], message });
+  const needsIops = disk.type === "io1" || disk.type === "io2";
+  const minSize = MIN_SIZE_GIB[disk.type] ?? 1;
+
+  if (needsIops && disk.iops === undefined) yield problem("iops", `${disk.type} needs provisioned IOPS. Add iops.`);
+  if (disk.iops !== undefined && !needsIops && disk.type !== "gp3") {
+    yield problem("iops", `${disk.type} has no provisioned IOPS. Remove this, or use gp3, io1 or io2.`);
+  }
+  if (disk.throughput !== undefined && disk.type !== "gp3") {
+    yield problem("throughput", `${disk.type} has no provisioned throughput. Remove this, or use gp3.`);
+  }
+  if (disk.sizeGib !== undefined && !isToken(disk.sizeGib) && disk.sizeGib < minSize) {
+    yield problem("sizeGib", `${disk.type} starts at ${minSize} GiB. Use that size, or gp3.`);
+  }
+  if (disk.kmsKeyArn && !disk.encrypted) yield problem("kmsKeyArn", "A key needs encryption. Remove this, or encrypted.");
+}
