@@ -1,0 +1,25 @@
+import { Command } from "commander";
+import { packageVersion } from "../package";
+import { registerRoll } from "./roll";
+import { registerStatus } from "./status";
+
+const EXAMPLES = `
+Examples:
+  berth init proxy                              write a starter spec
+  berth generate berth.yaml --out modules/proxy
+  terraform show -json tfplan | berth check -
+
+Exit codes: 0 fine, 1 the answer is no, 2 could not run.`;
+
+/** Each command loads its own work when it runs, so that none pays for another's libraries. */
+export function createProgram(): Command {
+  const program = new Command("berth")
+    .description("Groups of AWS servers whose network interfaces, addresses and disks outlive every instance.")
+    .version(packageVersion())
+    .addHelpText("after", EXAMPLES)
+    .showHelpAfterError("Add --help for usage.")
+    .exitOverride();
+  registerStatus(program);
+  registerRoll(program);
+  return program;
+}
