@@ -1,0 +1,120 @@
+import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
+import type { Instance, InstanceStateName } from "@aws-sdk/client-ec2";
+import type { TargetHealthStateEnum } from "@aws-sdk/client-elastic-load-balancing-v2";
+import { assess } from "../../src/status/assess";
+import type { AgentState } from "../../src/status/console";
+import type { Inventory } from "../../src/status/inventory";
+import type { GroupStatus } from "../../src/status/model";
+
+export const NOW = Date.parse("2026-01-01T12:00:00Z");
+const ARN = "arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/web/1";
+
+export interface FakeInstance {
+  id: string;
+  state?: InstanceStateName;
+  ageSeconds?: number;
+  /** Its Auto Scaling group. */
+  group?: string;
+  lifecycle?: string;
+  unhealthy?: boolean;
+  impaired?: boolean;
+  stale?: boolean;
+  agent?: AgentState;
+  tags?: Record<string, string>;
+}
+
+/** A server with one interface and one volume, which its first instance holds unless told otherwise. */
+export interface FakeServer {
+  instances?: FakeInstance[];
+  interfaceHolder?: string | null;
+  volumeHolder?: string | null;
+  publicIp?: string | null;
+  target?: TargetHealthStateEnum | "unregistered";
+  retired?: boolean;
+  /** Oldest first; default: those that its instances name. */
+  groups?: { name: string; desired?: number; tags?: Record<string, string> }[];
+}
+
+export function statusOf(servers: Record<string, FakeServer>): GroupStatus {
+  return assess(inventoryOf(servers), { now: NOW, launchTimeoutSeconds: 900 })[0]!;
+}
+
+function inventoryOf(servers: Record<string, FakeServer>): Inventory {
+  const all = Object.entries(servers).map(([name, server], index) => {
+    const { instances = [] } = server;
+    const { interfaceHolder = instances[0]?.id, volumeHolder = instances[0]?.id } = server;
+    const tags = (more: Record<string, string | undefined | false> = {}) =>
+      Object.entries({ "berth:group": "proxy", "berth:server": name, ...more }).flatMap(([Key, Value]) =>
+        Value ? [{ Key, Value }] : [],
+      );
+    return { ...server, name, instances, interfaceHolder, volumeHolder, tags, address: `10.0.${index}.5` };
+  });
+  const instances = all.flatMap((server) => server.instances);
+
+  return {
+    interfaces: all.map(({ name, tags, address, interfaceHolder, publicIp, target, retired }) => ({
+      NetworkInterfaceId: `eni-${name}`,
+      PrivateIpAddress: address,
+      Association: publicIp ? { PublicIp: publicIp } : undefined,
+      Attachment: interfaceHolder ? { InstanceId: interfaceHolder, Status: "attached" } : undefined,
+      TagSet: tags({
+        "berth:interface": "main",
+        "berth:public": publicIp !== undefined && "true",
+        "berth:retired": retired && "true",
+        "berth:target:web": target && `${ARN} 8080`,
+      }),
+    })),
+    volumes: all.flatMap(({ name, tags, volumeHolder }) => [
+      { VolumeId: `vol-root-${name}`, Tags: tags() },
+      {
+        VolumeId: `vol-${name}`,
+        Attachments: volumeHolder ? [{ InstanceId: volumeHolder, State: "attached" }] : [],
+        Tags: tags({ "berth:volume": "data" }),
+      },
+    ]),
+    instances: all.flatMap(({ instances, tags }) =>
+      instances.map(({ id, state = "running", ageSeconds = 86_400, group, ...rest }): Instance => ({
+        InstanceId: id,
+        ImageId: "ami-1",
+        InstanceType: "t3.small",
+        State: { Name: state },
+        LaunchTime: new Date(NOW - ageSeconds * 1000),
+        Tags: tags({ "aws:autoscaling:groupName": group, ...rest.tags }),
+      })),
+    ),
+    groups: all.flatMap(({ instances, tags, groups }) => {
+      const named: FakeServer["groups"] = [...new Set(instances.flatMap(({ group }) => group ?? []))].map((name) => ({
+        name,
+      }));
+      return (groups ?? named).map(
+        ({ name, desired = 1, tags: own }, index) =>
+          ({
+            AutoScalingGroupName: name,
+            CreatedTime: new Date(index),
+            DesiredCapacity: desired,
+            Tags: tags(own),
+            Instances: instances
+              .filter(({ group, state }) => group === name && state !== "terminated")
+              .map(({ id, lifecycle = "InService", unhealthy }) => ({
+                InstanceId: id,
+                LifecycleState: lifecycle,
+                HealthStatus: unhealthy ? "Unhealthy" : "Healthy",
+              })),
+          }) as AutoScalingGroup,
+      );
+    }),
+    targets: new Map([
+      [
+        ARN,
+        all.flatMap(({ address, target }) =>
+          target && target !== "unregistered"
+            ? [{ Target: { Id: address, Port: 8080 }, TargetHealth: { State: target } }]
+            : [],
+        ),
+      ],
+    ]),
+    impaired: new Set(instances.filter(({ impaired }) => impaired).map(({ id }) => id)),
+    current: new Map(instances.filter(({ group }) => group).map(({ id, stale }) => [id, !stale])),
+    agents: new Map(instances.map(({ id, agent }) => [id, agent])),
+  };
+}
