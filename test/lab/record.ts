@@ -23,7 +23,7 @@ export interface LabEvent {
   kind: "instance" | "interface" | "volume" | "member" | "target";
   /** The resource: an instance id for a member of a group, an address or instance id for a target. */
   id: string;
-  /** Its new state. Interfaces and volumes end at "detached" (or "forced"), targets at "removed". */
+  /** Its new state. Attachments end at "detached" ("forced" for a volume torn from a guest), targets at "removed". */
   state: string;
   /** The instance of an attachment, the group of a member, the target group of a target. */
   of?: string;

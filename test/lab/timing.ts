@@ -26,3 +26,15 @@ export const DEFAULT_TIMING: Timing = {
   healthCheck: 500,
   second: 1000,
 };
+
+/** Behaviour that AWS does not document. The product must work either way. */
+export interface Quirks {
+  /** A group that is scaled in leaves an instance in Pending:Wait alone until its hook ends. */
+  scaleInWaitsForHook: boolean;
+  /** The most results in one reply to a Describe call that names no ids. */
+  pageSize: number;
+  /** Left out, EC2's replies are compact and the other services' are indented. */
+  indentXml?: boolean;
+}
+
+export const DEFAULT_QUIRKS: Quirks = { scaleInWaitsForHook: true, pageSize: 1000 };

@@ -23,7 +23,7 @@ export type Tags = Record<string, string>;
 export type Params = Record<string, any>;
 
 export type InstanceState = "pending" | "running" | "stopping" | "stopped" | "shutting-down" | "terminated";
-export type AttachmentState = "attaching" | "attached" | "detaching";
+export type AttachmentState = "attaching" | "attached" | "detaching" | "busy";
 
 export interface Instance {
   id: string;

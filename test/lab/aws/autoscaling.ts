@@ -1,0 +1,334 @@
+/** The Auto Scaling API. [Auto Scaling API reference, under each action's name] */
+import { randomUUID } from "node:crypto";
+import type { Activity, Group, Hook, Member, Params, World } from "../world";
+import { ACCOUNT_ID, now, REGION, type Actions, type Cloud } from "./cloud";
+import { filter, find, page } from "./describe";
+import { isLeaving, Scaler } from "./scaling";
+import { findTemplate, templateData } from "./templates";
+import { findSubnet } from "./vpc";
+import { AwsError, list, refuse } from "./wire";
+
+const scalers = new WeakMap<Group, Scaler>();
+
+function invalid(detail: string): never {
+  refuse("ValidationError", detail);
+}
+
+const findGroup = (world: World, name: string): Group =>
+  world.groups.get(name) ?? invalid(`AutoScalingGroup name not found - AutoScalingGroup '${name}' not found`);
+
+const membersOf = (world: World): [Group, Member][] =>
+  [...world.groups.values()].flatMap((group) => group.members.map((member): [Group, Member] => [group, member]));
+
+const findMember = (world: World, id: string): [Group, Member] =>
+  membersOf(world).find(([, { instanceId }]) => instanceId === id) ??
+  invalid(`Instance Id not found - No managed instance found for instance ID: ${id}`);
+
+function findAction(world: World, { AutoScalingGroupName, LifecycleHookName, InstanceId }: Params): [Scaler, Member, Hook] {
+  const group = findGroup(world, AutoScalingGroupName);
+  const hook = group.hooks.find(({ name }) => name === LifecycleHookName);
+  if (!hook) invalid(`No Lifecycle Hook found with name '${LifecycleHookName}' for group '${group.name}'`);
+  const member = group.members.find(({ instanceId, waits }) => instanceId === InstanceId && hook.name in waits);
+  return [scalers.get(group)!, member ?? invalid(`No active Lifecycle Action found with instance ID ${InstanceId}`), hook];
+}
+
+function putHook(group: Group, params: Params): void {
+  const { LifecycleHookName: name, LifecycleTransition: transition, DefaultResult = "ABANDON", HeartbeatTimeout = 3600 } = params;
+  const heartbeatSeconds = Number(HeartbeatTimeout);
+  if (heartbeatSeconds < 30 || heartbeatSeconds > 7200) invalid("HeartbeatTimeout must be between 30 and 7200");
+  group.hooks = [...group.hooks.filter((hook) => hook.name !== name), { name, transition, defaultResult: DefaultResult, heartbeatSeconds }];
+}
+
+function putTag(group: Group, { Key, Value = "", PropagateAtLaunch }: Params): void {
+  if (Key.length > 128 || Value.length > 256) invalid(`Tag '${Key}' is too long`);
+  group.tags[Key] = Value;
+  group.propagated = [...group.propagated.filter((key) => key !== Key), ...(PropagateAtLaunch === "true" ? [Key] : [])];
+}
+
+/** Applies the settings of a create or update request: all, or none. */
+async function configure(cloud: Cloud, group: Group, params: Params): Promise<void> {
+  const { world } = cloud;
+  const specification = params.LaunchTemplate ?? params.MixedInstancesPolicy?.LaunchTemplate.LaunchTemplateSpecification;
+  const placed = params.VPCZoneIdentifier || params.AvailabilityZones;
+  const next: Partial<Group> = {};
+  try {
+    if (specification) next.template = { id: findTemplate(world, specification).id, version: specification.Version ?? "$Default" };
+    if (placed) {
+      next.subnetIds = params.VPCZoneIdentifier ? params.VPCZoneIdentifier.split(",") : [];
+      const subnets = await Promise.all(next.subnetIds!.map((id) => findSubnet(cloud, id)));
+      next.zones = subnets.length ? [...new Set(subnets.map((subnet) => subnet.availabilityZone))] : params.AvailabilityZones;
+    }
+  } catch (error) {
+    throw error instanceof AwsError ? new AwsError("ValidationError", error.detail) : error;
+  }
+  next.min = Number(params.MinSize ?? group.min);
+  next.max = Number(params.MaxSize ?? group.max);
+  next.desired = Number(params.DesiredCapacity ?? Math.min(Math.max(group.desired, next.min), next.max));
+  if (next.desired < next.min || next.desired > next.max) {
+    invalid(`Desired capacity:${next.desired} must be between the specified min size:${next.min} and max size:${next.max}`);
+  }
+  if (specification || placed) checkTemplate(world, { ...group, ...next });
+  Object.assign(group, next, { request: { ...group.request, ...params } });
+}
+
+/** An existing interface must be at index 0, in a group of one that lists a zone. [Auto Scaling guide, create-launch-template] */
+function checkTemplate(world: World, { template, subnetIds, zones, max }: Group): void {
+  const data = templateData(world, { LaunchTemplateId: template.id, Version: template.version });
+  if (!zones.length) invalid("At least one Availability Zone or VPC Subnet is required.");
+  if (data.ImageId?.startsWith("ami-") && !world.images.has(data.ImageId)) {
+    invalid(`You must use a valid fully-formed launch template. The image id '[${data.ImageId}]' does not exist`);
+  }
+  const pinned = list(data.NetworkInterface).filter((spec) => spec.NetworkInterfaceId);
+  if (pinned.some(({ DeviceIndex = "0" }) => DeviceIndex !== "0")) invalid("An existing network interface must have device index 0.");
+  if (pinned.length && subnetIds.length) invalid("A network interface may not specify both a network interface ID and a subnet");
+  if (pinned.length && max > 1) invalid("A launch template with a network interface ID launches only one instance.");
+}
+
+function describeTemplate(world: World, id: string, version: string | number): Params {
+  return { LaunchTemplateId: id, LaunchTemplateName: world.templates.get(id)?.name, Version: version };
+}
+
+function describeMember(world: World, group: Group, member: Member): Params {
+  const instance = find(world.instances, member.instanceId);
+  return {
+    InstanceId: instance.id,
+    InstanceType: instance.type,
+    AvailabilityZone: instance.zone,
+    LifecycleState: member.state,
+    HealthStatus: member.healthy ? "Healthy" : "Unhealthy",
+    LaunchTemplate: describeTemplate(world, instance.tags["aws:ec2launchtemplate:id"] ?? group.template.id, member.templateVersion),
+    ProtectedFromScaleIn: false,
+  };
+}
+
+const describeTags = ({ name, tags, propagated }: Group): Params[] =>
+  Object.entries(tags).map(([Key, Value]) => ({
+    ResourceId: name,
+    ResourceType: "auto-scaling-group",
+    Key,
+    Value,
+    PropagateAtLaunch: propagated.includes(Key),
+  }));
+
+const ECHOED = {
+  DefaultCooldown: 300,
+  HealthCheckType: "EC2",
+  HealthCheckGracePeriod: 0,
+  TerminationPolicies: ["Default"],
+  NewInstancesProtectedFromScaleIn: false,
+  ServiceLinkedRoleARN: `arn:aws:iam::${ACCOUNT_ID}:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling`,
+  AvailabilityZoneDistribution: { CapacityDistributionStrategy: "balanced-best-effort" },
+  CapacityRebalance: undefined,
+  DefaultInstanceWarmup: undefined,
+  InstanceMaintenancePolicy: undefined,
+  MaxInstanceLifetime: undefined,
+  MixedInstancesPolicy: undefined,
+  PlacementGroup: undefined,
+};
+
+const describeGroup = (world: World, group: Group): Params => ({
+  AutoScalingGroupName: group.name,
+  AutoScalingGroupARN: group.arn,
+  LaunchTemplate: group.request.MixedInstancesPolicy ? undefined : describeTemplate(world, group.template.id, group.template.version),
+  MinSize: group.min,
+  MaxSize: group.max,
+  DesiredCapacity: group.desired,
+  AvailabilityZones: group.zones,
+  TargetGroupARNs: group.targetGroupArns,
+  Instances: group.members.map((member) => describeMember(world, group, member)),
+  CreatedTime: group.createdTime,
+  SuspendedProcesses: group.suspended.map((ProcessName) => ({ ProcessName })),
+  VPCZoneIdentifier: group.subnetIds.join(","),
+  Status: group.deleting ? "Delete in progress" : undefined,
+  Tags: describeTags(group),
+  ...Object.fromEntries(Object.entries(ECHOED).map(([key, fallback]) => [key, group.request[key] || fallback])),
+});
+
+const describeActivity = (activity: Activity): Params => ({
+  ActivityId: activity.id,
+  AutoScalingGroupName: activity.groupName,
+  Description: activity.description,
+  Cause: activity.cause,
+  StartTime: activity.startTime,
+  EndTime: activity.endTime,
+  StatusCode: activity.status,
+  StatusMessage: activity.message,
+  Progress: activity.endTime ? 100 : 40,
+});
+
+/** An action that changes the named group and has no result. */
+const onGroup =
+  (change: (group: Group, params: Params, cloud: Cloud) => unknown): Actions[string] =>
+  async (params, { cloud, world }) => {
+    await change(findGroup(world, params.AutoScalingGroupName), params, cloud);
+    return {};
+  };
+
+const resize = onGroup((group, params, cloud) => {
+  if (group.deleting) refuse("ScalingActivityInProgress", `AutoScalingGroup ${group.name} is pending delete.`);
+  return configure(cloud, group, params);
+});
+
+const PROCESSES = ["Launch", "Terminate", "HealthCheck", "ReplaceUnhealthy", "AZRebalance", "AddToLoadBalancer"];
+
+export const autoScalingActions: Actions = {
+  async CreateAutoScalingGroup(params, { cloud, world }) {
+    const name = params.AutoScalingGroupName;
+    if (world.groups.has(name)) refuse("AlreadyExists", `AutoScalingGroup by this name already exists: ${name}`);
+    const group: Group = {
+      name,
+      arn: `arn:aws:autoscaling:${REGION}:${ACCOUNT_ID}:autoScalingGroup:${randomUUID()}:autoScalingGroupName/${name}`,
+      createdTime: now(),
+      min: 0,
+      max: 0,
+      desired: 0,
+      template: { id: "", version: "" },
+      subnetIds: [],
+      zones: [],
+      tags: {},
+      propagated: [],
+      hooks: [],
+      members: [],
+      suspended: [],
+      targetGroupArns: list(params.TargetGroupARNs),
+      deleting: false,
+      request: {},
+    };
+    await configure(cloud, group, params);
+    for (const tag of list(params.Tags)) putTag(group, tag);
+    for (const hook of list(params.LifecycleHookSpecificationList)) putHook(group, hook);
+    world.groups.set(name, group);
+    scalers.set(group, new Scaler(cloud, group));
+    return {};
+  },
+
+  UpdateAutoScalingGroup: resize,
+  SetDesiredCapacity: resize,
+
+  DeleteAutoScalingGroup: onGroup((group, { ForceDelete }, { world }) => {
+    if (group.members.length && ForceDelete !== "true") {
+      refuse("ResourceInUse", "You cannot delete an AutoScalingGroup while there are instances still in the group.");
+    }
+    Object.assign(group, { deleting: true, min: 0, max: 0, desired: 0 });
+    if (!group.members.length) world.groups.delete(group.name);
+  }),
+
+  DescribeAutoScalingGroups(params, { cloud, world }) {
+    const names = params.AutoScalingGroupNames;
+    const named = [...world.groups.values()].filter(({ name }) => !names || names.includes(name));
+    const [groups, NextToken] = page(cloud, filter(named, params.Filters, {}), params, names);
+    return { AutoScalingGroups: groups.map((group) => describeGroup(world, group)), NextToken };
+  },
+
+  DescribeAutoScalingInstances(params, { cloud, world }) {
+    const ids = params.InstanceIds;
+    const [members, NextToken] = page(cloud, membersOf(world).filter(([, one]) => !ids || ids.includes(one.instanceId)), params, ids);
+    const AutoScalingInstances = members.map(([group, member]) => ({
+      ...describeMember(world, group, member),
+      AutoScalingGroupName: group.name,
+      // Unlike DescribeAutoScalingGroups, this one shouts.
+      HealthStatus: member.healthy ? "HEALTHY" : "UNHEALTHY",
+    }));
+    return { AutoScalingInstances, NextToken };
+  },
+
+  DescribeScalingActivities(params, { cloud, world }) {
+    const name = params.AutoScalingGroupName;
+    if (name && params.IncludeDeletedGroups !== "true") findGroup(world, name);
+    const [activities, NextToken] = page(cloud, world.activities.filter(({ groupName }) => !name || groupName === name).reverse(), params);
+    return { Activities: activities.map(describeActivity), NextToken };
+  },
+
+  CreateOrUpdateTags({ Tags }, { world }) {
+    for (const tag of list(Tags)) putTag(findGroup(world, tag.ResourceId), tag);
+    return {};
+  },
+
+  DeleteTags({ Tags }, { world }) {
+    for (const { ResourceId, Key } of list(Tags)) {
+      const group = findGroup(world, ResourceId);
+      delete group.tags[Key];
+      group.propagated = group.propagated.filter((key) => key !== Key);
+    }
+    return {};
+  },
+
+  DescribeTags({ Filters }, { world }) {
+    const rows = [...world.groups.values()].flatMap(describeTags).map((row) => ({ row, tags: {} }));
+    const found = filter(rows, Filters, {
+      "auto-scaling-group": ({ row }) => row.ResourceId,
+      key: ({ row }) => row.Key,
+      value: ({ row }) => row.Value,
+    });
+    return { Tags: found.map(({ row }) => row) };
+  },
+
+  PutLifecycleHook: onGroup(putHook),
+
+  DeleteLifecycleHook: onGroup((group, { LifecycleHookName }) => {
+    for (const member of group.members) if (LifecycleHookName in member.waits) scalers.get(group)!.complete(member, LifecycleHookName, "ABANDON");
+    group.hooks = group.hooks.filter(({ name }) => name !== LifecycleHookName);
+  }),
+
+  DescribeLifecycleHooks: ({ AutoScalingGroupName, LifecycleHookNames }, { world }) => ({
+    LifecycleHooks: findGroup(world, AutoScalingGroupName)
+      .hooks.filter(({ name }) => !LifecycleHookNames || LifecycleHookNames.includes(name))
+      .map((hook) => ({
+        AutoScalingGroupName,
+        LifecycleHookName: hook.name,
+        LifecycleTransition: hook.transition,
+        DefaultResult: hook.defaultResult,
+        HeartbeatTimeout: hook.heartbeatSeconds,
+      })),
+  }),
+
+  CompleteLifecycleAction(params, { world }) {
+    const [scaler, member, hook] = findAction(world, params);
+    if (!["CONTINUE", "ABANDON"].includes(params.LifecycleActionResult)) invalid("The result must be CONTINUE or ABANDON");
+    scaler.complete(member, hook.name, params.LifecycleActionResult);
+    return {};
+  },
+
+  RecordLifecycleActionHeartbeat(params, { world }) {
+    const [scaler, member, hook] = findAction(world, params);
+    scaler.heartbeat(member, hook);
+    return {};
+  },
+
+  SetInstanceHealth({ InstanceId, HealthStatus, ShouldRespectGracePeriod }, { world }) {
+    const [group, member] = findMember(world, InstanceId);
+    if (ShouldRespectGracePeriod === "false" || !scalers.get(group)!.inGracePeriod(member)) member.healthy = HealthStatus === "Healthy";
+    return {};
+  },
+
+  TerminateInstanceInAutoScalingGroup({ InstanceId, ShouldDecrementDesiredCapacity }, { world }) {
+    const [group, member] = findMember(world, InstanceId);
+    if (isLeaving(member)) refuse("ScalingActivityInProgress", `${InstanceId} is already being terminated.`);
+    if (ShouldDecrementDesiredCapacity === "true") {
+      if (group.desired <= group.min) invalid("Terminating instance without replacement will violate group's min size constraint.");
+      group.desired--;
+    }
+    const activity = scalers.get(group)!.terminate(member, "an instance was taken out of service in response to a user request");
+    return { Activity: describeActivity(activity) };
+  },
+
+  SuspendProcesses: onGroup((group, { ScalingProcesses }) => {
+    group.suspended = [...new Set([...group.suspended, ...(ScalingProcesses || PROCESSES)])];
+  }),
+
+  ResumeProcesses: onGroup((group, { ScalingProcesses }) => {
+    group.suspended = group.suspended.filter((process) => ScalingProcesses && !ScalingProcesses.includes(process));
+  }),
+
+  SetInstanceProtection: onGroup(() => {}),
+  DescribeInstanceRefreshes: () => ({ InstanceRefreshes: [] }),
+  DescribeWarmPool: () => ({ Instances: [] }),
+  DescribeLoadBalancers: () => ({ LoadBalancers: [] }),
+  DescribeTrafficSources: () => ({ TrafficSources: [] }),
+  DescribeLoadBalancerTargetGroups: ({ AutoScalingGroupName }, { world }) => ({
+    LoadBalancerTargetGroups: findGroup(world, AutoScalingGroupName).targetGroupArns.map((arn) => ({
+      LoadBalancerTargetGroupARN: arn,
+      State: "InService",
+    })),
+  }),
+};

@@ -1,0 +1,83 @@
+import { randomBytes } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
+import type { Hypervisor } from "../hypervisor";
+import type { Moto } from "../moto";
+import { Recorder, type LabEvent } from "../record";
+import type { Quirks, Timing } from "../timing";
+import { emptyWorld, type Params, type World } from "../world";
+import type { Host } from "./host";
+import type { Reply } from "./wire";
+
+export const REGION = "us-east-1";
+export const ACCOUNT_ID = "123456789012";
+
+export interface Request {
+  cloud: Cloud;
+  /** The live world, or its past for a stale read. */
+  world: World;
+  /** Hands the request to moto as it came. */
+  forward(): Promise<Reply>;
+}
+
+/** The actions of one service that the lab answers or guards. moto gets the rest. */
+export type Actions = Record<string, (params: Params, request: Request) => Params | Reply | Promise<Params | Reply>>;
+
+export const newId = (prefix: string): string => `${prefix}-0${randomBytes(8).toString("hex")}`;
+export const now = (): string => new Date().toISOString();
+
+/** What the actions share: the state, the record and the clock. */
+export class Cloud {
+  readonly world = emptyWorld();
+  readonly recorder = new Recorder();
+  readonly hosts = new Map<string, Host>();
+  /** Faults of the lab itself or of its hypervisor. */
+  readonly failures: unknown[] = [];
+  /** Called after every change of state. */
+  onChange = (): void => {};
+  /** An API call without HTTP. The front supplies it. */
+  call!: (caller: string, service: string, action: string, params: Params) => Promise<Params>;
+  private readonly stopping = new AbortController();
+  private readonly counters = new Map<string, number>();
+
+  constructor(
+    readonly moto: Moto,
+    readonly hypervisor: Hypervisor,
+    readonly timing: Timing,
+    readonly quirks: Quirks,
+  ) {
+    setMaxListeners(0, this.stopping.signal);
+  }
+
+  event(kind: LabEvent["kind"], id: string, state: string, of?: string): void {
+    this.recorder.event({ kind, id, state, of });
+    this.onChange();
+  }
+
+  /** 0, 1, 2, ... for each name. */
+  next(name: string): number {
+    const value = this.counters.get(name) ?? 0;
+    this.counters.set(name, value + 1);
+    return value;
+  }
+
+  /** Rejects when the lab stops, which ends whatever was waiting. */
+  sleep(ms: number): Promise<void> {
+    return delay(ms, undefined, { signal: this.stopping.signal });
+  }
+
+  async until(condition: () => unknown): Promise<void> {
+    while (!condition()) await this.sleep(25);
+  }
+
+  background(work: () => Promise<unknown>): Promise<void> {
+    return work().then(
+      () => {},
+      (error) => void (this.stopping.signal.aborted || this.failures.push(error)),
+    );
+  }
+
+  stop(): void {
+    this.stopping.abort();
+  }
+}

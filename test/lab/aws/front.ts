@@ -1,0 +1,137 @@
+/** The lab's door: names the caller, records the call, applies faults, and picks who answers. */
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { buffer } from "node:stream/consumers";
+import { Faults, type Fault } from "../faults";
+import { isRead, type Call } from "../record";
+import type { Params, World } from "../world";
+import { addressActions } from "./addresses";
+import { autoScalingActions } from "./autoscaling";
+import type { Actions, Cloud } from "./cloud";
+import { Dlm } from "./dlm";
+import { instanceActions } from "./instances";
+import { interfaceActions } from "./interfaces";
+import { isSignedBy, readSignature } from "./signature";
+import { tagActions } from "./tags";
+import { targetActions } from "./targets";
+import { templateActions } from "./templates";
+import { volumeActions } from "./volumes";
+import { reachesApi, vpcActions } from "./vpc";
+import { API_VERSIONS, AwsError, decodeForm, encodeForm, refuse, renderError, renderResult, Reply } from "./wire";
+
+const SERVICES: Record<string, Actions> = {
+  ec2: { ...instanceActions, ...interfaceActions, ...volumeActions, ...addressActions, ...templateActions, ...tagActions, ...vpcActions },
+  autoscaling: autoScalingActions,
+  elasticloadbalancing: targetActions,
+};
+
+/** The action and parameters of a request, in whichever of AWS's protocols it came. */
+function readRequest({ method, url = "/", headers }: IncomingMessage, body: Buffer): { action: string; params: Params } {
+  const type = headers["content-type"] ?? "";
+  const { Action, ...form } = decodeForm(type.includes("form-urlencoded") ? body.toString() : (url.split("?")[1] ?? ""));
+  delete form.Version;
+  if (Action) return { action: Action, params: form };
+  const named = String(headers["x-amz-target"] ?? "").split(".")[1] ?? /\/operation\/(\w+)/.exec(url)?.[1];
+  const params = type.includes("json") && body.length ? JSON.parse(body.toString()) : {};
+  return { action: named ?? `${method![0]}${method!.slice(1).toLowerCase()} ${url}`, params };
+}
+
+function errorOf(fault: Fault | undefined, service: string): AwsError | undefined {
+  const ec2 = service === "ec2";
+  if (fault?.kind === "error") return new AwsError(fault.code, fault.message ?? "Injected by a test", fault.status);
+  if (fault?.kind === "server-error") return new AwsError(ec2 ? "InternalError" : "InternalFailure", "An internal error has occurred", 500);
+  if (fault?.kind !== "throttle") return undefined;
+  return ec2 ? new AwsError("RequestLimitExceeded", "Request limit exceeded.", 503) : new AwsError("Throttling", "Rate exceeded");
+}
+
+export class Front {
+  readonly faults = new Faults();
+  private readonly dlm = new Dlm();
+  /** Copies of the world, kept only while stale reads are asked for. */
+  private past: { time: number; world: World }[] = [];
+
+  constructor(private readonly cloud: Cloud) {
+    cloud.onChange = () => this.remember();
+    cloud.call = async (caller, service, action, given) => {
+      const params = service in API_VERSIONS ? decodeForm(encodeForm(service, action, given)) : given;
+      delete params.Action;
+      if (service in API_VERSIONS) delete params.Version;
+      const call = cloud.recorder.call({ caller, service, action, params });
+      const reply = await this.answer(call, () => cloud.moto.query(service, action, params));
+      return reply ? reply.tree() : refuse("NetworkError", `No reply to ${action}`);
+    };
+  }
+
+  inject(fault: Fault): () => void {
+    if (!this.faults.has("stale")) this.past = [];
+    const lift = this.faults.add(fault);
+    this.remember();
+    return lift;
+  }
+
+  readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
+    void this.cloud.background(async () => {
+      // A client that is killed in the middle of a request is no fault of the lab.
+      const body = await buffer(request).catch(() => undefined);
+      const reply = body && (await this.receive(request, body));
+      if (reply) response.writeHead(reply.status, { ...reply.headers, "content-length": reply.body.length }).end(reply.body);
+    }).finally(() => response.writableEnded || response.destroy());
+  };
+
+  private async receive(request: IncomingMessage, body: Buffer): Promise<Reply | undefined> {
+    const { cloud } = this;
+    const signature = readSignature(request.headers.authorization);
+    if (!signature) return renderError("ec2", new AwsError("MissingAuthenticationToken", "The request is not signed", 403));
+    const { accessKeyId, scope } = signature;
+    const service = scope[2]!;
+    const machine = [...cloud.hosts.values()].find((host) => host.machine.credentials?.accessKeyId === accessKeyId)?.machine;
+    const call = cloud.recorder.call({ caller: machine?.instance.id ?? accessKeyId, service, ...readRequest(request, body) });
+
+    if (machine ? !isSignedBy(machine, signature, request, body) : accessKeyId.startsWith("ASIA")) {
+      call.outcome = service === "ec2" ? "AuthFailure" : "SignatureDoesNotMatch";
+      return renderError(service, new AwsError(call.outcome, "The signature, region or session token is wrong", 403));
+    }
+    const { method = "POST", url: path = "/", headers } = request;
+    const forward = async () =>
+      service === "dlm" ? this.dlm.answer(method, path, call.params) : cloud.moto.send(service, call.action, { method, path, headers, body });
+    return this.answer(call, forward, request.socket.remoteAddress?.replace("::ffff:", ""));
+  }
+
+  /** Undefined: the connection is cut. */
+  private async answer(call: Call, forward: () => Promise<Reply>, source?: string): Promise<Reply | undefined> {
+    const { cloud } = this;
+    const { caller, service, action, params } = call;
+    const routed = !cloud.hosts.has(caller) || (await reachesApi(cloud, caller, service, source));
+    const fault = routed ? this.faults.take(call) : undefined;
+    call.fault = fault?.kind;
+    if (!routed || fault?.kind === "unreachable") return void (call.outcome = "unreachable");
+    if (fault?.kind === "delay") await cloud.sleep(fault.ms);
+    if (fault?.kind === "hold") await fault.until(call);
+
+    let reply: Reply;
+    try {
+      const injected = errorOf(fault, service);
+      if (injected) throw injected;
+      const handler = SERVICES[service]?.[action];
+      if (!handler && service === "autoscaling") refuse("InvalidAction", `The lab lacks ${action}`);
+      const world = fault?.kind === "stale" ? this.worldAt(Date.now() - fault.ms) : cloud.world;
+      const result = await (handler ? handler(params, { cloud, world, forward }) : forward());
+      reply = result instanceof Reply ? result : renderResult(service, action, result, cloud.quirks.indentXml);
+    } catch (error) {
+      // A 400, because clients would retry a 500 for minutes.
+      if (!(error instanceof AwsError)) cloud.failures.push(error);
+      reply = renderError(service, error instanceof AwsError ? error : new AwsError("LabError", String(error)));
+    }
+    call.outcome = reply.errorCode ?? "ok";
+    if (!isRead(action)) this.remember();
+    return fault?.kind === "lost-reply" ? undefined : reply;
+  }
+
+  private remember(): void {
+    if (this.faults.has("stale")) this.past.push({ time: Date.now(), world: structuredClone(this.cloud.world) });
+  }
+
+  /** Reads may lag writes. [EC2 developer guide, eventual-consistency] */
+  private worldAt(time: number): World {
+    return (this.past.findLast((copy) => copy.time <= time) ?? this.past[0]!).world;
+  }
+}

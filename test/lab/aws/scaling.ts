@@ -1,0 +1,176 @@
+/** What an Auto Scaling group does by itself. [Auto Scaling guide: lifecycle-hooks, ec2-auto-scaling-health-checks] */
+import { randomUUID } from "node:crypto";
+import type { Activity, Group, Hook, Member, Params } from "../world";
+import { now, type Cloud } from "./cloud";
+import { find } from "./describe";
+import { launch } from "./launch";
+import { deregister, register } from "./targets";
+import { versionNumber } from "./templates";
+import { AwsError, list } from "./wire";
+
+export const isLeaving = (member: Member): boolean => member.state.startsWith("Terminating");
+
+export class Scaler {
+  private nextLaunch = 0;
+  private readonly abandoned = new WeakSet<Member>();
+
+  constructor(
+    private readonly cloud: Cloud,
+    readonly group: Group,
+  ) {
+    void cloud.background(async () => {
+      while (cloud.world.groups.get(group.name) === group) {
+        await this.reconcile();
+        await cloud.sleep(50);
+      }
+    });
+  }
+
+  inGracePeriod({ inServiceSince = Infinity }: Member): boolean {
+    return Date.now() < inServiceSince + Number(this.group.request.HealthCheckGracePeriod ?? 0) * this.cloud.timing.second;
+  }
+
+  heartbeat(member: Member, hook: Hook): void {
+    member.waits[hook.name] = Date.now() + hook.heartbeatSeconds * this.cloud.timing.second;
+  }
+
+  complete(member: Member, hookName: string, result: string): void {
+    delete member.waits[hookName];
+    if (result !== "ABANDON") return;
+    member.waits = {};
+    if (member.state === "Pending:Wait") this.abandoned.add(member);
+  }
+
+  /** The member stops counting at once, so its replacement boots while it still holds everything. */
+  terminate(member: Member, cause: string): Activity {
+    const { cloud, group } = this;
+    const { instanceId } = member;
+    const activity = this.begin(`Terminating EC2 instance: ${instanceId}`, cause, instanceId);
+    member.waits = {};
+    this.enter(member, "Terminating");
+    void cloud.background(async () => {
+      for (const arn of group.targetGroupArns) await deregister(cloud, arn, [{ Id: instanceId }]);
+      const draining = () => cloud.world.targets.some(({ id, groupArn }) => id === instanceId && group.targetGroupArns.includes(groupArn));
+      await cloud.until(() => !draining());
+      await this.runHooks(member, "autoscaling:EC2_INSTANCE_TERMINATING", "Terminating:Wait", activity);
+      this.enter(member, "Terminating:Proceed");
+      cloud.hosts.get(instanceId)!.terminate();
+      await cloud.until(() => find(cloud.world.instances, instanceId).state === "terminated");
+      group.members = group.members.filter((other) => other !== member);
+      this.end(activity, "Successful");
+      cloud.event("member", instanceId, "Terminated", group.name);
+    });
+    return activity;
+  }
+
+  private async reconcile(): Promise<void> {
+    const { cloud, group } = this;
+    const runs = (process: string) => !group.suspended.includes(process);
+    const staying = () => group.members.filter((member) => !isLeaving(member));
+
+    if (group.deleting) {
+      for (const member of staying()) this.terminate(member, "the group was deleted");
+      if (!group.members.length) cloud.world.groups.delete(group.name);
+      return;
+    }
+    for (const member of staying().filter(({ state }) => state === "InService")) {
+      // Any state but `running` is unhealthy at once; failed status checks wait for the grace period.
+      const { state, impaired } = find(cloud.world.instances, member.instanceId);
+      if (runs("HealthCheck") && (state !== "running" || (impaired && !this.inGracePeriod(member)))) member.healthy = false;
+      if (!member.healthy && runs("ReplaceUnhealthy") && runs("Terminate")) {
+        this.terminate(member, "an instance was taken out of service in response to a health check");
+      }
+    }
+    if (staying().length > group.desired && runs("Terminate")) {
+      const member = staying().find(({ state }) => state === "InService" || !cloud.quirks.scaleInWaitsForHook);
+      if (member) this.terminate(member, "an instance was taken out of service to meet the desired capacity");
+    }
+    if (staying().length < group.desired && runs("Launch") && Date.now() >= this.nextLaunch) await this.launch();
+  }
+
+  private async launch(): Promise<void> {
+    const { cloud, group } = this;
+    const activity = this.begin("Launching a new EC2 instance", "an instance was started to meet the desired capacity");
+    try {
+      const template = find(cloud.world.templates, group.template.id);
+      const templateVersion = versionNumber(template, group.template.version);
+      const instance = await launch(cloud, this.place(template.versions[templateVersion - 1]!.data), {
+        ...Object.fromEntries(group.propagated.map((key) => [key, group.tags[key]!])),
+        "aws:autoscaling:groupName": group.name,
+        "aws:ec2launchtemplate:id": template.id,
+        "aws:ec2launchtemplate:version": String(templateVersion),
+      });
+      const member: Member = { instanceId: instance.id, state: "Pending", healthy: true, templateVersion, waits: {} };
+      group.members.push(member);
+      Object.assign(activity, { instanceId: instance.id, description: `${activity.description}: ${instance.id}` });
+      this.enter(member, "Pending");
+      void cloud.background(() => this.bringIntoService(member, activity));
+    } catch (error) {
+      // A pinned interface that is still held ends here. [terraform-aws-modules/terraform-aws-autoscaling#226]
+      if (!(error instanceof AwsError)) throw error;
+      this.end(activity, "Failed", `${error.detail} Launching EC2 instance failed.`);
+      this.nextLaunch = Date.now() + cloud.timing.relaunch;
+    }
+  }
+
+  /** The template's data with the group's subnet or zone. */
+  private place(data: Params): Params {
+    const { subnetIds, zones, request, name } = this.group;
+    const SubnetId = subnetIds[this.cloud.next(name) % subnetIds.length];
+    const GroupName = request.PlacementGroup ?? data.Placement?.GroupName;
+    const Placement = { ...data.Placement, GroupName, AvailabilityZone: SubnetId ? undefined : zones[0] };
+    if (!data.NetworkInterface) return { ...data, Placement, SubnetId };
+    const NetworkInterface = list(data.NetworkInterface).map((spec) => (SubnetId ? { ...spec, SubnetId } : spec));
+    return { ...data, Placement, NetworkInterface };
+  }
+
+  private async bringIntoService(member: Member, activity: Activity): Promise<void> {
+    const { cloud, group } = this;
+    const instance = find(cloud.world.instances, member.instanceId);
+    await cloud.until(() => instance.state !== "pending");
+    if (!isLeaving(member)) await this.runHooks(member, "autoscaling:EC2_INSTANCE_LAUNCHING", "Pending:Wait", activity);
+    if (isLeaving(member)) return this.end(activity, "Cancelled", "The instance was terminated before it was in service.");
+
+    // An abandoned launch is cancelled, not failed. [Auto Scaling guide, tutorial-lifecycle-hook-instance-metadata]
+    if (this.abandoned.has(member)) {
+      this.end(activity, "Cancelled", "Instance failed to complete user's Lifecycle Action: Lifecycle Action was abandoned");
+      this.nextLaunch = Date.now() + cloud.timing.relaunch;
+      return void this.terminate(member, "an instance was taken out of service in response to a launch failure");
+    }
+    member.inServiceSince = Date.now();
+    this.end(activity, "Successful");
+    this.enter(member, "InService");
+    if (instance.state === "running") for (const arn of group.targetGroupArns) await register(cloud, arn, [{ Id: instance.id }]);
+  }
+
+  /** A hook holds a member until it is completed or times out, whatever becomes of the instance meanwhile. */
+  private async runHooks(member: Member, transition: Hook["transition"], state: Member["state"], activity: Activity) {
+    const { cloud, group } = this;
+    const hooks = group.hooks.filter((hook) => hook.transition === transition);
+    if (!hooks.length || group.deleting) return;
+    for (const hook of hooks) this.heartbeat(member, hook);
+    activity.status = "MidLifecycleAction";
+    this.enter(member, state);
+    await cloud.until(() => {
+      if (member.state !== state || group.deleting) return true;
+      for (const hook of hooks) if (member.waits[hook.name]! <= Date.now()) this.complete(member, hook.name, hook.defaultResult);
+      return !Object.keys(member.waits).length;
+    });
+  }
+
+  private enter(member: Member, state: Member["state"]): void {
+    member.state = state;
+    this.cloud.event("member", member.instanceId, state, this.group.name);
+  }
+
+  private begin(description: string, reason: string, instanceId?: string): Activity {
+    const own = { id: randomUUID(), groupName: this.group.name, instanceId, startTime: now() };
+    const activity: Activity = { ...own, description, cause: `At ${own.startTime} ${reason}.`, status: "InProgress" };
+    this.cloud.world.activities.push(activity);
+    return activity;
+  }
+
+  private end(activity: Activity, status: Activity["status"], message?: string): void {
+    Object.assign(activity, { status, message, endTime: now() });
+  }
+}

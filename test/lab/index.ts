@@ -1,0 +1,11 @@
+export { AwsError } from "./aws/wire";
+export type { Fault } from "./faults";
+export type { Network } from "./fixtures";
+export type { Hypervisor, Machine } from "./hypervisor";
+export { Lab, type LabOptions } from "./lab";
+export type { Result, Running } from "./process";
+export { isRead, type Call, type LabEvent, type Span } from "./record";
+export { standInAgent } from "./stand-in";
+export type { Quirks, Timing } from "./timing";
+export type { Plan, Workspace } from "./workspace";
+export * from "./world";

@@ -1,0 +1,205 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, type RequestListener, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { findTools, type Tools, type ToolSet } from "../../scripts/tools";
+import { ACCOUNT_ID, Cloud, newId, REGION } from "./aws/cloud";
+import { find } from "./aws/describe";
+import { Front } from "./aws/front";
+import type { Fault } from "./faults";
+import { createNetwork, createTargetGroup, type Network, type NetworkOptions, type TargetGroupOptions } from "./fixtures";
+import type { Hypervisor } from "./hypervisor";
+import { Moto } from "./moto";
+import { serve, start, type Running } from "./process";
+import type { Call, LabEvent, Span } from "./record";
+import { DEFAULT_QUIRKS, DEFAULT_TIMING, type Quirks, type Timing } from "./timing";
+import { Workspace } from "./workspace";
+import type { Group, Instance, NetworkInterface, Params, Tags, Volume, World } from "./world";
+
+export interface LabOptions {
+  hypervisor?: Hypervisor;
+  timing?: Partial<Timing>;
+  quirks?: Partial<Quirks>;
+  /** Which Terraform and which provider. Default: "main". */
+  tools?: ToolSet;
+  /** False starts no provider: for tests without Terraform, or whose commands must start their own. */
+  sharedProvider?: boolean;
+}
+
+const PROVIDER_BLOCK = `provider "aws" {\n  region = "${REGION}"\n}\n`;
+
+export class Lab {
+  readonly region = REGION;
+  readonly accountId = ACCOUNT_ID;
+  readonly endpoint: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly world: World;
+  readonly timing: Timing;
+  readonly quirks: Quirks;
+  readonly calls: Call[];
+  readonly events: LabEvent[];
+  readonly handle: RequestListener;
+  private readonly dir = mkdtempSync(join(tmpdir(), "berth-lab-"));
+  private readonly front: Front;
+  private readonly children: Running[] = [];
+
+  static async start(options: LabOptions = {}): Promise<Lab> {
+    const tools = await findTools(options.tools ?? "main");
+    const timing = { ...DEFAULT_TIMING, ...options.timing };
+    const quirks = { ...DEFAULT_QUIRKS, ...options.quirks };
+    const cloud = new Cloud(await Moto.start(tools.moto), options.hypervisor ?? {}, timing, quirks);
+    const server = createServer({ keepAliveTimeout: 600_000 });
+    await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+    const lab = new Lab(tools, cloud, server);
+    if (options.sharedProvider !== false) await lab.shareProvider();
+    return lab;
+  }
+
+  private constructor(
+    readonly tools: Tools,
+    private readonly cloud: Cloud,
+    private readonly server: Server,
+  ) {
+    ({ world: this.world, timing: this.timing, quirks: this.quirks } = cloud);
+    ({ calls: this.calls, events: this.events } = cloud.recorder);
+    this.front = new Front(cloud);
+    this.handle = this.front.handle;
+    server.on("request", this.handle);
+    this.endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+
+    const config = join(this.dir, "terraformrc");
+    writeFileSync(config, `provider_installation {\n  filesystem_mirror {\n    path = "${tools.mirror}"\n  }\n}\n`);
+    // Built from nothing, so that no profile, key or proxy of the developer's leads anywhere else.
+    this.env = {
+      PATH: [dirname(tools.terraform), process.env.PATH].join(delimiter),
+      HOME: this.dir,
+      TMPDIR: this.dir,
+      AWS_ENDPOINT_URL: this.endpoint,
+      AWS_REGION: REGION,
+      AWS_DEFAULT_REGION: REGION,
+      AWS_ACCESS_KEY_ID: "terraform",
+      AWS_SECRET_ACCESS_KEY: "lab",
+      AWS_EC2_METADATA_DISABLED: "true",
+      CHECKPOINT_DISABLE: "1",
+      TF_CLI_CONFIG_FILE: config,
+      TF_CLI_ARGS_providers_lock: `-fs-mirror=${tools.mirror}`,
+      TF_IN_AUTOMATION: "1",
+      TF_INPUT: "0",
+      // Memory is plentiful and processor time is not.
+      GOGC: "400",
+    };
+  }
+
+  /** Terraform otherwise hashes the provider, which is most of a gigabyte, and starts it several times a command. */
+  private async shareProvider(): Promise<void> {
+    const env = { ...this.env, TF_LOG: "off", TF_LOG_PROVIDER: "off", TF_LOG_PROVIDER_AWS: "off", TF_LOG_SDK: "off" };
+    const [provider, json] = await serve(this.tools.awsProvider, ["-debug"], env, /TF_REATTACH_PROVIDERS='(.*)'/);
+    this.children.push(provider);
+    const [address] = Object.values(JSON.parse(json));
+    const names = ["registry.terraform.io/hashicorp/aws", "registry.opentofu.org/hashicorp/aws"];
+    this.env.TF_REATTACH_PROVIDERS = JSON.stringify(Object.fromEntries(names.map((name) => [name, address])));
+  }
+
+  /** Throws if the lab or its hypervisor failed along the way. */
+  async stop(): Promise<void> {
+    const failures = [...this.cloud.failures];
+    this.cloud.stop();
+    for (const child of this.children) child.kill();
+    await Promise.allSettled(this.children.map((child) => child.done));
+    await this.cloud.hypervisor.close?.().catch((error) => failures.push(error));
+    this.server.close().closeAllConnections();
+    await this.cloud.moto.stop();
+    if (!process.env.BERTH_KEEP_LAB) rmSync(this.dir, { recursive: true, force: true });
+    if (failures.length) throw failures[0];
+  }
+
+  get clientConfig() {
+    return { endpoint: this.endpoint, region: REGION, credentials: { accessKeyId: "test", secretAccessKey: "lab" } };
+  }
+
+  readonly call = (service: string, action: string, params: Params = {}): Promise<Params> =>
+    this.cloud.call("test", service, action, params);
+
+  /** Runs any command in the lab's environment. It ends with the lab at the latest. */
+  spawn(command: string, args: string[], options: { cwd?: string; env?: NodeJS.ProcessEnv; timeoutMs?: number } = {}): Running {
+    const child = start(command, args, { timeoutMs: 900_000, ...options, env: { ...this.env, ...options.env } });
+    this.children.push(child);
+    return child;
+  }
+
+  /** Adds a provider block, unless one of the files has it. */
+  workspace(files: Record<string, string> = {}): Workspace {
+    const dir = join(this.dir, `workspace-${this.cloud.next("workspace")}`);
+    mkdirSync(dir);
+    const workspace = new Workspace(dir, (args, cwd, timeoutMs) => this.spawn(this.tools.terraform, args, { cwd, timeoutMs }));
+    const configured = Object.values(files).some((text) => /provider "aws"|"provider":/.test(text));
+    return workspace.write(configured ? files : { "lab-provider.tf": PROVIDER_BLOCK, ...files });
+  }
+
+  async network(options: NetworkOptions = {}): Promise<Network> {
+    return { ...(await createNetwork(this.call, REGION, options)), images: ["v1", "v2", "v3", "v4"].map((name) => this.image(name)) };
+  }
+
+  image(name: string, { id = newId("ami"), architecture = "x86_64", rootDevice = "/dev/xvda" } = {}): string {
+    this.world.images.set(id, { id, name, architecture, rootDevice, tags: {} });
+    return id;
+  }
+
+  targetGroup(options: TargetGroupOptions): Promise<string> {
+    return createTargetGroup(this.call, `fixture-${this.cloud.next("target group")}`, options);
+  }
+
+  instances(tags?: Tags): Instance[] {
+    return tagged(this.world.instances, tags).filter(({ state }) => state !== "terminated");
+  }
+
+  interfaces(tags?: Tags): NetworkInterface[] {
+    return tagged(this.world.interfaces, tags);
+  }
+
+  volumes(tags?: Tags): Volume[] {
+    return tagged(this.world.volumes, tags);
+  }
+
+  groups(tags?: Tags): Group[] {
+    return tagged(this.world.groups, tags);
+  }
+
+  mark(): Span {
+    return this.cloud.recorder.mark();
+  }
+
+  inject(fault: Fault): () => void {
+    return this.front.inject(fault);
+  }
+
+  clearFaults(): void {
+    this.front.faults.clear();
+  }
+
+  stickShutdown(instanceId: string): () => void {
+    const host = find(this.cloud.hosts, instanceId);
+    host.stuck = true;
+    return () => void (host.stuck = false);
+  }
+
+  impair(instanceId: string): void {
+    find(this.world.instances, instanceId).impaired = true;
+  }
+
+  async waitFor<T>(what: string, condition: () => T | Promise<T>, timeoutMs = 120_000): Promise<NonNullable<T>> {
+    const span = this.mark();
+    for (const deadline = Date.now() + timeoutMs; ; await delay(25)) {
+      const value = await condition();
+      if (value) return value;
+      if (this.cloud.failures.length) throw this.cloud.failures[0];
+      if (Date.now() > deadline) throw new Error(`Waited ${timeoutMs / 1000} s for ${what}. Meanwhile:\n${String(span).slice(-6000)}`);
+    }
+  }
+}
+
+function tagged<T extends { tags: Tags }>(items: Map<string, T>, tags: Tags = {}): T[] {
+  return [...items.values()].filter((item) => Object.entries(tags).every(([key, value]) => item.tags[key] === value));
+}

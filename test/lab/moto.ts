@@ -1,0 +1,84 @@
+import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import { buffer } from "node:stream/consumers";
+import { REGION } from "./aws/cloud";
+import { API_VERSIONS, encodeForm, Reply } from "./aws/wire";
+import { serve, type Running } from "./process";
+import { isRead } from "./record";
+import type { Params } from "./world";
+
+interface Message {
+  method: string;
+  path: string;
+  headers: IncomingHttpHeaders;
+  body: Buffer;
+}
+
+const JSON_TARGETS: Record<string, string> = { ssm: "AmazonSSM", kms: "TrentService" };
+
+/** A moto server of the lab's own. */
+export class Moto {
+  /** Replies to reads, until the service's next write. moto spends 15 to 50 ms on each. */
+  private readonly cache = new Map<string, Map<string, Promise<Reply>>>();
+  /** moto is not safe for concurrent requests. */
+  private queue: Promise<unknown> = Promise.resolve();
+
+  private constructor(
+    private readonly server: Running,
+    private readonly url: string,
+  ) {}
+
+  static async start(program: string): Promise<Moto> {
+    const env = {
+      PATH: process.env.PATH,
+      AWS_EC2_METADATA_DISABLED: "true",
+      MOTO_EC2_LOAD_DEFAULT_AMIS: "false",
+      MOTO_IAM_LOAD_MANAGED_POLICIES: "true",
+    };
+    return new Moto(...(await serve(program, ["-H", "127.0.0.1", "-p", "0"], env, /Running on (http:\S+)\s/)));
+  }
+
+  async stop(): Promise<void> {
+    this.server.kill();
+    await this.server.done;
+  }
+
+  async call(service: string, action: string, params: Params = {}): Promise<Params> {
+    return (await this.query(service, action, params)).tree();
+  }
+
+  query(service: string, action: string, params: Params): Promise<Reply> {
+    // moto picks the service by the signature's scope, and checks nothing else of it.
+    const authorization = `AWS4-HMAC-SHA256 Credential=lab/20260101/${REGION}/${service}/aws4_request, SignedHeaders=host, Signature=0`;
+    const [body, headers] =
+      service in API_VERSIONS
+        ? [encodeForm(service, action, params), { "content-type": "application/x-www-form-urlencoded" }]
+        : [JSON.stringify(params), { "content-type": "application/x-amz-json-1.1", "x-amz-target": `${JSON_TARGETS[service]}.${action}` }];
+    return this.send(service, action, { method: "POST", path: "/", headers: { authorization, ...headers }, body: Buffer.from(body) });
+  }
+
+  send(service: string, action: string, message: Message): Promise<Reply> {
+    if (!isRead(action)) this.cache.delete(service);
+    // moto moves a load balancer from `provisioning` to `active` by being asked.
+    if (!isRead(action) || action === "DescribeLoadBalancers") return this.enqueue(message);
+    const replies = this.cache.get(service) ?? new Map<string, Promise<Reply>>();
+    const key = `${action} ${message.path} ${message.body.toString("latin1")}`;
+    if (!replies.has(key)) this.cache.set(service, replies.set(key, this.enqueue(message)));
+    return replies.get(key)!;
+  }
+
+  private enqueue({ method, path, headers, body }: Message): Promise<Reply> {
+    const reply = this.queue.then(async () => {
+      const response = await new Promise<IncomingMessage>((resolve, reject) => {
+        const own = { host: new URL(this.url).host, "content-length": String(body.length) };
+        const options = { method, headers: { ...headers, ...own }, agent: false, signal: AbortSignal.timeout(180_000) };
+        httpRequest(this.url + path, options, resolve).on("error", reject).end(body);
+      });
+      const kept = Object.entries(response.headers).filter(([name]) => /^(content-type|location|smithy-|x-amz)/.test(name));
+      // Clients retry a 500 for minutes, and moto's are never transient.
+      const status = response.statusCode === 500 ? 400 : response.statusCode!;
+      return new Reply(status, await buffer(response), Object.fromEntries(kept) as Record<string, string>);
+    });
+    this.queue = reply.catch(() => {});
+    return reply;
+  }
+}

@@ -1,0 +1,130 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { AwsError, list } from "./aws/wire";
+import type { Hypervisor, Machine } from "./hypervisor";
+import type { Params, Tags } from "./world";
+
+type Verdict = "CONTINUE" | "ABANDON" | "HANG" | void;
+
+export interface StandInOptions {
+  /** Runs first, as a preparation would: a failure here takes nothing from the predecessor. */
+  boot?(machine: Machine): Verdict | Promise<Verdict>;
+  /** Runs once the server has its interfaces and volumes, as a health check would. */
+  prove?(machine: Machine): Verdict | Promise<Verdict>;
+}
+
+const tagsOf = ({ tagSet }: Params): Tags => Object.fromEntries(list(tagSet).map(({ key, value }) => [key, value]));
+
+/**
+ * Plays the agent's happy path through the API, for tests that only concern Terraform. It runs no user data and proves
+ * nothing about the real agent. Outside an Auto Scaling group it does nothing.
+ */
+export function standInAgent(options: StandInOptions = {}): Hypervisor {
+  const closing = new AbortController();
+  const failures: unknown[] = [];
+  return {
+    async launch(machine) {
+      if (!machine.instance.tags["aws:autoscaling:groupName"]) return;
+      new StandIn(machine, options, closing.signal).run().catch((error) => {
+        if (!closing.signal.aborted && machine.instance.state === "running") failures.push(error);
+      });
+    },
+    async close() {
+      closing.abort();
+      if (failures.length) throw failures[0];
+    },
+  };
+}
+
+class StandIn {
+  private readonly id: string;
+  private readonly groupName: string;
+  private readonly server: Params[];
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly options: StandInOptions,
+    private readonly signal: AbortSignal,
+  ) {
+    const { id, tags } = machine.instance;
+    this.id = id;
+    this.groupName = tags["aws:autoscaling:groupName"]!;
+    this.server = ["berth:group", "berth:server"].map((key) => ({ Name: `tag:${key}`, Value: [tags[key] ?? ""] }));
+  }
+
+  async run(): Promise<void> {
+    await this.until(async () => this.machine.instance.state === "running");
+    const leaving = () => this.machine.targetLifecycleState() === "Terminated";
+    let verdict = await this.options.boot?.(this.machine);
+    if (!verdict || verdict === "CONTINUE") {
+      await this.until(async () => leaving() || (await this.take()));
+      verdict = await this.options.prove?.(this.machine);
+    }
+    if (!leaving() && verdict !== "HANG") {
+      if (verdict !== "ABANDON") await this.until(() => this.targets("RegisterTargets"));
+      await this.until(() => this.complete("LAUNCHING", verdict || "CONTINUE"));
+    }
+    await this.until(async () => leaving());
+    await this.until(() => this.targets("DeregisterTargets"));
+    await this.until(() => this.complete("TERMINATING", "CONTINUE"));
+  }
+
+  /** One round of claiming. True once everything is here. */
+  private async take(): Promise<boolean> {
+    const { machine, id } = this;
+    const Filters = this.server.map(({ Name, Value }) => ({ Name, Values: Value }));
+    const groups = list((await machine.call("autoscaling", "DescribeAutoScalingGroups", { Filters })).AutoScalingGroups);
+    const own = groups.find((group) => group.AutoScalingGroupName === this.groupName);
+    for (const { AutoScalingGroupName, CreatedTime, DesiredCapacity } of groups) {
+      if (CreatedTime >= own?.CreatedTime || DesiredCapacity === "0") continue;
+      await machine.call("autoscaling", "UpdateAutoScalingGroup", { AutoScalingGroupName, MinSize: 0, DesiredCapacity: 0 });
+    }
+
+    const enis = list((await machine.call("ec2", "DescribeNetworkInterfaces", { Filter: this.server })).networkInterfaceSet)
+      .filter((eni) => tagsOf(eni)["berth:interface"]);
+    for (const eni of enis.filter(({ attachment }) => !attachment)) {
+      const DeviceIndex = tagsOf(eni)["berth:device-index"];
+      await machine.call("ec2", "AttachNetworkInterface", { NetworkInterfaceId: eni.networkInterfaceId, InstanceId: id, DeviceIndex });
+    }
+    const volumes = list((await machine.call("ec2", "DescribeVolumes", { Filter: this.server })).volumeSet)
+      .filter((volume) => tagsOf(volume)["berth:volume"]);
+    for (const [i, { volumeId, attachmentSet }] of volumes.entries()) {
+      const Device = `/dev/sd${"fghijklmnop"[i]}`;
+      if (!attachmentSet) await machine.call("ec2", "AttachVolume", { VolumeId: volumeId, InstanceId: id, Device });
+    }
+    const attachments = [...enis.map((eni) => eni.attachment), ...volumes.map((volume) => volume.attachmentSet[0])];
+    return attachments.every((attachment) => attachment?.instanceId === id && attachment.status === "attached");
+  }
+
+  private async targets(action: string): Promise<boolean> {
+    for (const eni of this.machine.interfaces()) {
+      for (const [, value] of Object.entries(eni.tags).filter(([key]) => key.startsWith("berth:target:"))) {
+        const [TargetGroupArn, Port, byInstance] = value.split(" ");
+        const Targets = [{ Id: byInstance ? this.id : eni.privateIps[0], Port }];
+        await this.machine.call("elasticloadbalancing", action, { TargetGroupArn, Targets }).catch((error) => {
+          if (error.code !== "TargetGroupNotFound") throw error;
+        });
+      }
+    }
+    return true;
+  }
+
+  private async complete(transition: string, LifecycleActionResult: string): Promise<boolean> {
+    const group = { AutoScalingGroupName: this.groupName };
+    const { LifecycleHooks } = await this.machine.call("autoscaling", "DescribeLifecycleHooks", group);
+    if (transition === "LAUNCHING" && this.machine.targetLifecycleState() === "Terminated") return true;
+    for (const { LifecycleHookName } of list(LifecycleHooks).filter((hook) => hook.LifecycleTransition.endsWith(transition))) {
+      const params = { ...group, LifecycleHookName, InstanceId: this.id, LifecycleActionResult };
+      await this.machine.call("autoscaling", "CompleteLifecycleAction", params);
+    }
+    return true;
+  }
+
+  /** Tries again after any refusal, for as long as the instance lives. */
+  private async until(attempt: () => Promise<boolean>): Promise<void> {
+    const refused = (error: unknown) => (error instanceof AwsError ? false : Promise.reject(error));
+    while (!(await attempt().catch(refused))) {
+      await delay(200, undefined, { signal: this.signal });
+      if (!["pending", "running"].includes(this.machine.instance.state)) throw new Error(`${this.id} is gone`);
+    }
+  }
+}

@@ -1,0 +1,3 @@
+const { projects } = require("../../jest.config");
+
+module.exports = { ...projects[0], displayName: "vm", rootDir: "../..", testRegex: "\\.vm\\.ts$" };
