@@ -1,0 +1,145 @@
+/** One statement of an IAM policy, as IAM's JSON spells it. */
+export interface Statement {
+  readonly Sid: string;
+  readonly Effect: "Allow";
+  readonly Action: string[];
+  readonly Resource: string[];
+  readonly Condition?: Record<string, Record<string, string | string[]>>;
+}
+
+/** What the boot agent of a group works with. Any of the strings may be a Terraform token. */
+export interface AgentNeeds {
+  readonly group: string;
+  readonly partition: string;
+  readonly volumes: boolean;
+  readonly targetGroupArns: string[];
+  readonly kmsKeyArns: string[];
+  readonly takeOverFrom: string[];
+}
+
+/** Lets a server report the metric that its alarm watches, in either mode. */
+export const metricStatement: Statement = allow("ReportIdentity", ["cloudwatch:PutMetricData"], ["*"], {
+  StringEquals: { "cloudwatch:namespace": "Berth" },
+});
+
+/**
+ * What the boot agent may do in autoscaling mode.
+ *
+ * Resources are matched by the group's tag rather than by id, so the policy stays true for the instances and
+ * Auto Scaling groups of earlier generations, which still serve during a roll.
+ */
+export function agentStatements(needs: AgentNeeds): Statement[] {
+  return [
+    ...identityStatements(needs),
+    ...scalingStatements(needs),
+    ...keyStatements(needs.kmsKeyArns),
+    ...cutOverStatements(needs),
+    ...targetStatements(needs.targetGroupArns),
+  ];
+}
+
+/**
+ * Target groups belong to the caller and carry no tag of ours, so these statements name them. An earlier generation
+ * can leave a target group that was since swapped only while a policy still holds its version of them.
+ */
+export function targetStatements(targetGroupArns: string[]): Statement[] {
+  if (targetGroupArns.length === 0) return [];
+  return [
+    allow("ReadTargetHealth", ["elasticloadbalancing:DescribeTargetHealth"], ["*"]),
+    allow(
+      "RegisterTargets",
+      ["elasticloadbalancing:DeregisterTargets", "elasticloadbalancing:RegisterTargets"],
+      targetGroupArns,
+    ),
+  ];
+}
+
+function identityStatements({ group, partition, volumes }: AgentNeeds): Statement[] {
+  const ifVolumes = (...items: string[]): string[] => (volumes ? items : []);
+  return [
+    // IAM cannot narrow these to a resource.
+    allow(
+      "Survey",
+      [
+        "autoscaling:DescribeAutoScalingGroups",
+        "ec2:DescribeInstances",
+        "ec2:DescribeNetworkInterfaces",
+        ...ifVolumes("ec2:DescribeVolumes"),
+      ],
+      ["*"],
+    ),
+    allow(
+      "MoveIdentity",
+      [
+        "ec2:AttachNetworkInterface",
+        "ec2:DetachNetworkInterface",
+        ...ifVolumes("ec2:AttachVolume", "ec2:DetachVolume"),
+      ],
+      ["instance", "network-interface", ...ifVolumes("volume")].map((type) => ec2Arn(partition, type)),
+      { StringEquals: { "aws:ResourceTag/berth:group": group } },
+    ),
+  ];
+}
+
+function scalingStatements({ group, partition }: AgentNeeds): Statement[] {
+  const anyGroup = [autoScalingGroupArn(partition, "*")];
+  const ours = { StringEquals: { "aws:ResourceTag/berth:group": group } };
+  return [
+    allow(
+      "ReplaceInstances",
+      [
+        "autoscaling:CompleteLifecycleAction",
+        "autoscaling:SetDesiredCapacity",
+        "autoscaling:SetInstanceHealth",
+        "autoscaling:TerminateInstanceInAutoScalingGroup",
+      ],
+      anyGroup,
+      ours,
+    ),
+    allow("RecordState", ["autoscaling:CreateOrUpdateTags"], anyGroup, {
+      ...ours,
+      "ForAllValues:StringLike": { "aws:TagKeys": "berth:state:*" },
+    }),
+  ];
+}
+
+/** EBS uses the key on behalf of whoever attaches a volume. The server cannot use it directly. */
+function keyStatements(keyArns: string[]): Statement[] {
+  if (keyArns.length === 0) return [];
+  return [
+    allow("GrantVolumeKey", ["kms:CreateGrant"], keyArns, { Bool: { "kms:GrantIsForAWSResource": "true" } }),
+    allow(
+      "UseVolumeKey",
+      ["kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncrypt*"],
+      keyArns,
+      { StringLike: { "kms:ViaService": "ec2.*" } },
+    ),
+  ];
+}
+
+/** A detachment is checked against the instance that loses the interface, which here lacks the group's tag. */
+function cutOverStatements({ partition, takeOverFrom }: AgentNeeds): Statement[] {
+  if (takeOverFrom.length === 0) return [];
+  return [
+    allow(
+      "ScaleDownOldGroups",
+      ["autoscaling:UpdateAutoScalingGroup"],
+      takeOverFrom.map((name) => autoScalingGroupArn(partition, name)),
+    ),
+    allow("DetachFromOldGroups", ["ec2:DetachNetworkInterface"], [ec2Arn(partition, "instance")], {
+      StringEquals: { "aws:ResourceTag/aws:autoscaling:groupName": takeOverFrom },
+    }),
+  ];
+}
+
+function allow(Sid: string, Action: string[], Resource: string[], Condition?: Statement["Condition"]): Statement {
+  return { Sid, Effect: "Allow", Action, Resource, ...(Condition && { Condition }) };
+}
+
+function ec2Arn(partition: string, type: string): string {
+  return `arn:${partition}:ec2:*:*:${type}/*`;
+}
+
+function autoScalingGroupArn(partition: string, name: string): string {
+  return `arn:${partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/${name}`;
+}
