@@ -119,6 +119,7 @@ export class NamespaceGuest extends Guest {
       const name = this.faults.xen ? attachment.device.replace(/.*\/(s|xv)d/, "xvd") : `nvme${++this.disksSeen}n1`;
       await this.run(`mkdir -p /sys/block/${name}/device
         ln -s /sys/dev/block/${number.trim()}/size /sys/block/${name}
+        for type in ext4 xfs; do ln -sfn /run/sys/fs/$type/${disk.name} /sys/fs/$type/${name}; done
         ${this.faults.xen ? "" : `printf '%-20s\\n' ${volume.id.replace("-", "")} >/sys/block/${name}/device/serial`}
         mknod /dev/${name} b ${number.replace(":", " ")}`);
       disks.set(volume.id, name);
