@@ -1,6 +1,6 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { z } from "zod";
-import { isToken } from "./tokens";
+import { isToken } from "../tokens";
 
 /** A string that passes a test, or a token. `expected` completes the sentence "Use …". */
 export function checked(test: (value: string) => boolean, expected: string): z.ZodString {

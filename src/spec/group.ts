@@ -1,7 +1,7 @@
 import type { ServerOverrides } from "./parts";
 import type { FullSpec } from "./schema";
 import type { Scripts } from "./scripts";
-import { isTokenMap } from "./tokens";
+import { isTokenMap } from "../tokens";
 
 type Named<Parts extends Record<string, object>> = Parts[string] & { readonly name: string };
 

@@ -1,5 +1,5 @@
 import type { FullSpec } from "./schema";
-import { isToken } from "./tokens";
+import { isToken } from "../tokens";
 
 /** The Terraform label for a server, or for a part of it. Labels are public: changing one replaces a resource. */
 export function labelOf(...names: string[]): string {

@@ -72,6 +72,10 @@ const boot = {
   healthCheck: part.check.optional().describe("Local check that gates a launch and feeds the watchdog."),
   readyCheck: part.check.optional().describe("Cluster-wide check that gates replacing a server that still serves."),
   environment: field.environment.default({}).describe("Values for the scripts. User data is no place for secrets."),
+  peers: z
+    .boolean()
+    .optional()
+    .describe("Fill in BERTH_PEERS in instance mode, as autoscaling mode always does. Default: if a script names it."),
   takeOverFrom: z
     .record(field.serverName, z.array(field.matching(/^[\w.+=@/-]{1,255}$/, "the name of an Auto Scaling group")))
     .optional()

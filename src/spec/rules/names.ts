@@ -1,7 +1,7 @@
 import { type Group, namesOf } from "../group";
 import { labelOf } from "../labels";
 import { type Problem, unknownName } from "../problems";
-import { isTokenMap } from "../tokens";
+import { isTokenMap } from "../../tokens";
 import { clashes, pathOf } from "./rule";
 
 export const MAX_SERVERS = 500;

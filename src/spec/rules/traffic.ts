@@ -1,7 +1,7 @@
 import type { Group } from "../group";
 import { ingressLabelOf } from "../labels";
 import type { Problem } from "../problems";
-import { isToken } from "../tokens";
+import { isToken } from "../../tokens";
 import { clashes } from "./rule";
 
 export function* trafficRules(group: Group): Iterable<Problem> {

@@ -1,7 +1,7 @@
 import { type Group, MAX_VOLUMES } from "../group";
 import type { Path, Problem } from "../problems";
 import type { FullSpec } from "../schema";
-import { isToken } from "../tokens";
+import { isToken } from "../../tokens";
 import { clashes, pathOf } from "./rule";
 
 const MIN_SIZE_GIB: Partial<Record<string, number>> = { io1: 4, io2: 4, st1: 125, sc1: 125 };

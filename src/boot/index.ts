@@ -1,0 +1,2 @@
+export { agentOf, PADDING } from "./agent";
+export { MAX_USER_DATA_BYTES, userDataRules } from "./size";

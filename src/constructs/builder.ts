@@ -1,0 +1,123 @@
+import { TerraformDataSource, type TerraformMetaArguments, TerraformResource } from "cdktf";
+import type { Construct } from "constructs";
+import { entriesOf, Expression, isList, isValueMap, sourceOf, type Value, type ValueMap } from "../hcl";
+import { STRING_TOKEN } from "../tokens";
+import type { Host } from "./host";
+
+type Element = TerraformResource | TerraformDataSource;
+
+interface ElementType<Config, Made extends Element> {
+  new (scope: Construct, id: string, config: Config): Made;
+  readonly tfResourceType: string;
+}
+
+/** A binding's config in which any argument may be left to Terraform. Names and nesting are still checked. */
+export type Arguments<Config> = { readonly [Key in keyof Config]: Argument<Config[Key]> };
+type Argument<Type> = Type extends readonly (infer Item)[]
+  ? Item extends object
+    ? readonly Arguments<Item>[]
+    : Value
+  : Type extends object
+    ? string extends keyof Type
+      ? Value
+      : Arguments<Type>
+    : Type extends undefined
+      ? undefined
+      : Value;
+
+export interface Condition {
+  readonly condition: Expression;
+  readonly errorMessage: Value;
+}
+
+export interface Options {
+  readonly comment?: string;
+  readonly notes?: Readonly<Record<string, string>>;
+  readonly count?: Value;
+  readonly forEach?: Value;
+  /** `dynamic` blocks by name, in Terraform's own spelling. */
+  readonly dynamic?: ValueMap;
+  readonly dependsOn?: readonly Ref[];
+  readonly lifecycle?: {
+    readonly createBeforeDestroy?: true;
+    readonly preventDestroy?: true;
+    readonly ignoreChanges?: readonly string[];
+    readonly replaceTriggeredBy?: readonly Expression[];
+    readonly precondition?: readonly Condition[];
+    readonly postcondition?: readonly Condition[];
+  };
+}
+
+/** A resource or data source, and the way to refer to it. */
+export class Ref<Made extends Element = Element> {
+  constructor(
+    readonly element: Made,
+    readonly address: string,
+  ) {}
+
+  get id(): Expression {
+    return this.get("id");
+  }
+
+  get(attribute: string): Expression {
+    return new Expression(`${this.address}${attribute.startsWith("[") ? "" : "."}${attribute}`);
+  }
+}
+
+/** Adds CDKTF resources to a host, under labels that people can read. */
+export class Builder {
+  constructor(
+    readonly host: Host,
+    private readonly file = "main.tf",
+  ) {}
+
+  /** A builder whose resources a module prints in another file. */
+  in(file: string): Builder {
+    return new Builder(this.host, file);
+  }
+
+  local(name: string, value: Value, comment?: string): Value {
+    return this.host.local(name, value, { file: this.file, comment });
+  }
+
+  add<Config, Made extends Element>(
+    Type: ElementType<Config, Made>,
+    label: string,
+    config: NoInfer<Arguments<Omit<NonNullable<Config>, keyof TerraformMetaArguments>>>,
+    options: Options = {},
+  ): Ref<Made> {
+    const { scope, prefix, provider } = this.host;
+    const kind = `${Type.prototype instanceof TerraformDataSource ? "data." : ""}${Type.tfResourceType}`;
+    const element = new Type(scope, `${kind}.${label}`, encode(config as ValueMap) as Config);
+    element.overrideLogicalId(prefix + label);
+    if (Type.tfResourceType.startsWith("aws_")) element.provider = provider;
+    setMetaArguments(element, options);
+    this.host.place(element, { file: this.file, comment: options.comment, notes: options.notes, order: config });
+    return new Ref(element, `${kind}.${prefix}${label}`);
+  }
+}
+
+function setMetaArguments(element: Element, { count, forEach, dynamic, dependsOn, lifecycle }: Options): void {
+  for (const [name, value] of entriesOf({ count, for_each: forEach, dynamic })) {
+    element.addOverride(name, encode(name === "dynamic" ? value : new Expression(sourceOf(value))));
+  }
+  // Terraform wants bare addresses in both of these, where CDKTF would write interpolations.
+  if (dependsOn?.length) element.dependsOn = dependsOn.map(({ address }) => address);
+  const replaceTriggeredBy = lifecycle?.replaceTriggeredBy?.map(({ source }) => source);
+  const rules = entriesOf({ ...lifecycle, replaceTriggeredBy } as ValueMap).filter(([, rule]) => !isList(rule) || rule.length);
+  if (rules.length > 0) element.lifecycle = encode(Object.fromEntries(rules)) as TerraformResource["lifecycle"];
+}
+
+/** A value in Terraform's JSON syntax, where every string is a template. */
+export function encode(value: Value): unknown {
+  if (value === null) return undefined;
+  if (isList(value)) return value.map(encode);
+  if (isValueMap(value) && !Object.keys(value).some(needsQuoting)) {
+    return Object.fromEntries(entriesOf(value).map(([key, item]) => [key, encode(item)]));
+  }
+  return typeof value === "object" || needsQuoting(value) ? `\${${sourceOf(value)}}` : value;
+}
+
+function needsQuoting(value: unknown): boolean {
+  return typeof value === "string" && value.split(STRING_TOKEN).some((part, index) => index % 2 === 0 && /[$%]/.test(part));
+}

@@ -1,0 +1,29 @@
+import type { TerraformElement, TerraformProvider } from "cdktf";
+import type { Construct } from "constructs";
+import type { Text, Value } from "../hcl";
+import type { Input } from "./inputs";
+
+/** Where something stands in a printed module, and what is said about it there. A stack has no use for this. */
+export interface Placement {
+  readonly file: string;
+  readonly comment?: string;
+  /** Comments on single arguments, by Terraform's name for them. */
+  readonly notes?: Readonly<Record<string, string>>;
+  /** The arguments in the order in which they were written. */
+  readonly order?: object;
+}
+
+/** The few things in which a stack and a module differ. The resources themselves are defined once, on top of this. */
+export interface Host {
+  readonly scope: Construct;
+  readonly provider?: TerraformProvider;
+  /** Goes before every label, where groups share a module. */
+  readonly prefix: string;
+  /** A variable in a module; the value itself in a stack. */
+  input(name: string, input: Input): Value;
+  local(name: string, value: Value, placement: Placement): Value;
+  /** The text of a file that a module keeps beside its HCL. */
+  file(path: string, content: string): Text;
+  fileBase64(path: string, content: string): Text;
+  place(element: TerraformElement, placement: Placement): void;
+}

@@ -1,0 +1,78 @@
+import { type Expression, hcl, type Value } from "../hcl";
+import { GROUP_NAME, VARIABLE_NAME } from "../spec/fields";
+
+/** A `validation` block of a variable. Several of these keep a caller's value from becoming shell code. */
+export interface InputRule {
+  readonly condition: (variable: Expression) => Expression;
+  readonly message: string;
+}
+
+const matches = (value: Value, pattern: RegExp): Expression => hcl`can(regex(${pattern.source}, ${value}))`;
+const isUsersVariable = hcl`${matches(hcl`name`, VARIABLE_NAME)} && !startswith(name, "BERTH_")`;
+const ENVIRONMENT_RULE = "Use shell variable names that do not start with BERTH_.";
+
+export const beGroupName: InputRule = {
+  condition: (name) => matches(name, GROUP_NAME),
+  message: "Use up to 32 letters, digits, - and _, starting with a letter or digit.",
+};
+
+export const beImage: InputRule = {
+  condition: (id) => hcl`${id} == null || ${matches(id, /^ami-[0-9A-Za-z]+$/)}`,
+  message: "Use an image id such as ami-0123456789abcdef0.",
+};
+
+export const beTags: InputRule = {
+  condition: (tags) => hcl`!anytrue([for key in keys(${tags}) : ${matches(hcl`lower(key)`, /^(aws|berth):/)}])`,
+  message: "Use other keys: aws: and berth: are reserved.",
+};
+
+export const beArns: InputRule = {
+  condition: (arns) => hcl`alltrue([for arn in values(${arns}) : ${matches(hcl`arn`, /^arn:[A-Za-z0-9:/-]+$/)}])`,
+  message: "Use the full ARN of each target group.",
+};
+
+export const beVpcRange: InputRule = {
+  condition: (cidr) => hcl`can(cidrnetmask(${cidr})) && ${matches(cidr, /[/](1[6-9]|20)$/)}`,
+  message: "Use an IPv4 range from /16 to /20.",
+};
+
+export const beEnvironment: InputRule = {
+  condition: (values) => hcl`alltrue([for name in keys(${values}) : ${isUsersVariable}])`,
+  message: ENVIRONMENT_RULE,
+};
+
+export const beEnvironments: InputRule = {
+  condition: (maps) => hcl`alltrue([for name in ${innerKeys(maps)} : ${isUsersVariable}])`,
+  message: ENVIRONMENT_RULE,
+};
+
+export const beEmpty: InputRule = {
+  condition: (map) => hcl`length(${map}) == 0`,
+  message: "This module has no use for the value. Remove it, or change the spec and generate again.",
+};
+
+export function haveKeys(kind: string, names: readonly string[]): InputRule {
+  return {
+    condition: (map) => hcl`length(setsubtract(${names}, keys(${map}))) == 0`,
+    message: `Give a value for each ${kind}: ${names.join(", ")}.`,
+  };
+}
+
+export function haveKeysAmong(kind: string, names: readonly string[]): InputRule {
+  return {
+    condition: (map) => hcl`length(setsubtract(keys(${map}), ${names})) == 0`,
+    message: `Each key must name a ${kind}: ${names.join(", ")}.`,
+  };
+}
+
+export function haveInnerKeysAmong(kind: string, names: readonly string[]): InputRule {
+  if (names.length === 0) return beEmpty;
+  return {
+    condition: (maps) => hcl`length(setsubtract(${innerKeys(maps)}, ${names})) == 0`,
+    message: `Each key under a server must name its ${kind}: ${names.join(", ")}.`,
+  };
+}
+
+function innerKeys(maps: Expression): Expression {
+  return hcl`flatten([for server in values(${maps}) : keys(server)])`;
+}

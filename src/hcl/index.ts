@@ -1,0 +1,5 @@
+export * from "./block";
+export * from "./expression";
+export * from "./functions";
+export { comment } from "./layout";
+export { quote } from "./quote";
