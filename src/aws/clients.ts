@@ -22,6 +22,8 @@ export interface Aws {
 const MAX_ATTEMPTS = 8;
 
 export async function connect({ region, profile }: AwsOptions = {}): Promise<Aws> {
+  // The SDK's notice about its own future releases is nothing that a user of this command can act on.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
   const config = {
     region,
     profile,

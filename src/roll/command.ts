@@ -5,12 +5,14 @@ import { UserError } from "../errors";
 import { type GroupStatus, readPlannedStatus, type ServerStatus, TAG } from "../status";
 import { changes, chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
 import { describeHealth } from "./budget";
-import { outOfTurn, passesOver, rollChained } from "./chained";
+import { rollChained } from "./chained";
 import { Halt } from "./halt";
-import { refuseMoves } from "./inspect";
+import { refuseMoves, refuseOutage } from "./inspect";
 import { deleteLeftovers, leftoversOf } from "./leftovers";
 import { rollOneByOne } from "./one-by-one";
 import { type Agenda, otherChanges, preview } from "./preview";
+import { relaunch } from "./relaunch";
+import { routeFor } from "./route";
 import { Session } from "./session";
 import { type Step, stepsFor, type Wishes } from "./steps";
 
@@ -24,7 +26,8 @@ export async function roll(name: string | undefined, options: RollOptions, signa
   const terraform = await Terraform.open(options, signal);
   try {
     console.log(`Planning in ${terraform.dir}`);
-    const group = chooseGroup((await planGroups(terraform)).groups, name, terraform.dir);
+    const group = chooseGroup(await planGroups(terraform), name, terraform.dir);
+    refuseOutage(group);
     const aws = await connect({ profile: options.profile, region: options.region ?? group.region });
     const session = new Session(aws, terraform, group, signal);
 
@@ -74,29 +77,40 @@ async function settledStatus(session: Session): Promise<GroupStatus> {
 
 function agendaFor({ group }: Session, status: GroupStatus, wishes: Wishes): Agenda {
   const steps = stepsFor(group, status, wishes);
-  if (!group.createFirst || group.foreignChanges.length > 0 || wishes.server) refuseMoves(group);
-  const relaunched = group.createFirst ? outOfTurn(group, steps) : [];
-  const wholeGroup = group.createFirst ? !passesOver(group, steps) : !wishes.server;
+  const route = routeFor(group, steps);
+  if (route.chained.length < steps.length || group.foreignChanges.length > 0) refuseMoves(group);
   return {
     steps,
-    relaunched,
-    others: wholeGroup ? otherChanges(group, steps) : [],
+    route,
+    others: !wishes.server || route.chained.length > 0 ? otherChanges(group, steps) : [],
     leftovers: wishes.server ? [] : leftoversOf(group, status),
   };
 }
 
-async function carryOut(session: Session, { steps, leftovers }: Agenda, wishes: Wishes): Promise<void> {
-  const { group } = session;
-  if (group.createFirst) await rollChained(session, steps);
-  else await rollOneByOne(session, steps);
+async function carryOut(session: Session, { steps, route, leftovers }: Agenda, wishes: Wishes): Promise<void> {
+  const { relaunched, oneByOne, chained } = route;
+  for (const [index, step] of relaunched.entries()) {
+    const done = relaunched.slice(0, index);
+    await relaunch(
+      session,
+      step,
+      steps.filter((it) => !done.includes(it)),
+    );
+  }
+  await rollOneByOne(session, oneByOne);
+  if (chained.length > 0) await rollChained(session, chained);
 
-  if (!wishes.server && (!group.createFirst || leftovers.length > 0)) {
+  if (!wishes.server && (chained.length === 0 || leftovers.length > 0)) {
     let rest;
     do rest = await session.plan(session.wholeGroup, []);
     while (!(await session.apply(rest)));
     await deleteLeftovers(session, leftovers, rest.group);
   }
+  await report(session, wishes);
+}
 
+async function report(session: Session, wishes: Wishes): Promise<void> {
+  const { group } = session;
   const servers = (await session.look()).servers.filter(({ name }) => group.servers.includes(name));
   const unwell = servers.filter(({ health }) => health !== "up");
   for (const server of unwell) session.log(`${server.name} is ${describeHealth(server)}`);

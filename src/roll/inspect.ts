@@ -1,7 +1,10 @@
-import { describeChange, disrupts, type PlannedGroup, resourcesOf } from "../terraform";
+import { creates, deletes, describeChange, disrupts, type PlannedGroup, resourcesOf } from "../terraform";
 import { Halt } from "./halt";
 
-const COMPUTE = /^aws_(instance|autoscaling_group)$/;
+/** Every server stands on these, so none can be replaced under one server at a time. */
+const FOUNDATIONS = ["aws_vpc", "aws_subnet", "aws_internet_gateway"];
+
+const ALL_AT_ONCE = "If an outage is acceptable, set allow_all_at_once = true and run terraform apply.";
 
 /** Halts unless the plan stays inside the group, and takes down no server but the `allowed` ones. */
 export function inspect(group: PlannedGroup, allowed: readonly string[]): void {
@@ -17,18 +20,34 @@ export function inspect(group: PlannedGroup, allowed: readonly string[]): void {
       .flatMap((server) => group.resourcesOf(server).filter(disrupts).map(describeChange)),
     "If the configuration changed during the roll, run it again. Otherwise make this change to one server at a time.",
   );
-
-  // Nothing orders the rest behind a successor's launch hook: they would all go at once.
-  const unchained = (server: string): string[] =>
-    group
-      .resourcesOf(server)
-      .filter((resource) => disrupts(resource) && !COMPUTE.test(resource.type))
-      .map(describeChange);
-  const affected = group.servers.filter((server) => unchained(server).length > 0);
   refuse(
     `it replaces interfaces, addresses or volumes of more than ${group.maxUnavailable} of the servers at once`,
-    affected.length > group.maxUnavailable ? affected.flatMap(unchained) : [],
-    "Make this change to one server at a time, or accept an outage with allow_all_at_once and terraform apply.",
+    group.uprooted.length > group.maxUnavailable ? group.uprooted : [],
+    `Make this change to one server at a time. ${ALL_AT_ONCE}`,
+  );
+  refuse(
+    "it deletes an Auto Scaling group in which a server still runs, and creates no successor",
+    group.servers
+      .map((server) => group.computeOf(server))
+      .filter((compute) => !compute.some(creates))
+      .flatMap((compute) => compute.filter(({ deposed, change }) => deposed && change.before?.desired_capacity))
+      .map(describeChange),
+    "Finish the halted roll first, by running berth roll without --server.",
+  );
+}
+
+/** Halts, before the user is asked, on the changes that no order of servers can make safe. */
+export function refuseOutage(group: PlannedGroup): void {
+  const replaced = group.resources.filter((resource) => creates(resource) && deletes(resource));
+  refuse(
+    "it replaces the network under the servers",
+    replaced.filter(({ type }) => FOUNDATIONS.includes(type)).map(describeChange),
+    ALL_AT_ONCE,
+  );
+  refuse(
+    "it renames the group, and servers of different groups do not hand over to each other",
+    group.deployedName === group.name ? [] : [`${group.deployedName} -> ${group.name}`],
+    ALL_AT_ONCE,
   );
 }
 

@@ -3,8 +3,9 @@ import { changes, deletes, type PlannedGroup, type PlanRequest } from "../terraf
 import { removeUnrecorded } from "./leftovers";
 import { addressesOf, type Session } from "./session";
 import type { Step } from "./steps";
+import { applyAndWatch } from "./watch";
 
-/** Rolls a destroy-first group, which Terraform would take down all at once, by one targeted apply for each server. */
+/** Gives each server a targeted apply, and waits for its health before the next. */
 export async function rollOneByOne(session: Session, steps: readonly Step[]): Promise<void> {
   for (const [index, step] of steps.entries()) {
     session.log(`${step.server}: ${step.action} (${index + 1} of ${steps.length})`);
@@ -17,21 +18,22 @@ export async function rollOneByOne(session: Session, steps: readonly Step[]): Pr
 
 /** Resolves to the server as it was before. */
 async function applyStep(session: Session, step: Step, remaining: readonly Step[]): Promise<ServerStatus | undefined> {
+  const { group } = session;
   const { server } = step;
   const budgeted = step.action !== "remove";
   let { force } = step;
   for (;;) {
     if (budgeted) await session.awaitBudget(server, remaining);
     const before = await session.lookAt(server);
-    const plan = await session.plan(requestFor(session.group, server, force), [server]);
+    const plan = await session.plan(requestFor(group, server, force), [server]);
 
     if (force && session.wasReplaced(server, plan)) {
       force = false;
       continue;
     }
     if (budgeted && (await session.blockers(server, remaining)).length > 0) continue;
-    if (before) await removeUnrecorded(session, before, plan.group);
-    if (await session.apply(plan)) return before;
+    if (before && !group.createFirst) await removeUnrecorded(session, before, plan.group);
+    if (await (group.mode === "autoscaling" ? applyAndWatch(session, plan) : session.apply(plan))) return before;
   }
 }
 

@@ -1,12 +1,12 @@
 import { align } from "../status";
 import { changes, describeChange, type PlannedGroup, type ResourceChange } from "../terraform";
 import type { Leftover } from "./leftovers";
+import type { Route } from "./route";
 import type { Step } from "./steps";
 
 export interface Agenda {
   readonly steps: readonly Step[];
-  /** Those of the steps that go through the Auto Scaling API. */
-  readonly relaunched: readonly Step[];
+  readonly route: Route;
   /** Changes within the group that are no server's step, such as tags or a larger volume. */
   readonly others: readonly ResourceChange[];
   readonly leftovers: readonly Leftover[];
@@ -19,7 +19,7 @@ export function otherChanges(group: PlannedGroup, steps: readonly Step[]): Resou
 
 export function preview(group: PlannedGroup, region: string, agenda: Agenda): string {
   const rows = agenda.steps.map((step) => {
-    const note = agenda.relaunched.includes(step) ? " (out of turn: down while its successor boots)" : "";
+    const note = agenda.route.relaunched.includes(step) ? " (out of turn: down while its successor boots)" : "";
     return [step.server, step.action, step.reason + note];
   });
   const section = (heading: string, lines: readonly string[]): string =>

@@ -3,6 +3,7 @@ import type { Aws } from "../aws";
 import { type GroupStatus, type Health, instancesOf, readConsole, readStatus, type ServerStatus } from "../status";
 import {
   changes,
+  changesOutputs,
   type PlannedGroup,
   type PlanRequest,
   type SavedPlan,
@@ -15,6 +16,8 @@ import { inspect } from "./inspect";
 import type { Step } from "./steps";
 
 const POLL_MS = 2000;
+/** A look costs a call or two for each server, so a large group is polled less often. */
+const POLL_MS_A_SERVER = 200;
 const CONSOLE_LINES = 20;
 /** Terraform's progress on the markers, which exist only in its state. */
 const BOOKKEEPING = /^\S*terraform_data\./;
@@ -40,7 +43,7 @@ export class Session {
     console.log(`${new Date().toTimeString().slice(0, 8)}  ${line}`);
   }
 
-  async pause(ms = POLL_MS): Promise<void> {
+  async pause(ms = Math.max(POLL_MS, POLL_MS_A_SERVER * this.group.servers.length)): Promise<void> {
     await sleep(ms, undefined, { signal: this.signal });
   }
 
@@ -139,7 +142,7 @@ export class Session {
    * shows in the health or makes the plan stale.
    */
   async apply({ saved, group }: InspectedPlan, stop?: AbortSignal): Promise<boolean> {
-    if (!group.resources.some(changes)) return true;
+    if (!group.resources.some(changes) && !changesOutputs(saved.json)) return true;
     try {
       await this.terraform.apply(saved, (line) => BOOKKEEPING.test(line) || this.log(`  ${line}`), stop);
       return true;

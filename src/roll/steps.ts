@@ -45,6 +45,8 @@ export function stepsFor(group: PlannedGroup, status: GroupStatus, wishes: Wishe
     .sort((a, b) => rank(a) - rank(b));
 }
 
+export const takesDown = ({ action }: Step): boolean => action === "update" || action === "recycle";
+
 export const isDoubtful = (health: ServerStatus["health"]): boolean => health === "unknown" || health === "unready";
 
 function stepFor(group: PlannedGroup, server: string, found: ServerStatus | undefined, recycle: boolean): Step | null {

@@ -14,7 +14,7 @@ interface Launch {
 }
 
 /**
- * Applies a create-first plan and shows its progress. Terraform would wait out the launch timeout for a successor that
+ * Applies a plan that creates Auto Scaling groups, and shows its progress. Terraform would wait out the launch timeout for a successor that
  * has given up, so the first such failure interrupts it. Resolves to false if the plan was stale.
  */
 export async function applyAndWatch(session: Session, plan: InspectedPlan): Promise<boolean> {
@@ -40,13 +40,25 @@ export async function applyAndWatch(session: Session, plan: InspectedPlan): Prom
   const launch = failed ?? launchesIn(await session.look(), known)[0];
   if (!launch) throw outcome.reason;
 
-  // An image that never runs the agent cannot resign: its group would go on launching, and might take over much later.
-  await session.aws.autoScaling.send(
-    new SetDesiredCapacityCommand({ AutoScalingGroupName: launch.group, DesiredCapacity: 0 }),
-  );
+  // An image that never runs the agent cannot resign: its group would go on launching.
+  await scale(session, launch.group, 0);
   const cause = failed ? `The successor of ${launch.server} did not come into service.` : messageOf(outcome.reason);
-  const note = launch.rollsBack ? " If it had taken over, the previous version comes back by itself." : "";
-  throw await session.failure(cause + note, launch.instanceId);
+  const halt = await session.failure(cause, launch.instanceId);
+  if (launch.rollsBack) await awaitRollback(session, launch.server);
+  throw halt;
+}
+
+/** The agent starts the previous version as it gives up. One that hung or died has not. */
+async function awaitRollback(session: Session, server: string): Promise<void> {
+  const groups = (await session.lookAt(server))?.autoScalingGroups.filter(({ proven }) => proven) ?? [];
+  const previous = groups.find(({ desiredCapacity }) => desiredCapacity > 0) ?? groups[0];
+  if (!previous) return;
+  if (previous.desiredCapacity === 0) await scale(session, previous.name, 1);
+  await session.until(async () => (await session.lookAt(server))?.health === "up");
+}
+
+async function scale({ aws }: Session, AutoScalingGroupName: string, DesiredCapacity: number): Promise<void> {
+  await aws.autoScaling.send(new SetDesiredCapacityCommand({ AutoScalingGroupName, DesiredCapacity }));
 }
 
 function launchesIn(status: GroupStatus, known: readonly string[]): Launch[] {

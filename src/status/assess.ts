@@ -60,7 +60,12 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
 
   const instance = chooseInstance(instances, interfaces);
   const retired = enis.length > 0 && enis.every((eni) => tagsOf(eni.TagSet)[TAG.retired] === "true");
-  const targets = retired ? [] : enis.flatMap((eni) => describeTargets(eni, instance, inventory));
+  // In instance mode the registrations are the instance's tags, so that no interface depends on a target group.
+  const instanceTags = own.instances.find(({ InstanceId }) => InstanceId === instance?.id)?.Tags;
+  const targets = [
+    ...enis.flatMap((eni) => describeTargets(tagsOf(eni.TagSet), [eni], instance, inventory)),
+    ...describeTargets(tagsOf(instanceTags), enis, instance, inventory),
+  ].filter(() => !retired);
   const verdict = judge({
     instance,
     interfaces,
@@ -145,13 +150,14 @@ function describeVolume(volume: Volume): model.PartStatus {
 }
 
 function describeTargets(
-  eni: NetworkInterface,
+  tags: Tags,
+  enis: readonly NetworkInterface[],
   instance: model.InstanceStatus | null,
   inventory: Inventory,
 ): model.TargetStatus[] {
-  return registrationsOf(tagsOf(eni.TagSet)).map(({ name, arn, port, byInstance }) => {
-    const id = byInstance ? instance?.id : eni.PrivateIpAddress;
-    const found = inventory.targets.get(arn)?.find(({ Target }) => Target?.Id === id && Target?.Port === port);
+  return registrationsOf(tags).map(({ name, arn, port, byInstance }) => {
+    const ids = byInstance ? [instance?.id] : enis.map((eni) => eni.PrivateIpAddress);
+    const found = inventory.targets.get(arn)?.find(({ Target }) => ids.includes(Target?.Id) && Target?.Port === port);
     const registered = found?.TargetHealth?.Reason !== "Target.NotRegistered";
     return { name, arn, state: (registered && found?.TargetHealth?.State) || "unregistered" };
   });

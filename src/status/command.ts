@@ -11,7 +11,8 @@ type Report = GroupStatus & { readonly region: string };
 
 /** Prints the status, and resolves to whether every server has its identity and works, as far as anyone can tell. */
 export async function status(name: string | undefined, options: StatusOptions, signal?: AbortSignal): Promise<boolean> {
-  const plans = options.dir ?? options.stack ?? options.var ?? options.varFile ?? options.backendConfig;
+  const { dir, stack, skipSynth, terraform, varFile, backendConfig } = options;
+  const plans = dir ?? stack ?? skipSynth ?? terraform ?? options.var ?? varFile ?? backendConfig;
   const groups = plans ? await withPlan(name, options, signal) : await fromAws(name, options);
   const servers = groups.flatMap((group) => group.servers);
   const ok = servers.every(({ health }) => health !== "down" && health !== "starting");
@@ -42,7 +43,7 @@ async function fromAws(name: string | undefined, options: AwsOptions): Promise<R
 
 async function withPlan(name: string | undefined, options: StatusOptions, signal?: AbortSignal): Promise<Report[]> {
   const terraform = await Terraform.open(options, signal);
-  const { groups } = await planGroups(terraform).finally(() => terraform.close());
+  const groups = await planGroups(terraform, { unlocked: true }).finally(() => terraform.close());
   const wanted = name === undefined && groups.length > 0 ? groups : [chooseGroup(groups, name, terraform.dir)];
 
   const reports: Report[] = [];

@@ -19,20 +19,20 @@ export async function readStatus(aws: Aws, scope: Scope, launchTimeoutSeconds = 
 
 /** From AWS and a plan, which also knows of changes that nobody has begun to apply. */
 export async function readPlannedStatus(aws: Aws, planned: PlannedGroup): Promise<GroupStatus> {
-  const [found] = await readStatus(aws, { group: planned.name }, planned.launchTimeoutSeconds);
+  const [found] = await readStatus(aws, { group: planned.deployedName }, planned.launchTimeoutSeconds);
   const servers = found?.servers ?? [];
 
   const seen = new Set(servers.flatMap(({ interfaces }) => interfaces.map(({ id }) => id)));
   const inState = planned.resources.filter(({ type, change }) => type === "aws_network_interface" && change.before);
   if (inState.length > 0 && !inState.some(({ change }) => seen.has(String(change.before?.id)))) {
     throw new UserError(
-      `Terraform sees the interfaces of ${planned.name}, but Berth finds none of them in ${aws.region}. ` +
+      `Terraform sees the interfaces of ${planned.deployedName}, but Berth finds none of them in ${aws.region}. ` +
         "Give Berth the account and region that the provider uses, with --profile and --region.",
     );
   }
 
   const revised = servers.map((it): ServerStatus => ({ ...it, revision: isStale(it, planned) ? "stale" : "current" }));
-  return { name: planned.name, servers: revised };
+  return { name: planned.deployedName, servers: revised };
 }
 
 function isStale({ name, instance, revision }: ServerStatus, planned: PlannedGroup): boolean {

@@ -1,7 +1,7 @@
 import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import * as ec2 from "@aws-sdk/client-ec2";
 import { DescribeTargetHealthCommand, type TargetHealthDescription } from "@aws-sdk/client-elastic-load-balancing-v2";
-import { type Aws, chunks, collect, ignoring, mapGently, tagsOf } from "../aws";
+import { type Aws, chunks, collect, ignoring, mapGently, type Tags, tagsOf } from "../aws";
 import { type AgentState, agentStateIn, readConsole } from "./console";
 import { registrationsOf, TAG } from "./tags";
 
@@ -46,7 +46,7 @@ export async function readInventory(aws: Aws, { group, server }: Scope): Promise
   const instances = reservations.flatMap((reservation) => reservation.Instances ?? []);
   const running = instances.filter((instance) => instance.State?.Name === "running");
   const [targets, impaired, current, agents] = await Promise.all([
-    readTargets(aws, interfaces),
+    readTargets(aws, [...interfaces.map((eni) => tagsOf(eni.TagSet)), ...instances.map((it) => tagsOf(it.Tags))]),
     readImpaired(aws, running),
     readCurrent(aws, groups),
     readAgents(aws, running),
@@ -54,8 +54,8 @@ export async function readInventory(aws: Aws, { group, server }: Scope): Promise
   return { interfaces, volumes, instances, groups, targets, impaired, current, agents };
 }
 
-async function readTargets(aws: Aws, interfaces: Inventory["interfaces"]): Promise<Inventory["targets"]> {
-  const arns = new Set(interfaces.flatMap((eni) => registrationsOf(tagsOf(eni.TagSet))).map(({ arn }) => arn));
+async function readTargets(aws: Aws, tags: readonly Tags[]): Promise<Inventory["targets"]> {
+  const arns = new Set(tags.flatMap(registrationsOf).map(({ arn }) => arn));
   const entries = await mapGently([...arns], async (arn) => {
     const command = new DescribeTargetHealthCommand({ TargetGroupArn: arn });
     const reply = await aws.elb.send(command).catch(ignoring(/^TargetGroupNotFound/));

@@ -32,7 +32,7 @@ export interface Registration {
   readonly byInstance: boolean;
 }
 
-/** The target groups that an interface's tags ask for. */
+/** The target groups that the tags of an interface or an instance ask for. */
 export function registrationsOf(tags: Tags): Registration[] {
   return Object.entries(tags)
     .filter(([key]) => key.startsWith(TARGET))

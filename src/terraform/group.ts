@@ -1,6 +1,6 @@
 import { UserError } from "../errors";
 import { changes, creates, deletes, type PlanJson, type ResourceChange, resourcesOf } from "./plan";
-import type { Diagnostic, SavedPlan, Terraform } from "./terraform";
+import type { Diagnostic, PlanRequest, Terraform } from "./terraform";
 
 /** The input of a group's `terraform_data.rollout`, by which tools find it. */
 interface Marker {
@@ -9,7 +9,7 @@ interface Marker {
   readonly strategy: "create_first" | "destroy_first";
   readonly max_unavailable: number | string;
   readonly launch_timeout?: number;
-  readonly label_prefix: string;
+  /** Labels by name, for the active servers. */
   readonly servers: Readonly<Record<string, string>>;
 }
 
@@ -37,6 +37,8 @@ const UNTAGGED =
 /** One Berth group as Terraform sees it: which resources are its own, and which server each belongs to. */
 export class PlannedGroup {
   readonly name: string;
+  /** The name before the plan. */
+  readonly deployedName: string;
   readonly mode: Marker["mode"];
   readonly createFirst: boolean;
   readonly maxUnavailable: number;
@@ -47,6 +49,9 @@ export class PlannedGroup {
   readonly resources: readonly ResourceChange[];
 
   private readonly serverByLabel = new Map<string, string>();
+  private readonly byServer = new Map<string | undefined, ResourceChange[]>();
+  /** Of other groups in the same stack, such as `proxy_eu_` beside `proxy_`. */
+  private readonly longerPrefixes: readonly string[];
 
   constructor(
     readonly plan: PlanJson,
@@ -54,19 +59,27 @@ export class PlannedGroup {
     private readonly marker: Marker,
   ) {
     this.name = marker.group;
+    this.deployedName = (rollout.change.before?.input as Marker | undefined)?.group ?? marker.group;
     this.mode = marker.mode;
     this.createFirst = marker.strategy === "create_first";
     this.servers = Object.keys(marker.servers).sort();
     this.maxUnavailable = Number(marker.max_unavailable) || this.servers.length;
     this.launchTimeoutSeconds = marker.launch_timeout ?? 900;
+    this.longerPrefixes = markersOf(plan)
+      .map(([other]) => prefixOf(other))
+      .filter((other) => other !== prefixOf(rollout) && other.startsWith(prefixOf(rollout)));
     this.resources = resourcesOf(plan).filter((resource) => this.owns(resource));
 
     for (const [server, label] of Object.entries(marker.servers)) {
-      this.serverByLabel.set(marker.label_prefix + label, server);
+      this.serverByLabel.set(prefixOf(rollout) + label, server);
     }
     for (const resource of this.resources) {
       const server = tagOf(resource, "berth:server");
       if (server !== undefined) this.serverByLabel.set(resource.name, server);
+    }
+    for (const resource of this.resources) {
+      const server = this.serverOf(resource);
+      this.byServer.set(server, [...this.resourcesOf(server), resource]);
     }
   }
 
@@ -91,8 +104,20 @@ export class PlannedGroup {
     return [...new Set(servers)].sort();
   }
 
+  /** Active servers that lose an interface, an address, a volume or a registration, and not just their instance. */
+  get uprooted(): string[] {
+    const uproots = (it: ResourceChange): boolean => disrupts(it) && !COMPUTE.includes(it.type);
+    return this.servers.filter((server) => this.resourcesOf(server).some(uproots));
+  }
+
+  /** Servers that the plan adds, replaces, restarts or removes. */
+  get pending(): string[] {
+    return [...new Set([...this.servers, ...this.disrupted])].filter((server) => this.pendingOf(server).length > 0);
+  }
+
+  /** `undefined` gives what the servers share. */
   resourcesOf(server: string | undefined): ResourceChange[] {
-    return this.resources.filter((resource) => this.serverOf(resource) === server);
+    return this.byServer.get(server) ?? [];
   }
 
   /** The server's instances and Auto Scaling groups, deposed ones included. */
@@ -125,24 +150,14 @@ export class PlannedGroup {
 
   private owns(resource: ResourceChange): boolean {
     if (resource.module_address !== this.rollout.module_address) return false;
-    const prefix = this.marker.label_prefix;
+    const prefix = prefixOf(this.rollout);
     if (resource.module_address && !prefix) return true;
 
     // In a CDKTF stack the group shares a module with its neighbours.
     if (!resource.name.startsWith(prefix)) return false;
     const group = tagOf(resource, "berth:group");
     if (group !== undefined) return group === this.name;
-    const label = resource.name.slice(prefix.length);
-    return UNTAGGED.test(resource.type) && !this.longerPrefixes.some((other) => label.startsWith(other));
-  }
-
-  private longer?: string[];
-  private get longerPrefixes(): string[] {
-    const prefix = this.marker.label_prefix;
-    return (this.longer ??= markersOf(this.plan)
-      .map(([, marker]) => marker.label_prefix)
-      .filter((other) => other !== prefix && other.startsWith(prefix))
-      .map((other) => other.slice(prefix.length)));
+    return UNTAGGED.test(resource.type) && !this.longerPrefixes.some((other) => resource.name.startsWith(other));
   }
 }
 
@@ -154,9 +169,8 @@ export function disrupts(resource: ResourceChange): boolean {
 }
 
 /** Plans everything. A group's guard may refuse that plan, which is why the user came here, so it is only read. */
-export async function planGroups(terraform: Terraform): Promise<{ plan: SavedPlan; groups: PlannedGroup[] }> {
-  const plan = await terraform.plan({}, isGuard);
-  return { plan, groups: groupsIn(plan.json) };
+export async function planGroups(terraform: Terraform, request: PlanRequest = {}): Promise<PlannedGroup[]> {
+  return groupsIn((await terraform.plan(request, isGuard)).json);
 }
 
 export function groupsIn(plan: PlanJson): PlannedGroup[] {
@@ -173,8 +187,9 @@ export function chooseGroup(groups: readonly PlannedGroup[], name: string | unde
   throw new UserError(`${dir} has ${only ? "several groups" : `no group named ${name}`}. Name one of: ${names}.`);
 }
 
-function isGuard({ detail = "" }: Diagnostic): boolean {
-  return detail.includes("berth roll");
+// On unknown input a guard fails through its `count`, with Terraform's words instead of ours.
+function isGuard({ detail = "", snippet }: Diagnostic): boolean {
+  return detail.includes("berth roll") || /\bterraform_data\W+\w*guard/.test(snippet?.context ?? "");
 }
 
 function markersOf(plan: PlanJson): [ResourceChange, Marker][] {
@@ -183,6 +198,11 @@ function markersOf(plan: PlanJson): [ResourceChange, Marker][] {
     const marks = resource.type === "terraform_data" && resource.name.endsWith("rollout") && input?.strategy;
     return marks && input.group && input.servers ? [[resource, input as Marker]] : [];
   });
+}
+
+/** In a CDKTF stack, every label starts with the path of the group's construct. */
+function prefixOf(rollout: ResourceChange): string {
+  return rollout.name.slice(0, -"rollout".length);
 }
 
 function tagOf({ change }: ResourceChange, key: string): string | undefined {

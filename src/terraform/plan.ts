@@ -1,7 +1,7 @@
 /** The parts of `terraform show -json` that Berth's commands read. */
 export interface PlanJson {
   readonly resource_changes?: readonly ResourceChange[];
-  readonly errored?: boolean;
+  readonly output_changes?: Readonly<Record<string, { readonly actions: readonly string[] }>>;
 }
 
 export type Attributes = Readonly<Record<string, unknown>>;
@@ -32,6 +32,10 @@ export function resourcesOf(plan: PlanJson): ResourceChange[] {
 export const creates = ({ change }: ResourceChange): boolean => change.actions.includes("create");
 export const deletes = ({ change }: ResourceChange): boolean => change.actions.includes("delete");
 export const changes = ({ change }: ResourceChange): boolean => change.actions[0] !== "no-op" || !!change.importing;
+
+export function changesOutputs(plan: PlanJson): boolean {
+  return Object.values(plan.output_changes ?? {}).some(({ actions }) => actions[0] !== "no-op");
+}
 
 export function describeChange(resource: ResourceChange): string {
   const { actions, importing } = resource.change;

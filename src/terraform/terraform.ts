@@ -24,13 +24,13 @@ export interface TerraformOptions extends RootOptions {
 export interface PlanRequest {
   readonly targets?: readonly string[];
   readonly replace?: readonly string[];
+  /** For a plan that is only read: do not wait for an apply that holds the state lock. */
+  readonly unlocked?: boolean;
 }
 
 export interface SavedPlan {
   readonly file: string;
   readonly json: PlanJson;
-  /** A plan with errors can be read but not applied, and lacks whatever depends on the resources that failed. */
-  readonly errors: readonly Diagnostic[];
 }
 
 export interface Diagnostic {
@@ -101,17 +101,21 @@ export class Terraform {
     return new Terraform(program, root.dir, variables, options.lockTimeout ?? "30m", signal);
   }
 
-  /** Rejects on any error that `tolerate` does not accept. */
+  /**
+   * Rejects on any error that `tolerate` does not accept. A plan with errors can be read but not applied, and lacks
+   * whatever depends on the resources that failed.
+   */
   async plan(request: PlanRequest = {}, tolerate?: (error: Diagnostic) => boolean): Promise<SavedPlan> {
     const file = path.join(this.folder, `${++this.plans}.tfplan`);
     const scope = [...flags("target", request.targets), ...flags("replace", request.replace)];
+    if (request.unlocked) scope.push("-lock=false");
     const errors = await this.stream("plan", [`-out=${file}`, ...this.variables, ...scope], this.signal);
     const fatal = existsSync(file) ? errors.filter((error) => !tolerate?.(error)) : errors;
     if (fatal.length > 0) throw this.failure("plan", fatal);
 
     const shown = await run(this.program, ["show", "-json", "-no-color", file], { cwd: this.dir });
     if (!shown.ok) throw this.failure("show", [{ summary: shown.stderr.trim() }]);
-    return { file, json: JSON.parse(shown.stdout) as PlanJson, errors };
+    return { file, json: JSON.parse(shown.stdout) as PlanJson };
   }
 
   /** `stop` interrupts this apply alone. */

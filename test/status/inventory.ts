@@ -47,12 +47,25 @@ function inventoryOf(servers: Record<string, FakeServer>): Inventory {
       Object.entries({ "berth:group": "proxy", "berth:server": name, ...more }).flatMap(([Key, Value]) =>
         Value ? [{ Key, Value }] : [],
       );
-    return { ...server, name, instances, interfaceHolder, volumeHolder, tags, address: `10.0.${index}.5` };
+    const targetTag = { "berth:target:web": server.target && `${ARN} 8080 ip` };
+    const instanceMode = instances.length > 0 && instances.every(({ group }) => !group);
+    const [eniTags, instanceTags] = instanceMode ? [{}, targetTag] : [targetTag, {}];
+    return {
+      ...server,
+      eniTags,
+      instanceTags,
+      name,
+      instances,
+      interfaceHolder,
+      volumeHolder,
+      tags,
+      address: `10.0.${index}.5`,
+    };
   });
   const instances = all.flatMap((server) => server.instances);
 
   return {
-    interfaces: all.map(({ name, tags, address, interfaceHolder, publicIp, target, retired }) => ({
+    interfaces: all.map(({ name, tags, address, interfaceHolder, publicIp, eniTags, retired }) => ({
       NetworkInterfaceId: `eni-${name}`,
       PrivateIpAddress: address,
       Association: publicIp ? { PublicIp: publicIp } : undefined,
@@ -61,7 +74,7 @@ function inventoryOf(servers: Record<string, FakeServer>): Inventory {
         "berth:interface": "main",
         "berth:public": publicIp !== undefined && "true",
         "berth:retired": retired && "true",
-        "berth:target:web": target && `${ARN} 8080`,
+        ...eniTags,
       }),
     })),
     volumes: all.flatMap(({ name, tags, volumeHolder }) => [
@@ -72,14 +85,14 @@ function inventoryOf(servers: Record<string, FakeServer>): Inventory {
         Tags: tags({ "berth:volume": "data" }),
       },
     ]),
-    instances: all.flatMap(({ instances, tags }) =>
+    instances: all.flatMap(({ instances, tags, instanceTags }) =>
       instances.map(({ id, state = "running", ageSeconds = 86_400, group, ...rest }): Instance => ({
         InstanceId: id,
         ImageId: "ami-1",
         InstanceType: "t3.small",
         State: { Name: state },
         LaunchTime: new Date(NOW - ageSeconds * 1000),
-        Tags: tags({ "aws:autoscaling:groupName": group, ...rest.tags }),
+        Tags: tags({ "aws:autoscaling:groupName": group, ...instanceTags, ...rest.tags }),
       })),
     ),
     groups: all.flatMap(({ instances, tags, groups }) => {

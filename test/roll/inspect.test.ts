@@ -1,0 +1,46 @@
+import { describe, expect, test } from "@jest/globals";
+import { inspect, refuseMoves, refuseOutage } from "../../src/roll/inspect";
+import type { ResourceChange } from "../../src/terraform";
+import { CHAINED, groupOf, instance, marker, resource, scalingGroup } from "../terraform/plans";
+
+describe("a plan for server a", () => {
+  const check = (...changes: ResourceChange[]) => inspect(groupOf(marker(CHAINED), ...changes), ["a"]);
+  const deposed = (server: string, desired_capacity: number) =>
+    scalingGroup(server, "delete", { deposed: "1", before: { desired_capacity } });
+
+  test.each<[string, ResourceChange[]]>([
+    ["replace a", [instance("a", "replace"), resource("replace", "aws_network_interface.a_main")]],
+    ["retag b", [instance("b", "update")]],
+    ["delete an empty deposed group", [deposed("b", 0)]],
+    ["delete a's serving deposed group after its successor", [deposed("a", 1), scalingGroup("a", "replace first")]],
+  ])("may %s", (_, changes) => expect(() => check(...changes)).not.toThrow());
+
+  test.each<[string, ResourceChange, RegExp]>([
+    ["replace b", instance("b", "replace"), /whose turn it is not:\n {2}replace module.proxy.aws_instance.b\n/],
+    ["restart b", instance("b", "update", { after: { instance_type: "t3.large" } }), /whose turn it is not/],
+    [
+      "change anything outside the group",
+      resource("update", "aws_subnet.a", { module_address: undefined }),
+      /outside the group:\n {2}update aws_subnet.a\n/,
+    ],
+    ["delete the deposed group in which b still runs", deposed("b", 1), /still runs.*\n.*\.b \(deposed\)/],
+  ])("may not %s", (_, change, message) => expect(() => check(change)).toThrow(message));
+});
+
+test("no plan may drop the addresses of more servers than the budget", () => {
+  const changes = ["a", "b"].map((server) => resource("replace", `aws_eip_association.${server}_main`));
+  expect(() => inspect(groupOf(marker(), ...changes), ["a", "b"])).toThrow("more than 1 of the servers");
+  expect(() => inspect(groupOf(marker({ max_unavailable: 2 }), ...changes), ["a", "b"])).not.toThrow();
+});
+
+test.each<[string, ResourceChange[]]>([
+  ["replaces the network", [marker(), resource("replace", "aws_vpc.network")]],
+  ["renames the group", [marker({}, { before: { input: { group: "old" } } })]],
+])("a plan that %s is sent to terraform apply", (fault, changes) => {
+  expect(() => refuseOutage(groupOf(...changes))).toThrow(new RegExp(`${fault}[^]*allow_all_at_once`));
+});
+
+test("pending moves are sent to a refresh-only apply", () => {
+  const group = groupOf(marker(), instance("a", "keep", { previous_address: "aws_instance.old" }));
+  expect(() => refuseMoves(group)).toThrow(/aws_instance.old -> module.proxy.aws_instance.a\n.*-refresh-only/);
+});

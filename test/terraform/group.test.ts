@@ -1,0 +1,83 @@
+import { describe, expect, test } from "@jest/globals";
+import { chooseGroup, groupsIn, type ResourceChange } from "../../src/terraform";
+import { groupOf, instance, marker, resource, scalingGroup } from "./plans";
+
+const names = (resources: readonly ResourceChange[]) => resources.map(({ name }) => name);
+
+describe("what belongs to a group", () => {
+  test("in a module: everything of that one call", () => {
+    const group = groupOf(
+      marker(),
+      resource("update", "aws_security_group.this"),
+      resource("update", "aws_instance.a", { module_address: 'module.proxy["staging"]', server: "a" }),
+      resource("create", "aws_s3_bucket.logs", { module_address: undefined }),
+      resource("keep", "aws_vpc.main", { module_address: undefined }),
+    );
+    expect(names(group.resources)).toEqual(["rollout", "this"]);
+    expect(names(group.foreignChanges)).toEqual(["a", "logs"]);
+  });
+
+  test("in a stack: not a neighbour whose label merely starts the same way", () => {
+    const root = { module_address: undefined };
+    const group = groupOf(
+      marker({ prefix: "proxy_" }, root),
+      marker({ prefix: "proxy_eu_", group: "proxy-eu" }, root),
+      resource("replace", "aws_instance.proxy_a", { ...root, server: "a" }),
+      resource("replace", "time_sleep.proxy_a_drain", root),
+      resource("replace", "aws_instance.proxy_eu_a", { ...root, server: "a", group: "proxy-eu" }),
+      resource("replace", "time_sleep.proxy_eu_a_drain", root),
+      resource("update", "aws_s3_bucket.proxy_logs", root),
+    );
+    expect(names(group.resourcesOf("a"))).toEqual(["proxy_a", "proxy_a_drain"]);
+    expect(names(group.foreignChanges)).toEqual(["proxy_eu_a", "proxy_eu_a_drain", "proxy_logs"]);
+  });
+
+  test("a resource goes to the server with the longest matching label", () => {
+    const group = groupOf(
+      marker({ servers: { a: "a", "a-b": "a_b", "1": "server_1" } }),
+      ...["a_drain", "a_b_drain", "server_1_drain"].map((name) => resource("keep", `time_sleep.${name}`)),
+    );
+    expect(["a", "a-b", "1"].map((server) => names(group.resourcesOf(server)))).toEqual([
+      ["a_drain"],
+      ["a_b_drain"],
+      ["server_1_drain"],
+    ]);
+  });
+
+  test("a server that has left the spec is known by its tags", () => {
+    const group = groupOf(marker(), instance("d", "delete"), resource("delete", "time_sleep.d_drain"));
+    expect(names(group.resourcesOf("d"))).toEqual(["d", "d_drain"]);
+    expect(group.pending).toEqual(["d"]);
+  });
+});
+
+test.each<[string, ResourceChange, string[]]>([
+  ["a replaced instance", instance("a", "replace"), ["a"]],
+  ["a resize", instance("a", "update", { after: { instance_type: "t3.large" } }), ["a"]],
+  ["a replaced address", resource("replace", "aws_eip_association.a_main"), ["a"]],
+  ["a dropped registration", resource("delete", "aws_lb_target_group_attachment.a_web"), ["a"]],
+  ["a tag", instance("a", "update", { after: { tags_all: { team: "x" } } }), []],
+  ["a larger volume", resource("update", "aws_ebs_volume.a_data", { after: { size: 20 } }), []],
+  ["a new instance", instance("a", "create"), []],
+  ["a deposed group", scalingGroup("a", "delete", { deposed: "1" }), []],
+])("%s takes down %j", (_, change, servers) => {
+  expect(groupOf(marker(), change).disrupted).toEqual(servers);
+});
+
+test("a budget of all is the size of the group", () => {
+  expect(groupOf(marker({ max_unavailable: "all" })).maxUnavailable).toBe(3);
+});
+
+describe("choosing a group", () => {
+  const other = marker({ group: "mail" }, { module_address: "module.mail" });
+  const two = groupsIn({ resource_changes: [marker(), other] });
+
+  test("by name", () => expect(chooseGroup(two, "mail", "infra").name).toBe("mail"));
+  test.each([
+    [two, undefined, "infra has several groups. Name one of: proxy, mail."],
+    [two, "dns", "infra has no group named dns. Name one of: proxy, mail."],
+    [[], undefined, "infra has no Berth group."],
+  ])("says what there is to choose from (%#)", (groups, name, message) => {
+    expect(() => chooseGroup(groups, name, "infra")).toThrow(message);
+  });
+});
