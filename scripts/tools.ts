@@ -1,6 +1,16 @@
 /** Finds the programs that the tests need: on PATH if the version fits, else pinned from conda-forge in .cache. */
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 
@@ -15,7 +25,11 @@ interface Pin {
   versionArgs?: string[];
 }
 
-const program = (file: string, ...packages: string[]): Pin => ({ packages, file: `bin/${file}`, versionArgs: ["--version"] });
+const program = (file: string, ...packages: string[]): Pin => ({
+  packages,
+  file: `bin/${file}`,
+  versionArgs: ["--version"],
+});
 
 const provider = (name: string, version: string): Pin => ({
   packages: [`terraform-provider-${name}=${version}`],
@@ -79,7 +93,17 @@ async function fits(pin: Pin, path: string): Promise<boolean> {
 
 async function install(name: string, pin: Pin): Promise<string> {
   const prefix = join(CACHE, "conda", name);
-  const args = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", ...pin.packages];
+  const args = [
+    "create",
+    "--yes",
+    "--quiet",
+    "--prefix",
+    prefix,
+    "--override-channels",
+    "--channel",
+    "conda-forge",
+    ...pin.packages,
+  ];
   // A provider's package would bring a Terraform of its own.
   if (pin.file.startsWith("plugins/")) args.push("--no-deps");
   if (!onPath().some((dir) => existsSync(join(dir, "micromamba")))) {

@@ -26,7 +26,11 @@ export interface Network {
   images: string[];
 }
 
-export async function createNetwork(api: Api, region: string, options: NetworkOptions): Promise<Omit<Network, "images">> {
+export async function createNetwork(
+  api: Api,
+  region: string,
+  options: NetworkOptions,
+): Promise<Omit<Network, "images">> {
   const { cidr = "10.0.0.0/16", mapPublicIp = true, ipv6 = false } = options;
   const ec2 = (action: string, params: Params) => api("ec2", action, params);
   const { vpc } = await ec2("CreateVpc", { CidrBlock: cidr, AmazonProvidedIpv6CidrBlock: ipv6 });
@@ -52,7 +56,8 @@ export async function createNetwork(api: Api, region: string, options: NetworkOp
 
   const subnetIds = await Promise.all([0, 1, 2].map(subnet));
   const privateSubnetIds = await Promise.all([10, 11, 12].map(subnet));
-  for (const SubnetId of mapPublicIp ? subnetIds : []) await ec2("ModifySubnetAttribute", { SubnetId, MapPublicIpOnLaunch: { Value: true } });
+  for (const SubnetId of mapPublicIp ? subnetIds : [])
+    await ec2("ModifySubnetAttribute", { SubnetId, MapPublicIpOnLaunch: { Value: true } });
   const GatewayId = (await ec2("CreateInternetGateway", {})).internetGateway.internetGatewayId;
   await ec2("AttachInternetGateway", { InternetGatewayId: GatewayId, VpcId });
   const NatGatewayId = (await ec2("CreateNatGateway", { SubnetId: subnetIds[0] })).natGateway.natGatewayId;
@@ -64,8 +69,12 @@ export async function createNetwork(api: Api, region: string, options: NetworkOp
     subnetIds,
     privateSubnetIds,
     isolatedSubnetId: await subnet(20),
-    routeTableIds: { public: await route(subnetIds, { GatewayId }), private: await route(privateSubnetIds, { NatGatewayId }) },
-    securityGroupId: (await ec2("CreateSecurityGroup", { VpcId, GroupName: "fixture", GroupDescription: "fixture" })).groupId,
+    routeTableIds: {
+      public: await route(subnetIds, { GatewayId }),
+      private: await route(privateSubnetIds, { NatGatewayId }),
+    },
+    securityGroupId: (await ec2("CreateSecurityGroup", { VpcId, GroupName: "fixture", GroupDescription: "fixture" }))
+      .groupId,
   };
 }
 
@@ -80,7 +89,13 @@ export interface TargetGroupOptions {
 export async function createTargetGroup(api: Api, name: string, options: TargetGroupOptions): Promise<string> {
   const { vpcId, type = "ip", port = 8080, drainSeconds = 1 } = options;
   const elb = (action: string, params: Params) => api("elasticloadbalancing", action, params);
-  const { TargetGroups } = await elb("CreateTargetGroup", { Name: name, VpcId: vpcId, TargetType: type, Port: port, Protocol: "HTTP" });
+  const { TargetGroups } = await elb("CreateTargetGroup", {
+    Name: name,
+    VpcId: vpcId,
+    TargetType: type,
+    Port: port,
+    Protocol: "HTTP",
+  });
   const { TargetGroupArn } = TargetGroups[0];
   const Attributes = [{ Key: "deregistration_delay.timeout_seconds", Value: drainSeconds }];
   await elb("ModifyTargetGroupAttributes", { TargetGroupArn, Attributes });

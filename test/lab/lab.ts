@@ -9,7 +9,13 @@ import { ACCOUNT_ID, Cloud, newId, REGION } from "./aws/cloud";
 import { find } from "./aws/describe";
 import { Front } from "./aws/front";
 import type { Fault } from "./faults";
-import { createNetwork, createTargetGroup, type Network, type NetworkOptions, type TargetGroupOptions } from "./fixtures";
+import {
+  createNetwork,
+  createTargetGroup,
+  type Network,
+  type NetworkOptions,
+  type TargetGroupOptions,
+} from "./fixtures";
 import type { Hypervisor } from "./hypervisor";
 import { Moto } from "./moto";
 import { serve, start, type Running } from "./process";
@@ -26,9 +32,14 @@ export interface LabOptions {
   tools?: ToolSet;
   /** False starts no provider: for tests without Terraform, or whose commands must start their own. */
   sharedProvider?: boolean;
+  /** True keeps the provider's pauses between polls, such as 10 s before it first looks at a new instance. */
+  providerPauses?: boolean;
 }
 
 const PROVIDER_BLOCK = `provider "aws" {\n  region = "${REGION}"\n}\n`;
+
+/** The provider's own switch for tests. Outside its test suite nothing is replayed: it only polls without sleeping. */
+const NO_PAUSES = { VCR_MODE: "REPLAY_ONLY", VCR_PATH: "unused" };
 
 export class Lab {
   readonly region = REGION;
@@ -53,6 +64,7 @@ export class Lab {
     const server = createServer({ keepAliveTimeout: 600_000 });
     await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
     const lab = new Lab(tools, cloud, server);
+    if (!options.providerPauses) Object.assign(lab.env, NO_PAUSES);
     if (options.sharedProvider !== false) await lab.shareProvider();
     return lab;
   }
@@ -123,7 +135,11 @@ export class Lab {
     this.cloud.call("test", service, action, params);
 
   /** Runs any command in the lab's environment. It ends with the lab at the latest. */
-  spawn(command: string, args: string[], options: { cwd?: string; env?: NodeJS.ProcessEnv; timeoutMs?: number } = {}): Running {
+  spawn(
+    command: string,
+    args: string[],
+    options: { cwd?: string; env?: NodeJS.ProcessEnv; timeoutMs?: number } = {},
+  ): Running {
     const child = start(command, args, { timeoutMs: 900_000, ...options, env: { ...this.env, ...options.env } });
     this.children.push(child);
     return child;
@@ -133,13 +149,18 @@ export class Lab {
   workspace(files: Record<string, string> = {}): Workspace {
     const dir = join(this.dir, `workspace-${this.cloud.next("workspace")}`);
     mkdirSync(dir);
-    const workspace = new Workspace(dir, (args, cwd, timeoutMs) => this.spawn(this.tools.terraform, args, { cwd, timeoutMs }));
+    const workspace = new Workspace(dir, (args, cwd, timeoutMs) =>
+      this.spawn(this.tools.terraform, args, { cwd, timeoutMs }),
+    );
     const configured = Object.values(files).some((text) => /provider "aws"|"provider":/.test(text));
     return workspace.write(configured ? files : { "lab-provider.tf": PROVIDER_BLOCK, ...files });
   }
 
   async network(options: NetworkOptions = {}): Promise<Network> {
-    return { ...(await createNetwork(this.call, REGION, options)), images: ["v1", "v2", "v3", "v4"].map((name) => this.image(name)) };
+    return {
+      ...(await createNetwork(this.call, REGION, options)),
+      images: ["v1", "v2", "v3", "v4"].map((name) => this.image(name)),
+    };
   }
 
   image(name: string, { id = newId("ami"), architecture = "x86_64", rootDevice = "/dev/xvda" } = {}): string {
@@ -195,7 +216,8 @@ export class Lab {
       const value = await condition();
       if (value) return value;
       if (this.cloud.failures.length) throw this.cloud.failures[0];
-      if (Date.now() > deadline) throw new Error(`Waited ${timeoutMs / 1000} s for ${what}. Meanwhile:\n${String(span).slice(-6000)}`);
+      if (Date.now() > deadline)
+        throw new Error(`Waited ${timeoutMs / 1000} s for ${what}. Meanwhile:\n${String(span).slice(-6000)}`);
     }
   }
 }

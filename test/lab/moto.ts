@@ -52,8 +52,16 @@ export class Moto {
     const [body, headers] =
       service in API_VERSIONS
         ? [encodeForm(service, action, params), { "content-type": "application/x-www-form-urlencoded" }]
-        : [JSON.stringify(params), { "content-type": "application/x-amz-json-1.1", "x-amz-target": `${JSON_TARGETS[service]}.${action}` }];
-    return this.send(service, action, { method: "POST", path: "/", headers: { authorization, ...headers }, body: Buffer.from(body) });
+        : [
+            JSON.stringify(params),
+            { "content-type": "application/x-amz-json-1.1", "x-amz-target": `${JSON_TARGETS[service]}.${action}` },
+          ];
+    return this.send(service, action, {
+      method: "POST",
+      path: "/",
+      headers: { authorization, ...headers },
+      body: Buffer.from(body),
+    });
   }
 
   send(service: string, action: string, message: Message): Promise<Reply> {
@@ -71,9 +79,13 @@ export class Moto {
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
         const own = { host: new URL(this.url).host, "content-length": String(body.length) };
         const options = { method, headers: { ...headers, ...own }, agent: false, signal: AbortSignal.timeout(180_000) };
-        httpRequest(this.url + path, options, resolve).on("error", reject).end(body);
+        httpRequest(this.url + path, options, resolve)
+          .on("error", reject)
+          .end(body);
       });
-      const kept = Object.entries(response.headers).filter(([name]) => /^(content-type|location|smithy-|x-amz)/.test(name));
+      const kept = Object.entries(response.headers).filter(([name]) =>
+        /^(content-type|location|smithy-|x-amz)/.test(name),
+      );
       // Clients retry a 500 for minutes, and moto's are never transient.
       const status = response.statusCode === 500 ? 400 : response.statusCode!;
       return new Reply(status, await buffer(response), Object.fromEntries(kept) as Record<string, string>);

@@ -28,7 +28,10 @@ export interface ProcessOptions {
 export function start(command: string, args: string[], { cwd, env, timeoutMs }: ProcessOptions): Running {
   const child = spawn(command, args, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
   // Nothing runs in a killed test process, so a bystander waits for its end of a pipe to close.
-  const reaper = spawn("sh", ["-c", `read -r _ || kill -9 -${child.pid}`], { detached: true, stdio: ["pipe", "ignore", "ignore"] });
+  const reaper = spawn("sh", ["-c", `read -r _ || kill -9 -${child.pid}`], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
   reaper.stdin.on("error", () => {});
 
   const result: Result = { code: null, stdout: "", stderr: "", output: "" };
@@ -49,7 +52,11 @@ export function start(command: string, args: string[], { cwd, env, timeoutMs }: 
   const done = new Promise<Result>((resolve, reject) => {
     const timer = setTimeout(() => {
       kill();
-      reject(new Error(`${command} ${args.join(" ")} did not end within ${timeoutMs / 1000} s:\n${result.output.slice(-6000)}`));
+      reject(
+        new Error(
+          `${command} ${args.join(" ")} did not end within ${timeoutMs / 1000} s:\n${result.output.slice(-6000)}`,
+        ),
+      );
     }, timeoutMs);
     child.on("error", reject).on("close", (code) => {
       ended = true;
@@ -62,11 +69,16 @@ export function start(command: string, args: string[], { cwd, env, timeoutMs }: 
 }
 
 /** Starts a server, and resolves once it has printed where it listens. */
-export async function serve(command: string, args: string[], env: NodeJS.ProcessEnv, ready: RegExp): Promise<[Running, string]> {
+export async function serve(
+  command: string,
+  args: string[],
+  env: NodeJS.ProcessEnv,
+  ready: RegExp,
+): Promise<[Running, string]> {
   const server = start(command, args, { env, timeoutMs: 12 * 3600_000 });
   let ended = false;
   void server.done.catch(() => {}).finally(() => (ended = true));
-  for (const deadline = Date.now() + 180_000; !ended && Date.now() < deadline; ) {
+  for (const deadline = Date.now() + 180_000; !ended && Date.now() < deadline;) {
     const address = ready.exec(server.output())?.[1];
     if (address) return [server, address];
     await new Promise((resolve) => setTimeout(resolve, 50));

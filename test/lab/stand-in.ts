@@ -72,21 +72,33 @@ class StandIn {
   private async take(): Promise<boolean> {
     const { machine, id } = this;
     const Filters = this.server.map(({ Name, Value }) => ({ Name, Values: Value }));
-    const groups = list((await machine.call("autoscaling", "DescribeAutoScalingGroups", { Filters })).AutoScalingGroups);
+    const groups = list(
+      (await machine.call("autoscaling", "DescribeAutoScalingGroups", { Filters })).AutoScalingGroups,
+    );
     const own = groups.find((group) => group.AutoScalingGroupName === this.groupName);
     for (const { AutoScalingGroupName, CreatedTime, DesiredCapacity } of groups) {
       if (CreatedTime >= own?.CreatedTime || DesiredCapacity === "0") continue;
-      await machine.call("autoscaling", "UpdateAutoScalingGroup", { AutoScalingGroupName, MinSize: 0, DesiredCapacity: 0 });
+      await machine.call("autoscaling", "UpdateAutoScalingGroup", {
+        AutoScalingGroupName,
+        MinSize: 0,
+        DesiredCapacity: 0,
+      });
     }
 
-    const enis = list((await machine.call("ec2", "DescribeNetworkInterfaces", { Filter: this.server })).networkInterfaceSet)
-      .filter((eni) => tagsOf(eni)["berth:interface"]);
+    const enis = list(
+      (await machine.call("ec2", "DescribeNetworkInterfaces", { Filter: this.server })).networkInterfaceSet,
+    ).filter((eni) => tagsOf(eni)["berth:interface"]);
     for (const eni of enis.filter(({ attachment }) => !attachment)) {
       const DeviceIndex = tagsOf(eni)["berth:device-index"];
-      await machine.call("ec2", "AttachNetworkInterface", { NetworkInterfaceId: eni.networkInterfaceId, InstanceId: id, DeviceIndex });
+      await machine.call("ec2", "AttachNetworkInterface", {
+        NetworkInterfaceId: eni.networkInterfaceId,
+        InstanceId: id,
+        DeviceIndex,
+      });
     }
-    const volumes = list((await machine.call("ec2", "DescribeVolumes", { Filter: this.server })).volumeSet)
-      .filter((volume) => tagsOf(volume)["berth:volume"]);
+    const volumes = list((await machine.call("ec2", "DescribeVolumes", { Filter: this.server })).volumeSet).filter(
+      (volume) => tagsOf(volume)["berth:volume"],
+    );
     for (const [i, { volumeId, attachmentSet }] of volumes.entries()) {
       const Device = `/dev/sd${"fghijklmnop"[i]}`;
       if (!attachmentSet) await machine.call("ec2", "AttachVolume", { VolumeId: volumeId, InstanceId: id, Device });
@@ -98,8 +110,8 @@ class StandIn {
   private async targets(action: string): Promise<boolean> {
     for (const eni of this.machine.interfaces()) {
       for (const [, value] of Object.entries(eni.tags).filter(([key]) => key.startsWith("berth:target:"))) {
-        const [TargetGroupArn, Port, byInstance] = value.split(" ");
-        const Targets = [{ Id: byInstance ? this.id : eni.privateIps[0], Port }];
+        const [TargetGroupArn, Port, type] = value.split(" ");
+        const Targets = [{ Id: type === "instance" ? this.id : eni.privateIps[0], Port }];
         await this.machine.call("elasticloadbalancing", action, { TargetGroupArn, Targets }).catch((error) => {
           if (error.code !== "TargetGroupNotFound") throw error;
         });
@@ -112,7 +124,9 @@ class StandIn {
     const group = { AutoScalingGroupName: this.groupName };
     const { LifecycleHooks } = await this.machine.call("autoscaling", "DescribeLifecycleHooks", group);
     if (transition === "LAUNCHING" && this.machine.targetLifecycleState() === "Terminated") return true;
-    for (const { LifecycleHookName } of list(LifecycleHooks).filter((hook) => hook.LifecycleTransition.endsWith(transition))) {
+    for (const { LifecycleHookName } of list(LifecycleHooks).filter((hook) =>
+      hook.LifecycleTransition.endsWith(transition),
+    )) {
       const params = { ...group, LifecycleHookName, InstanceId: this.id, LifecycleActionResult };
       await this.machine.call("autoscaling", "CompleteLifecycleAction", params);
     }

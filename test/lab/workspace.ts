@@ -93,7 +93,9 @@ export class Workspace {
 
   async state(): Promise<Params> {
     const file = this.path("terraform.tfstate");
-    return JSON.parse(existsSync(file) ? readFileSync(file, "utf8") : succeeded(await this.run(["state", "pull"])).stdout);
+    return JSON.parse(
+      existsSync(file) ? readFileSync(file, "utf8") : succeeded(await this.run(["state", "pull"])).stdout,
+    );
   }
 
   async outputs(): Promise<Params> {
@@ -104,5 +106,7 @@ export class Workspace {
 
 function succeeded(result: Result): Result {
   if (result.code === 0) return result;
-  throw new Error(`Terraform exited with ${result.code}:\n${result.stdout.slice(-2000)}\n${result.stderr.slice(-8000)}`);
+  throw new Error(
+    `Terraform exited with ${result.code}:\n${result.stdout.slice(-2000)}\n${result.stderr.slice(-8000)}`,
+  );
 }

@@ -54,18 +54,29 @@ export const addressActions: Actions = {
   // [EC2 API, AssociateAddress; EC2 errors: Gateway.NotAttached; terraform-provider-aws#6189 for `pending`]
   async AssociateAddress(params, { cloud, world }) {
     const address = find(world.addresses, params.AllocationId);
-    const ofInstance = params.NetworkInterfaceId ? [] : interfacesOf(world, find(world.instances, params.InstanceId).id);
-    if (ofInstance.length > 1) refuse("InvalidInstanceID", `There are multiple interfaces attached to instance '${params.InstanceId}'.`);
+    const ofInstance = params.NetworkInterfaceId
+      ? []
+      : interfacesOf(world, find(world.instances, params.InstanceId).id);
+    if (ofInstance.length > 1)
+      refuse("InvalidInstanceID", `There are multiple interfaces attached to instance '${params.InstanceId}'.`);
     const eni = find(world.interfaces, params.NetworkInterfaceId ?? ofInstance[0]?.id);
     const privateIp = params.PrivateIpAddress ?? eni.privateIps[0];
 
-    if (!(await gatewayOf(cloud, eni.vpcId))) refuse("Gateway.NotAttached", `Network ${eni.vpcId} is not attached to any internet gateway`);
-    if (!eni.privateIps.includes(privateIp)) refuse("InvalidParameterValue", `${privateIp} is not an address of ${eni.id}`);
+    if (!(await gatewayOf(cloud, eni.vpcId)))
+      refuse("Gateway.NotAttached", `Network ${eni.vpcId} is not attached to any internet gateway`);
+    if (!eni.privateIps.includes(privateIp))
+      refuse("InvalidParameterValue", `${privateIp} is not an address of ${eni.id}`);
     if (eni.attachment && find(world.instances, eni.attachment.instanceId).state === "pending") {
-      refuse("IncorrectInstanceState", `The pending instance to which '${eni.id}' is attached is not in a valid state for this operation`);
+      refuse(
+        "IncorrectInstanceState",
+        `The pending instance to which '${eni.id}' is attached is not in a valid state for this operation`,
+      );
     }
     if (address.association && params.AllowReassociation === "false") {
-      refuse("Resource.AlreadyAssociated", `resource ${address.id} is already associated with ${address.association.id}`);
+      refuse(
+        "Resource.AlreadyAssociated",
+        `resource ${address.id} is already associated with ${address.association.id}`,
+      );
     }
     delete addressOf(world, eni, privateIp)?.association;
     if (privateIp === eni.privateIps[0]) delete eni.lentPublicIp;
@@ -74,7 +85,9 @@ export const addressActions: Actions = {
   },
 
   DisassociateAddress({ AssociationId }, { world }) {
-    const address = [...world.addresses.values()].find(({ association }) => association && association.id === AssociationId);
+    const address = [...world.addresses.values()].find(
+      ({ association }) => association && association.id === AssociationId,
+    );
     if (!address) refuse("InvalidAssociationID.NotFound", `The association ID '${AssociationId}' does not exist`);
     delete address.association;
     return { return: true };

@@ -24,19 +24,34 @@ const findMember = (world: World, id: string): [Group, Member] =>
   membersOf(world).find(([, { instanceId }]) => instanceId === id) ??
   invalid(`Instance Id not found - No managed instance found for instance ID: ${id}`);
 
-function findAction(world: World, { AutoScalingGroupName, LifecycleHookName, InstanceId }: Params): [Scaler, Member, Hook] {
+function findAction(
+  world: World,
+  { AutoScalingGroupName, LifecycleHookName, InstanceId }: Params,
+): [Scaler, Member, Hook] {
   const group = findGroup(world, AutoScalingGroupName);
   const hook = group.hooks.find(({ name }) => name === LifecycleHookName);
   if (!hook) invalid(`No Lifecycle Hook found with name '${LifecycleHookName}' for group '${group.name}'`);
   const member = group.members.find(({ instanceId, waits }) => instanceId === InstanceId && hook.name in waits);
-  return [scalers.get(group)!, member ?? invalid(`No active Lifecycle Action found with instance ID ${InstanceId}`), hook];
+  return [
+    scalers.get(group)!,
+    member ?? invalid(`No active Lifecycle Action found with instance ID ${InstanceId}`),
+    hook,
+  ];
 }
 
 function putHook(group: Group, params: Params): void {
-  const { LifecycleHookName: name, LifecycleTransition: transition, DefaultResult = "ABANDON", HeartbeatTimeout = 3600 } = params;
+  const {
+    LifecycleHookName: name,
+    LifecycleTransition: transition,
+    DefaultResult = "ABANDON",
+    HeartbeatTimeout = 3600,
+  } = params;
   const heartbeatSeconds = Number(HeartbeatTimeout);
   if (heartbeatSeconds < 30 || heartbeatSeconds > 7200) invalid("HeartbeatTimeout must be between 30 and 7200");
-  group.hooks = [...group.hooks.filter((hook) => hook.name !== name), { name, transition, defaultResult: DefaultResult, heartbeatSeconds }];
+  group.hooks = [
+    ...group.hooks.filter((hook) => hook.name !== name),
+    { name, transition, defaultResult: DefaultResult, heartbeatSeconds },
+  ];
 }
 
 function putTag(group: Group, { Key, Value = "", PropagateAtLaunch }: Params): void {
@@ -48,15 +63,19 @@ function putTag(group: Group, { Key, Value = "", PropagateAtLaunch }: Params): v
 /** Applies the settings of a create or update request: all, or none. */
 async function configure(cloud: Cloud, group: Group, params: Params): Promise<void> {
   const { world } = cloud;
-  const specification = params.LaunchTemplate ?? params.MixedInstancesPolicy?.LaunchTemplate.LaunchTemplateSpecification;
+  const specification =
+    params.LaunchTemplate ?? params.MixedInstancesPolicy?.LaunchTemplate.LaunchTemplateSpecification;
   const placed = params.VPCZoneIdentifier || params.AvailabilityZones;
   const next: Partial<Group> = {};
   try {
-    if (specification) next.template = { id: findTemplate(world, specification).id, version: specification.Version ?? "$Default" };
+    if (specification)
+      next.template = { id: findTemplate(world, specification).id, version: specification.Version ?? "$Default" };
     if (placed) {
       next.subnetIds = params.VPCZoneIdentifier ? params.VPCZoneIdentifier.split(",") : [];
       const subnets = await Promise.all(next.subnetIds!.map((id) => findSubnet(cloud, id)));
-      next.zones = subnets.length ? [...new Set(subnets.map((subnet) => subnet.availabilityZone))] : params.AvailabilityZones;
+      next.zones = subnets.length
+        ? [...new Set(subnets.map((subnet) => subnet.availabilityZone))]
+        : params.AvailabilityZones;
     }
   } catch (error) {
     throw error instanceof AwsError ? new AwsError("ValidationError", error.detail) : error;
@@ -65,7 +84,9 @@ async function configure(cloud: Cloud, group: Group, params: Params): Promise<vo
   next.max = Number(params.MaxSize ?? group.max);
   next.desired = Number(params.DesiredCapacity ?? Math.min(Math.max(group.desired, next.min), next.max));
   if (next.desired < next.min || next.desired > next.max) {
-    invalid(`Desired capacity:${next.desired} must be between the specified min size:${next.min} and max size:${next.max}`);
+    invalid(
+      `Desired capacity:${next.desired} must be between the specified min size:${next.min} and max size:${next.max}`,
+    );
   }
   if (specification || placed) checkTemplate(world, { ...group, ...next });
   Object.assign(group, next, { request: { ...group.request, ...params } });
@@ -79,8 +100,10 @@ function checkTemplate(world: World, { template, subnetIds, zones, max }: Group)
     invalid(`You must use a valid fully-formed launch template. The image id '[${data.ImageId}]' does not exist`);
   }
   const pinned = list(data.NetworkInterface).filter((spec) => spec.NetworkInterfaceId);
-  if (pinned.some(({ DeviceIndex = "0" }) => DeviceIndex !== "0")) invalid("An existing network interface must have device index 0.");
-  if (pinned.length && subnetIds.length) invalid("A network interface may not specify both a network interface ID and a subnet");
+  if (pinned.some(({ DeviceIndex = "0" }) => DeviceIndex !== "0"))
+    invalid("An existing network interface must have device index 0.");
+  if (pinned.length && subnetIds.length)
+    invalid("A network interface may not specify both a network interface ID and a subnet");
   if (pinned.length && max > 1) invalid("A launch template with a network interface ID launches only one instance.");
 }
 
@@ -96,7 +119,11 @@ function describeMember(world: World, group: Group, member: Member): Params {
     AvailabilityZone: instance.zone,
     LifecycleState: member.state,
     HealthStatus: member.healthy ? "Healthy" : "Unhealthy",
-    LaunchTemplate: describeTemplate(world, instance.tags["aws:ec2launchtemplate:id"] ?? group.template.id, member.templateVersion),
+    LaunchTemplate: describeTemplate(
+      world,
+      instance.tags["aws:ec2launchtemplate:id"] ?? group.template.id,
+      member.templateVersion,
+    ),
     ProtectedFromScaleIn: false,
   };
 }
@@ -129,7 +156,9 @@ const ECHOED = {
 const describeGroup = (world: World, group: Group): Params => ({
   AutoScalingGroupName: group.name,
   AutoScalingGroupARN: group.arn,
-  LaunchTemplate: group.request.MixedInstancesPolicy ? undefined : describeTemplate(world, group.template.id, group.template.version),
+  LaunchTemplate: group.request.MixedInstancesPolicy
+    ? undefined
+    : describeTemplate(world, group.template.id, group.template.version),
   MinSize: group.min,
   MaxSize: group.max,
   DesiredCapacity: group.desired,
@@ -222,7 +251,12 @@ export const autoScalingActions: Actions = {
 
   DescribeAutoScalingInstances(params, { cloud, world }) {
     const ids = params.InstanceIds;
-    const [members, NextToken] = page(cloud, membersOf(world).filter(([, one]) => !ids || ids.includes(one.instanceId)), params, ids);
+    const [members, NextToken] = page(
+      cloud,
+      membersOf(world).filter(([, one]) => !ids || ids.includes(one.instanceId)),
+      params,
+      ids,
+    );
     const AutoScalingInstances = members.map(([group, member]) => ({
       ...describeMember(world, group, member),
       AutoScalingGroupName: group.name,
@@ -235,7 +269,11 @@ export const autoScalingActions: Actions = {
   DescribeScalingActivities(params, { cloud, world }) {
     const name = params.AutoScalingGroupName;
     if (name && params.IncludeDeletedGroups !== "true") findGroup(world, name);
-    const [activities, NextToken] = page(cloud, world.activities.filter(({ groupName }) => !name || groupName === name).reverse(), params);
+    const [activities, NextToken] = page(
+      cloud,
+      world.activities.filter(({ groupName }) => !name || groupName === name).reverse(),
+      params,
+    );
     return { Activities: activities.map(describeActivity), NextToken };
   },
 
@@ -266,7 +304,8 @@ export const autoScalingActions: Actions = {
   PutLifecycleHook: onGroup(putHook),
 
   DeleteLifecycleHook: onGroup((group, { LifecycleHookName }) => {
-    for (const member of group.members) if (LifecycleHookName in member.waits) scalers.get(group)!.complete(member, LifecycleHookName, "ABANDON");
+    for (const member of group.members)
+      if (LifecycleHookName in member.waits) scalers.get(group)!.complete(member, LifecycleHookName, "ABANDON");
     group.hooks = group.hooks.filter(({ name }) => name !== LifecycleHookName);
   }),
 
@@ -284,7 +323,8 @@ export const autoScalingActions: Actions = {
 
   CompleteLifecycleAction(params, { world }) {
     const [scaler, member, hook] = findAction(world, params);
-    if (!["CONTINUE", "ABANDON"].includes(params.LifecycleActionResult)) invalid("The result must be CONTINUE or ABANDON");
+    if (!["CONTINUE", "ABANDON"].includes(params.LifecycleActionResult))
+      invalid("The result must be CONTINUE or ABANDON");
     scaler.complete(member, hook.name, params.LifecycleActionResult);
     return {};
   },
@@ -297,7 +337,8 @@ export const autoScalingActions: Actions = {
 
   SetInstanceHealth({ InstanceId, HealthStatus, ShouldRespectGracePeriod }, { world }) {
     const [group, member] = findMember(world, InstanceId);
-    if (ShouldRespectGracePeriod === "false" || !scalers.get(group)!.inGracePeriod(member)) member.healthy = HealthStatus === "Healthy";
+    if (ShouldRespectGracePeriod === "false" || !scalers.get(group)!.inGracePeriod(member))
+      member.healthy = HealthStatus === "Healthy";
     return {};
   },
 
@@ -305,10 +346,13 @@ export const autoScalingActions: Actions = {
     const [group, member] = findMember(world, InstanceId);
     if (isLeaving(member)) refuse("ScalingActivityInProgress", `${InstanceId} is already being terminated.`);
     if (ShouldDecrementDesiredCapacity === "true") {
-      if (group.desired <= group.min) invalid("Terminating instance without replacement will violate group's min size constraint.");
+      if (group.desired <= group.min)
+        invalid("Terminating instance without replacement will violate group's min size constraint.");
       group.desired--;
     }
-    const activity = scalers.get(group)!.terminate(member, "an instance was taken out of service in response to a user request");
+    const activity = scalers
+      .get(group)!
+      .terminate(member, "an instance was taken out of service in response to a user request");
     return { Activity: describeActivity(activity) };
   },
 

@@ -18,7 +18,8 @@ export class Dlm {
       return json(200, { PolicyId });
     }
     const policy = this.policies.get(/policy-\w+/.exec(url.pathname)?.[0] ?? "");
-    if (!policy) return json(404, { __type: "ResourceNotFoundException" }, { "x-amzn-errortype": "ResourceNotFoundException" });
+    if (!policy)
+      return json(404, { __type: "ResourceNotFoundException" }, { "x-amzn-errortype": "ResourceNotFoundException" });
 
     if (url.pathname.startsWith("/tags/")) {
       Object.assign(policy.Tags, body.Tags);
@@ -27,7 +28,11 @@ export class Dlm {
     }
     if (method === "DELETE") this.policies.delete(policy.PolicyId);
     Object.assign(policy, body);
-    policy.PolicyDetails &&= { PolicyType: "EBS_SNAPSHOT_MANAGEMENT", PolicyLanguage: "STANDARD", ...policy.PolicyDetails };
+    policy.PolicyDetails &&= {
+      PolicyType: "EBS_SNAPSHOT_MANAGEMENT",
+      PolicyLanguage: "STANDARD",
+      ...policy.PolicyDetails,
+    };
     return json(200, method === "GET" ? { Policy: policy } : {});
   }
 }

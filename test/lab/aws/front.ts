@@ -10,6 +10,7 @@ import type { Actions, Cloud } from "./cloud";
 import { Dlm } from "./dlm";
 import { instanceActions } from "./instances";
 import { interfaceActions } from "./interfaces";
+import { Pace } from "./pace";
 import { isSignedBy, readSignature } from "./signature";
 import { tagActions } from "./tags";
 import { targetActions } from "./targets";
@@ -19,15 +20,28 @@ import { reachesApi, vpcActions } from "./vpc";
 import { API_VERSIONS, AwsError, decodeForm, encodeForm, refuse, renderError, renderResult, Reply } from "./wire";
 
 const SERVICES: Record<string, Actions> = {
-  ec2: { ...instanceActions, ...interfaceActions, ...volumeActions, ...addressActions, ...templateActions, ...tagActions, ...vpcActions },
+  ec2: {
+    ...instanceActions,
+    ...interfaceActions,
+    ...volumeActions,
+    ...addressActions,
+    ...templateActions,
+    ...tagActions,
+    ...vpcActions,
+  },
   autoscaling: autoScalingActions,
   elasticloadbalancing: targetActions,
 };
 
 /** The action and parameters of a request, in whichever of AWS's protocols it came. */
-function readRequest({ method, url = "/", headers }: IncomingMessage, body: Buffer): { action: string; params: Params } {
+function readRequest(
+  { method, url = "/", headers }: IncomingMessage,
+  body: Buffer,
+): { action: string; params: Params } {
   const type = headers["content-type"] ?? "";
-  const { Action, ...form } = decodeForm(type.includes("form-urlencoded") ? body.toString() : (url.split("?")[1] ?? ""));
+  const { Action, ...form } = decodeForm(
+    type.includes("form-urlencoded") ? body.toString() : (url.split("?")[1] ?? ""),
+  );
   delete form.Version;
   if (Action) return { action: Action, params: form };
   const named = String(headers["x-amz-target"] ?? "").split(".")[1] ?? /\/operation\/(\w+)/.exec(url)?.[1];
@@ -38,14 +52,18 @@ function readRequest({ method, url = "/", headers }: IncomingMessage, body: Buff
 function errorOf(fault: Fault | undefined, service: string): AwsError | undefined {
   const ec2 = service === "ec2";
   if (fault?.kind === "error") return new AwsError(fault.code, fault.message ?? "Injected by a test", fault.status);
-  if (fault?.kind === "server-error") return new AwsError(ec2 ? "InternalError" : "InternalFailure", "An internal error has occurred", 500);
+  if (fault?.kind === "server-error")
+    return new AwsError(ec2 ? "InternalError" : "InternalFailure", "An internal error has occurred", 500);
   if (fault?.kind !== "throttle") return undefined;
-  return ec2 ? new AwsError("RequestLimitExceeded", "Request limit exceeded.", 503) : new AwsError("Throttling", "Rate exceeded");
+  return ec2
+    ? new AwsError("RequestLimitExceeded", "Request limit exceeded.", 503)
+    : new AwsError("Throttling", "Rate exceeded");
 }
 
 export class Front {
   readonly faults = new Faults();
   private readonly dlm = new Dlm();
+  private readonly pace = new Pace();
   /** Copies of the world, kept only while stale reads are asked for. */
   private past: { time: number; world: World }[] = [];
 
@@ -69,30 +87,43 @@ export class Front {
   }
 
   readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
-    void this.cloud.background(async () => {
-      // A client that is killed in the middle of a request is no fault of the lab.
-      const body = await buffer(request).catch(() => undefined);
-      const reply = body && (await this.receive(request, body));
-      if (reply) response.writeHead(reply.status, { ...reply.headers, "content-length": reply.body.length }).end(reply.body);
-    }).finally(() => response.writableEnded || response.destroy());
+    void this.cloud
+      .background(async () => {
+        // A client that is killed in the middle of a request is no fault of the lab.
+        const body = await buffer(request).catch(() => undefined);
+        const reply = body && (await this.receive(request, body));
+        if (reply)
+          response.writeHead(reply.status, { ...reply.headers, "content-length": reply.body.length }).end(reply.body);
+      })
+      .finally(() => response.writableEnded || response.destroy());
   };
 
   private async receive(request: IncomingMessage, body: Buffer): Promise<Reply | undefined> {
     const { cloud } = this;
     const signature = readSignature(request.headers.authorization);
-    if (!signature) return renderError("ec2", new AwsError("MissingAuthenticationToken", "The request is not signed", 403));
+    if (!signature)
+      return renderError("ec2", new AwsError("MissingAuthenticationToken", "The request is not signed", 403));
     const { accessKeyId, scope } = signature;
     const service = scope[2]!;
-    const machine = [...cloud.hosts.values()].find((host) => host.machine.credentials?.accessKeyId === accessKeyId)?.machine;
-    const call = cloud.recorder.call({ caller: machine?.instance.id ?? accessKeyId, service, ...readRequest(request, body) });
+    const machine = [...cloud.hosts.values()].find(
+      (host) => host.machine.credentials?.accessKeyId === accessKeyId,
+    )?.machine;
+    const call = cloud.recorder.call({
+      caller: machine?.instance.id ?? accessKeyId,
+      service,
+      ...readRequest(request, body),
+    });
 
     if (machine ? !isSignedBy(machine, signature, request, body) : accessKeyId.startsWith("ASIA")) {
       call.outcome = service === "ec2" ? "AuthFailure" : "SignatureDoesNotMatch";
       return renderError(service, new AwsError(call.outcome, "The signature, region or session token is wrong", 403));
     }
+    if (request.headers["user-agent"]?.includes("terraform-provider-aws")) await cloud.sleep(this.pace.delayOf(call));
     const { method = "POST", url: path = "/", headers } = request;
     const forward = async () =>
-      service === "dlm" ? this.dlm.answer(method, path, call.params) : cloud.moto.send(service, call.action, { method, path, headers, body });
+      service === "dlm"
+        ? this.dlm.answer(method, path, call.params)
+        : cloud.moto.send(service, call.action, { method, path, headers, body });
     return this.answer(call, forward, request.socket.remoteAddress?.replace("::ffff:", ""));
   }
 

@@ -35,7 +35,9 @@ export class Host {
       get userData() {
         return Buffer.from(instance.userData, "base64");
       },
-      credentials: instance.profileArn ? { accessKeyId, secretAccessKey: secret(30), sessionToken: secret(200) } : undefined,
+      credentials: instance.profileArn
+        ? { accessKeyId, secretAccessKey: secret(30), sessionToken: secret(200) }
+        : undefined,
       interfaces: () => interfacesOf(world, instance.id),
       volumes: () => volumesOf(world, instance.id).filter((volume) => !volume.root),
       publicIp: (eni, privateIp) => publicIpOf(world, eni, privateIp),
@@ -45,7 +47,8 @@ export class Host {
         return member && (member.state.startsWith("Terminating") ? "Terminated" : "InService");
       },
       writeConsole: (text) => void (instance.console += text),
-      powerOff: () => (instance.request.InstanceInitiatedShutdownBehavior === "terminate" ? this.terminate() : this.stop(false)),
+      powerOff: () =>
+        instance.request.InstanceInitiatedShutdownBehavior === "terminate" ? this.terminate() : this.stop(false),
       call: (service, action, params = {}) => cloud.call(instance.id, service, action, params),
     };
   }
@@ -55,7 +58,8 @@ export class Host {
     this.enter("pending");
     // A lent address is not replaced while the instance has several interfaces. [EC2 guide, using-instance-addressing]
     const [primary, second] = machine.interfaces();
-    if (primary?.wantsPublicIp && !second && !addressOf(cloud.world, primary)) primary.lentPublicIp = newPublicIp(cloud);
+    if (primary?.wantsPublicIp && !second && !addressOf(cloud.world, primary))
+      primary.lentPublicIp = newPublicIp(cloud);
 
     this.booting = cloud.background(async () => {
       await cloud.sleep(cloud.timing.boot);
@@ -98,9 +102,13 @@ export class Host {
       if (this.launched) await cloud.hypervisor.terminate?.(this.machine);
       this.powered = false;
       await cloud.sleep(cloud.timing.shutdown);
+      const [primary] = this.machine.interfaces();
+      if (primary?.attachment?.deleteOnTermination === false && !cloud.quirks.primaryReleasedLate)
+        this.releaseInterface(primary);
       this.enter("terminated");
       await cloud.sleep(cloud.timing.release);
-      this.releaseAll();
+      for (const volume of volumesOf(cloud.world, instance.id)) this.release("volume", volume);
+      for (const eni of this.machine.interfaces()) this.releaseInterface(eni);
     });
   }
 
@@ -122,7 +130,9 @@ export class Host {
   }
 
   detachVolume(volume: Volume, force: boolean): void {
-    this.detach("volume", volume, force, (forced) => this.cloud.hypervisor.detachVolume?.(this.machine, volume, forced));
+    this.detach("volume", volume, force, (forced) =>
+      this.cloud.hypervisor.detachVolume?.(this.machine, volume, forced),
+    );
   }
 
   private attach(kind: "interface" | "volume", device: NetworkInterface | Volume, plug: () => unknown): void {
@@ -172,20 +182,18 @@ export class Host {
   }
 
   /** DeleteOnTermination counts for any attachment, also of something that Terraform believes it owns. [EC2 guide] */
-  private releaseAll(): void {
-    const { world } = this.cloud;
-    const release = (kind: "interface" | "volume", device: NetworkInterface | Volume): void => {
-      const { deleteOnTermination } = device.attachment!;
-      delete device.attachment;
-      if (deleteOnTermination) world[`${kind}s`].delete(device.id);
-      this.cloud.event(kind, device.id, deleteOnTermination ? "deleted" : "detached", this.instance.id);
-    };
-    for (const volume of volumesOf(world, this.instance.id)) release("volume", volume);
-    for (const eni of this.machine.interfaces()) {
-      delete eni.lentPublicIp;
-      if (eni.attachment!.deleteOnTermination) for (const ip of eni.privateIps) delete addressOf(world, eni, ip)?.association;
-      release("interface", eni);
-    }
+  private release(kind: "interface" | "volume", device: NetworkInterface | Volume): void {
+    const { deleteOnTermination } = device.attachment!;
+    delete device.attachment;
+    if (deleteOnTermination) this.cloud.world[`${kind}s`].delete(device.id);
+    this.cloud.event(kind, device.id, deleteOnTermination ? "deleted" : "detached", this.instance.id);
+  }
+
+  private releaseInterface(eni: NetworkInterface): void {
+    delete eni.lentPublicIp;
+    if (eni.attachment!.deleteOnTermination)
+      for (const ip of eni.privateIps) delete addressOf(this.cloud.world, eni, ip)?.association;
+    this.release("interface", eni);
   }
 
   private enter(state: InstanceState): void {

@@ -64,7 +64,10 @@ function describeInstance(world: World, instance: Instance): Params {
   };
 }
 
-const reservation = (instance: Instance): Params => ({ reservationId: `r-${instance.id.slice(2)}`, ownerId: ACCOUNT_ID });
+const reservation = (instance: Instance): Params => ({
+  reservationId: `r-${instance.id.slice(2)}`,
+  ownerId: ACCOUNT_ID,
+});
 
 const describeProfile = ({ id, profileArn: arn }: Instance): Params => ({
   associationId: `iip-assoc-${id.slice(2)}`,
@@ -95,7 +98,11 @@ function requireState(instance: Instance, ...states: InstanceState[]): void {
   refuse("IncorrectInstanceState", `The instance '${instance.id}' is ${instance.state}, not ${states.join(" or ")}.`);
 }
 
-function changeState({ InstanceId }: Params, { cloud, world }: Request, change: (host: Host, instance: Instance) => void): Params {
+function changeState(
+  { InstanceId }: Params,
+  { cloud, world }: Request,
+  change: (host: Host, instance: Instance) => void,
+): Params {
   const instancesSet = list<string>(InstanceId)
     .map((id) => find(world.instances, id))
     .map((instance) => {
@@ -109,15 +116,20 @@ function changeState({ InstanceId }: Params, { cloud, world }: Request, change: 
 export const instanceActions: Actions = {
   async RunInstances(params, { cloud, world }) {
     const { ClientToken, LaunchTemplate } = params;
-    const earlier = ClientToken && [...world.instances.values()].find(({ request }) => request.ClientToken === ClientToken);
-    const instance = earlier || (await launch(cloud, { ...(LaunchTemplate && templateData(world, LaunchTemplate)), ...params }));
+    const earlier =
+      ClientToken && [...world.instances.values()].find(({ request }) => request.ClientToken === ClientToken);
+    const instance =
+      earlier || (await launch(cloud, { ...(LaunchTemplate && templateData(world, LaunchTemplate)), ...params }));
     return { ...reservation(instance), instancesSet: [describeInstance(world, instance)] };
   },
 
   DescribeInstances(params, { cloud, world }) {
     const found = select(world.instances, params.InstanceId, params.Filter, filters(world));
     const [instances, nextToken] = page(cloud, found, params, params.InstanceId);
-    const reservationSet = instances.map((one) => ({ ...reservation(one), instancesSet: [describeInstance(world, one)] }));
+    const reservationSet = instances.map((one) => ({
+      ...reservation(one),
+      instancesSet: [describeInstance(world, one)],
+    }));
     return { reservationSet, nextToken };
   },
 
@@ -152,7 +164,8 @@ export const instanceActions: Actions = {
 
   TerminateInstances: (params, request) =>
     changeState(params, request, (host, instance) => {
-      if (instance.request.DisableApiTermination === "true") refuse("OperationNotPermitted", `${instance.id} may not be terminated.`);
+      if (instance.request.DisableApiTermination === "true")
+        refuse("OperationNotPermitted", `${instance.id} may not be terminated.`);
       host.terminate();
     }),
 
@@ -183,7 +196,10 @@ export const instanceActions: Actions = {
     const enis = interfacesOf(world, instance.id);
     if (params.InstanceType || params.UserData) requireState(instance, "stopped");
     if ((params.SourceDestCheck || params.GroupId) && enis.length > 1) {
-      refuse("InvalidInstanceID", `There are multiple interfaces attached to instance '${instance.id}'. Please specify an interface ID for the operation instead.`);
+      refuse(
+        "InvalidInstanceID",
+        `There are multiple interfaces attached to instance '${instance.id}'. Please specify an interface ID for the operation instead.`,
+      );
     }
     if (params.InstanceType) {
       checkLimits(await limitsOf(cloud, params.InstanceType.Value), enis);
@@ -266,7 +282,9 @@ export const instanceActions: Actions = {
       virtualizationType: "hvm",
       rootDeviceType: "ebs",
       rootDeviceName: image.rootDevice,
-      blockDeviceMapping: [{ deviceName: image.rootDevice, ebs: { volumeSize: 8, volumeType: "gp3", deleteOnTermination: true } }],
+      blockDeviceMapping: [
+        { deviceName: image.rootDevice, ebs: { volumeSize: 8, volumeType: "gp3", deleteOnTermination: true } },
+      ],
       tagSet: tagSet(image.tags),
     })),
   }),

@@ -20,7 +20,8 @@ function assignIp(cloud: Cloud, eni: NetworkInterface, wanted?: string): void {
   if (wanted && !(toNumber(wanted) >= first && toNumber(wanted) < first + count)) {
     refuse("InvalidParameterValue", `Address ${wanted} does not fall within the subnet's address range`);
   }
-  if (wanted && taken.has(wanted)) refuse("InvalidIPAddress.InUse", `The specified address ${wanted} is already in use.`);
+  if (wanted && taken.has(wanted))
+    refuse("InvalidIPAddress.InUse", `The specified address ${wanted} is already in use.`);
   // Counts on from the middle and does not start over, so that no address stays the same by luck.
   for (let tries = 0; !wanted || taken.has(wanted); tries++) {
     if (tries > count) refuse("InsufficientFreeAddressesInSubnet", `${eni.subnetId} has no free address`);
@@ -31,8 +32,12 @@ function assignIp(cloud: Cloud, eni: NetworkInterface, wanted?: string): void {
 
 function assignIpv6s(cloud: Cloud, eni: NetworkInterface, wanted: string[], count = 0): string[] {
   if (!wanted.length && !count) return [];
-  const prefix = eni.subnetIpv6Cidr?.split("/")[0] ?? refuse("InvalidParameterValue", `${eni.subnetId} has no IPv6 block`);
-  const added = [...wanted, ...Array.from({ length: count }, () => prefix + (0x1000 + cloud.next("ipv6")).toString(16))];
+  const prefix =
+    eni.subnetIpv6Cidr?.split("/")[0] ?? refuse("InvalidParameterValue", `${eni.subnetId} has no IPv6 block`);
+  const added = [
+    ...wanted,
+    ...Array.from({ length: count }, () => prefix + (0x1000 + cloud.next("ipv6")).toString(16)),
+  ];
   eni.ipv6s.push(...added);
   return added;
 }
@@ -99,7 +104,14 @@ export function describeInterface(world: World, eni: NetworkInterface): Params {
     const publicIp = publicIpOf(world, eni, privateIp);
     const address = addressOf(world, eni, privateIp);
     const ids = { allocationId: address?.id, associationId: address?.association!.id };
-    return publicIp && { publicIp, publicDnsName: publicDnsName(publicIp), ipOwnerId: address ? ACCOUNT_ID : "amazon", ...ids };
+    return (
+      publicIp && {
+        publicIp,
+        publicDnsName: publicDnsName(publicIp),
+        ipOwnerId: address ? ACCOUNT_ID : "amazon",
+        ...ids,
+      }
+    );
   };
   return {
     networkInterfaceId: eni.id,
@@ -193,21 +205,34 @@ export const interfaceActions: Actions = {
     }
     if (eni.attachment) refuse("InvalidNetworkInterface.InUse", `Interface: [${eni.id}] in use.`);
     if (eni.zone !== instance.zone) {
-      refuse("InvalidParameterCombination", "You may not attach a network interface to an instance if they are not in the same availability zone");
+      refuse(
+        "InvalidParameterCombination",
+        "You may not attach a network interface to an instance if they are not in the same availability zone",
+      );
     }
     if (attached.some(({ attachment }) => attachment!.deviceIndex === Number(DeviceIndex))) {
-      refuse("InvalidParameterValue", `Instance '${instance.id}' already has an interface attached at device index '${DeviceIndex}'.`);
+      refuse(
+        "InvalidParameterValue",
+        `Instance '${instance.id}' already has an interface attached at device index '${DeviceIndex}'.`,
+      );
     }
     checkLimits(limits, [...attached, eni]);
-    return { attachmentId: cloud.hosts.get(instance.id)!.attachInterface(eni, Number(DeviceIndex)), networkCardIndex: 0 };
+    return {
+      attachmentId: cloud.hosts.get(instance.id)!.attachInterface(eni, Number(DeviceIndex)),
+      networkCardIndex: 0,
+    };
   },
 
   // [EC2 guide, using-eni: the primary never detaches; EC2 errors: InvalidAttachmentID.NotFound]
   DetachNetworkInterface({ AttachmentId, Force }, { cloud, world }) {
     const eni = [...world.interfaces.values()].find(({ attachment }) => attachment && attachment.id === AttachmentId);
-    if (!eni?.attachment) refuse("InvalidAttachmentID.NotFound", `Interface attachment '${AttachmentId}' does not exist.`);
+    if (!eni?.attachment)
+      refuse("InvalidAttachmentID.NotFound", `Interface attachment '${AttachmentId}' does not exist.`);
     if (eni.attachment.deviceIndex === 0) {
-      refuse("OperationNotPermitted", "The network interface at device index 0 and networkCard index 0 cannot be detached.");
+      refuse(
+        "OperationNotPermitted",
+        "The network interface at device index 0 and networkCard index 0 cannot be detached.",
+      );
     }
     cloud.hosts.get(eni.attachment.instanceId)!.detachInterface(eni, Force === "true");
     return { return: true };

@@ -8,14 +8,19 @@ import { list, refuse } from "./wire";
 
 /** The limit counts bytes before base64. [EC2 guide, instancedata-add-user-data] */
 export function checkUserData(base64 = ""): void {
-  if (Buffer.from(base64, "base64").length > 16384) refuse("InvalidParameterValue", "User data is limited to 16384 bytes");
+  if (Buffer.from(base64, "base64").length > 16384)
+    refuse("InvalidParameterValue", "User data is limited to 16384 bytes");
 }
 
 export async function profileArn(cloud: Cloud, profile?: Params): Promise<string | undefined> {
   const name = profile?.Name || profile?.Arn?.split("/").at(-1);
   if (!name) return undefined;
   const reply = await cloud.moto.query("iam", "GetInstanceProfile", { InstanceProfileName: name });
-  if (reply.errorCode) refuse("InvalidParameterValue", `Value (${name}) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name`);
+  if (reply.errorCode)
+    refuse(
+      "InvalidParameterValue",
+      `Value (${name}) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name`,
+    );
   return reply.tree().InstanceProfile.Arn;
 }
 
@@ -30,10 +35,13 @@ function interfaceSpecs(request: Params): Params[] {
   if (!specs) return [{ DeviceIndex: "0", SubnetId, SecurityGroupId, PrivateIpAddress, Ipv6AddressCount }];
   const invalid = (detail: string) => refuse("InvalidParameterCombination", detail);
   if (SubnetId || SecurityGroupId || PrivateIpAddress) {
-    invalid("Network interfaces and an instance-level subnet, address or security groups may not be specified on the same request");
+    invalid(
+      "Network interfaces and an instance-level subnet, address or security groups may not be specified on the same request",
+    );
   }
   for (const spec of specs) {
-    if (spec.NetworkInterfaceId && spec.DeleteOnTermination === "true") invalid("An existing network interface cannot be deleted on termination");
+    if (spec.NetworkInterfaceId && spec.DeleteOnTermination === "true")
+      invalid("An existing network interface cannot be deleted on termination");
     if (spec.AssociatePublicIpAddress === "true" && (specs.length > 1 || spec.NetworkInterfaceId)) {
       invalid("The associatePublicIPAddress parameter needs a single, new network interface");
     }
@@ -53,18 +61,22 @@ export async function launch(cloud: Cloud, request: Params, moreTags: Tags = {})
   const enis: NetworkInterface[] = [];
   for (const spec of specs) {
     const id = spec.NetworkInterfaceId;
-    enis.push(id ? find(world.interfaces, id) : await buildInterface(cloud, spec, tagsFor("network-interface", request)));
+    enis.push(
+      id ? find(world.interfaces, id) : await buildInterface(cloud, spec, tagsFor("network-interface", request)),
+    );
   }
 
   // [terraform-provider-aws#27513]
   const held = enis.find(({ attachment }) => attachment);
   if (held) refuse("InvalidNetworkInterface.InUse", `Interface: [${held.id}] in use.`);
   const zone = request.Placement?.AvailabilityZone || enis[0]!.zone;
-  if (enis.some((eni) => eni.zone !== zone)) refuse("InvalidParameterCombination", `A network interface is not in ${zone}`);
+  if (enis.some((eni) => eni.zone !== zone))
+    refuse("InvalidParameterCombination", `A network interface is not in ${zone}`);
   checkLimits(limits, enis);
 
   const mappings = list(request.BlockDeviceMapping).filter(({ Ebs }) => Ebs);
-  if (!mappings.some(({ DeviceName }) => DeviceName === image.rootDevice)) mappings.push({ DeviceName: image.rootDevice, Ebs: {} });
+  if (!mappings.some(({ DeviceName }) => DeviceName === image.rootDevice))
+    mappings.push({ DeviceName: image.rootDevice, Ebs: {} });
   const volumes = mappings.map(({ DeviceName, Ebs }): Volume => {
     const root = DeviceName === image.rootDevice;
     return { ...buildVolume(world, root ? { VolumeSize: 8, ...Ebs } : Ebs, zone, tagsFor("volume", request)), root };
@@ -90,7 +102,9 @@ export async function launch(cloud: Cloud, request: Params, moreTags: Tags = {})
   enis.forEach((eni, i) => {
     const { DeviceIndex = 0, NetworkInterfaceId, DeleteOnTermination } = specs[i]!;
     world.interfaces.set(eni.id, eni);
-    host.attachInterface(eni, Number(DeviceIndex), { deleteOnTermination: !NetworkInterfaceId && DeleteOnTermination !== "false" });
+    host.attachInterface(eni, Number(DeviceIndex), {
+      deleteOnTermination: !NetworkInterfaceId && DeleteOnTermination !== "false",
+    });
   });
   volumes.forEach((volume, i) => {
     const { DeviceName, Ebs } = mappings[i];

@@ -27,7 +27,9 @@ export class Scaler {
   }
 
   inGracePeriod({ inServiceSince = Infinity }: Member): boolean {
-    return Date.now() < inServiceSince + Number(this.group.request.HealthCheckGracePeriod ?? 0) * this.cloud.timing.second;
+    return (
+      Date.now() < inServiceSince + Number(this.group.request.HealthCheckGracePeriod ?? 0) * this.cloud.timing.second
+    );
   }
 
   heartbeat(member: Member, hook: Hook): void {
@@ -50,7 +52,8 @@ export class Scaler {
     this.enter(member, "Terminating");
     void cloud.background(async () => {
       for (const arn of group.targetGroupArns) await deregister(cloud, arn, [{ Id: instanceId }]);
-      const draining = () => cloud.world.targets.some(({ id, groupArn }) => id === instanceId && group.targetGroupArns.includes(groupArn));
+      const draining = () =>
+        cloud.world.targets.some(({ id, groupArn }) => id === instanceId && group.targetGroupArns.includes(groupArn));
       await cloud.until(() => !draining());
       await this.runHooks(member, "autoscaling:EC2_INSTANCE_TERMINATING", "Terminating:Wait", activity);
       this.enter(member, "Terminating:Proceed");
@@ -76,7 +79,8 @@ export class Scaler {
     for (const member of staying().filter(({ state }) => state === "InService")) {
       // Any state but `running` is unhealthy at once; failed status checks wait for the grace period.
       const { state, impaired } = find(cloud.world.instances, member.instanceId);
-      if (runs("HealthCheck") && (state !== "running" || (impaired && !this.inGracePeriod(member)))) member.healthy = false;
+      if (runs("HealthCheck") && (state !== "running" || (impaired && !this.inGracePeriod(member))))
+        member.healthy = false;
       if (!member.healthy && runs("ReplaceUnhealthy") && runs("Terminate")) {
         this.terminate(member, "an instance was taken out of service in response to a health check");
       }
@@ -129,18 +133,24 @@ export class Scaler {
     const instance = find(cloud.world.instances, member.instanceId);
     await cloud.until(() => instance.state !== "pending");
     if (!isLeaving(member)) await this.runHooks(member, "autoscaling:EC2_INSTANCE_LAUNCHING", "Pending:Wait", activity);
-    if (isLeaving(member)) return this.end(activity, "Cancelled", "The instance was terminated before it was in service.");
+    if (isLeaving(member))
+      return this.end(activity, "Cancelled", "The instance was terminated before it was in service.");
 
     // An abandoned launch is cancelled, not failed. [Auto Scaling guide, tutorial-lifecycle-hook-instance-metadata]
     if (this.abandoned.has(member)) {
-      this.end(activity, "Cancelled", "Instance failed to complete user's Lifecycle Action: Lifecycle Action was abandoned");
+      this.end(
+        activity,
+        "Cancelled",
+        "Instance failed to complete user's Lifecycle Action: Lifecycle Action was abandoned",
+      );
       this.nextLaunch = Date.now() + cloud.timing.relaunch;
       return void this.terminate(member, "an instance was taken out of service in response to a launch failure");
     }
     member.inServiceSince = Date.now();
     this.end(activity, "Successful");
     this.enter(member, "InService");
-    if (instance.state === "running") for (const arn of group.targetGroupArns) await register(cloud, arn, [{ Id: instance.id }]);
+    if (instance.state === "running")
+      for (const arn of group.targetGroupArns) await register(cloud, arn, [{ Id: instance.id }]);
   }
 
   /** A hook holds a member until it is completed or times out, whatever becomes of the instance meanwhile. */
@@ -153,7 +163,8 @@ export class Scaler {
     this.enter(member, state);
     await cloud.until(() => {
       if (member.state !== state || group.deleting) return true;
-      for (const hook of hooks) if (member.waits[hook.name]! <= Date.now()) this.complete(member, hook.name, hook.defaultResult);
+      for (const hook of hooks)
+        if (member.waits[hook.name]! <= Date.now()) this.complete(member, hook.name, hook.defaultResult);
       return !Object.keys(member.waits).length;
     });
   }

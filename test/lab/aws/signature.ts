@@ -35,7 +35,9 @@ export function isSignedBy(machine: Machine, signature: Signature, request: Inco
     sha256(body),
   ].join("\n");
   const key = signature.scope.reduce<string | Buffer>(hmac, `AWS4${secretAccessKey}`);
-  const text = ["AWS4-HMAC-SHA256", request.headers["x-amz-date"], signature.scope.join("/"), sha256(canonical)].join("\n");
+  const text = ["AWS4-HMAC-SHA256", request.headers["x-amz-date"], signature.scope.join("/"), sha256(canonical)].join(
+    "\n",
+  );
   return (
     signature.scope[1] === machine.region &&
     request.headers["x-amz-security-token"] === sessionToken &&

@@ -40,7 +40,10 @@ export const tagActions: Actions = {
     if (ids.length && !ids.some((id) => kindOf(world, id))) return forward();
     const rows = Object.values(kinds(world)).flatMap(([resourceType, items]) =>
       [...items.values()].flatMap(({ id, tags }) =>
-        Object.entries(tags).map(([key, value]) => ({ row: { resourceId: id, resourceType, key, value }, tags: { [key]: value } })),
+        Object.entries(tags).map(([key, value]) => ({
+          row: { resourceId: id, resourceType, key, value },
+          tags: { [key]: value },
+        })),
       ),
     );
     const found = filter(rows, Filter, {

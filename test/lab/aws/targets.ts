@@ -39,9 +39,11 @@ async function watch(cloud: Cloud, target: Target, vpcId: string): Promise<void>
   for (await cloud.sleep(cloud.timing.healthCheck); registered(); await cloud.sleep(cloud.timing.healthCheck)) {
     const byInstance = target.id.startsWith("i-");
     const eni = interfaceOf(world, target.id, vpcId);
-    const machine = eni?.attachment?.state === "attached" ? cloud.hosts.get(eni.attachment.instanceId)!.machine : undefined;
+    const machine =
+      eni?.attachment?.state === "attached" ? cloud.hosts.get(eni.attachment.instanceId)!.machine : undefined;
     const up = machine?.instance.state === "running" && !machine.instance.impaired;
-    const passes = up && (await (hypervisor.probe?.(machine, byInstance ? eni!.privateIps[0]! : target.id, target.port) ?? true));
+    const passes =
+      up && (await (hypervisor.probe?.(machine, byInstance ? eni!.privateIps[0]! : target.id, target.port) ?? true));
     if (!registered()) return;
     const state = byInstance ? world.instances.get(target.id)!.state : "running";
     if (state === "terminated") return remove(cloud, target);
@@ -95,8 +97,10 @@ const REASONS: Record<string, string> = {
 };
 
 export const targetActions: Actions = {
-  RegisterTargets: ({ TargetGroupArn, Targets }, { cloud }) => register(cloud, TargetGroupArn, list(Targets)).then(() => ({})),
-  DeregisterTargets: ({ TargetGroupArn, Targets }, { cloud }) => deregister(cloud, TargetGroupArn, list(Targets)).then(() => ({})),
+  RegisterTargets: ({ TargetGroupArn, Targets }, { cloud }) =>
+    register(cloud, TargetGroupArn, list(Targets)).then(() => ({})),
+  DeregisterTargets: ({ TargetGroupArn, Targets }, { cloud }) =>
+    deregister(cloud, TargetGroupArn, list(Targets)).then(() => ({})),
 
   async DescribeTargetHealth({ TargetGroupArn, Targets }, { cloud, world }) {
     const group = await findGroup(cloud, TargetGroupArn);
@@ -104,7 +108,9 @@ export const targetActions: Actions = {
     const asked: Params[] = Targets || registered.map(({ id, port }) => ({ Id: id, Port: port }));
     const TargetHealthDescriptions = asked.map(({ Id, Port = group.Port }) => {
       const State = findTarget(world, TargetGroupArn, Id, Number(Port))?.state;
-      const TargetHealth = State ? { State, Reason: REASONS[State] } : { State: "unused", Reason: "Target.NotRegistered" };
+      const TargetHealth = State
+        ? { State, Reason: REASONS[State] }
+        : { State: "unused", Reason: "Target.NotRegistered" };
       return { HealthCheckPort: Port, Target: { Id, Port }, TargetHealth };
     });
     return { TargetHealthDescriptions };
@@ -120,7 +126,8 @@ export const targetActions: Actions = {
       }
     }
     const reply = await forward();
-    if (!reply.errorCode) for (const target of world.targets) if (target.groupArn === TargetGroupArn) remove(cloud, target);
+    if (!reply.errorCode)
+      for (const target of world.targets) if (target.groupArn === TargetGroupArn) remove(cloud, target);
     return reply;
   },
 };

@@ -24,7 +24,8 @@ export function findTemplate(world: World, { LaunchTemplateId, LaunchTemplateNam
 
 export function versionNumber(template: LaunchTemplate, version = "$Default"): number {
   const number = { $Latest: template.versions.length, $Default: template.defaultVersion }[version] ?? Number(version);
-  if (!template.versions[number - 1]) refuse("InvalidLaunchTemplateId.VersionNotFound", `${template.id} has no version ${version}.`);
+  if (!template.versions[number - 1])
+    refuse("InvalidLaunchTemplateId.VersionNotFound", `${template.id} has no version ${version}.`);
   return number;
 }
 
@@ -59,13 +60,21 @@ export const templateActions: Actions = {
   CreateLaunchTemplate(params, { world }) {
     const { LaunchTemplateName: name, VersionDescription: description, LaunchTemplateData: data } = params;
     // [EC2 API, CreateLaunchTemplate]
-    if (!/^[\w().\-/]{3,128}$/.test(name)) refuse("InvalidLaunchTemplateName.MalformedException", `${name} is not a valid name.`);
+    if (!/^[\w().\-/]{3,128}$/.test(name))
+      refuse("InvalidLaunchTemplateName.MalformedException", `${name} is not a valid name.`);
     if ([...world.templates.values()].some((template) => template.name === name)) {
       refuse("InvalidLaunchTemplateName.AlreadyExistsException", "Launch template name already in use.");
     }
     checkUserData(data.UserData);
     const tags = tagsFor("launch-template", params);
-    const template = { id: newId("lt"), name, createTime: now(), defaultVersion: 1, versions: [{ description, data }], tags };
+    const template = {
+      id: newId("lt"),
+      name,
+      createTime: now(),
+      defaultVersion: 1,
+      versions: [{ description, data }],
+      tags,
+    };
     world.templates.set(template.id, template);
     return { launchTemplate: describeTemplate(template) };
   },
@@ -74,7 +83,10 @@ export const templateActions: Actions = {
     const template = findTemplate(world, params);
     const source = params.SourceVersion && templateData(world, { ...params, Version: params.SourceVersion });
     checkUserData(params.LaunchTemplateData.UserData);
-    template.versions.push({ description: params.VersionDescription, data: { ...source, ...params.LaunchTemplateData } });
+    template.versions.push({
+      description: params.VersionDescription,
+      data: { ...source, ...params.LaunchTemplateData },
+    });
     return { launchTemplateVersion: describeVersion(template, template.versions.length) };
   },
 
@@ -95,7 +107,9 @@ export const templateActions: Actions = {
       ...list(LaunchTemplateId).map((id) => findTemplate(world, { LaunchTemplateId: id })),
       ...list(LaunchTemplateName).map((name) => findTemplate(world, { LaunchTemplateName: name })),
     ];
-    const found = filter(named.length ? named : [...world.templates.values()], Filter, { "launch-template-name": ({ name }) => name });
+    const found = filter(named.length ? named : [...world.templates.values()], Filter, {
+      "launch-template-name": ({ name }) => name,
+    });
     return { launchTemplates: found.map(describeTemplate) };
   },
 

@@ -13,7 +13,8 @@ export function buildVolume(world: World, params: Params, zone: string, tags: Ta
   const type = params.VolumeType ?? "gp2";
   const encrypted = params.Encrypted === "true" || snapshot?.encrypted === true;
   // [EC2 API, CreateVolume]
-  if (params.Iops && !["gp3", "io1", "io2"].includes(type)) refuse("InvalidParameterCombination", `iops is not for ${type}`);
+  if (params.Iops && !["gp3", "io1", "io2"].includes(type))
+    refuse("InvalidParameterCombination", `iops is not for ${type}`);
   if (params.Throughput && type !== "gp3") refuse("InvalidParameterCombination", `throughput is not for ${type}`);
   return {
     id: newId("vol"),
@@ -57,7 +58,16 @@ function describeVolume(volume: Volume): Params {
 
 function describeSnapshot({ id, volumeId, sizeGib, encrypted, description, startTime, tags }: Snapshot): Params {
   const fixed = { status: "completed", progress: "100%", ownerId: ACCOUNT_ID, storageTier: "standard" };
-  return { snapshotId: id, volumeId, volumeSize: sizeGib, encrypted, description, startTime, ...fixed, tagSet: tagSet(tags) };
+  return {
+    snapshotId: id,
+    volumeId,
+    volumeSize: sizeGib,
+    encrypted,
+    description,
+    startTime,
+    ...fixed,
+    tagSet: tagSet(tags),
+  };
 }
 
 const describeModification = ({ id, sizeGib }: Volume): Params => ({
@@ -102,10 +112,14 @@ export const volumeActions: Actions = {
     const volume = find(world.volumes, VolumeId);
     const instance = find(world.instances, InstanceId);
     if (!Device) refuse("MissingParameter", "The request must contain the parameter device");
-    if (instance.state !== "running" && instance.state !== "stopped") refuse("IncorrectState", `Instance '${instance.id}' is not 'running'.`);
+    if (instance.state !== "running" && instance.state !== "stopped")
+      refuse("IncorrectState", `Instance '${instance.id}' is not 'running'.`);
     if (volume.attachment) refuse("VolumeInUse", `${volume.id} is already attached to an instance`);
     if (volume.zone !== instance.zone) {
-      refuse("InvalidVolume.ZoneMismatch", `The volume '${volume.id}' is not in the same availability zone as instance '${instance.id}'`);
+      refuse(
+        "InvalidVolume.ZoneMismatch",
+        `The volume '${volume.id}' is not in the same availability zone as instance '${instance.id}'`,
+      );
     }
     if (volumesOf(world, instance.id).some(({ attachment }) => attachment!.device === Device)) {
       refuse("InvalidDevice.InUse", `Attachment point ${Device} is already in use`);
@@ -156,5 +170,7 @@ export const volumeActions: Actions = {
     return { snapshotSet: found.map(describeSnapshot) };
   },
 
-  DeleteSnapshot: ({ SnapshotId }, { world }) => ({ return: world.snapshots.delete(find(world.snapshots, SnapshotId).id) }),
+  DeleteSnapshot: ({ SnapshotId }, { world }) => ({
+    return: world.snapshots.delete(find(world.snapshots, SnapshotId).id),
+  }),
 };

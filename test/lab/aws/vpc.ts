@@ -22,7 +22,8 @@ export async function securityGroupsIn(cloud: Cloud, vpcId: string, ids: string[
 
 export async function gatewayOf(cloud: Cloud, vpcId: string): Promise<string | undefined> {
   const gateways = await all(cloud, "DescribeInternetGateways", "internetGatewaySet");
-  return gateways.find(({ attachmentSet }) => list(attachmentSet).some((one) => one.vpcId === vpcId))?.internetGatewayId;
+  return gateways.find(({ attachmentSet }) => list(attachmentSet).some((one) => one.vpcId === vpcId))
+    ?.internetGatewayId;
 }
 
 /**
@@ -38,14 +39,16 @@ export async function reachesApi(cloud: Cloud, instanceId: string, service: stri
 
   for (const eni of used ? [used] : attached) {
     const table =
-      associated(({ subnetId }) => subnetId === eni.subnetId, eni.vpcId) ?? associated(({ main }) => main === "true", eni.vpcId);
+      associated(({ subnetId }) => subnetId === eni.subnetId, eni.vpcId) ??
+      associated(({ main }) => main === "true", eni.vpcId);
     const route = list(table?.routeSet).find(({ destinationCidrBlock }) => destinationCidrBlock === "0.0.0.0/0");
     if (route && !route.gatewayId?.startsWith("igw-")) return true;
     const mapped = publicIpOf(cloud.world, eni, used && source);
     if (route && mapped && route.gatewayId === (await gatewayOf(cloud, eni.vpcId))) return true;
   }
   return (await all(cloud, "DescribeVpcEndpoints", "vpcEndpointSet")).some(
-    ({ vpcId, serviceName, state }) => vpcId === attached[0]?.vpcId && serviceName.endsWith(`.${service}`) && state === "available",
+    ({ vpcId, serviceName, state }) =>
+      vpcId === attached[0]?.vpcId && serviceName.endsWith(`.${service}`) && state === "available",
   );
 }
 
@@ -98,7 +101,8 @@ export const vpcActions: Actions = {
 
   // [EC2 API, DeleteSubnet and DeleteSecurityGroup]
   DeleteSubnet: ({ SubnetId }, request) => refuseIfUsed(request, SubnetId, (eni) => eni.subnetId === SubnetId),
-  DeleteSecurityGroup: ({ GroupId }, request) => refuseIfUsed(request, GroupId, (eni) => eni.securityGroupIds.includes(GroupId)),
+  DeleteSecurityGroup: ({ GroupId }, request) =>
+    refuseIfUsed(request, GroupId, (eni) => eni.securityGroupIds.includes(GroupId)),
 
   CreateRoute: routeThroughTwin("CreateRoute"),
   ReplaceRoute: routeThroughTwin("ReplaceRoute"),

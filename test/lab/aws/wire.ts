@@ -55,7 +55,8 @@ export function decodeForm(form: string): Params {
     const steps = key.split(".").filter((step) => step !== "member");
     const path = steps.map((step) => (/^\d+$/.test(step) ? Number(step) - 1 : step));
     let node = tree;
-    for (const [i, step] of path.slice(0, -1).entries()) node = node[step] ||= typeof path[i + 1] === "number" ? [] : {};
+    for (const [i, step] of path.slice(0, -1).entries())
+      node = node[step] ||= typeof path[i + 1] === "number" ? [] : {};
     node[path.at(-1)!] = value;
   }
   return tree;
@@ -64,8 +65,10 @@ export function decodeForm(form: string): Params {
 export function encodeForm(service: string, action: string, params: Params): string {
   const form = new URLSearchParams({ Action: action, Version: API_VERSIONS[service] ?? "" });
   const add = (key: string, value: unknown): void => {
-    if (Array.isArray(value)) value.forEach((item, i) => add(`${key}${service === "ec2" ? "" : ".member"}.${i + 1}`, item));
-    else if (typeof value === "object") for (const [name, item] of Object.entries(value ?? {})) add(`${key}.${name}`, item);
+    if (Array.isArray(value))
+      value.forEach((item, i) => add(`${key}${service === "ec2" ? "" : ".member"}.${i + 1}`, item));
+    else if (typeof value === "object")
+      for (const [name, item] of Object.entries(value ?? {})) add(`${key}.${name}`, item);
     else if (value !== undefined) form.append(key, String(value));
   };
   for (const [key, value] of Object.entries(params)) add(key, value);
@@ -106,8 +109,10 @@ const ESCAPES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;"
 /** A name that ends in `[]` repeats its element, with no wrapper around the list. */
 function element(name: string, value: unknown, item: string, margin: string): string {
   if (value === undefined || value === null) return "";
-  if (name.endsWith("[]")) return (value as unknown[]).map((one) => element(name.slice(0, -2), one, item, margin)).join("");
-  if (typeof value !== "object") return `${margin}<${name}>${String(value).replace(/[&<>"\r]/g, (c) => ESCAPES[c]!)}</${name}>`;
+  if (name.endsWith("[]"))
+    return (value as unknown[]).map((one) => element(name.slice(0, -2), one, item, margin)).join("");
+  if (typeof value !== "object")
+    return `${margin}<${name}>${String(value).replace(/[&<>"\r]/g, (c) => ESCAPES[c]!)}</${name}>`;
   const children = Array.isArray(value) ? value.map((one) => [item, one] as const) : Object.entries(value);
   const inner = children.map(([key, one]) => element(key, one, item, margin && `${margin}  `)).join("");
   return inner ? `${margin}<${name}>${inner}${margin}</${name}>` : `${margin}<${name}/>`;
