@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
 # It needs bash, curl, iproute2, util-linux and systemd, and installs nothing.
+#
+# User data is small, so the pieces are sent without comments, and may get short names.
+# Hence no heredocs, and no name of a function or an upper-case variable is put together at run time.
 
 set -Eeuo pipefail
 shopt -s nullglob

@@ -3,17 +3,18 @@
 
 # cloud-init runs user data once, so the script makes itself a service that runs at every boot.
 # KillMode=process: a crash of the agent does not take down what the start script left running.
+# The condition holds only on this instance, so an image made from it does not boot as this server.
 install_agent() {
   install -m 700 "$0" /usr/local/sbin/attach-eni
   rm -rf "$STATE_DIR"
-  mkdir -p /etc/berth "$STATE_DIR"
+  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth
   unpack_files
   printf '%s\n' >/etc/systemd/system/attach-eni.service \
-    '[Unit]' 'Wants=network-online.target' 'After=network-online.target' \
-    '[Service]' 'ExecStart=/usr/local/sbin/attach-eni run' 'Type=notify' 'NotifyAccess=all' 'User=root' \
-    'TimeoutStartSec=infinity' 'Restart=on-failure' 'RestartSec=5' 'RestartPreventExitStatus=78' 'KillMode=process' \
-    'StandardOutput=journal+console' \
-    '[Install]' 'WantedBy=multi-user.target'
+    '[Unit]' {Wants,After}=network-online.target ConditionPathExists=/var/lib/cloud/instance/berth \
+    '[Service]' 'ExecStart=/usr/local/sbin/attach-eni run' Type=notify NotifyAccess=all User=root \
+    TimeoutStartSec=infinity Restart=on-failure RestartSec=5 RestartPreventExitStatus=78 KillMode=process \
+    StandardOutput=journal+console \
+    '[Install]' WantedBy=multi-user.target
   systemctl enable attach-eni
   systemctl restart --no-block attach-eni
 }
@@ -32,7 +33,8 @@ run_agent() {
     . "$STATE_DIR/environment"
     for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do echo "export $name=${!name@Q}"; done
   )"
-  trap 'trap - EXIT ERR; step stop; release; exit 0' TERM
+  # Only a shutdown takes the service down. Package upgrades restart units too, and an operator may pause the watchdog.
+  trap 'trap - EXIT ERR; [[ $(systemctl is-system-running) != stopping ]] || { step stop; release; }; exit 0' TERM
   trap '((BASH_SUBSHELL)) || fail attach-eni "line $LINENO exited with $?" "read the output above"' ERR
   trap 'set +e; trap - ERR; announce failed; on_failure' EXIT
 
@@ -46,4 +48,4 @@ run_agent() {
 }
 
 # cloud-init gives no argument, and the unit gives "run".
-"${1:-install}_agent"
+if (($#)); then run_agent; else install_agent; fi

@@ -15,15 +15,16 @@ unpack_files() {
 }
 
 print_environment() {
-  local entry name key first=${INTERFACES[0]:--}
-  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${ADDRESS[${first%% *}]:-}"
+  local entry name key addresses=${LINK_ADDRESSES[${INTERFACES%% *}]:-}
+  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${addresses%% *}"
   for entry in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
     name=${entry%% *}
     key=${name//-/_}
     if [[ $entry == "$name vol-"* ]]; then
       echo "BERTH_${key^^}_DEVICE='${DEVICE[$name]:-}'"
     else
-      printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${ADDRESS[$name]:-}" LINK "${LINK[$name]:-}"
+      addresses=${LINK_ADDRESSES[$name]:-}
+      printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${LINK_NAME[$name]:-}"
     fi
   done
   echo "$(<"$STATE_DIR/environment")"
@@ -41,12 +42,13 @@ write_environment() {
 
 # run_script NAME SECONDS: succeeds if the user gave no such script.
 # It runs in the background because bash handles a shutdown signal during "wait", but not during a command.
+# The lock waits for a copy that a killed agent left running. Through NOTIFY_SOCKET, a daemon would speak for the agent.
 run_script() {
   local script=$STATE_DIR/$1 start
   [[ -e $script ]] || return 0
   read -rn 2 start <"$script" || true
-  [[ $start == '#!' ]] || script="bash $script"
-  timeout -k 5 "$2" bash -ac ". /etc/berth/environment; exec $script" &
+  [[ $start == '#!' ]] || script="bash -e $script"
+  flock -o "$STATE_DIR/$1" timeout -k 5 "$2" bash -ac "unset NOTIFY_SOCKET; . /etc/berth/environment; exec $script" &
   wait $!
 }
 
@@ -69,14 +71,16 @@ prepare() {
 start_service() {
   write_environment
   systemd-notify --ready || true
+  # A start script that fails half-way needs stopping too.
+  : >"$RUN_DIR/start"
   run_once start "$HEALTH_TIMEOUT" "$RUN_DIR/started"
   LAST_HEALTHY=$SECONDS
 }
 
 stop_service() {
-  [[ -e $RUN_DIR/started ]] || return 0
+  [[ -e $RUN_DIR/start ]] || return 0
   run_script stop 60 || log "the stop script exited with $?"
-  rm "$RUN_DIR/started"
+  rm -f "$RUN_DIR"/start{,ed}
 }
 
 # check health|ready: runs the check once. Its output is kept for the message that reports a failure.

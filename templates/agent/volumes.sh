@@ -2,25 +2,29 @@
 # Volumes: found by id, formatted only when blank, and grown with the disk.
 
 # By volume name.
-declare -A DEVICE=() SECTORS=()
+declare -A DEVICE SECTORS
 
 # find_device NAME VOLUME-ID ATTACHMENT-DEVICE
 # NVMe devices are numbered in no fixed order, but their serial is the volume id. Xen keeps the attachment's letter.
 find_device() {
-  local path serial device=${3/sd/xvd}
+  local path serial device=xvd${3: -1}
   for path in /sys/block/nvme*/device/serial; do
-    read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=/dev/${path:11:-14}
+    read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=${path:11:-14}
   done
-  [[ -b $device ]] && DEVICE[$1]=$device
+  # The kernel's own list tells a Xen disk from the link of that name that some images make to an NVMe disk.
+  [[ -e /sys/block/$device && -b /dev/$device ]] && DEVICE[$1]=/dev/$device
 }
 
 # blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree
 # and the start of the disk must be readable. Its content proves nothing: a new encrypted volume reads as noise.
+# The second offset finds ext4's first spare superblock, on a volume whose start was overwritten.
 is_blank() {
-  local found
-  found=$(blkid -p "$1" 2>&1)
-  [[ $? == 2 && ! $found ]] && found=$(wipefs "$1" 2>&1) && [[ ! $found ]] &&
-    found=$(head -c 1M "$1" | wc -c) && ((found == 1048576))
+  local offset
+  for offset in 0 131071K; do
+    REPLY=$(blkid -pO $offset "$1" 2>&1)
+    [[ $? == 2 && ! $REPLY ]] || return
+  done
+  [[ $(wipefs "$1" 2>&1 && head -c 1M "$1" | wc -c) == 1048576 ]]
 }
 
 # is_mounted NAME MOUNT-POINT: that volume, and not just anything.
@@ -29,6 +33,7 @@ is_mounted() {
 }
 
 # mount_volume NAME VOLUME-ID ATTACHMENT-DEVICE FILESYSTEM MOUNT-POINT OWNER OPTIONS
+# Called as a condition, so a command that fails does not end the agent unless it says so.
 mount_volume() {
   local volume="$1 ($2)" device=${DEVICE[$1]} filesystem=$4 directory=$5 owner=$6 options=$7 found
   if ! is_mounted "$1" "$directory"; then
@@ -36,17 +41,17 @@ mount_volume() {
       log "$volume is blank; formatting it as $filesystem"
       "mkfs.$filesystem" -q "$device" || fail "$volume" "mkfs.$filesystem failed" 'install it in the prepare script'
     fi
-    found=$(blkid -p -o value -s TYPE -s PTTYPE "$device") || true
+    found=$(blkid -p -o value -s TYPE -s PTTYPE "$device")
     [[ $found == "$filesystem" ]] ||
       fail "$volume" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-        'check filesystem in the spec'
+        'check filesystem in the spec, or repair it'
     # An immutable mount point stops a service that starts too early from writing to the root disk instead.
     mkdir -p "$directory"
-    chattr +i "$directory" 2>/dev/null || true
+    chattr +i "$directory" 2>/dev/null
     mount -t "$filesystem" -o "$options" "$device" "$directory" ||
       fail "$volume" 'mount failed' 'check mountOptions, and read dmesg'
     # Under SELinux, a new filesystem has no label.
-    restorecon "$directory" 2>/dev/null || true
+    restorecon "$directory" 2>/dev/null
   fi
   # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
   [[ $owner == root:root || ,$options, == *,ro,* ]] || chown "$owner" "$directory" ||
@@ -69,8 +74,7 @@ mount_volumes() {
   for entry in "${VOLUMES[@]}"; do
     read -ra volume <<<"$entry"
     wait_for "${1:-120}" find_device "${volume[@]}" ||
-      fail "${volume[0]} (${volume[1]})" 'its device did not appear' \
-        'check that it is attached to this instance, and read dmesg'
+      fail "${volume[0]} (${volume[1]})" 'its device did not appear' 'check that it is attached, and read dmesg'
     [[ ${volume[4]} == - ]] || { mount_volume "${volume[@]}" && grow_volume "${volume[@]}"; }
   done
 }

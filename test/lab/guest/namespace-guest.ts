@@ -68,7 +68,7 @@ export class NamespaceGuest extends Guest {
       await sleep(50);
     }
     if (!power || power !== this.power) return;
-    await this.tryRun("systemctl stop attach-eni");
+    await this.tryRun(": >/run/stopping; systemctl stop attach-eni");
     if (power === this.power) await this.powerOff();
   }
 
