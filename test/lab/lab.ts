@@ -18,7 +18,8 @@ import {
 } from "./fixtures";
 import type { Hypervisor } from "./hypervisor";
 import { Moto } from "./moto";
-import { serve, start, type Running } from "./process";
+import { start, type Running } from "./process";
+import { shareProvider, type SharedProvider } from "./provider";
 import type { Call, LabEvent, Span } from "./record";
 import { DEFAULT_QUIRKS, DEFAULT_TIMING, type Quirks, type Timing } from "./timing";
 import { Workspace } from "./workspace";
@@ -55,6 +56,7 @@ export class Lab {
   private readonly dir = mkdtempSync(join(tmpdir(), "berth-lab-"));
   private readonly front: Front;
   private readonly children: Running[] = [];
+  private provider?: SharedProvider;
 
   static async start(options: LabOptions = {}): Promise<Lab> {
     const tools = await findTools(options.tools ?? "main");
@@ -65,7 +67,10 @@ export class Lab {
     await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
     const lab = new Lab(tools, cloud, server);
     if (!options.providerPauses) Object.assign(lab.env, NO_PAUSES);
-    if (options.sharedProvider !== false) await lab.shareProvider();
+    if (options.sharedProvider !== false) {
+      lab.provider = await shareProvider(tools.awsProvider, lab.env, join(lab.dir, "provider.sock"));
+      lab.env.TF_REATTACH_PROVIDERS = lab.provider.reattach;
+    }
     return lab;
   }
 
@@ -104,22 +109,13 @@ export class Lab {
     };
   }
 
-  /** Terraform otherwise hashes the provider, which is most of a gigabyte, and starts it several times a command. */
-  private async shareProvider(): Promise<void> {
-    const env = { ...this.env, TF_LOG: "off", TF_LOG_PROVIDER: "off", TF_LOG_PROVIDER_AWS: "off", TF_LOG_SDK: "off" };
-    const [provider, json] = await serve(this.tools.awsProvider, ["-debug"], env, /TF_REATTACH_PROVIDERS='(.*)'/);
-    this.children.push(provider);
-    const [address] = Object.values(JSON.parse(json));
-    const names = ["registry.terraform.io/hashicorp/aws", "registry.opentofu.org/hashicorp/aws"];
-    this.env.TF_REATTACH_PROVIDERS = JSON.stringify(Object.fromEntries(names.map((name) => [name, address])));
-  }
-
   /** Throws if the lab or its hypervisor failed along the way. */
   async stop(): Promise<void> {
     const failures = [...this.cloud.failures];
     this.cloud.stop();
     for (const child of this.children) child.kill();
     await Promise.allSettled(this.children.map((child) => child.done));
+    await this.provider?.stop();
     await this.cloud.hypervisor.close?.().catch((error) => failures.push(error));
     this.server.close().closeAllConnections();
     await this.cloud.moto.stop();
