@@ -1,5 +1,7 @@
 import { Command } from "commander";
 import { packageVersion } from "../package";
+import { registerCheck } from "./check";
+import { registerGenerate } from "./generate";
 import { registerRoll } from "./roll";
 import { registerStatus } from "./status";
 
@@ -19,6 +21,8 @@ export function createProgram(): Command {
     .addHelpText("after", EXAMPLES)
     .showHelpAfterError("Add --help for usage.")
     .exitOverride();
+  registerGenerate(program);
+  registerCheck(program);
   registerStatus(program);
   registerRoll(program);
   return program;

@@ -44,3 +44,8 @@ export function choose(condition: Value, yes: Value, no: Value): Value {
   if (condition instanceof Expression) return hcl`${condition} ? ${yes} : ${no}`;
   return condition ? yes : no;
 }
+
+/** Eight hexadecimal digits that change when the value does. */
+export function shortHash(value: Value): Expression {
+  return hcl`substr(sha256(jsonencode(${value})), 0, 8)`;
+}

@@ -1,6 +1,6 @@
 export * from "./group";
 export { ingressLabelOf, labelOf } from "./labels";
-export { parseSpec, type SpecSource } from "./parse";
+export { parseNetwork, parseSpec, type SpecSource } from "./parse";
 export { type Problem, SpecError } from "./problems";
 export { readSpec } from "./read";
 export type { Rule } from "./rules";

@@ -1,8 +1,11 @@
 import { type Group, resolveGroup } from "./group";
 import { type Locator, type Problem, SpecError } from "./problems";
 import { type Rule, RULES } from "./rules";
+import type { FullSpec } from "./schema";
 import { loadScripts } from "./scripts";
 import { validate } from "./validate";
+
+type Network = NonNullable<FullSpec["network"]>;
 
 /** A spec that has not been checked yet, and where it came from. */
 export interface SpecSource {
@@ -25,4 +28,11 @@ export function parseSpec(source: SpecSource, furtherRules: readonly Rule[] = []
   problems.push(...[...RULES, ...furtherRules].flatMap((rule) => [...rule(group)]).filter(isNew));
   if (problems.length > 0) throw new SpecError(problems, source.locate);
   return group;
+}
+
+/** Checks a network that stands by itself, by the rules for the network of a group. */
+export function parseNetwork(network: Network, locate: Locator): Network {
+  const [subnet] = Object.keys(network.subnets ?? {});
+  const value = { name: "network", instanceType: "t3.micro", servers: { any: { subnet } }, network };
+  return parseSpec({ value, folder: ".", locate }).spec.network ?? network;
 }

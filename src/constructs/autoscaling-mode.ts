@@ -1,0 +1,105 @@
+import { AutoscalingGroup, type AutoscalingGroupConfig } from "@cdktf/provider-aws/lib/autoscaling-group";
+import { AutoscalingGroupTagA } from "@cdktf/provider-aws/lib/autoscaling-group-tag";
+import { choose, hcl, type Text, text, type Value } from "../hcl";
+import { labelOf, own, type Server } from "../spec";
+import type { Arguments, Ref } from "./builder";
+import type { Context } from "./context";
+import { addLaunchTemplate, bootSubnetOf } from "./launch-template";
+import type { Launch, Runner } from "./runner";
+import { zoneOf } from "./subnets";
+
+// On top of a wait that the agent has a deadline for, so that the agent is the one that says what went wrong.
+const SLACK_SECONDS = 120;
+const TERMINATION_SECONDS = 600;
+
+const CREATES_FIRST =
+  "A new revision is a new group, created while the old one serves. Terraform waits for the launch hook, which " +
+  "attach-eni completes only once the server is whole and healthy; depends_on makes the servers take turns.";
+const DESTROYS_FIRST =
+  "A new revision is a new group. The old one is destroyed first, since both need the same eth0. Nothing with " +
+  "create_before_destroy may depend on it, or it inherits that order.";
+
+const TAG_BLOCK = { key: hcl`tag.key`, value: hcl`tag.value`, propagate_at_launch: false };
+
+/** An Auto Scaling group of one. `before` is the group whose turn in a roll comes before this one's. */
+export function addAutoScalingServer(context: Context, launch: Launch, before: Ref | undefined): Runner {
+  const { spec, createsFirst } = context.group;
+  const { identity, firewall, permissions } = launch;
+  const { server } = identity;
+  const { launchTemplate, revision } = addLaunchTemplate(context, launch);
+
+  const autoScalingGroup = context.of(server).add(
+    AutoscalingGroup,
+    labelOf(server.name),
+    {
+      namePrefix: text`${context.name}-${server.name}-${revision as Text}-`,
+      minSize: 0,
+      maxSize: 1,
+      desiredCapacity: 1,
+      ...placementOf(context, server),
+      waitForCapacityTimeout: `${spec.rollout.launchTimeoutSeconds + SLACK_SECONDS}s`,
+      launchTemplate: { id: launchTemplate.id, version: launchTemplate.get("latest_version") },
+      initialLifecycleHook: hooksOf(context),
+      timeouts: { delete: `${spec.drainSeconds + SLACK_SECONDS + TERMINATION_SECONDS}s` },
+    },
+    {
+      comment: createsFirst ? CREATES_FIRST : DESTROYS_FIRST,
+      notes: { ignore_changes: "attach-eni scales a group to zero when it is succeeded, and keeps its state in tags." },
+      dynamic: { tag: { for_each: hcl`${tagsOf(context, server, revision)}`, content: TAG_BLOCK } },
+      lifecycle: { createBeforeDestroy: createsFirst || undefined, ignoreChanges: ["desired_capacity", "tag"] },
+      // Not on the Elastic IP associations, which must not inherit create-first. The agent waits for those.
+      dependsOn: [
+        ...(before && createsFirst ? [before] : []),
+        ...[...identity.interfaces, ...identity.volumes].flatMap(({ tags }) => tags ?? []),
+        ...firewall.rules,
+        ...permissions.policies,
+      ],
+    },
+  );
+  context.of(server).add(
+    AutoscalingGroupTagA,
+    labelOf(server.name),
+    {
+      autoscalingGroupName: autoScalingGroup.get("name"),
+      tag: { key: hcl`each.key`, value: hcl`each.value`, propagateAtLaunch: false },
+    },
+    { comment: "Brings later changes of the tags to the group, which ignores them.", forEach: context.input("tags") },
+  );
+
+  const pinned = identity.interfaces.flatMap(({ resource, association }) => [resource ?? [], association ?? []].flat());
+  const disruptedBy = [...(createsFirst ? [] : [autoScalingGroup]), ...pinned].map(({ id }) => id);
+  return { launchTemplate, autoScalingGroup, disruptedBy };
+}
+
+function placementOf(context: Context, server: Server): Partial<Arguments<AutoscalingGroupConfig>> {
+  if (context.group.createsFirst) return { vpcZoneIdentifier: [bootSubnetOf(context, server)] };
+  // A launch fails until the last instance has let go of eth0, and Auto Scaling then tries again.
+  return { availabilityZones: [zoneOf(context, server)], ignoreFailedScalingActivities: true };
+}
+
+function hooksOf({ group: { spec, targets, volumes } }: Context): Arguments<AutoscalingGroupConfig>["initialLifecycleHook"] {
+  const launch = {
+    name: "berth-launch",
+    lifecycleTransition: "autoscaling:EC2_INSTANCE_LAUNCHING",
+    heartbeatTimeout: spec.rollout.launchTimeoutSeconds,
+    defaultResult: "ABANDON",
+  };
+  const terminate = {
+    name: "berth-terminate",
+    lifecycleTransition: "autoscaling:EC2_INSTANCE_TERMINATING",
+    heartbeatTimeout: (targets.length > 0 ? spec.drainSeconds : 0) + SLACK_SECONDS,
+    defaultResult: "CONTINUE",
+  };
+  return targets.length + volumes.length > 0 ? [launch, terminate] : [launch];
+}
+
+/** The agent reads the rollout's settings from here, so that changing them replaces no server. */
+function tagsOf(context: Context, server: Server, revision: Value): Value {
+  const { rollout, takeOverFrom } = context.group.spec;
+  return context.tagsOf(server, undefined, {
+    "berth:revision": revision,
+    "berth:max-unavailable": choose(context.input("allow_all_at_once"), "all", String(rollout.maxUnavailable)),
+    "berth:rollback": String(rollout.rollback),
+    "berth:take-over-from": own(takeOverFrom, server.name)?.join(" "),
+  });
+}

@@ -1,0 +1,70 @@
+import { DataAwsPartition } from "@cdktf/provider-aws/lib/data-aws-partition";
+import { DataAwsRegion } from "@cdktf/provider-aws/lib/data-aws-region";
+import { type Expression, hcl, merge, type Text, text, type Value, type ValueMap } from "../hcl";
+import type { Group, Server } from "../spec";
+import { Builder } from "./builder";
+import type { Host } from "./host";
+import { type InputName, inputsOf } from "./inputs";
+
+/** What every part of a group's definition works with. Things that several parts share are made on first use. */
+export class Context {
+  readonly main: Builder;
+  private readonly inputs: ReturnType<typeof inputsOf>;
+  private readonly shared = new Map<string, unknown>();
+
+  constructor(
+    readonly group: Group,
+    readonly host: Host,
+  ) {
+    this.main = new Builder(host);
+    this.inputs = inputsOf(group);
+  }
+
+  once<Made>(key: string, make: () => Made): Made {
+    if (!this.shared.has(key)) this.shared.set(key, make());
+    return this.shared.get(key) as Made;
+  }
+
+  input(name: InputName): Value {
+    return this.once(`input ${name}`, () => this.host.input(name, this.inputs[name]));
+  }
+
+  /** The builder for the server's own file. */
+  of(server: Server): Builder {
+    return this.main.in(`server-${server.name}.tf`);
+  }
+
+  get name(): Text {
+    return this.input("name") as Text;
+  }
+
+  get partition(): Expression {
+    return this.once("partition", () => this.main.add(DataAwsPartition, "current", {}).get("partition"));
+  }
+
+  get region(): Expression {
+    return this.once("region", () => this.main.add(DataAwsRegion, "current", {}).get("region"));
+  }
+
+  get tags(): Value {
+    return this.once("tags", () => this.main.local("tags", merge(this.input("tags"), { "berth:group": this.name })));
+  }
+
+  /** For services that refuse some characters that EC2 allows in a tag. */
+  get plainTags(): Value {
+    const allowed = String.raw`^[\pL\pZ\pN_.:/=+@-]*$`;
+    return this.once("plain tags", () =>
+      this.main.local(
+        "plain_tags",
+        hcl`{ for key, value in ${this.tags} : key => value if can(regex(${allowed}, join("", [key, value]))) }`,
+        "Outside EC2, tags allow fewer characters.",
+      ),
+    );
+  }
+
+  /** The tags of a server, or of its part with this name. A `Name` among the user's tags wins. */
+  tagsOf(server: Server, part?: string, further: ValueMap = {}): Value {
+    const Name = text`${this.name}-${server.name}${part ? `-${part}` : ""}`;
+    return merge({ Name }, this.tags, { "berth:server": server.name, ...further });
+  }
+}

@@ -1,0 +1,60 @@
+import type { ValueMap } from "../hcl";
+import type { Server } from "../spec";
+import { addIdentityAlarm } from "./alarms";
+import { addAutoScalingServer } from "./autoscaling-mode";
+import type { Context } from "./context";
+import { addRecords } from "./dns";
+import { addPermissions, type Permissions } from "./iam";
+import { addIdentity, type Identity } from "./identity";
+import { addInstanceServer } from "./instance-mode";
+import { addGuard, addMarker } from "./rollout";
+import { addRoutes } from "./routes";
+import type { Runner } from "./runner";
+import { addFirewall, type Firewall } from "./security-group";
+import { addSnapshotSchedules } from "./snapshots";
+import { ownVpc } from "./subnets";
+import { addUserData } from "./user-data";
+import type { OwnVpc } from "./vpc";
+
+export interface DefinedServer extends Identity {
+  readonly dnsNames: ValueMap;
+  /** Missing for a retired server. */
+  readonly runner?: Runner;
+}
+
+export interface DefinedGroup {
+  readonly vpc?: OwnVpc;
+  readonly firewall: Firewall;
+  readonly permissions: Permissions;
+  readonly servers: readonly DefinedServer[];
+}
+
+/** The only definition of a group's resources. A stack and a module differ in the context's host alone. */
+export function defineGroup(context: Context): DefinedGroup {
+  const { spec, servers } = context.group;
+  const vpc = ownVpc(context);
+  const firewall = addFirewall(context);
+  const permissions = addPermissions(context);
+  const identities = servers.map((server) => {
+    const identity = addIdentity(context, firewall, server);
+    addRoutes(context, identity);
+    return { ...identity, dnsNames: addRecords(context, identity) };
+  });
+
+  const runners = new Map<Server, Runner>();
+  const turns: Runner[] = [];
+  for (const identity of identities.filter(({ server }) => !server.retired)) {
+    const launch = { identity, firewall, permissions, userData: addUserData(context, identity, identities) };
+    // Waiting for the server that is maxUnavailable places ahead makes that many lanes.
+    const before = turns[turns.length - spec.rollout.maxUnavailable]?.autoScalingGroup;
+    const runner = spec.mode === "instance" ? addInstanceServer(context, launch) : addAutoScalingServer(context, launch, before);
+    addIdentityAlarm(context, identity.server);
+    runners.set(identity.server, runner);
+    turns.push(runner);
+  }
+
+  addSnapshotSchedules(context);
+  addMarker(context);
+  addGuard(context, runners);
+  return { vpc, firewall, permissions, servers: identities.map((it) => ({ ...it, runner: runners.get(it.server) })) };
+}

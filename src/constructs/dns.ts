@@ -1,0 +1,34 @@
+import { Route53Record } from "@cdktf/provider-aws/lib/route53-record";
+import { at, type Expression, joinText, type ValueMap } from "../hcl";
+import { labelOf } from "../spec";
+import type { Context } from "./context";
+import { type Identity, interfaceOf } from "./identity";
+
+/** Adds the server's records, which a retired server keeps with its addresses. Returns the full names by record. */
+export function addRecords(context: Context, identity: Identity): ValueMap {
+  const { server } = identity;
+  const names = context.group.records.map((record): [string, Expression] => {
+    const eni = interfaceOf(identity, record.interface);
+    const add = (label: string, type: string, address: Expression): Expression =>
+      context
+        .of(server)
+        .add(Route53Record, labelOf(server.name, label), {
+          zoneId: at(context.input("dns_zone_ids"), record.name),
+          name: joinText(
+            record.pattern
+              .replaceAll("{server}", server.name)
+              .split(/(\{group\})/)
+              .map((part) => (part === "{group}" ? context.name : part)),
+            "",
+          ),
+          type,
+          ttl: record.ttl,
+          records: [address],
+        })
+        .get("fqdn");
+    const name = add(record.name, "A", (record.public && eni.publicIp) || eni.privateIp);
+    if (eni.ipv6Address) add(`${record.name}_ipv6`, "AAAA", eni.ipv6Address);
+    return [record.name, name];
+  });
+  return Object.fromEntries(names);
+}

@@ -1,0 +1,124 @@
+import { DataAwsServicePrincipal } from "@cdktf/provider-aws/lib/data-aws-service-principal";
+import { IamInstanceProfile } from "@cdktf/provider-aws/lib/iam-instance-profile";
+import { IamRole } from "@cdktf/provider-aws/lib/iam-role";
+import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
+import { IamRolePolicyAttachment } from "@cdktf/provider-aws/lib/iam-role-policy-attachment";
+import { at, call, type Expression, hcl, joinText, shortHash, type Text, text, type Value } from "../hcl";
+import { agentStatements, metricStatement, type Statement, targetStatements } from "./agent-policy";
+import type { Builder, Ref } from "./builder";
+import type { Context } from "./context";
+import { TerraformData } from "./helper-resources";
+
+export interface Permissions {
+  readonly role?: Ref<IamRole>;
+  readonly roleName: Value;
+  readonly profileName: Value;
+  /** What a server waits for before it launches. */
+  readonly policies: readonly Ref[];
+}
+
+const SESSION_MANAGER: Statement = {
+  Sid: "SessionManager",
+  Effect: "Allow",
+  Action: [
+    "ssm:UpdateInstanceInformation",
+    "ssmmessages:CreateControlChannel",
+    "ssmmessages:CreateDataChannel",
+    "ssmmessages:OpenControlChannel",
+    "ssmmessages:OpenDataChannel",
+  ],
+  Resource: ["*"],
+};
+
+export function addPermissions(context: Context): Permissions {
+  const { spec, createsFirst } = context.group;
+  const build = context.main.in("iam.tf");
+  const role = spec.role ? undefined : addServiceRole(context, build, "this", "ec2");
+  const roleName = role?.get("name") ?? spec.role ?? null;
+  const profileName =
+    spec.instanceProfile ??
+    build
+      .add(IamInstanceProfile, "this", { namePrefix: text`${context.name}-`, role: roleName, tags: context.plainTags })
+      .get("name");
+
+  const own = [...addOwnPolicy(context, build, roleName), ...addTargetPolicy(context, build, roleName)];
+  const attached = attachPolicies(context, build, roleName);
+  // Create-first would pass from a server to the attachments, and then a policy that moves in the list is lost.
+  return { role, roleName, profileName, policies: createsFirst ? own : [...own, attached] };
+}
+
+export function addServiceRole(context: Context, build: Builder, label: string, service: string): Ref<IamRole> {
+  const principal = build.add(DataAwsServicePrincipal, service, { serviceName: service });
+  return build.add(IamRole, label, {
+    namePrefix: text`${context.name}-`,
+    permissionsBoundary: context.group.spec.permissionsBoundaryArn,
+    assumeRolePolicy: policyOf([
+      { Effect: "Allow", Action: "sts:AssumeRole", Principal: { Service: principal.get("name") } },
+    ]),
+    tags: context.plainTags,
+  });
+}
+
+export function policyOf(statements: Value): Expression {
+  return call("jsonencode", { Version: "2012-10-17", Statement: statements });
+}
+
+function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
+  const { spec, volumes } = context.group;
+  const statements = withExpressions((standIn) => [
+    ...(spec.mode === "autoscaling"
+      ? agentStatements({
+          group: standIn(context.name),
+          partition: standIn(context.partition),
+          volumes: volumes.length > 0,
+          targetGroupArns: [],
+          kmsKeyArns: [...new Set(volumes.flatMap(({ kmsKeyArn }) => kmsKeyArn ?? []))],
+          takeOverFrom: Object.values(spec.takeOverFrom ?? {}).flat(),
+        })
+      : []),
+    ...(spec.alarm ? [metricStatement] : []),
+    ...(spec.sessionManager ? [SESSION_MANAGER] : []),
+  ]);
+  if (statements.length === 0) return [];
+  return [build.add(IamRolePolicy, "this", { name: text`berth-${context.name}`, role, policy: policyOf(statements) })];
+}
+
+function addTargetPolicy(context: Context, build: Builder, role: Value): Ref[] {
+  const { spec, targets } = context.group;
+  if (spec.mode !== "autoscaling" || targets.length === 0) return [];
+  const arns = targets.map(({ name }) => at(context.input("target_group_arns"), name) as Text);
+  const policy = policyOf(withExpressions((standIn) => targetStatements(arns.map(standIn))));
+  const comment =
+    "A new target group gets a new policy. The old one stays until the old servers are gone, so that they can leave " +
+    "the old target group.";
+  const name = text`berth-${context.name}-targets-${shortHash(arns)}`;
+  return [build.add(IamRolePolicy, "targets", { name, role, policy }, { comment, lifecycle: { createBeforeDestroy: true } })];
+}
+
+function attachPolicies(context: Context, build: Builder, role: Value): Ref {
+  const arns = context.input("iam_policy_arns");
+  const comment =
+    "The attachments are counted, since an ARN may be unknown at plan time. When the list changes, this makes every " +
+    "detachment run before any attachment, so that a policy that moved is not lost.";
+  const order = build.add(TerraformData, "policy_arns", { triggersReplace: call("join", " ", arns) }, { comment });
+  return build.add(
+    IamRolePolicyAttachment,
+    "this",
+    { role, policyArn: call("element", arns, hcl`count.index`) },
+    { count: call("length", arns), dependsOn: [order] },
+  );
+}
+
+/** Policies are written on plain strings. This lends them stand-ins for expressions, and puts the expressions back. */
+function withExpressions(write: (standIn: (value: Text) => string) => Statement[]): Value[] {
+  const lent: Text[] = [];
+  const statements = write((value) => `\0${lent.push(value) - 1}\0`);
+  const restore = (string: string): Text =>
+    joinText(
+      string.split("\0").map((part, index) => (index % 2 ? (lent[Number(part)] ?? "") : part)),
+      "",
+    );
+  return JSON.parse(JSON.stringify(statements), (_, value: Value) =>
+    typeof value === "string" ? restore(value) : value,
+  ) as Value[];
+}

@@ -1,0 +1,31 @@
+import type { Server } from "../spec";
+import type { Context } from "./context";
+import { addInterface, type PinnedInterface } from "./interfaces";
+import type { Firewall } from "./security-group";
+import { addVolume, type PinnedVolume } from "./volumes";
+
+/** Everything of a server that outlives its instances. */
+export interface Identity {
+  readonly server: Server;
+  readonly interfaces: readonly PinnedInterface[];
+  readonly volumes: readonly PinnedVolume[];
+}
+
+export function addIdentity(context: Context, firewall: Firewall, server: Server): Identity {
+  return {
+    server,
+    interfaces: context.group.interfaces.map((part) => addInterface(context, firewall, server, part)),
+    volumes: context.group.volumes.map((part) => addVolume(context, server, part)),
+  };
+}
+
+export function interfaceOf({ server, interfaces }: Identity, name: string): PinnedInterface {
+  const found = interfaces.find(({ part }) => part.name === name);
+  if (!found) throw new Error(`Server ${server.name} has no interface ${name}, though the spec was checked.`);
+  return found;
+}
+
+/** The interface that is eth0, if one is pinned. */
+export function primaryOf({ interfaces }: Identity): PinnedInterface | undefined {
+  return interfaces.find(({ part }) => part.deviceIndex === 0);
+}

@@ -1,0 +1,7 @@
+export { Context } from "./context";
+export { defineGroup } from "./define-group";
+export type { Host, Placement } from "./host";
+export { type Input, inputsOf } from "./inputs";
+export { Network, type NetworkProps } from "./network";
+export { type Output, outputsOf } from "./outputs";
+export { type ByServer, ServerGroup, type ServerGroupProps, type ServerResources } from "./server-group";

@@ -1,0 +1,163 @@
+import { Instance } from "@cdktf/provider-aws/lib/instance";
+import { LbTargetGroupAttachment } from "@cdktf/provider-aws/lib/lb-target-group-attachment";
+import { NetworkInterfaceAttachmentA } from "@cdktf/provider-aws/lib/network-interface-attachment";
+import { VolumeAttachment } from "@cdktf/provider-aws/lib/volume-attachment";
+import { hcl, shortHash } from "../hcl";
+import { labelOf } from "../spec";
+import { addRecoveryAlarm } from "./alarms";
+import type { Ref } from "./builder";
+import type { Context } from "./context";
+import { TerraformData, TimeSleep } from "./helper-resources";
+import { type Identity, interfaceOf, primaryOf } from "./identity";
+import { imageOf, instanceTypeOf, metadataOptionsOf, rootDiskOf } from "./machine";
+import type { Launch, Runner } from "./runner";
+import { targetGroupOf, targetTags } from "./targets";
+
+/**
+ * An instance and the chain that hangs on it. Terraform destroys dependents first, so a replacement runs: deregister,
+ * drain, stop, detach, terminate, launch, attach, register.
+ */
+export function addInstanceServer(context: Context, launch: Launch): Runner {
+  const { identity } = launch;
+  const instance = addInstance(context, launch);
+  const interfaces = attachInterfaces(context, identity, instance);
+  const volumes = attachVolumes(context, identity, instance, [...interfaces.values()]);
+  addRegistrations(context, identity, instance, interfaces, volumes);
+  addRecoveryAlarm(context, identity.server, instance);
+
+  const associations = identity.interfaces.flatMap(({ association }) => association ?? []);
+  const attached = [...interfaces.values(), ...volumes, ...associations];
+  return { instance, disruptedBy: [instance.id, instance.get("instance_type"), ...attached.map(({ id }) => id)] };
+}
+
+function addInstance(context: Context, { identity, userData, firewall, permissions }: Launch): Ref<Instance> {
+  const { spec, targets } = context.group;
+  const { server } = identity;
+  const build = context.of(server);
+  const instanceType = instanceTypeOf(context, server);
+  const boot = build.add(
+    TerraformData,
+    labelOf(server.name, "boot"),
+    // A Spot instance cannot be resized in place.
+    { triggersReplace: shortHash(spec.spot ? [userData.fingerprint, instanceType] : userData.fingerprint) },
+    { comment: "User data runs only once, so a change to the scripts or their settings needs a new instance." },
+  );
+  const spotOptions = { spotInstanceType: "persistent", instanceInterruptionBehavior: "stop" };
+  return build.add(
+    Instance,
+    labelOf(server.name),
+    {
+      ami: imageOf(context, server),
+      instanceType,
+      iamInstanceProfile: permissions.profileName,
+      keyName: spec.keyName,
+      placementGroup: spec.placementGroup,
+      tenancy: spec.tenancy,
+      monitoring: spec.detailedMonitoring,
+      userDataBase64: userData.encoded,
+      tags: context.tagsOf(server, undefined, targetTags(context, targets)),
+      primaryNetworkInterface: { networkInterfaceId: primaryOf(identity)?.id ?? null },
+      instanceMarketOptions: spec.spot ? { marketType: "spot", spotOptions } : undefined,
+      metadataOptions: metadataOptionsOf(spec),
+      rootBlockDevice: { ...rootDiskOf(spec), tags: context.tagsOf(server, "root") },
+    },
+    {
+      comment:
+        "Destroyed before its successor is created, since both need the same eth0. Nothing with create_before_destroy " +
+        "may depend on it, or it inherits that order.",
+      notes: {
+        ignore_changes:
+          "New user data would only restart the instance. The interface owns source_dest_check, which the provider " +
+          "would turn back on.",
+      },
+      lifecycle: {
+        ignoreChanges: ["user_data", "user_data_base64", "source_dest_check"],
+        replaceTriggeredBy: [boot.id],
+        precondition: [userData.fits],
+      },
+      dependsOn: [
+        ...identity.interfaces.flatMap(({ association }) => association ?? []),
+        ...firewall.rules,
+        ...permissions.policies,
+      ],
+    },
+  );
+}
+
+function attachInterfaces(context: Context, { server, interfaces }: Identity, instance: Ref): Map<string, Ref> {
+  const secondaries = interfaces.filter(({ part }) => part.deviceIndex !== 0);
+  return new Map(
+    secondaries.map(({ part, id }) => [
+      part.name,
+      context.of(server).add(NetworkInterfaceAttachmentA, labelOf(server.name, part.name), {
+        instanceId: instance.id,
+        networkInterfaceId: id,
+        deviceIndex: part.deviceIndex,
+      }),
+    ]),
+  );
+}
+
+function attachVolumes(context: Context, { server, volumes }: Identity, instance: Ref, interfaces: Ref[]): Ref[] {
+  return volumes.map(({ part, id }) =>
+    context.of(server).add(
+      VolumeAttachment,
+      labelOf(server.name, part.name),
+      { instanceId: instance.id, volumeId: id, deviceName: part.deviceName, stopInstanceBeforeDetaching: true },
+      {
+        comment: "The instance is shut down first, with its network still there, so that no write is cut off.",
+        dependsOn: interfaces,
+      },
+    ),
+  );
+}
+
+function addRegistrations(
+  context: Context,
+  identity: Identity,
+  instance: Ref,
+  interfaces: ReadonlyMap<string, Ref>,
+  volumes: readonly Ref[],
+): void {
+  const { spec, targets } = context.group;
+  if (targets.length === 0) return;
+  const { server } = identity;
+  const build = context.of(server);
+  const carries = (name: string): boolean => targets.some((target) => target.type === "ip" && target.interface === name);
+  const carriers = [...interfaces].filter(([name]) => carries(name));
+
+  const drain = build.add(
+    TimeSleep,
+    labelOf(server.name, "drain"),
+    {
+      destroyDuration: `${spec.drainSeconds}s`,
+      triggers: hcl`${{
+        instance: instance.id,
+        instance_type: instance.get("instance_type"),
+        ...Object.fromEntries(carriers.map(([name, { id }]) => [`interface_${name}`, id])),
+        ...Object.fromEntries(volumes.map(({ id }, index) => [`volume_${identity.volumes[index]?.part.name}`, id])),
+      }}`,
+    },
+    {
+      comment:
+        "Waits between deregistering and stopping. It watches only what takes the server down: a reference to the " +
+        "whole instance would deregister it on a tag edit.",
+      dependsOn: [...interfaces].flatMap(([name, attachment]) => (carries(name) ? [] : [attachment])),
+    },
+  );
+  for (const target of targets) {
+    build.add(
+      LbTargetGroupAttachment,
+      labelOf(server.name, target.name),
+      {
+        targetGroupArn: targetGroupOf(context, target),
+        targetId: target.type === "ip" ? interfaceOf(identity, target.interface).privateIp : instance.id,
+        port: target.port,
+      },
+      {
+        comment: "Removed before the drain, and added again once the new instance has all its attachments.",
+        lifecycle: { replaceTriggeredBy: [drain.id] },
+      },
+    );
+  }
+}

@@ -1,0 +1,156 @@
+import { DataAwsEip } from "@cdktf/provider-aws/lib/data-aws-eip";
+import { DataAwsNetworkInterface } from "@cdktf/provider-aws/lib/data-aws-network-interface";
+import { Ec2Tag } from "@cdktf/provider-aws/lib/ec2-tag";
+import { Eip } from "@cdktf/provider-aws/lib/eip";
+import { EipAssociation } from "@cdktf/provider-aws/lib/eip-association";
+import { NetworkInterface, type NetworkInterfaceConfig } from "@cdktf/provider-aws/lib/network-interface";
+import { at, call, concat, type Expression, hcl, lookup, merge, text, type Value, type ValueMap } from "../hcl";
+import { type Interface, labelOf, own, type Server } from "../spec";
+import type { Arguments, Builder, Ref } from "./builder";
+import type { Context } from "./context";
+import { lift } from "./lift";
+import type { Firewall } from "./security-group";
+import { subnetIdOf } from "./subnets";
+import { targetTags } from "./targets";
+
+/** A pinned interface of one server. None of it depends on an instance. */
+export interface PinnedInterface {
+  readonly part: Interface;
+  readonly id: Expression;
+  readonly privateIp: Expression;
+  readonly macAddress: Expression;
+  readonly ipv6Address?: Expression;
+  readonly publicIp?: Expression;
+  /** Missing if the spec names an existing interface. */
+  readonly resource?: Ref<NetworkInterface>;
+  /** Berth's tags on an existing interface. */
+  readonly tags?: Ref;
+  readonly elasticIp?: Ref<Eip>;
+  readonly association?: Ref<EipAssociation>;
+}
+
+export function addInterface(context: Context, firewall: Firewall, server: Server, part: Interface): PinnedInterface {
+  if (own(server.interfaces, part.name)?.id) return referTo(context, server, part);
+
+  const resource = context.of(server).add(
+    NetworkInterface,
+    labelOf(server.name, part.name),
+    {
+      subnetId: lookup(context.input("interface_subnet_ids"), [server.name, part.name], subnetIdOf(context, server)),
+      ...ipv4Addresses(context, server, part),
+      ...ipv6Addresses(context, server, part),
+      securityGroups: concat(firewall.groupIds, lift(part.securityGroupIds)),
+      sourceDestCheck: part.sourceDestCheck && undefined,
+      tags: context.tagsOf(server, part.name, identityTags(context, server, part)),
+    },
+    { lifecycle: { preventDestroy: part.protect || undefined } },
+  );
+  return {
+    part,
+    resource,
+    id: resource.id,
+    privateIp: resource.get("private_ip"),
+    macAddress: resource.get("mac_address"),
+    ipv6Address: part.ipv6 ? resource.get("ipv6_address_list[0]") : undefined,
+    ...(part.elasticIp && addElasticIp(context, server, part, resource)),
+  };
+}
+
+function ipv4Addresses(context: Context, server: Server, part: Interface): Partial<Arguments<NetworkInterfaceConfig>> {
+  if (part.secondaryIpCount > 0) return { privateIpsCount: part.secondaryIpCount };
+  const keys = [server.name, part.name];
+  const primaries = context.input("private_ips");
+  if (!own(server.interfaces, part.name)?.secondaryIps) return { privateIps: lookup(primaries, keys, null, (ip) => [ip]) };
+  // Only the ordered list says which address is the primary.
+  return {
+    privateIpListEnabled: true,
+    privateIpList: concat([at(primaries, ...keys)], at(context.input("secondary_ips"), ...keys)),
+  };
+}
+
+function ipv6Addresses(context: Context, server: Server, part: Interface): Partial<Arguments<NetworkInterfaceConfig>> {
+  if (!part.ipv6) return {};
+  if (!own(server.interfaces, part.name)?.ipv6Addresses) return { ipv6AddressCount: 1, enablePrimaryIpv6: true };
+  const ipv6AddressList = at(context.input("ipv6_addresses"), server.name, part.name);
+  return { ipv6AddressListEnabled: true, ipv6AddressList, enablePrimaryIpv6: true };
+}
+
+/** How the boot agent and `berth status` find an interface and learn what it is for. */
+function identityTags(context: Context, server: Server, part: Interface): ValueMap {
+  const { spec, interfaces, targets } = context.group;
+  const registers = spec.mode === "autoscaling" && !server.retired;
+  const flag = (isSet: boolean): string | undefined => (isSet ? "true" : undefined);
+  return {
+    "berth:interface": part.name,
+    "berth:device-index": String(part.deviceIndex),
+    "berth:peer": flag(part === interfaces[0]),
+    "berth:public": flag(part.elasticIp),
+    "berth:retired": flag(server.retired),
+    ...targetTags(context, registers ? targets.filter((target) => target.interface === part.name) : []),
+  };
+}
+
+function addElasticIp(context: Context, server: Server, part: Interface, eni: Ref): Partial<PinnedInterface> {
+  const build = context.of(server);
+  const label = labelOf(server.name, part.name);
+  const key = `${server.name}/${part.name}`;
+  const { ids, given } = givenAddresses(context);
+
+  const elasticIp = build.add(
+    Eip,
+    label,
+    { domain: "vpc", tags: context.tagsOf(server, part.name, { "berth:interface": part.name }) },
+    {
+      count: hcl`contains(keys(${ids}), ${key}) ? 0 : 1`,
+      lifecycle: { preventDestroy: context.group.spec.protect || undefined },
+    },
+  );
+  const either = (attribute: string): Expression =>
+    call("try", elasticIp.get(`[0].${attribute}`), given.get(`["${key}"].${attribute}`));
+  const association = build.add(
+    EipAssociation,
+    label,
+    { allocationId: either("id"), networkInterfaceId: eni.id, allowReassociation: false },
+    { comment: "On the interface, never the instance, so that the address stays where it is in a replacement." },
+  );
+  return { elasticIp, association, publicIp: either("public_ip") };
+}
+
+function givenAddresses(context: Context): { ids: Value; given: Ref } {
+  return context.once("given addresses", () => {
+    const ids = context.main.local(
+      "given_addresses",
+      hcl`merge([
+  for server, ids in ${context.input("eip_allocation_ids")} : { for name, id in ids : "\${server}/\${name}" => id }
+]...)`,
+      "The caller's Elastic IPs by server/interface. These keys are known at plan time even when the ids are not.",
+    );
+    return { ids, given: context.main.add(DataAwsEip, "given", { id: hcl`each.value` }, { forEach: ids }) };
+  });
+}
+
+function referTo(context: Context, server: Server, part: Interface): PinnedInterface {
+  const build = context.of(server);
+  const label = labelOf(server.name, part.name);
+  const id = at(context.input("network_interface_ids"), server.name, part.name);
+  const found = build.add(DataAwsNetworkInterface, label, { id });
+  return {
+    part,
+    tags: tagExisting(context, build, label, id, { "berth:server": server.name, ...identityTags(context, server, part) }),
+    id: hcl`${id}`,
+    privateIp: found.get("private_ip"),
+    macAddress: found.get("mac_address"),
+    ipv6Address: part.ipv6 ? hcl`sort(${found.get("ipv6_addresses")})[0]` : undefined,
+    publicIp: part.elasticIp ? found.get("association[0].public_ip") : undefined,
+  };
+}
+
+/** Puts Berth's tags, and only those, on something that the group refers to and does not own. */
+export function tagExisting(context: Context, build: Builder, label: string, id: Value, tags: ValueMap): Ref {
+  return build.add(
+    Ec2Tag,
+    label,
+    { resourceId: id, key: hcl`each.key`, value: hcl`each.value` },
+    { forEach: merge({ "berth:group": text`${context.name}` }, tags) },
+  );
+}

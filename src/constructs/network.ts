@@ -1,0 +1,53 @@
+import { DataAwsRegion } from "@cdktf/provider-aws/lib/data-aws-region";
+import type { InternetGateway } from "@cdktf/provider-aws/lib/internet-gateway";
+import type { RouteTable } from "@cdktf/provider-aws/lib/route-table";
+import type { Subnet } from "@cdktf/provider-aws/lib/subnet";
+import type { Vpc } from "@cdktf/provider-aws/lib/vpc";
+import type { TerraformProvider } from "cdktf";
+import { Construct } from "constructs";
+import type { Expression } from "../hcl";
+import { parseNetwork, type Spec } from "../spec";
+import { Builder } from "./builder";
+import { lift } from "./lift";
+import { StackHost } from "./stack-host";
+import { addVpc } from "./vpc";
+
+export interface NetworkProps extends NonNullable<Spec["network"]> {
+  /** For the `Name` tags. Default: the construct's id. */
+  readonly name?: string;
+  /** Tags for every resource. Default: none. */
+  readonly tags?: Record<string, string>;
+  /** The AWS provider to use. Default: the stack's default. */
+  readonly provider?: TerraformProvider;
+}
+
+/** A small VPC with public subnets, ordered so that a change of its range finishes in one apply. */
+export class Network extends Construct {
+  readonly vpcId: string;
+  /** Use these rather than the subnets' own ids: they order whatever uses them around the gateway. */
+  readonly subnetIds: Readonly<Record<string, string>>;
+  readonly vpc: Vpc;
+  readonly gateway: InternetGateway;
+  readonly routeTable: RouteTable;
+  readonly subnets: Readonly<Record<string, Subnet>>;
+
+  constructor(scope: Construct, id: string, { name = id, tags = {}, provider, ...network }: NetworkProps) {
+    super(scope, id);
+    const host = new StackHost(this, provider);
+    const build = new Builder(host);
+    let region: Expression | undefined;
+    const made = addVpc(build, {
+      ...parseNetwork(network, () => this.node.path),
+      name,
+      tags: lift(tags),
+      region: () => (region ??= build.add(DataAwsRegion, "current", {}).get("region")),
+    });
+    const subnets = [...made.subnets];
+    this.vpcId = host.token("vpc_id", made.vpc.id);
+    this.subnetIds = Object.fromEntries(subnets.map(([key, subnet]) => [key, host.token(key, subnet.id)]));
+    this.vpc = made.vpc.element;
+    this.gateway = made.gateway.element;
+    this.routeTable = made.routeTable.element;
+    this.subnets = Object.fromEntries(subnets.map(([key, { subnet }]) => [key, subnet.element]));
+  }
+}

@@ -1,0 +1,70 @@
+import { call, choose, type Expression, hcl, text } from "../hcl";
+import { labelOf, type Server } from "../spec";
+import type { Context } from "./context";
+import { TerraformData } from "./helper-resources";
+import type { Runner } from "./runner";
+
+const NOW = call("plantimestamp");
+
+/** How `berth roll` finds the group in a plan. */
+export function addMarker(context: Context): void {
+  const { spec, running, createsFirst } = context.group;
+  const input = {
+    group: context.name,
+    mode: spec.mode,
+    strategy: createsFirst ? "create_first" : "destroy_first",
+    max_unavailable: choose(context.input("allow_all_at_once"), "all", String(spec.rollout.maxUnavailable)),
+    launch_timeout: spec.rollout.launchTimeoutSeconds,
+    servers: Object.fromEntries(running.map(({ name }) => [name, labelOf(name)])),
+  };
+  const comment = "Describes the group to berth roll, which reads it from the plan.";
+  context.main.in("rollout.tf").add(TerraformData, "rollout", { input: hcl`${input}` }, { comment });
+}
+
+/**
+ * Refuses a plan that would take down more servers at once than the budget allows.
+ *
+ * Comparing old and new values would not do, since an unknown value defers the verdict until servers are destroyed.
+ * Terraform's own decision to replace is always made at plan time, so each server records when it was last made.
+ */
+export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>): void {
+  const { maxUnavailable } = context.group.spec.rollout;
+  const watched = [...runners].filter(([, { disruptedBy }]) => disruptedBy.length > 0);
+  if (watched.length <= 1) return;
+
+  const build = context.main.in("rollout.tf");
+  const verdicts = watched.map(([server, { disruptedBy }]) => choose(isDisrupted(context, server, disruptedBy), server.name, ""));
+  const down = build.local("disrupted", call("compact", verdicts), "The servers that this plan takes down.");
+  const wayOn = context.group.createsFirst
+    ? "Replacing interfaces is an outage, even with berth roll. Change one server at a time"
+    : "Run berth roll to change them one at a time";
+  const precondition = {
+    condition: hcl`${context.input("allow_all_at_once")} || length(${down}) <= ${maxUnavailable}`,
+    errorMessage: text`This plan takes down servers ${call("join", ", ", down)} of ${context.name} at once, and rollout.maxUnavailable is ${maxUnavailable}. ${wayOn}, or set allow_all_at_once to accept the outage.`,
+  };
+  build.add(
+    TerraformData,
+    "guard",
+    {},
+    {
+      comment: "Fails at plan time, even when the new values are unknown. It never blocks a destroy.",
+      lifecycle: { precondition: [precondition] },
+    },
+  );
+}
+
+function isDisrupted(context: Context, server: Server, replaceTriggeredBy: readonly Expression[]): Expression {
+  const stamp = (name: string, comment: string, triggers?: readonly Expression[]): Expression =>
+    context
+      .of(server)
+      .add(
+        TerraformData,
+        labelOf(server.name, name),
+        { input: NOW },
+        { comment, lifecycle: { ignoreChanges: ["input"], replaceTriggeredBy: triggers } },
+      )
+      .get("input");
+  const added = stamp("added", "For the guard in rollout.tf: the time of the plan that added this server.");
+  const disrupted = stamp("disrupted", "The time of the last plan that added it or took it down.", replaceTriggeredBy);
+  return hcl`${disrupted} == ${NOW} && ${added} != ${NOW}`;
+}

@@ -1,0 +1,26 @@
+import type { AutoscalingGroup } from "@cdktf/provider-aws/lib/autoscaling-group";
+import type { Instance } from "@cdktf/provider-aws/lib/instance";
+import type { LaunchTemplate } from "@cdktf/provider-aws/lib/launch-template";
+import type { Expression } from "../hcl";
+import type { Ref } from "./builder";
+import type { Permissions } from "./iam";
+import type { Identity } from "./identity";
+import type { Firewall } from "./security-group";
+import type { UserData } from "./user-data";
+
+/** What either mode needs to run a server. */
+export interface Launch {
+  readonly identity: Identity;
+  readonly userData: UserData;
+  readonly firewall: Firewall;
+  readonly permissions: Permissions;
+}
+
+/** What runs a server: an instance, or an Auto Scaling group of one. */
+export interface Runner {
+  readonly instance?: Ref<Instance>;
+  readonly launchTemplate?: Ref<LaunchTemplate>;
+  readonly autoScalingGroup?: Ref<AutoscalingGroup>;
+  /** When one of these changes, the server goes down at a moment that Terraform cannot order. */
+  readonly disruptedBy: readonly Expression[];
+}

@@ -1,0 +1,72 @@
+import { SecurityGroup } from "@cdktf/provider-aws/lib/security-group";
+import { VpcSecurityGroupEgressRule } from "@cdktf/provider-aws/lib/vpc-security-group-egress-rule";
+import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-security-group-ingress-rule";
+import { concat, merge, text, type Value } from "../hcl";
+import { type FullSpec, ingressLabelOf } from "../spec";
+import type { Ref } from "./builder";
+import type { Context } from "./context";
+import { vpcIdOf } from "./subnets";
+
+export interface Firewall {
+  readonly securityGroup?: Ref<SecurityGroup>;
+  /** Servers wait for these, so that none boots without a way out. */
+  readonly rules: readonly Ref[];
+  /** For every interface: Berth's own group and the caller's. */
+  readonly groupIds: Value;
+}
+
+export function addFirewall(context: Context): Firewall {
+  const { main, group } = context;
+  const given = context.input("security_group_ids");
+  if (!group.spec.createSecurityGroup) return { rules: [], groupIds: given };
+
+  const securityGroup = main.add(
+    SecurityGroup,
+    "this",
+    {
+      namePrefix: text`${context.name}-`,
+      description: "Servers of a Berth group",
+      vpcId: vpcIdOf(context),
+      tags: merge({ Name: context.name }, context.tags),
+    },
+    {
+      comment: "Created first, because a group cannot be deleted until the interfaces have moved to its successor.",
+      lifecycle: { createBeforeDestroy: true },
+    },
+  );
+  const outbound = (label: string, range: { cidrIpv4: string } | { cidrIpv6: string }): Ref =>
+    main.add(VpcSecurityGroupEgressRule, label, {
+      securityGroupId: securityGroup.id,
+      ipProtocol: "-1",
+      ...range,
+      tags: context.tags,
+    });
+  const egress = [outbound("ipv4", { cidrIpv4: "0.0.0.0/0" })];
+  if (group.interfaces.some(({ ipv6 }) => ipv6)) egress.push(outbound("ipv6", { cidrIpv6: "::/0" }));
+  const ingress = group.spec.ingress.map((rule, position) => addIngress(context, securityGroup, rule, position));
+
+  return {
+    securityGroup,
+    // A create-first server passes that order on, and an inbound rule that is replaced so could meet its own double.
+    rules: group.createsFirst ? egress : [...egress, ...ingress],
+    groupIds: main.local("security_group_ids", concat([securityGroup.id], given)),
+  };
+}
+
+function addIngress(context: Context, securityGroup: Ref, rule: FullSpec["ingress"][number], position: number): Ref {
+  const isIpv6 = rule.cidr?.includes(":") ?? false;
+  const protocols = { tcp: "tcp", udp: "udp", icmp: isIpv6 ? "icmpv6" : "icmp", all: "-1" };
+  const everyType = rule.protocol === "icmp" ? -1 : undefined;
+  return context.main.add(VpcSecurityGroupIngressRule, ingressLabelOf(rule, position), {
+    securityGroupId: securityGroup.id,
+    description: rule.description,
+    ipProtocol: protocols[rule.protocol],
+    fromPort: rule.port ?? rule.fromPort ?? everyType,
+    toPort: rule.port ?? rule.toPort ?? everyType,
+    cidrIpv4: isIpv6 ? undefined : rule.cidr,
+    cidrIpv6: isIpv6 ? rule.cidr : undefined,
+    prefixListId: rule.prefixListId,
+    referencedSecurityGroupId: rule.members ? securityGroup.id : rule.securityGroupId,
+    tags: context.tags,
+  });
+}

@@ -1,0 +1,65 @@
+import { ref, type TerraformElement, TerraformLocal, type TerraformProvider, TerraformStack, Token } from "cdktf";
+import type { Construct } from "constructs";
+import { UserError } from "../errors";
+import { call, Expression, isValueMap, sourceOf, type Text, type Value } from "../hcl";
+import { labelOf } from "../spec";
+import { isToken } from "../tokens";
+import { encode } from "./builder";
+import type { Host } from "./host";
+import type { Input } from "./inputs";
+import { lift } from "./lift";
+
+const takenAddresses = new WeakMap<TerraformStack, Map<string, string>>();
+
+/** Puts a group into a CDKTF stack, where it shares one module with everything else. */
+export class StackHost implements Host {
+  readonly prefix: string;
+  private readonly stack: TerraformStack;
+
+  constructor(
+    readonly scope: Construct,
+    readonly provider?: TerraformProvider,
+  ) {
+    this.stack = TerraformStack.of(scope);
+    const path = scope.node.scopes.slice(this.stack.node.scopes.length).map(({ node }) => node.id.replace(/\W/g, "_"));
+    this.prefix = `${labelOf(...path)}_`;
+  }
+
+  input(_name: string, { value, key }: Input): Value {
+    if (value !== undefined) return lift(value);
+    throw new UserError(`${this.scope.node.path}: ${key}: A stack has no module variables, so this is required. Add it.`);
+  }
+
+  local(name: string, value: Value): Value {
+    // Plain maps stay in place, where aspects and tests can read them.
+    if (isValueMap(value) && name === "tags") return value;
+    const local = new TerraformLocal(this.scope, `local.${name}`, encode(new Expression(sourceOf(value))));
+    local.overrideLogicalId(this.prefix + name);
+    return new Expression(`local.${this.prefix}${name}`);
+  }
+
+  file(_path: string, content: string): Text {
+    return content;
+  }
+
+  fileBase64(_path: string, content: string): Text {
+    return isToken(content) ? call("base64encode", content) : Buffer.from(content).toString("base64");
+  }
+
+  /** CDKTF would silently merge two resources that share an address. */
+  place(element: TerraformElement): void {
+    const taken = takenAddresses.get(this.stack) ?? new Map<string, string>();
+    takenAddresses.set(this.stack, taken);
+    const address = element.node.id.replace(/[^.]+$/, element.friendlyUniqueId);
+    const owner = taken.get(address);
+    if (owner) throw new UserError(`${owner} and ${this.scope.node.path} both define ${address}. Give one another id.`);
+    taken.set(address, this.scope.node.path);
+  }
+
+  /** A token for the rest of the app, which also works from another stack. */
+  token(name: string, value: Value): string {
+    if (typeof value === "string") return value;
+    const isReference = /^[\w.]+$/.test(sourceOf(value));
+    return Token.asString(ref(sourceOf(isReference ? value : this.local(name, value)), this.stack));
+  }
+}

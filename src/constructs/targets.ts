@@ -1,0 +1,17 @@
+import { at, type Text, text, type ValueMap } from "../hcl";
+import type { Target } from "../spec";
+import type { Context } from "./context";
+
+export function targetGroupOf(context: Context, { name }: Target): Text {
+  return at(context.input("target_group_arns"), name) as Text;
+}
+
+/** Tells `berth status`, and a departing server, which registrations are meant to be there. */
+export function targetTags(context: Context, targets: readonly Target[]): ValueMap {
+  return Object.fromEntries(
+    targets.map((target) => [
+      `berth:target:${target.name}`,
+      text`${targetGroupOf(context, target)} ${target.port} ${target.type}`,
+    ]),
+  );
+}

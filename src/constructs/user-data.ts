@@ -1,0 +1,139 @@
+import { agentOf, MAX_USER_DATA_BYTES, PADDING } from "../boot";
+import { call, concat, type Expression, hcl, joinText, lookup, merge, type Text, text, type Value } from "../hcl";
+import { labelOf } from "../spec";
+import type { Condition } from "./builder";
+import type { Context } from "./context";
+import type { Identity } from "./identity";
+import { targetGroupOf } from "./targets";
+
+export interface UserData {
+  /** As EC2 takes it: compressed, in base64. */
+  readonly encoded: Expression;
+  /** Changes when the server has to boot afresh. */
+  readonly fingerprint: Value;
+  readonly fits: Condition;
+}
+
+const MAX_ENCODED_LENGTH = Math.floor(MAX_USER_DATA_BYTES / 3) * 4;
+const BOUNDARY = "berth-part";
+
+/** User data is a few lines of settings and then the agent. The user's text is in base64, so it is never shell code. */
+export function addUserData(context: Context, identity: Identity, all: readonly Identity[]): UserData {
+  const { server } = identity;
+  const build = context.of(server);
+  const label = labelOf(server.name);
+  const { head, tail } = context.once("user data", () => addSharedParts(context));
+
+  const environment = merge(context.input("environment"), lookup(context.input("server_environment"), [server.name], {}));
+  const exports = build.local(
+    `${label}_exports`,
+    hcl`join("", [
+  for name, value in ${environment} :
+  format("%s='%s'\\n", name, replace(value, "'", "'\\\\''"))
+])`,
+  );
+  const settings = [
+    `SERVER='${server.name}'`,
+    array("VOLUMES", volumeEntries(identity)),
+    text`FILES+=('environment ${call("base64encode", exports)}')`,
+  ];
+  const interfaces = array("INTERFACES", interfaceEntries(identity));
+  const userData = (...lines: Value[]): Value =>
+    build.local(`${label}_user_data`, call("join", "\n", concat(head, ...lines, tail)));
+  const finish = (whole: Value, fingerprint = whole): UserData => ({ ...encode(whole), fingerprint });
+
+  if (context.group.spec.mode === "autoscaling") {
+    return finish(userData(build.local(`${label}_settings`, [...settings, interfaces])));
+  }
+  // A running instance learns of new interfaces from metadata, so they are no reason to replace it. Nor are new peers.
+  const lasting = build.local(`${label}_settings`, settings);
+  return finish(userData(lasting, [interfaces, ...peers(context, all)]), [head, lasting, tail]);
+}
+
+function encode(userData: Value): Omit<UserData, "fingerprint"> {
+  const encoded = call("base64gzip", userData);
+  const errorMessage = "User data is over EC2's limit of 16 KB. Shorten the scripts or the environment.";
+  return { encoded, fits: { condition: hcl`length(${encoded}) <= ${MAX_ENCODED_LENGTH}`, errorMessage } };
+}
+
+function addSharedParts(context: Context): { head: Value; tail: Value } {
+  const { spec, scripts, targets } = context.group;
+  const { host } = context;
+  const build = context.main.in("user-data.tf");
+  const { "cloud-config": cloudConfig, ...shellScripts } = scripts;
+  const files = Object.entries(shellScripts).map(([name, script]) => text`${name} ${host.fileBase64(`scripts/${name}`, script)}`);
+  const registrations = spec.mode === "autoscaling" ? targets : [];
+
+  const head = [
+    ...(cloudConfig ? mimeHead(host.fileBase64("scripts/cloud-config.yaml", cloudConfig)) : []),
+    "#!/bin/bash",
+    text`GROUP='${context.name}'`,
+    `EGRESS_INTERFACE='${spec.egressInterface ?? ""}'`,
+    `LAUNCH_TIMEOUT=${spec.rollout.launchTimeoutSeconds}`,
+    `HEALTH_TIMEOUT=${spec.rollout.healthTimeoutSeconds}`,
+    `DRAIN_SECONDS=${registrations.length > 0 ? spec.drainSeconds : 0}`,
+    `METRIC=${spec.alarm !== undefined}`,
+    array(
+      "TARGETS",
+      registrations.map((it) => text`${targetGroupOf(context, it)} ${it.port} ${it.type === "ip" ? it.interface : "-"}`),
+    ),
+    "FILES=()",
+    ...files.map((file) => text`FILES+=('${file}')`),
+  ];
+  const agent = call("replace", host.file("attach-eni.sh", agentOf(context.group)), `/${PADDING}/`, "");
+  return {
+    head: build.local("boot_settings", head, "What attach-eni.sh needs to know of the group. Each server adds its own lines."),
+    tail: build.local(
+      "boot_agent",
+      cloudConfig ? [agent, `--${BOUNDARY}--`, ""] : [agent],
+      "Without comments and indentation, which saves room and lets a comment change without replacing a server.",
+    ),
+  };
+}
+
+// cloud-init runs scripts in the order of their names, and the cloud-config's own commands are in one named runcmd.
+function mimeHead(cloudConfig: Text): Text[] {
+  return [
+    `Content-Type: multipart/mixed; boundary="${BOUNDARY}"`,
+    "MIME-Version: 1.0",
+    "",
+    `--${BOUNDARY}`,
+    'Content-Type: text/cloud-config; charset="utf-8"',
+    "Content-Transfer-Encoding: base64",
+    "",
+    cloudConfig,
+    `--${BOUNDARY}`,
+    "Content-Type: text/x-shellscript",
+    'Content-Disposition: attachment; filename="zz-berth"',
+    "",
+  ];
+}
+
+function interfaceEntries({ interfaces }: Identity): Text[] {
+  return interfaces.map(({ part, id }) => text`${part.name} ${id} ${part.deviceIndex} ${part.elasticIp ? "public" : "private"}`);
+}
+
+function volumeEntries({ volumes }: Identity): Text[] {
+  return volumes.map(({ part, id }) =>
+    joinText([part.name, id, part.deviceName, part.filesystem, part.mountPoint ?? "-", part.owner, part.mountOptions], " "),
+  );
+}
+
+/** It makes every instance depend on every server's first interface, so it is there only if it is wanted. */
+function peers(context: Context, all: readonly Identity[]): Value[] {
+  const { spec, scripts } = context.group;
+  if (!(spec.peers ?? Object.values(scripts).some((script) => script.includes("BERTH_PEERS")))) return [];
+  return context.once("peers", () => {
+    const addresses = all.flatMap(({ server, interfaces: [first] }) =>
+      first && !server.retired ? [text`${server.name}=${first.privateIp}`] : [],
+    );
+    const build = context.main.in("user-data.tf");
+    const list = build.local("peers", addresses, "An instance keeps the list that it was launched with.");
+    return [text`PEERS='${call("join", " ", list)}'`];
+  });
+}
+
+function array(name: string, entries: readonly Text[]): Text {
+  const quoted = entries.map((entry) => text`'${entry}'`);
+  return text`${name}=(${joinText(quoted, " ")})`;
+}

@@ -1,0 +1,69 @@
+import { EbsVolume } from "@cdktf/provider-aws/lib/ebs-volume";
+import { at, type Expression, hcl, lookup, text, type ValueMap } from "../hcl";
+import { labelOf, own, type Server, type Volume } from "../spec";
+import type { Options, Ref } from "./builder";
+import type { Context } from "./context";
+import { tagExisting } from "./interfaces";
+import { snapshotTag } from "./snapshots";
+import { zoneOf } from "./subnets";
+
+/** A data volume of one server. None of it depends on an instance. */
+export interface PinnedVolume {
+  readonly part: Volume;
+  readonly id: Expression;
+  /** Missing if the spec names an existing volume. */
+  readonly resource?: Ref<EbsVolume>;
+  /** Berth's tags on an existing volume. */
+  readonly tags?: Ref;
+}
+
+export function addVolume(context: Context, server: Server, part: Volume): PinnedVolume {
+  const build = context.of(server);
+  const label = labelOf(server.name, part.name);
+  const tags: ValueMap = {
+    "berth:volume": part.name,
+    "berth:retired": server.retired ? "true" : undefined,
+    ...snapshotTag(context, part),
+  };
+  if (own(server.volumes, part.name)?.id) {
+    const id = at(context.input("volume_ids"), server.name, part.name);
+    const allTags = { "berth:server": server.name, ...tags };
+    return { part, id: hcl`${id}`, tags: tagExisting(context, build, `${label}_volume`, id, allTags) };
+  }
+
+  const zone = zoneOf(context, server);
+  const resource = build.add(
+    EbsVolume,
+    label,
+    {
+      availabilityZone: zone,
+      size: part.sizeGib,
+      type: part.type,
+      iops: part.iops,
+      throughput: part.throughput,
+      encrypted: part.encrypted,
+      kmsKeyId: part.kmsKeyArn,
+      snapshotId: lookup(context.input("snapshot_ids"), [server.name, part.name], null),
+      tags: context.tagsOf(server, part.name, tags),
+    },
+    staysInZone(context, server, zone),
+  );
+  return { part, resource, id: resource.id };
+}
+
+function staysInZone({ group }: Context, server: Server, zone: Expression): Options {
+  const fix = `Keep server ${server.name} in that zone, or restore a snapshot under a new server name.`;
+  return {
+    notes: { ignore_changes: "While its subnet is replaced the zone may be unknown, which must not replace the data." },
+    lifecycle: {
+      preventDestroy: group.spec.protect || undefined,
+      ignoreChanges: ["availability_zone"],
+      postcondition: [
+        {
+          condition: hcl`self.availability_zone == ${zone}`,
+          errorMessage: text`This volume is in ${hcl`self.availability_zone`} and cannot move. ${fix}`,
+        },
+      ],
+    },
+  };
+}

@@ -1,0 +1,96 @@
+import { join } from "node:path";
+import { userDataRules } from "../boot";
+import { UserError } from "../errors";
+import { Folder } from "../folder";
+import { type Group, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
+import { isToken } from "../tokens";
+import { factsOf, refuseLosses, replacedServers } from "./consequences";
+import { hashOf, MANIFEST, type Manifest, parseManifest, printManifest } from "./manifest";
+import { type Files, renderGroup } from "./render";
+
+/** A spec, or the path of a YAML or JSON file that holds one. */
+export type SpecOrFile = Spec | string;
+
+export interface GenerateOptions {
+  /** The module's folder, which need not exist. */
+  readonly out: string;
+  /** Only report what would change. Default: false. */
+  readonly check?: boolean;
+  /** Overwrite files that were edited by hand, or that Berth did not write. Default: false. */
+  readonly force?: boolean;
+  /** Let the module drop interfaces, Elastic IPs or volumes, which the next apply destroys. Default: false. */
+  readonly allowDestroy?: boolean;
+}
+
+export interface GenerateResult {
+  /** The files that were written or deleted; with `check`, those that would be. */
+  readonly changed: readonly string[];
+  /** Running servers that the next apply replaces or restarts, unless variables override what changed. */
+  readonly replaced: readonly string[];
+  /** Whether a plain apply rolls them, or `berth roll` has to. */
+  readonly rollsOnApply: boolean;
+}
+
+/** The files of the module for a spec, by path. Nothing is written. */
+export function renderModule(spec: SpecOrFile): Files {
+  return filesOf(groupOf(spec));
+}
+
+/** Writes the module for a spec. If it throws, the folder is as it was. */
+export function generateModule(spec: SpecOrFile, options: GenerateOptions): GenerateResult {
+  const group = groupOf(spec);
+  const files = filesOf(group);
+  const folder = new Folder(options.out);
+  const text = folder.read(MANIFEST)?.toString();
+  const before = text === undefined ? undefined : parseManifest(text, join(options.out, MANIFEST));
+  const { edits, foreign } = compare(folder, files, before);
+  const after = factsOf(group);
+
+  if (!options.check) {
+    if (before) refuseLosses(before, after, options.allowDestroy ?? false);
+    if (foreign.length > 0 && !options.force) {
+      throw new UserError(
+        `These files in ${options.out} were edited by hand, or are not Berth's:\n  ${foreign.join("\n  ")}\n` +
+          "Move the edits into the spec or into a file of your own, or add --force to lose them.",
+      );
+    }
+    folder.apply(edits);
+  }
+  const replaced = before ? replacedServers(before, after) : [];
+  const rollsOnApply = group.createsFirst || replaced.length <= group.spec.rollout.maxUnavailable;
+  return { changed: [...edits.keys()], replaced, rollsOnApply };
+}
+
+function groupOf(spec: SpecOrFile): Group {
+  const source: SpecSource = typeof spec === "string" ? readSpec(spec) : { value: spec, folder: ".", locate: () => "" };
+  const group = parseSpec(source, [userDataRules]);
+  // Scripts are files in a module, so whatever they hold is text.
+  const { prepare, start, stop, cloudConfig, healthCheck, readyCheck, ...printed } = group.spec;
+  JSON.stringify(printed, (key, value: unknown) => {
+    if (!isToken(key) && !isToken(value)) return value;
+    throw new UserError(`${key} holds a CDKTF token, which only a stack can resolve. Use a module variable instead.`);
+  });
+  return group;
+}
+
+function filesOf(group: Group): Files {
+  const files = renderGroup(group);
+  const hashes = Object.fromEntries([...files].map(([path, content]) => [path, hashOf(content)]));
+  return new Map([...files, [MANIFEST, printManifest({ ...factsOf(group), files: hashes })]]);
+}
+
+/** What brings the folder up to date, and the files among those that Berth did not leave as they are now. */
+function compare(folder: Folder, files: Files, before?: Manifest): { edits: Map<string, string | null>; foreign: string[] } {
+  const edits = new Map<string, string | null>();
+  const foreign: string[] = [];
+  // Deletions go first: where file names ignore case, a renamed server's new file is its old one.
+  const orphans = Object.keys(before?.files ?? {}).filter((path) => !files.has(path));
+  for (const path of [...orphans, ...files.keys()]) {
+    const wanted = files.get(path) ?? null;
+    const found = folder.read(path);
+    if (wanted === null ? !found : found?.equals(Buffer.from(wanted))) continue;
+    edits.set(path, wanted);
+    if (found && path !== MANIFEST && hashOf(found) !== before?.files[path]) foreign.push(path);
+  }
+  return { edits, foreign };
+}

@@ -1,0 +1,67 @@
+import { App, type TerraformElement, TerraformStack } from "cdktf";
+import type { Host, Input, Placement } from "../constructs";
+import { type Attribute, type Block, call, Expression, hcl, type Text, text, type Value } from "../hcl";
+import { blockOf } from "./resource-block";
+
+type Item = Attribute | { readonly element: TerraformElement; readonly placement: Placement };
+
+/** Holds a group in a stack of its own, and notes what is needed to print that stack as a module. */
+export class ModuleHost implements Host {
+  // The app is never synthesized, and wants a folder that exists.
+  readonly scope = new TerraformStack(new App({ outdir: __dirname, stackTraces: false }), "module");
+  readonly prefix = "";
+  readonly variables = new Map<string, Input>();
+  readonly sideFiles = new Map<string, string>();
+  private readonly items = new Map<string, Item[]>();
+
+  input(name: string, input: Input): Value {
+    this.variables.set(name, input);
+    return new Expression(`var.${name}`);
+  }
+
+  local(name: string, value: Value, { file, comment }: Placement): Value {
+    this.itemsIn(file).push({ name, value, comment });
+    return new Expression(`local.${name}`);
+  }
+
+  file(path: string, content: string): Text {
+    return call("file", this.keep(path, content));
+  }
+
+  fileBase64(path: string, content: string): Text {
+    return call("filebase64", this.keep(path, content));
+  }
+
+  place(element: TerraformElement, placement: Placement): void {
+    this.itemsIn(placement.file).push({ element, placement });
+  }
+
+  /** The blocks of each file, in the order of their definition. Locals that follow each other share a block. */
+  blocksByFile(): Map<string, Block[]> {
+    return new Map([...this.items].map(([file, items]) => [file, blocksOf(items)]));
+  }
+
+  private keep(path: string, content: string): Text {
+    this.sideFiles.set(path, content);
+    return text`${hcl`path.module`}/${path}`;
+  }
+
+  private itemsIn(file: string): Item[] {
+    if (!this.items.has(file)) this.items.set(file, []);
+    return this.items.get(file) ?? [];
+  }
+}
+
+function blocksOf(items: readonly Item[]): Block[] {
+  const blocks: Block[] = [];
+  let locals: Attribute[] = [];
+  for (const item of items) {
+    if ("element" in item) {
+      blocks.push(blockOf(item.element, item.placement));
+      locals = [];
+    } else if (locals.push(item) === 1) {
+      blocks.push({ type: "locals", body: locals });
+    }
+  }
+  return blocks;
+}
