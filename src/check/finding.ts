@@ -15,6 +15,7 @@ export interface Finding {
   readonly related: readonly string[];
   /** What will happen, in which order, and what AWS will answer. */
   readonly message: string;
+  /** One line of advice. Any further lines are HCL to paste. */
   readonly fix: string;
 }
 
@@ -27,7 +28,7 @@ export interface Problem extends Pick<Finding, "message" | "fix"> {
 }
 
 export interface Rule {
-  /** Stable, since people write it in their ignores. Also the name of its file and of its section in docs/rules.md. */
+  /** Stable, since people write it in their ignores. Also the name of its file and of its section in docs/check.md. */
   readonly id: string;
   /** The gravest that it reports. */
   readonly severity: Severity;

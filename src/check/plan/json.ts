@@ -65,6 +65,7 @@ export interface BlockJson extends DeclarationJson {
 }
 
 export interface CallJson extends DeclarationJson {
+  readonly source?: string;
   readonly module?: ModuleJson;
 }
 

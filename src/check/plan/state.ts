@@ -2,6 +2,8 @@ import { UserError } from "../../errors";
 import { isRecord } from "../collections";
 import { blockOf } from "./address";
 
+export const HOW_TO_PULL = "Give --state the output of `terraform state pull`.";
+
 interface RawResource {
   readonly module?: string;
   readonly mode?: string;
@@ -20,7 +22,7 @@ export class Lifecycles {
     if (!isRecord(state) || state.version !== 4 || !Array.isArray(state.resources)) {
       const isShown = isRecord(state) && "format_version" in state;
       const fault = isShown ? "comes from `terraform show`, which omits lifecycle settings" : "is not version 4 state";
-      throw new UserError(`${source} ${fault}. Give --state the output of \`terraform state pull\`.`);
+      throw new UserError(`${source} ${fault}. ${HOW_TO_PULL}`);
     }
     for (const resource of state.resources as (RawResource | null)[]) {
       if (resource?.mode !== "managed") continue;

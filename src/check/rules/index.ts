@@ -33,7 +33,7 @@ import { userDataTooLarge } from "./user-data-too-large";
 import { volumeHeld } from "./volume-held";
 import { vpcInUse } from "./vpc-in-use";
 
-/** In the order of docs/rules.md. */
+/** In the order of docs/check.md. */
 export const RULES: readonly Rule[] = [
   interfaceHeld,
   addressHeld,

@@ -1,0 +1,64 @@
+import { existsSync, statSync } from "node:fs";
+import path from "node:path";
+import { UserError } from "../../errors";
+import { decodeText } from "../../text";
+import { asPlanJson, HOW_TO_PLAN, type PlanJson } from "../plan/json";
+import { HOW_TO_PULL, Lifecycles } from "../plan/state";
+import { plain } from "../wording";
+import { nameOf, readBytes } from "./bytes";
+import { parseJson } from "./parse";
+import { isZip, unzip } from "./zip";
+
+export interface LoadOptions {
+  /** The root module. @default the plan's folder if Terraform was initialized there, else the current one */
+  readonly dir?: string;
+  /** The program that reads a saved plan. */
+  readonly terraform?: string;
+}
+
+export interface LoadedPlan {
+  readonly json: PlanJson;
+  /** A saved plan carries its own state, with the lifecycle settings as they are in the planned configuration. */
+  readonly lifecycles?: Lifecycles;
+  readonly dir: string;
+}
+
+export async function loadPlan(file: string, options: LoadOptions): Promise<LoadedPlan> {
+  const source = nameOf(file);
+  const dir = rootOf(file, options.dir);
+  const parse = (bytes: Buffer): PlanJson =>
+    asPlanJson(parseJson(decodeText(bytes, source), source, HOW_TO_PLAN), source);
+
+  const bytes = await readBytes(file);
+  if (!isZip(bytes)) return { json: parse(bytes), dir };
+
+  const state = unzip(bytes, "tfstate");
+  if (!state) throw new UserError(`${source} is cut off, or is an archive other than a saved plan. ${HOW_TO_PLAN}`);
+  const { showSavedPlan } = await import("./saved-plan.js");
+  const json = parse(await showSavedPlan(bytes, source, dir, options.terraform));
+  return { json, lifecycles: lifecyclesOf(state, `The state in ${source}`), dir };
+}
+
+export async function loadState(file: string): Promise<Lifecycles> {
+  const bytes = await readBytes(file);
+  if (isZip(bytes)) throw new UserError(`${nameOf(file)} is a saved plan or an archive. ${HOW_TO_PULL}`);
+  return lifecyclesOf(bytes, nameOf(file));
+}
+
+function lifecyclesOf(bytes: Buffer, source: string): Lifecycles {
+  const text = decodeText(bytes, source);
+  // Before the first apply, `terraform state pull` prints nothing.
+  return new Lifecycles(
+    text.trim() === "" ? { version: 4, resources: [] } : parseJson(text, source, HOW_TO_PULL),
+    source,
+  );
+}
+
+function rootOf(file: string, given: string | undefined): string {
+  if (given === undefined) {
+    const beside = path.dirname(file);
+    return path.resolve(existsSync(path.join(beside, ".terraform")) ? beside : ".");
+  }
+  if (statSync(given, { throwIfNoEntry: false })?.isDirectory()) return path.resolve(given);
+  throw new UserError(`--dir ${plain(given)} is not a folder. Name the one in which \`terraform plan\` ran.`);
+}
