@@ -4,11 +4,15 @@ const shared = {
   moduleNameMapper: { "^(\\.{1,2}/.*)\\.js$": "$1" },
   roots: ["<rootDir>/src", "<rootDir>/test"],
 };
+const slow = { ...shared, setupFilesAfterEnv: ["<rootDir>/test/lab/time-limit.ts"] };
 
 module.exports = {
+  // A lab spends about half of its time waiting, so there is one more worker than there are cores.
+  maxWorkers: Math.min(require("node:os").availableParallelism() + 1, 6),
+  testTimeout: 60_000,
   projects: [
     { ...shared, displayName: "unit", testRegex: "(?<!\\.lab|\\.guest)\\.test\\.ts$" },
-    { ...shared, displayName: "lab", testRegex: "\\.lab\\.test\\.ts$" },
-    { ...shared, displayName: "guest", testRegex: "\\.guest\\.test\\.ts$" },
+    { ...slow, displayName: "lab", testRegex: "\\.lab\\.test\\.ts$" },
+    { ...slow, displayName: "guest", testRegex: "\\.guest\\.test\\.ts$" },
   ],
 };

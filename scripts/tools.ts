@@ -75,6 +75,7 @@ export class MissingTool extends Error {}
 
 const run = promisify(execFile);
 const onPath = (): string[] => (process.env.PATH ?? "").split(delimiter).filter(Boolean);
+export const isOnPath = (program: string): boolean => onPath().some((dir) => existsSync(join(dir, program)));
 
 async function fits(pin: Pin, path: string): Promise<boolean> {
   if (!existsSync(path)) return false;
@@ -106,7 +107,7 @@ async function install(name: string, pin: Pin): Promise<string> {
   ];
   // A provider's package would bring a Terraform of its own.
   if (pin.file.startsWith("plugins/")) args.push("--no-deps");
-  if (!onPath().some((dir) => existsSync(join(dir, "micromamba")))) {
+  if (!isOnPath("micromamba")) {
     throw new MissingTool(`${pin.packages[0]} is not on PATH, and neither is micromamba, which would install it`);
   }
   process.stderr.write(`Installing ${pin.packages[0]} into .cache/tools\n`);

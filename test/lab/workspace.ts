@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { start, type Result, type Running } from "./process";
+import type { Result, Running } from "./process";
 import type { Params } from "./world";
 
 export interface CommandOptions {

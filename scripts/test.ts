@@ -1,0 +1,83 @@
+/** `npm test`: gets the tools, builds, and runs every suite that this machine can run. Arguments go to jest. */
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { findTool, isOnPath, MissingTool, TOOLS } from "./tools";
+
+const ROOT = resolve(__dirname, "..");
+const REPORT = resolve(ROOT, ".cache/test-report.json");
+
+/** The programs that guests are made of, each with its Debian package. */
+const GUEST_PROGRAMS = {
+  curl: "curl",
+  ip: "iproute2",
+  unshare: "util-linux",
+  losetup: "mount",
+  "mkfs.ext4": "e2fsprogs",
+  "mkfs.xfs": "xfsprogs",
+};
+
+/** What the lab lacks here, each with the way to get it. */
+async function labNeeds(): Promise<string[]> {
+  const needs: string[] = [];
+  for (const tool of TOOLS) {
+    await findTool(tool).catch((error) => {
+      if (!(error instanceof MissingTool)) throw error;
+      needs.push(error.message);
+    });
+  }
+  if (needs.length && !isOnPath("micromamba")) {
+    needs.push("To get them, install micromamba (https://mamba.readthedocs.io) and run npm test again.");
+  }
+  return needs;
+}
+
+function guestNeeds(): string[] {
+  if (process.platform !== "linux") return ["Guests need Linux."];
+  if (process.getuid?.() !== 0) return ['Guests need root: sudo env "PATH=$PATH" npm test'];
+  const missing = Object.entries(GUEST_PROGRAMS).filter(([program]) => !isOnPath(program));
+  if (missing.length) return missing.map(([program, name]) => `${program} is not on PATH: apt-get install ${name}`);
+  const allowed = spawnSync("unshare", ["--net", "--mount", "true"], { timeout: 30_000 }).status === 0;
+  return allowed && existsSync("/dev/loop-control")
+    ? []
+    : ["Guests need namespaces and loop devices. A container must be privileged."];
+}
+
+function node(script: string, ...args: string[]): boolean {
+  const env = { ...process.env, AWS_EC2_METADATA_DISABLED: "true", CHECKPOINT_DISABLE: "1" };
+  return (
+    spawnSync(process.execPath, [require.resolve(script), ...args], { cwd: ROOT, env, stdio: "inherit" }).status === 0
+  );
+}
+
+function printTotals(): void {
+  if (!existsSync(REPORT)) return;
+  const report = JSON.parse(readFileSync(REPORT, "utf8"));
+  const failed = report.numFailedTests + report.numRuntimeErrorTestSuites;
+  console.log(`${report.numPassedTests} passed, ${failed} failed, ${report.numPendingTests} skipped`);
+}
+
+async function main(): Promise<boolean> {
+  const lab = await labNeeds();
+  const needs = { unit: [], lab, guest: [...(lab.length ? ["Guests need the lab's tools."] : []), ...guestNeeds()] };
+  const suites = Object.entries(needs);
+  const skipped = suites
+    .filter(([, lacks]) => lacks.length)
+    .map(([suite, lacks]) => [`Skipped the ${suite} suite:`, ...lacks].join("\n  "));
+  if (skipped.length && process.env.CI === "true") {
+    console.error([...skipped, "With CI=true every suite must run."].join("\n"));
+    return false;
+  }
+
+  // Tests of the command run what a user would: the built files.
+  if (!node("typescript/bin/tsc")) return false;
+  mkdirSync(dirname(REPORT), { recursive: true });
+  rmSync(REPORT, { force: true });
+  const projects = suites.filter(([, lacks]) => !lacks.length).map(([suite]) => `--selectProjects=${suite}`);
+  const passed = node("jest/bin/jest", ...process.argv.slice(2), ...projects, "--json", `--outputFile=${REPORT}`);
+  for (const text of skipped) console.log(text);
+  printTotals();
+  return passed;
+}
+
+void main().then((passed) => (process.exitCode = passed ? 0 : 1));
