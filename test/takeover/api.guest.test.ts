@@ -11,7 +11,9 @@ import { join } from "node:path";
 // into plain HTTP on a Unix socket, so the Host header tells where it would have gone.
 
 const KEYS = { AccessKeyId: "ASIAEXAMPLE", SecretAccessKey: "sEcReT/kEy+1", Token: "sEsSiOn/tOkEn+1==" };
-const PIECES = ["base.sh", "links.sh", "aws.sh", "fleet.sh"].map((file) => join(__dirname, "../../templates/agent", file));
+const PIECES = ["base.sh", "links.sh", "aws.sh", "fleet.sh"].map((file) =>
+  join(__dirname, "../../templates/agent", file),
+);
 
 interface Request {
   headers: IncomingHttpHeaders;
@@ -66,7 +68,7 @@ function run(script: string, env: Record<string, string> = {}): Promise<{ stdout
     env: { PATH: process.env.PATH, AWS_EC2_METADATA_SERVICE_ENDPOINT: "http://metadata.test", ...env },
   };
   return new Promise((resolve, reject) =>
-    execFile("unshare", ["--net", "--mount", "bash", "-c", program], options, (error, stdout, stderr) =>
+    execFile("unshare", ["--net", "--mount", "bash", "--norc", "-c", program], options, (error, stdout, stderr) =>
       error ? reject(error) : resolve({ stdout, stderr }),
     ),
   );
@@ -130,7 +132,7 @@ test("an override for one service wins over the general one", async () => {
 
 test("throttling, server errors and expired credentials are tried again, and a refusal is not", async () => {
   replies = [error(503, "RequestLimitExceeded"), error(400, "Throttling"), error(400, "RequestExpired")];
-  await run("ec2 A");
+  await run("ec2 A || exit");
   expect(requests).toHaveLength(4);
 
   replies = [error(403, "UnauthorizedOperation")];
@@ -151,7 +153,9 @@ test("pages are joined, and tags are read in either order and with any text", as
     page("1", "<item><key>berth:server</key><value>a</value></item>", "<nextToken>p+2/=</nextToken>"),
     page("2", `${note}<item><value>b</value><key>berth:server</key></item><item><key>x</key><value/></item>`),
   ];
-  const { stdout } = await run('GROUP=g; read_enis; for id in $ENIS; do echo $id ${HOLDER[$id]} ${SERVER_OF[$id]}; done');
+  const { stdout } = await run(
+    "GROUP=g; read_enis; for id in $ENIS; do echo $id ${HOLDER[$id]} ${SERVER_OF[$id]}; done",
+  );
 
   expect(stdout).toBe("eni-1 i-1 a\neni-2 i-2 b\n");
   expect(new URLSearchParams(requests[1]!.body).get("NextToken")).toBe("p+2/=");
