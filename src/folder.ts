@@ -42,7 +42,11 @@ export class Folder {
         makeFolder(resolve(this.root));
         const stage = mkdtempSync(join(this.root, ".berth-"));
         undo.push(() => rmSync(stage, { recursive: true }));
-        const steps = [...edits].map(([path, content], index) => ({ path, content, staged: join(stage, String(index)) }));
+        const steps = [...edits].map(([path, content], index) => ({
+          path,
+          content,
+          staged: join(stage, String(index)),
+        }));
         for (const { content, staged } of steps) if (content !== null) writeFileSync(staged, content);
         for (const { path, content, staged } of steps) {
           const file = join(this.root, path);

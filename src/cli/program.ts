@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { packageVersion } from "../package";
 import { registerCheck } from "./check";
 import { registerGenerate } from "./generate";
+import { registerInit } from "./init";
 import { registerRoll } from "./roll";
 import { registerStatus } from "./status";
 
@@ -21,6 +22,7 @@ export function createProgram(): Command {
     .addHelpText("after", EXAMPLES)
     .showHelpAfterError("Add --help for usage.")
     .exitOverride();
+  registerInit(program);
   registerGenerate(program);
   registerCheck(program);
   registerStatus(program);

@@ -77,7 +77,9 @@ function placementOf(context: Context, server: Server): Partial<Arguments<Autosc
   return { availabilityZones: [zoneOf(context, server)], ignoreFailedScalingActivities: true };
 }
 
-function hooksOf({ group: { spec, targets, volumes } }: Context): Arguments<AutoscalingGroupConfig>["initialLifecycleHook"] {
+function hooksOf({
+  group: { spec, targets, volumes },
+}: Context): Arguments<AutoscalingGroupConfig>["initialLifecycleHook"] {
   const launch = {
     name: "berth-launch",
     lifecycleTransition: "autoscaling:EC2_INSTANCE_LAUNCHING",

@@ -25,7 +25,7 @@ type Argument<Type> = Type extends readonly (infer Item)[]
       ? undefined
       : Value;
 
-export interface Condition {
+export interface Condition extends ValueMap {
   readonly condition: Expression;
   readonly errorMessage: Value;
 }
@@ -104,7 +104,7 @@ function setMetaArguments(element: Element, { count, forEach, dynamic, dependsOn
   // Terraform wants bare addresses in both of these, where CDKTF would write interpolations.
   if (dependsOn?.length) element.dependsOn = dependsOn.map(({ address }) => address);
   const replaceTriggeredBy = lifecycle?.replaceTriggeredBy?.map(({ source }) => source);
-  const rules = entriesOf({ ...lifecycle, replaceTriggeredBy } as ValueMap).filter(([, rule]) => !isList(rule) || rule.length);
+  const rules = entriesOf({ ...lifecycle, replaceTriggeredBy }).filter(([, rule]) => !isList(rule) || rule.length);
   if (rules.length > 0) element.lifecycle = encode(Object.fromEntries(rules)) as TerraformResource["lifecycle"];
 }
 
@@ -119,5 +119,7 @@ export function encode(value: Value): unknown {
 }
 
 function needsQuoting(value: unknown): boolean {
-  return typeof value === "string" && value.split(STRING_TOKEN).some((part, index) => index % 2 === 0 && /[$%]/.test(part));
+  return (
+    typeof value === "string" && value.split(STRING_TOKEN).some((part, index) => index % 2 === 0 && /[$%]/.test(part))
+  );
 }

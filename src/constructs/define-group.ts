@@ -47,7 +47,8 @@ export function defineGroup(context: Context): DefinedGroup {
     const launch = { identity, firewall, permissions, userData: addUserData(context, identity, identities) };
     // Waiting for the server that is maxUnavailable places ahead makes that many lanes.
     const before = turns[turns.length - spec.rollout.maxUnavailable]?.autoScalingGroup;
-    const runner = spec.mode === "instance" ? addInstanceServer(context, launch) : addAutoScalingServer(context, launch, before);
+    const runner =
+      spec.mode === "instance" ? addInstanceServer(context, launch) : addAutoScalingServer(context, launch, before);
     addIdentityAlarm(context, identity.server);
     runners.set(identity.server, runner);
     turns.push(runner);

@@ -92,7 +92,9 @@ function addTargetPolicy(context: Context, build: Builder, role: Value): Ref[] {
     "A new target group gets a new policy. The old one stays until the old servers are gone, so that they can leave " +
     "the old target group.";
   const name = text`berth-${context.name}-targets-${shortHash(arns)}`;
-  return [build.add(IamRolePolicy, "targets", { name, role, policy }, { comment, lifecycle: { createBeforeDestroy: true } })];
+  return [
+    build.add(IamRolePolicy, "targets", { name, role, policy }, { comment, lifecycle: { createBeforeDestroy: true } }),
+  ];
 }
 
 function attachPolicies(context: Context, build: Builder, role: Value): Ref {

@@ -39,7 +39,13 @@ export function inputsOf(group: Group) {
       rules: [must.beGroupName],
       always: true,
     },
-    tags: { description: "Tags for every resource.", type: "map(string)", value: spec.tags, rules: [must.beTags], always: true },
+    tags: {
+      description: "Tags for every resource.",
+      type: "map(string)",
+      value: spec.tags,
+      rules: [must.beTags],
+      always: true,
+    },
     ami_id: {
       description: "Image of the servers. A new one replaces them.",
       type: "string",
@@ -54,7 +60,12 @@ export function inputsOf(group: Group) {
       value: byServer(({ amiId }) => amiId),
       rules: [ofServers],
     },
-    instance_type: { description: "Instance type of the servers.", type: "string", value: spec.instanceType, always: true },
+    instance_type: {
+      description: "Instance type of the servers.",
+      type: "string",
+      value: spec.instanceType,
+      always: true,
+    },
     server_instance_types: {
       description: "Instance type by server, in place of instance_type.",
       type: "map(string)",
@@ -109,10 +120,17 @@ export function inputsOf(group: Group) {
       rules: ofInterfaces,
     },
     eip_allocation_ids: {
-      description: "Existing Elastic IP by server and interface, which is never released. The module allocates the others.",
+      description:
+        "Existing Elastic IP by server and interface, which is never released. The module allocates the others.",
       type: "map(map(string))",
       value: byInterface("eipAllocationId"),
-      rules: [ofServers, must.haveInnerKeysAmong("interface with an Elastic IP", namesOf(interfaces.filter(({ elasticIp }) => elasticIp)))],
+      rules: [
+        ofServers,
+        must.haveInnerKeysAmong(
+          "interface with an Elastic IP",
+          namesOf(interfaces.filter(({ elasticIp }) => elasticIp)),
+        ),
+      ],
       always: true,
     },
     network_interface_ids: {
@@ -140,7 +158,8 @@ export function inputsOf(group: Group) {
       rules: [ofServers],
     },
     boot_public_ip: {
-      description: "Whether the throwaway eth0 gets a public address, as it must in a public subnet. Null: as the subnet says.",
+      description:
+        "Whether the throwaway eth0 gets a public address, as it must in a public subnet. Null: as the subnet says.",
       type: "bool",
       value: spec.bootInterface.publicIp ?? (bootsInPublicSubnet(group) || null),
     },
@@ -168,7 +187,9 @@ export function inputsOf(group: Group) {
     route_table_ids: {
       description: "Route table by route and server.",
       type: "map(map(string))",
-      value: routes.every(({ routeTableIds }) => routeTableIds) ? mapOf(routes, (route) => route.routeTableIds) : undefined,
+      value: routes.every(({ routeTableIds }) => routeTableIds)
+        ? mapOf(routes, (route) => route.routeTableIds)
+        : undefined,
       key: "routes.<name>.routeTableIds",
       rules: [must.haveKeys("route", namesOf(routes))],
     },
@@ -205,7 +226,10 @@ function takesFixedIp({ secondaryIpCount }: Interface): boolean {
   return secondaryIpCount === 0;
 }
 
-function mapOf<Part extends { name: string }>(parts: readonly Part[], read: (part: Part) => Value | undefined): ValueMap {
+function mapOf<Part extends { name: string }>(
+  parts: readonly Part[],
+  read: (part: Part) => Value | undefined,
+): ValueMap {
   const entries = entriesOf(Object.fromEntries(parts.map((part) => [part.name, read(part)])));
   return Object.fromEntries(entries.filter(([, value]) => !isValueMap(value) || Object.keys(value).length > 0));
 }
@@ -220,6 +244,7 @@ function subnetIdsOf(group: Group): Value | undefined {
 // An Elastic IP needs a public subnet, where only a public address reaches the AWS APIs.
 function bootsInPublicSubnet({ spec, interfaces, running }: Group): boolean {
   if (spec.bootInterface.subnetIds) return false;
-  const sharesSubnet = ({ name }: Interface): boolean => running.some((server) => !own(server.interfaces, name)?.subnetId);
+  const sharesSubnet = ({ name }: Interface): boolean =>
+    running.some((server) => !own(server.interfaces, name)?.subnetId);
   return spec.network !== undefined || interfaces.some((part) => part.elasticIp && sharesSubnet(part));
 }

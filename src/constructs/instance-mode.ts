@@ -123,7 +123,8 @@ function addRegistrations(
   if (targets.length === 0) return;
   const { server } = identity;
   const build = context.of(server);
-  const carries = (name: string): boolean => targets.some((target) => target.type === "ip" && target.interface === name);
+  const carries = (name: string): boolean =>
+    targets.some((target) => target.type === "ip" && target.interface === name);
   const carriers = [...interfaces].filter(([name]) => carries(name));
 
   const drain = build.add(

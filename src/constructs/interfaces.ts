@@ -60,7 +60,8 @@ function ipv4Addresses(context: Context, server: Server, part: Interface): Parti
   if (part.secondaryIpCount > 0) return { privateIpsCount: part.secondaryIpCount };
   const keys = [server.name, part.name];
   const primaries = context.input("private_ips");
-  if (!own(server.interfaces, part.name)?.secondaryIps) return { privateIps: lookup(primaries, keys, null, (ip) => [ip]) };
+  if (!own(server.interfaces, part.name)?.secondaryIps)
+    return { privateIps: lookup(primaries, keys, null, (ip) => [ip]) };
   // Only the ordered list says which address is the primary.
   return {
     privateIpListEnabled: true,
@@ -136,7 +137,10 @@ function referTo(context: Context, server: Server, part: Interface): PinnedInter
   const found = build.add(DataAwsNetworkInterface, label, { id });
   return {
     part,
-    tags: tagExisting(context, build, label, id, { "berth:server": server.name, ...identityTags(context, server, part) }),
+    tags: tagExisting(context, build, label, id, {
+      "berth:server": server.name,
+      ...identityTags(context, server, part),
+    }),
     id: hcl`${id}`,
     privateIp: found.get("private_ip"),
     macAddress: found.get("mac_address"),

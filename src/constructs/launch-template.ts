@@ -9,7 +9,10 @@ import { imageOf, instanceTypeOf, metadataOptionsOf, rootDiskOf } from "./machin
 import type { Launch } from "./runner";
 import { subnetIdOf } from "./subnets";
 
-export function addLaunchTemplate(context: Context, launch: Launch): { launchTemplate: Ref<LaunchTemplate>; revision: Value } {
+export function addLaunchTemplate(
+  context: Context,
+  launch: Launch,
+): { launchTemplate: Ref<LaunchTemplate>; revision: Value } {
   const { spec } = context.group;
   const { server } = launch.identity;
   const placement = { groupName: spec.placementGroup, tenancy: spec.tenancy };
@@ -36,7 +39,10 @@ export function addLaunchTemplate(context: Context, launch: Launch): { launchTem
       tagSpecifications: [
         { resourceType: "instance", tags: context.tagsOf(server) },
         // Without Berth's tags, or the role could detach a root disk.
-        { resourceType: "volume", tags: merge({ Name: text`${context.name}-${server.name}-root` }, context.input("tags")) },
+        {
+          resourceType: "volume",
+          tags: merge({ Name: text`${context.name}-${server.name}-root` }, context.input("tags")),
+        },
       ],
     },
     { lifecycle: { precondition: [launch.userData.fits] } },

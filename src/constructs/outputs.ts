@@ -25,18 +25,27 @@ export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall,
       value: byInterface(({ privateIp }) => privateIp),
     },
     public_ips: { description: "Elastic IP by server and interface.", value: byInterface(({ publicIp }) => publicIp) },
-    mac_addresses: { description: "MAC address by server and interface.", value: byInterface(({ macAddress }) => macAddress) },
+    mac_addresses: {
+      description: "MAC address by server and interface.",
+      value: byInterface(({ macAddress }) => macAddress),
+    },
     volume_ids: {
       description: "Volume id by server and volume.",
       value: byServer(({ volumes }) => Object.fromEntries(volumes.map(({ part, id }) => [part.name, id]))),
     },
     ipv6_addresses: {
       description: "Primary IPv6 address by server and interface.",
-      value: only(interfaces.some(({ ipv6 }) => ipv6), byInterface(({ ipv6Address }) => ipv6Address)),
+      value: only(
+        interfaces.some(({ ipv6 }) => ipv6),
+        byInterface(({ ipv6Address }) => ipv6Address),
+      ),
     },
     dns_names: {
       description: "Full name by server and record.",
-      value: only(records.length > 0, byServer(({ dnsNames }) => dnsNames)),
+      value: only(
+        records.length > 0,
+        byServer(({ dnsNames }) => dnsNames),
+      ),
     },
     security_group_id: { description: "The group's own security group.", value: firewall.securityGroup?.id },
     iam_role_name: { description: "The servers' role, to attach further policies to.", value: permissions.roleName },
@@ -47,7 +56,10 @@ export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall,
     },
     instance_ids: {
       description: `Instance id by server. ${risk}`,
-      value: only(spec.instanceOutputs && spec.mode === "instance", byServer(({ runner }) => runner?.instance?.id)),
+      value: only(
+        spec.instanceOutputs && spec.mode === "instance",
+        byServer(({ runner }) => runner?.instance?.id),
+      ),
     },
     autoscaling_group_names: {
       description: "Auto Scaling group by server.",

@@ -33,7 +33,9 @@ export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>)
   if (watched.length <= 1) return;
 
   const build = context.main.in("rollout.tf");
-  const verdicts = watched.map(([server, { disruptedBy }]) => choose(isDisrupted(context, server, disruptedBy), server.name, ""));
+  const verdicts = watched.map(([server, { disruptedBy }]) =>
+    choose(isDisrupted(context, server, disruptedBy), server.name, ""),
+  );
   const down = build.local("disrupted", call("compact", verdicts), "The servers that this plan takes down.");
   const wayOn = context.group.createsFirst
     ? "Replacing interfaces is an outage, even with berth roll. Change one server at a time"

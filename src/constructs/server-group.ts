@@ -66,7 +66,10 @@ export class ServerGroup extends Construct {
         entriesOf((outputs[output].value ?? {}) as ValueMap).map(([server, parts]) => [
           server,
           Object.fromEntries(
-            entriesOf(parts as ValueMap).map(([part, value]) => [part, host.token(labelOf(output, server, part), value)]),
+            entriesOf(parts as ValueMap).map(([part, value]) => [
+              part,
+              host.token(labelOf(output, server, part), value),
+            ]),
           ),
         ]),
       );

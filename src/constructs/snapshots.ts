@@ -46,7 +46,11 @@ function addSnapshotRole(context: Context, build: Builder): { role: Ref; policy:
   const snapshots = text`arn:${context.partition}:ec2:*::snapshot/*`;
   const Condition = { StringEquals: { "aws:ResourceTag/berth:group": context.name } };
   const statements = [
-    { Effect: "Allow", Action: ["ec2:DescribeInstances", "ec2:DescribeSnapshots", "ec2:DescribeVolumes"], Resource: "*" },
+    {
+      Effect: "Allow",
+      Action: ["ec2:DescribeInstances", "ec2:DescribeSnapshots", "ec2:DescribeVolumes"],
+      Resource: "*",
+    },
     { Effect: "Allow", Action: "ec2:CreateSnapshot", Resource: volumes, Condition },
     { Effect: "Allow", Action: ["ec2:CreateSnapshot", "ec2:CreateTags"], Resource: snapshots },
     { Effect: "Allow", Action: "ec2:DeleteSnapshot", Resource: snapshots, Condition },

@@ -27,7 +27,9 @@ export class StackHost implements Host {
 
   input(_name: string, { value, key }: Input): Value {
     if (value !== undefined) return lift(value);
-    throw new UserError(`${this.scope.node.path}: ${key}: A stack has no module variables, so this is required. Add it.`);
+    throw new UserError(
+      `${this.scope.node.path}: ${key}: A stack has no module variables, so this is required. Add it.`,
+    );
   }
 
   local(name: string, value: Value): Value {

@@ -24,7 +24,10 @@ export function addUserData(context: Context, identity: Identity, all: readonly 
   const label = labelOf(server.name);
   const { head, tail } = context.once("user data", () => addSharedParts(context));
 
-  const environment = merge(context.input("environment"), lookup(context.input("server_environment"), [server.name], {}));
+  const environment = merge(
+    context.input("environment"),
+    lookup(context.input("server_environment"), [server.name], {}),
+  );
   const exports = build.local(
     `${label}_exports`,
     hcl`join("", [
@@ -61,7 +64,9 @@ function addSharedParts(context: Context): { head: Value; tail: Value } {
   const { host } = context;
   const build = context.main.in("user-data.tf");
   const { "cloud-config": cloudConfig, ...shellScripts } = scripts;
-  const files = Object.entries(shellScripts).map(([name, script]) => text`${name} ${host.fileBase64(`scripts/${name}`, script)}`);
+  const files = Object.entries(shellScripts).map(
+    ([name, script]) => text`${name} ${host.fileBase64(`scripts/${name}`, script)}`,
+  );
   const registrations = spec.mode === "autoscaling" ? targets : [];
 
   const head = [
@@ -75,14 +80,20 @@ function addSharedParts(context: Context): { head: Value; tail: Value } {
     `METRIC=${spec.alarm !== undefined}`,
     array(
       "TARGETS",
-      registrations.map((it) => text`${targetGroupOf(context, it)} ${it.port} ${it.type === "ip" ? it.interface : "-"}`),
+      registrations.map(
+        (it) => text`${targetGroupOf(context, it)} ${it.port} ${it.type === "ip" ? it.interface : "-"}`,
+      ),
     ),
     "FILES=()",
     ...files.map((file) => text`FILES+=('${file}')`),
   ];
   const agent = call("replace", host.file("attach-eni.sh", agentOf(context.group)), `/${PADDING}/`, "");
   return {
-    head: build.local("boot_settings", head, "What attach-eni.sh needs to know of the group. Each server adds its own lines."),
+    head: build.local(
+      "boot_settings",
+      head,
+      "What attach-eni.sh needs to know of the group. Each server adds its own lines.",
+    ),
     tail: build.local(
       "boot_agent",
       cloudConfig ? [agent, `--${BOUNDARY}--`, ""] : [agent],
@@ -110,12 +121,17 @@ function mimeHead(cloudConfig: Text): Text[] {
 }
 
 function interfaceEntries({ interfaces }: Identity): Text[] {
-  return interfaces.map(({ part, id }) => text`${part.name} ${id} ${part.deviceIndex} ${part.elasticIp ? "public" : "private"}`);
+  return interfaces.map(
+    ({ part, id }) => text`${part.name} ${id} ${part.deviceIndex} ${part.elasticIp ? "public" : "private"}`,
+  );
 }
 
 function volumeEntries({ volumes }: Identity): Text[] {
   return volumes.map(({ part, id }) =>
-    joinText([part.name, id, part.deviceName, part.filesystem, part.mountPoint ?? "-", part.owner, part.mountOptions], " "),
+    joinText(
+      [part.name, id, part.deviceName, part.filesystem, part.mountPoint ?? "-", part.owner, part.mountOptions],
+      " ",
+    ),
   );
 }
 

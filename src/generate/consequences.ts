@@ -9,7 +9,8 @@ type Facts = Pick<Manifest, "mode" | "launches" | "identities">;
 
 export function factsOf(group: Group): Facts {
   const shared = hashOf(JSON.stringify(sharedLaunchSettings(group)));
-  const launchOf = (server: Server): string => hashOf(shared + JSON.stringify(launchSettings(group, server))).slice(0, 12);
+  const launchOf = (server: Server): string =>
+    hashOf(shared + JSON.stringify(launchSettings(group, server))).slice(0, 12);
   return {
     mode: group.spec.mode,
     launches: Object.fromEntries(group.running.map((server) => [server.name, launchOf(server)])),
@@ -64,7 +65,13 @@ function sharedLaunchSettings(group: Group): unknown[] {
   if (spec.mode === "instance") return always;
   // An instance takes these in place, where an Auto Scaling group needs a new one.
   const registrations = targets.length > 0 ? [targets, spec.targetGroupArns, spec.drainSeconds] : [];
-  const machine = [spec.metadataHopLimit, spec.detailedMonitoring, spec.role, spec.instanceProfile, spec.createSecurityGroup];
+  const machine = [
+    spec.metadataHopLimit,
+    spec.detailedMonitoring,
+    spec.role,
+    spec.instanceProfile,
+    spec.createSecurityGroup,
+  ];
   return [always, registrations, machine, [sizeGib, type, iops, throughput]];
 }
 
@@ -74,7 +81,9 @@ function launchSettings(group: Group, server: Server): unknown[] {
   return [
     server.amiId ?? spec.amiId ?? spec.amiSsmParameter,
     server.instanceType ?? spec.instanceType,
-    server.subnetId ?? own(spec.subnetIds, server.name) ?? own(spec.network?.subnets, subnetNameOf(group, server) ?? ""),
+    server.subnetId ??
+      own(spec.subnetIds, server.name) ??
+      own(spec.network?.subnets, subnetNameOf(group, server) ?? ""),
     own(spec.bootInterface.subnetIds, server.name),
     Object.entries({ ...spec.environment, ...server.environment }).sort(),
     server.volumes,

@@ -80,7 +80,11 @@ function filesOf(group: Group): Files {
 }
 
 /** What brings the folder up to date, and the files among those that Berth did not leave as they are now. */
-function compare(folder: Folder, files: Files, before?: Manifest): { edits: Map<string, string | null>; foreign: string[] } {
+function compare(
+  folder: Folder,
+  files: Files,
+  before?: Manifest,
+): { edits: Map<string, string | null>; foreign: string[] } {
   const edits = new Map<string, string | null>();
   const foreign: string[] = [];
   // Deletions go first: where file names ignore case, a renamed server's new file is its old one.

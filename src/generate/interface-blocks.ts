@@ -16,7 +16,12 @@ export function variableBlock({ name, description, type, value, rules = [], used
     type: "validation",
     body: attributes({ condition: condition(variable), error_message: message }),
   }));
-  const settings = { description, type: new Expression(type), nullable: value === null ? undefined : false, default: value };
+  const settings = {
+    description,
+    type: new Expression(type),
+    nullable: value === null ? undefined : false,
+    default: value,
+  };
   return {
     type: "variable",
     labels: [name],

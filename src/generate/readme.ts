@@ -10,31 +10,49 @@ export function readmeOf(group: Group, variables: readonly Variable[], outputs: 
   const { spec, servers, createsFirst, targets } = group;
   const required = variables.filter(({ value }) => value === undefined);
   const examples = examplesOf(group);
-  const call = { source: `./modules/${spec.name}`, ...Object.fromEntries(required.map(({ name }) => [name, examples[name]])) };
+  const call = {
+    source: `./modules/${spec.name}`,
+    ...Object.fromEntries(required.map(({ name }) => [name, examples[name]])),
+  };
   return renderTemplate("module/README.md", {
     name: spec.name,
     mode: spec.mode,
     running: namesOf(group.running).map(code).join(", ") || "none",
-    retired: namesOf(servers.filter(({ retired }) => retired)).map(code).join(", "),
+    retired: namesOf(servers.filter(({ retired }) => retired))
+      .map(code)
+      .join(", "),
     createsFirst,
     maxUnavailable: spec.rollout.maxUnavailable,
     target: targets[0] && { ...targets[0], isInstance: targets[0].type === "instance" },
     protect: spec.protect,
     floors: FLOORS,
-    usage: printBlocks([{ type: "module", labels: [spec.name.replace(/^\d/, "group_$&")], body: attributes(call) }]).trimEnd(),
-    variables: variables.map(({ name, description, type, value }) => ({ name, description, type, default: defaultOf(value) })),
+    usage: printBlocks([
+      { type: "module", labels: [spec.name.replace(/^\d/, "group_$&")], body: attributes(call) },
+    ]).trimEnd(),
+    variables: variables.map(({ name, description, type, value }) => ({
+      name,
+      description,
+      type,
+      default: defaultOf(value),
+    })),
     outputs: outputs.map(([name, { description }]) => ({ name, description })),
   });
 }
 
 function examplesOf({ servers, targets, records, routes }: Group): Partial<Record<string, Value>> {
-  const each = (names: readonly string[], value: Value): Value => Object.fromEntries(names.map((name) => [name, value]));
+  const each = (names: readonly string[], value: Value): Value =>
+    Object.fromEntries(names.map((name) => [name, value]));
   return {
     ami_id: "ami-0123456789abcdef0",
     subnet_ids: each(namesOf(servers), "subnet-0123456789abcdef0"),
-    target_group_arns: each(namesOf(targets), "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/name/0123"),
+    target_group_arns: each(
+      namesOf(targets),
+      "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/name/0123",
+    ),
     dns_zone_ids: each(namesOf(records), "Z0123456789ABCDEFGHIJ"),
-    route_table_ids: Object.fromEntries(routes.map((route) => [route.name, each(route.servers, "rtb-0123456789abcdef0")])),
+    route_table_ids: Object.fromEntries(
+      routes.map((route) => [route.name, each(route.servers, "rtb-0123456789abcdef0")]),
+    ),
   };
 }
 
@@ -42,7 +60,9 @@ function examplesOf({ servers, targets, records, routes }: Group): Partial<Recor
 function defaultOf(value: Value | undefined): string {
   if (value === undefined) return "required";
   const source = sourceOf(value);
-  return source.length <= MAX_DEFAULT_LENGTH && /^[\w "=.:/,[\]{}-]*$/.test(source) ? code(source) : "see `variables.tf`";
+  return source.length <= MAX_DEFAULT_LENGTH && /^[\w "=.:/,[\]{}-]*$/.test(source)
+    ? code(source)
+    : "see `variables.tf`";
 }
 
 function code(name: string): string {

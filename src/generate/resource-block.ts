@@ -33,7 +33,9 @@ function bodyOf(json: JsonObject, written: object | undefined, notes: Notes): (A
     const section = FIRST.includes(name) ? 0 : LAST.includes(name) ? 3 + LAST.indexOf(name) : isBlock(value) ? 2 : 1;
     return section * 1000 + positionOf(name);
   };
-  const entries = Object.entries(json).filter((entry): entry is [string, Json] => entry[1] !== undefined && entry[0] !== "//");
+  const entries = Object.entries(json).filter(
+    (entry): entry is [string, Json] => entry[1] !== undefined && entry[0] !== "//",
+  );
   return entries
     .sort((left, right) => rankOf(left) - rankOf(right))
     .flatMap(([name, value]): (Attribute | Block)[] => {

@@ -62,7 +62,9 @@ export function resolveGroup(spec: FullSpec, scripts: Scripts): Group {
 
 function serversOf(spec: FullSpec, key: "servers" | "retired"): Server[] {
   const listed = spec[key];
-  const servers = Array.isArray(listed) ? listed.map((name) => ({ name, interfaces: {}, volumes: {} })) : withNames(listed);
+  const servers = Array.isArray(listed)
+    ? listed.map((name) => ({ name, interfaces: {}, volumes: {} }))
+    : withNames(listed);
   return servers.map((server) => ({ ...server, retired: key === "retired" }));
 }
 

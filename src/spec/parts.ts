@@ -137,7 +137,10 @@ const serverInterface = z.strictObject({
   ipv6Addresses: z.array(field.ipv6).optional().describe("Fixed IPv6 addresses, the primary first; needs ipv6."),
   subnetId: field.awsId("subnet").optional().describe("Own subnet, in the server's zone."),
   eipAllocationId: field.awsId("eipalloc").optional().describe("An existing Elastic IP, which is never released."),
-  id: field.awsId("eni").optional().describe("An existing interface. It is tagged, keeps its Elastic IP and is never destroyed."),
+  id: field
+    .awsId("eni")
+    .optional()
+    .describe("An existing interface. It is tagged, keeps its Elastic IP and is never destroyed."),
 });
 
 const serverVolume = z.strictObject({

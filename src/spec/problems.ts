@@ -25,7 +25,9 @@ export class SpecError extends UserError {
 }
 
 function keyOf(path: Path): string {
-  const steps = path.map((step) => (typeof step === "string" && /^[\w-]+$/.test(step) ? `.${step}` : `[${show(step)}]`));
+  const steps = path.map((step) =>
+    typeof step === "string" && /^[\w-]+$/.test(step) ? `.${step}` : `[${show(step)}]`,
+  );
   return steps.join("").replace(/^\./, "");
 }
 
@@ -39,7 +41,8 @@ export function show(value: unknown): string {
 
 export function didYouMean(name: string, choices: readonly string[]): string | undefined {
   const guess = choices.length > 0 ? closest(name, choices) : undefined;
-  const close = guess !== undefined && distance(name.toLowerCase(), guess.toLowerCase()) <= Math.max(2, name.length / 3);
+  const close =
+    guess !== undefined && distance(name.toLowerCase(), guess.toLowerCase()) <= Math.max(2, name.length / 3);
   return close ? `Did you mean "${guess}"?` : undefined;
 }
 

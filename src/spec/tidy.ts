@@ -1,9 +1,7 @@
 import { z } from "zod";
 import { didYouMean, type Path, type Problem } from "./problems";
 
-const BOOLEANS = new Map(
-  Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }),
-);
+const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 
 const HINTS = new Map([
   ["userdata", "Use prepare, start or cloudConfig."],

@@ -41,10 +41,13 @@ function explain(issue: z.core.$ZodIssue, parent: Path = []): Problem[] {
 
   switch (issue.code) {
     case "invalid_union": {
-      const isWrongKind = (inner: z.core.$ZodIssue): boolean => inner.code === "invalid_type" && inner.path.length === 0;
+      const isWrongKind = (inner: z.core.$ZodIssue): boolean =>
+        inner.code === "invalid_type" && inner.path.length === 0;
       const meant = issue.errors.find((issues) => !issues.some(isWrongKind));
       if (meant) return meant.flatMap((inner) => explain(inner, path));
-      const kinds = issue.errors.flat().flatMap((inner) => (inner.code === "invalid_type" ? [KINDS[inner.expected]] : []));
+      const kinds = issue.errors
+        .flat()
+        .flatMap((inner) => (inner.code === "invalid_type" ? [KINDS[inner.expected]] : []));
       return problem(`${found} Use ${kinds.join(" or ")}.`);
     }
     case "invalid_type":

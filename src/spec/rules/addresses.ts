@@ -40,9 +40,13 @@ function* combinations(server: Server, part: Interface): Iterable<Problem> {
     yield problem("secondaryIps", "Fixed secondary addresses need a fixed primary. Add privateIp.");
   }
   if (settings.privateIp && part.secondaryIpCount > 0) {
-    yield problem("privateIp", `AWS picks all addresses or none. Replace ${shared}.secondaryIpCount by secondaryIps here.`);
+    yield problem(
+      "privateIp",
+      `AWS picks all addresses or none. Replace ${shared}.secondaryIpCount by secondaryIps here.`,
+    );
   }
   for (const key of ["privateIp", "secondaryIps", "ipv6Addresses", "subnetId", "eipAllocationId"] as const) {
-    if (settings.id && settings[key]) yield problem(key, "An existing interface keeps what it has. Remove this, or id.");
+    if (settings.id && settings[key])
+      yield problem(key, "An existing interface keeps what it has. Remove this, or id.");
   }
 }

@@ -44,6 +44,9 @@ function* capacity({ interfaces, createsFirst }: Group, type: string, path: Path
 function* addressCapacity(type: string, count: number, path: Path): Iterable<Problem> {
   const limit = limitsOf(type)?.addresses ?? Infinity;
   if (count > limit) {
-    yield { path, message: `${type} holds ${limit} addresses an interface, not ${count}. Use a larger type, or fewer.` };
+    yield {
+      path,
+      message: `${type} holds ${limit} addresses an interface, not ${count}. Use a larger type, or fewer.`,
+    };
   }
 }

@@ -7,16 +7,20 @@ const MAX_TAGS = 50 - 10;
 export function* machineRules({ spec, targets, createsFirst }: Group): Iterable<Problem> {
   const problem = (key: string, message: string): Problem => ({ path: key.split("."), message });
 
-  if (spec.amiId && spec.amiSsmParameter) yield problem("amiSsmParameter", "The image is given twice. Keep this or amiId.");
-  if (spec.instanceProfile && !spec.role) yield problem("instanceProfile", "Name the role in this profile too, with role.");
+  if (spec.amiId && spec.amiSsmParameter)
+    yield problem("amiSsmParameter", "The image is given twice. Keep this or amiId.");
+  if (spec.instanceProfile && !spec.role)
+    yield problem("instanceProfile", "Name the role in this profile too, with role.");
   if (spec.recovery && spec.mode === "autoscaling") {
     yield problem("recovery", "In autoscaling mode a failed instance is replaced. Remove this, or use mode: instance.");
   }
   if (spec.recovery && spec.spot) yield problem("recovery", "AWS cannot recover a Spot instance. Remove this or spot.");
 
   const needsOverlap = "This needs autoscaling mode without a pinned eth0, where two instances can overlap.";
-  if (spec.takeOverFrom && !createsFirst) yield problem("takeOverFrom", `${needsOverlap} Remove it, or change the mode.`);
-  if (spec.rollout.rollback && !createsFirst) yield problem("rollout.rollback", `${needsOverlap} Remove it, or change the mode.`);
+  if (spec.takeOverFrom && !createsFirst)
+    yield problem("takeOverFrom", `${needsOverlap} Remove it, or change the mode.`);
+  if (spec.rollout.rollback && !createsFirst)
+    yield problem("rollout.rollback", `${needsOverlap} Remove it, or change the mode.`);
 
   const room = MAX_TAGS - targets.length;
   if (Object.keys(spec.tags).length > room) {
@@ -28,6 +32,7 @@ export function* machineRules({ spec, targets, createsFirst }: Group): Iterable<
     if (check && [check.command, check.tcp, check.http].filter((kind) => kind !== undefined).length !== 1) {
       yield problem(key, "A check is of one kind. Give one of command, tcp and http.");
     }
-    if (check?.path && check.http === undefined) yield problem(`${key}.path`, "Only http has a path. Add http: <port>.");
+    if (check?.path && check.http === undefined)
+      yield problem(`${key}.path`, "Only http has a path. Add http: <port>.");
   }
 }

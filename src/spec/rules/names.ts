@@ -40,7 +40,10 @@ function* collisions({ servers, interfaces, volumes, targets, records, routes, s
     (name, first) => `This and ${first} both become BERTH_${name}_ADDRESS on the server. Rename one.`,
   );
   yield* clashes(
-    Object.keys(spec.network?.subnets ?? {}).map((name) => ({ value: labelOf(name), path: ["network", "subnets", name] })),
+    Object.keys(spec.network?.subnets ?? {}).map((name) => ({
+      value: labelOf(name),
+      path: ["network", "subnets", name],
+    })),
     (label, first) => `This and ${first} both get the Terraform label ${label}. Rename one.`,
   );
 }

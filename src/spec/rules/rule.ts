@@ -10,7 +10,10 @@ export interface Claim {
 }
 
 /** A problem for each claim after the first on the same value. */
-export function* clashes(claims: Iterable<Claim>, message: (value: string, first: string) => string): Iterable<Problem> {
+export function* clashes(
+  claims: Iterable<Claim>,
+  message: (value: string, first: string) => string,
+): Iterable<Problem> {
   const firsts = new Map<Claim["value"], Path>();
   for (const { value, path } of claims) {
     const first = firsts.get(value);

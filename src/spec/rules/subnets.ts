@@ -14,10 +14,16 @@ function* callersNetwork(group: Group): Iterable<Problem> {
   const without = group.servers.filter((server) => !hasSubnetId(group, server));
   if (without.length > 0 && without.length < group.servers.length) {
     const names = namesOf(without).join(", ");
-    yield { path: ["subnetIds"], message: `No subnet for ${names}. Give one for every server, retired too, or for none.` };
+    yield {
+      path: ["subnetIds"],
+      message: `No subnet for ${names}. Give one for every server, retired too, or for none.`,
+    };
   }
   for (const server of group.servers.filter(({ subnet }) => subnet)) {
-    yield { path: pathOf(server, "subnet"), message: "This names a subnet of network, which is not set. Use subnetId." };
+    yield {
+      path: pathOf(server, "subnet"),
+      message: "This names a subnet of network, which is not set. Use subnetId.",
+    };
   }
 }
 
@@ -33,7 +39,10 @@ function* ownNetwork(group: Group, subnets: Record<string, { index: number }>): 
   for (const server of group.servers) {
     yield* unknownName(pathOf(server, "subnet"), "subnet", server.subnet, names);
     if (subnetNameOf(group, server) === undefined) {
-      yield { path: pathOf(server), message: `No subnet has this server's name. Set its subnet to one of network.subnets.` };
+      yield {
+        path: pathOf(server),
+        message: `No subnet has this server's name. Set its subnet to one of network.subnets.`,
+      };
     }
   }
 }

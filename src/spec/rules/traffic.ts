@@ -10,7 +10,10 @@ export function* trafficRules(group: Group): Iterable<Problem> {
   yield* records(group);
   for (const { name, routeTableIds } of group.routes) {
     yield* clashes(
-      Object.entries(routeTableIds ?? {}).map(([server, value]) => ({ value, path: ["routes", name, "routeTableIds", server] })),
+      Object.entries(routeTableIds ?? {}).map(([server, value]) => ({
+        value,
+        path: ["routes", name, "routeTableIds", server],
+      })),
       (table, first) => `${table} is also ${first}, and a route points at one server. Give each server its own table.`,
     );
   }
@@ -18,7 +21,10 @@ export function* trafficRules(group: Group): Iterable<Problem> {
 
 function* ingress({ spec }: Group): Iterable<Problem> {
   if (!spec.createSecurityGroup && spec.ingress.length > 0) {
-    yield { path: ["ingress"], message: "These rules go into Berth's own security group. Remove them, or createSecurityGroup." };
+    yield {
+      path: ["ingress"],
+      message: "These rules go into Berth's own security group. Remove them, or createSecurityGroup.",
+    };
   }
   for (const [index, rule] of spec.ingress.entries()) {
     const path = ["ingress", index];
@@ -62,7 +68,10 @@ function* targets({ spec, targets, interfaces }: Group): Iterable<Problem> {
 function* records({ records, servers, interfaces }: Group): Iterable<Problem> {
   for (const record of records) {
     if (servers.length > 1 && !record.pattern.includes("{server}")) {
-      yield { path: ["dns", record.name, "name"], message: "Every server would get this same name. Put {server} in it." };
+      yield {
+        path: ["dns", record.name, "name"],
+        message: "Every server would get this same name. Put {server} in it.",
+      };
     }
     if (record.public && interfaces.some(({ name, elasticIp }) => name === record.interface && !elasticIp)) {
       yield {

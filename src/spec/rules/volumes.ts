@@ -21,7 +21,10 @@ export function* volumeRules({ spec, volumes, servers }: Group): Iterable<Proble
   for (const server of servers) {
     for (const [name, { id, snapshotId }] of Object.entries(server.volumes)) {
       if (id && snapshotId) {
-        yield { path: pathOf(server, "volumes", name), message: "An existing volume is not restored. Keep id or snapshotId." };
+        yield {
+          path: pathOf(server, "volumes", name),
+          message: "An existing volume is not restored. Keep id or snapshotId.",
+        };
       }
     }
   }
@@ -42,5 +45,6 @@ function* diskSettings(disk: FullSpec["rootVolume"], path: Path): Iterable<Probl
   if (disk.sizeGib !== undefined && !isToken(disk.sizeGib) && disk.sizeGib < minSize) {
     yield problem("sizeGib", `${disk.type} starts at ${minSize} GiB. Use that size, or gp3.`);
   }
-  if (disk.kmsKeyArn && !disk.encrypted) yield problem("kmsKeyArn", "A key needs encryption. Remove this, or encrypted.");
+  if (disk.kmsKeyArn && !disk.encrypted)
+    yield problem("kmsKeyArn", "A key needs encryption. Remove this, or encrypted.");
 }

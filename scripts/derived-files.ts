@@ -1,0 +1,14 @@
+import { z } from "zod";
+import { starterSpec } from "../src/init";
+import { type Starter, STARTERS } from "../src/init/starters";
+import { specSchema } from "../src/spec";
+
+/** The examples, the JSON Schema and the reference, by path. */
+export function derivedFiles(): Map<string, string> {
+  const schema = { title: "Berth spec", ...z.toJSONSchema(specSchema, { io: "input", target: "draft-7" }) };
+  const examples = (Object.keys(STARTERS) as Starter[]).map((name): [string, string] => [
+    `examples/${name}.yaml`,
+    starterSpec(name, { schema: "../schema/spec.schema.json" }),
+  ]);
+  return new Map([...examples, ["schema/spec.schema.json", `${JSON.stringify(schema, null, 2)}\n`]]);
+}

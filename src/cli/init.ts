@@ -1,0 +1,35 @@
+import { Argument, type Command } from "commander";
+import type { InitOptions } from "../init";
+import { type Starter, STARTERS } from "../init/starters";
+
+const EXAMPLES = `
+Starters:
+${Object.entries(STARTERS)
+  .map(([name, { summary }]) => `  ${name.padEnd(16)}${summary}`)
+  .join("\n")}
+
+Examples:
+  berth init proxy
+  berth init cluster --name store --network
+  berth init licence-server --cdktf --out infra`;
+
+export function registerInit(program: Command): void {
+  program
+    .command("init")
+    .description("write a starter spec or CDKTF app")
+    .addArgument(new Argument("[starter]", "what to start from").choices(Object.keys(STARTERS)).default("proxy"))
+    .option("-o, --out <dir>", "the folder to write into", ".")
+    .option("--name <name>", "the group's name (default: the starter's)")
+    .option("--cdktf", "write a CDKTF app in TypeScript, not a spec")
+    .option("--network", "add a VPC and a stock image, to deploy into an empty account")
+    .option("--force", "overwrite files that exist")
+    .addHelpText("after", EXAMPLES)
+    .action(async (starter: Starter, options: InitOptions) => {
+      const { init } = await import("../init/index.js");
+      const files = init(starter, options);
+      const next = options.cdktf
+        ? "npm install cdktf-berth && npm install --save-dev cdktf-cli tsx && npx cdktf synth"
+        : `berth generate ${files[0]} --out modules/${options.name ?? starter}`;
+      console.log(`Wrote ${files.join(", ")}.\nNext: ${next}`);
+    });
+}

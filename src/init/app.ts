@@ -1,0 +1,69 @@
+import { parse } from "yaml";
+import { readPackageFile } from "../package";
+import { namesOf, parseSpec } from "../spec";
+import { renderTemplate } from "../template";
+
+/** A value that the app reads from a Terraform variable. */
+class Variable {
+  constructor(readonly name: string) {}
+}
+
+interface PackageJson {
+  readonly version: string;
+  readonly devDependencies: Record<string, string>;
+}
+
+/** A CDKTF app with the same group as a starter's spec. */
+export function appFiles(specText: string): Map<string, string> {
+  const written = parse(specText) as Record<string, unknown>;
+  const { spec, servers, targets, routes } = parseSpec({ value: written, folder: ".", locate: () => "" });
+  const variables = (names: readonly string[], suffix: string): object =>
+    Object.fromEntries(names.map((name) => [name, new Variable(`${name}_${suffix}`)]));
+  const routeTableIds = variables(namesOf(servers), "route_table_id");
+
+  const props = {
+    ...written,
+    ...(!spec.network && { amiId: new Variable("ami_id"), subnetIds: variables(namesOf(servers), "subnet_id") }),
+    ...(targets.length > 0 && { targetGroupArns: variables(namesOf(targets), "target_group_arn") }),
+    ...(routes.length > 0 && {
+      routes: Object.fromEntries(routes.map(({ name, destination }) => [name, { destination, routeTableIds }])),
+    }),
+  };
+  const summary = specText.split("\n")[1]?.replace("#", "//");
+  const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
+  return new Map([
+    [
+      "main.ts",
+      renderTemplate("init/main.ts", { name: spec.name, summary, variables: !spec.network, props: sourceOf(props) }),
+    ],
+    ["cdktf.json", json({ language: "typescript", app: "npx tsx main.ts", sendCrashReports: "false" })],
+    ["package.json", json(packageOf(spec.name))],
+    [".gitignore", "node_modules/\ncdktf.out/\n*.tfstate\n*.tfstate.*\n"],
+  ]);
+}
+
+function packageOf(name: string): object {
+  const { version, devDependencies } = JSON.parse(readPackageFile("package.json")) as PackageJson;
+  const pick = (...names: string[]): object => Object.fromEntries(names.map((it) => [it, devDependencies[it]]));
+  return {
+    name: name.toLowerCase(),
+    private: true,
+    dependencies: { "cdktf-berth": `^${version}`, ...pick("@cdktf/provider-aws", "cdktf", "constructs") },
+    devDependencies: pick("cdktf-cli", "tsx"),
+  };
+}
+
+/** TypeScript for the values of a starter, whose keys are all identifiers. */
+function sourceOf(value: unknown, margin = ""): string {
+  if (value instanceof Variable) return `variable("${value.name}")`;
+  if (typeof value === "string" && value.includes("\n")) return `\`${value.replace(/[\\`]|\$\{/g, "\\$&")}\``;
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+
+  const inner = `${margin}  `;
+  const isList = Array.isArray(value);
+  const items = Object.entries(value).map(([key, item]) => (isList ? "" : `${key}: `) + sourceOf(item, inner));
+  const inline = items.join(", ");
+  if (inline.length <= 90 && !inline.includes("\n")) return isList ? `[${inline}]` : `{ ${inline} }`;
+  const lines = `\n${items.map((item) => `${inner}${item},\n`).join("")}${margin}`;
+  return isList ? `[${lines}]` : `{${lines}}`;
+}
