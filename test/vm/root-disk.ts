@@ -2,7 +2,6 @@ import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Machine } from "../lab/hypervisor";
 import { run } from "../lab/guest/shell";
-import { gatewayOf } from "../lab/guest/vpc";
 
 export const IMAGE = join(__dirname, "../../.cache/vm");
 
@@ -17,15 +16,10 @@ while read -r id script; do
 done
 `;
 
-/** Copies the image, and adds what EC2 would supply: the user data, and the primary ENI's address in place of DHCP. */
+/** Copies the image, and adds what cloud-init would learn from EC2: the user data, and which link to run DHCP on. */
 export async function makeRootDisk(path: string, machine: Machine): Promise<void> {
   const [eni] = machine.interfaces();
-  const primary = {
-    match: { macaddress: eni.mac },
-    mtu: 9001,
-    addresses: [`${eni.privateIps[0]}/${eni.subnetCidr.split("/")[1]}`],
-    routes: [{ to: "0.0.0.0/0", via: gatewayOf(eni), metric: 100 }],
-  };
+  const primary = { match: { macaddress: eni.mac }, dhcp4: true };
   const seed = "/var/lib/cloud/seed/nocloud";
   const files = {
     [`${seed}/meta-data`]: JSON.stringify({

@@ -5,17 +5,22 @@ import { existsSync, mkdtempSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { BYTES_PER_GIB } from "../lab/guest/disks";
 import { Guest } from "../lab/guest/guest";
 import { Metadata } from "../lab/guest/metadata";
 import type { Result } from "../lab/guest/shell";
 import type { NetworkInterface, Volume } from "../lab/world";
+import { serveDhcp } from "./dhcp";
 import { LineSocket } from "./line-socket";
 import { IMAGE, makeRootDisk } from "./root-disk";
 
 /** An instance as a QEMU machine. It runs in the VPC's network namespace, and its only links are the VPC's ports. */
 export class VirtualMachine extends Guest {
   private readonly directory = mkdtempSync(join(tmpdir(), "berth-vm-"));
-  private readonly links = new Set<string>();
+  /** By ENI id, each with its DHCP server. */
+  private readonly links = new Map<string, ChildProcess>();
+  /** QEMU's names, by volume id. */
+  private readonly drives = new Map<string, string>();
   private qemu?: { child: ChildProcess; off: Promise<unknown>; monitor: LineSocket; shell: LineSocket };
 
   async tryRun(script: string, timeoutMs?: number): Promise<Result> {
@@ -55,7 +60,11 @@ export class VirtualMachine extends Guest {
     await this.monitor("qmp_capabilities");
     for (const eni of this.machine.interfaces()) await this.attachInterface(eni);
     for (const volume of this.machine.volumes()) await this.attachVolume(volume);
-    await this.monitor("cont");
+    if (this.faults.bootDelay !== Infinity) await this.boot();
+  }
+
+  boot(): Promise<void> {
+    return this.monitor("cont");
   }
 
   async reboot(): Promise<void> {
@@ -77,8 +86,7 @@ export class VirtualMachine extends Guest {
     this.qemu = undefined;
     qemu?.child.kill("SIGKILL");
     await qemu?.off;
-    for (const id of this.links) await this.rack.vpc.unplug(id);
-    this.links.clear();
+    for (const id of this.links.keys()) await this.unplugLink(id);
   }
 
   async discard(): Promise<void> {
@@ -90,19 +98,20 @@ export class VirtualMachine extends Guest {
     const tap = `tap${randomUUID().slice(0, 8)}`;
     const current = () => this.machine.interfaces().find(({ id }) => id === eni.id) ?? eni;
     await this.rack.vpc.connect(current, tap, `ip tuntap add ${tap} mode tap; ip link set ${tap} mtu 9001`);
-    this.links.add(eni.id);
+    this.links.set(eni.id, await serveDhcp(this.rack.vpc, tap, eni));
     await this.monitor("netdev_add", { type: "tap", id: tap, ifname: tap, script: "no", downscript: "no" });
     await this.monitor("device_add", { driver: "virtio-net-pci", id: eni.id, netdev: tap, mac: eni.mac, romfile: "" });
   }
 
   async detachInterface(eni: NetworkInterface): Promise<void> {
     await this.unplugDevice(eni.id);
-    if (this.links.delete(eni.id)) await this.rack.vpc.unplug(eni.id);
+    await this.unplugLink(eni.id);
   }
 
   async attachVolume(volume: Volume): Promise<void> {
     const { device } = await this.rack.diskOf(volume);
     const drive = `disk${randomUUID().slice(0, 8)}`;
+    this.drives.set(volume.id, drive);
     await this.monitor("blockdev-add", { driver: "host_device", "node-name": drive, filename: device, locking: "off" });
     await this.monitor("device_add", { driver: "nvme", id: volume.id, drive, serial: volume.id.replace("-", "") });
   }
@@ -112,6 +121,18 @@ export class VirtualMachine extends Guest {
     if (!force && (await this.tryRun(mounted, 30_000).catch(() => ({ code: 0 }))).code === 0) return false;
     await this.unplugDevice(volume.id);
     return true;
+  }
+
+  override async resizeVolume(volume: Volume): Promise<void> {
+    await this.monitor("block_resize", {
+      "node-name": this.drives.get(volume.id),
+      size: volume.sizeGib * BYTES_PER_GIB,
+    });
+  }
+
+  private async unplugLink(id: string): Promise<void> {
+    this.links.get(id)?.kill();
+    if (this.links.delete(id)) await this.rack.vpc.unplug(id);
   }
 
   /** The guest is asked to let go, which it may not live to do. */

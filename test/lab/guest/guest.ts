@@ -67,6 +67,8 @@ export abstract class Guest {
   abstract hang(): () => void;
 
   abstract powerOn(): Promise<void>;
+  /** Boots a guest that `bootDelay` has held back. */
+  abstract boot(): Promise<void>;
   abstract reboot(): Promise<void>;
   abstract shutDown(): Promise<void>;
   abstract powerOff(): Promise<void>;
@@ -78,6 +80,9 @@ export abstract class Guest {
   abstract attachVolume(volume: Volume): Promise<void>;
   /** False if the volume is mounted and may not be forced. */
   abstract detachVolume(volume: Volume, force: boolean): Promise<boolean>;
+
+  /** Tells the guest, if it has the volume, that the disk has grown. */
+  async resizeVolume(_volume: Volume): Promise<void> {}
 
   protected print(text: string): void {
     this.console += text;

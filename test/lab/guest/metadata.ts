@@ -14,6 +14,11 @@ export interface MetadataFaults {
 
 type Keys = Record<string, string | undefined>;
 
+/** Metadata need not spell an IPv6 address as the API and the kernel do, so here it never uses "::". */
+export function spellOut(address: string): string {
+  return address.replace("::", `:${"0:".repeat(9 - address.split(":").length)}`);
+}
+
 /** One boot of one instance's metadata service. It speaks IMDSv2 only. */
 export class Metadata {
   private readonly bootedAt = Date.now();
@@ -103,7 +108,7 @@ export class Metadata {
       "subnet-ipv4-cidr-block": eni.subnetCidr,
       "public-ipv4s": eni.privateIps.flatMap((address) => this.machine.publicIp(eni, address) ?? []).join("\n"),
       "subnet-ipv6-cidr-blocks": eni.subnetIpv6Cidr,
-      ipv6s: eni.ipv6s.join("\n"),
+      ipv6s: eni.ipv6s.map(spellOut).join("\n"),
     });
     return Object.fromEntries(
       keys

@@ -60,6 +60,10 @@ export class NamespaceGuest extends Guest {
     await this.after(this.faults.bootDelay, async () => void power.child.stdin.write("boot\n"));
   }
 
+  async boot(): Promise<void> {
+    this.power!.child.stdin.write("boot\n");
+  }
+
   /** Waits for as long as the guest hangs, unless the power is cut meanwhile. */
   async shutDown(): Promise<void> {
     const power = this.power;
