@@ -58,8 +58,8 @@ locals {
     instance_profile = aws_iam_instance_profile.this.name
     security_group   = aws_security_group.this.id
     root_volume = {
-      volumeType = "gp3"
-      encrypted  = true
+      type      = "gp3"
+      encrypted = true
     }
     metadata_hop_limit = 1
   }

@@ -46,7 +46,7 @@ resource "aws_ebs_volume" "b_data" {
 locals {
   b_exports = join("", [
     for name, value in merge(var.environment, try(var.server_environment["b"], {})) :
-    format("%s='%s'\n", name, replace(value, "'", "'\\''"))
+    format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
   b_settings = [

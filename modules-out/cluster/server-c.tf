@@ -46,7 +46,7 @@ resource "aws_ebs_volume" "c_data" {
 locals {
   c_exports = join("", [
     for name, value in merge(var.environment, try(var.server_environment["c"], {})) :
-    format("%s='%s'\n", name, replace(value, "'", "'\\''"))
+    format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
   c_settings = [

@@ -108,16 +108,13 @@ find_link() {
 # route_family -4|-6 GATEWAY ADDRESS...: sets up one address family on the caller's link and table.
 # The VPC router forwards within a subnet too, so a table needs nothing but a default route.
 route_family() {
-  local family=$1 gateway=$2 address suffix=/${subnet#*/} elsewhere=192.0.2.1 link_local=169.254.0.0/16
-  local commands probes
+  local family=$1 gateway=$2 address suffix=/${subnet#*/} elsewhere=192.0.2.1 link_local=169.254.0.0/16 commands
   shift 2
   (($#)) || return 0
   [[ $family == -4 ]] || suffix=' nodad' elsewhere=2001:db8::1 link_local=fd00:ec2::/32
   for address; do
     commands+="address add $address$suffix dev $link noprefixroute
       rule add protocol kernel pref 1001 from $address table $table
-    "
-    probes+="route get $elsewhere from $address
     "
   done
   if [[ ${LINK_NAME[$name]:-} ]]; then
@@ -140,10 +137,11 @@ route_family() {
 
 # routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by that link's table.
 routes_hold() {
-  REPLY=$(ip "$family" -batch - 2>&1 <<<"address show dev $link
-    $probes ${egress:+route get $elsewhere}") && [[ ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
   for address; do
-    [[ $REPLY == *" $address/"* ]] || return
+    REPLY=$(ip "$family" -batch - 2>&1 <<<"address show dev $link to $address
+      route get $elsewhere from $address
+      ${egress:+route get $elsewhere}") &&
+      [[ $REPLY == *inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
   done
 }
 
@@ -153,8 +151,9 @@ configure_link() {
   LINK_PROBLEM='its link or its metadata did not appear'
   find_link "$2" || return
   IFS='|' read -r _ ipv4s ipv6s subnet _ <<<"${RECORD[$2]}"
+  # An IPv6 address has several spellings, so only its last group is compared.
   for address in ${ADDRESSES[$2]:-}; do
-    [[ ${LINK_NAME[$name]:-} || " $ipv4s $ipv6s " == *" $address "* ]] || return
+    [[ ${LINK_NAME[$name]:-} || "$ipv4s $ipv6s " == *"${address##*:} "* ]] || return
   done
   [[ $name != - ]] || read -r LINK_MTU <"/sys/class/net/$link/mtu"
   [[ $name != "$EGRESS_INTERFACE" ]] || egress=true

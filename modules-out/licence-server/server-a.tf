@@ -50,7 +50,7 @@ resource "aws_ebs_volume" "a_data" {
 locals {
   a_exports = join("", [
     for name, value in merge(var.environment, try(var.server_environment["a"], {})) :
-    format("%s='%s'\n", name, replace(value, "'", "'\\''"))
+    format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
   a_settings = [

@@ -78,7 +78,7 @@ resource "aws_eip_association" "a_egress2" {
 locals {
   a_exports = join("", [
     for name, value in merge(var.environment, try(var.server_environment["a"], {})) :
-    format("%s='%s'\n", name, replace(value, "'", "'\\''"))
+    format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
   a_settings = [

@@ -74,7 +74,7 @@ resource "aws_eip_association" "b_egress2" {
 locals {
   b_exports = join("", [
     for name, value in merge(var.environment, try(var.server_environment["b"], {})) :
-    format("%s='%s'\n", name, replace(value, "'", "'\\''"))
+    format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
   b_settings = [

@@ -18,5 +18,5 @@ locals {
   ]
 
   # Without comments and indentation, which saves room and lets a comment change without replacing a server.
-  boot_agent = [replace(file("${path.module}/attach-eni.sh"), "/(?m)^\\s*#.*\\n|^\\s+/", "")]
+  boot_agent = [file("${path.module}/attach-eni.min.sh")]
 }

@@ -1,5 +1,6 @@
 import { readPackageFile } from "../package";
 import type { Group } from "../spec";
+import { compactAgent } from "./compact";
 
 type Need = "volumes" | "targets" | "metric" | "takeOverFrom";
 type Piece = string | { readonly file: string; readonly when: Need };
@@ -8,8 +9,32 @@ type Pieces = Record<"instance" | "autoscaling" | "metric", readonly Piece[]>;
 /** What user data leaves out of the agent, to stay small: whole-line comments, indentation and blank lines. */
 export const PADDING = String.raw`(?m)^\s*#.*\n|^\s+`;
 
-/** The readable `attach-eni.sh` of a group: the pieces that its spec needs, in order. */
-export function agentOf({ spec, volumes, targets }: Group): string {
+// A longer agent, once compressed, would leave the user less than 6 KB of user data.
+const MAX_PLAIN_LENGTH = 26_000;
+const SETTINGS =
+  "GROUP SERVER EGRESS_INTERFACE LAUNCH_TIMEOUT HEALTH_TIMEOUT DRAIN_SECONDS METRIC PEERS INTERFACES VOLUMES TARGETS FILES";
+const SEE_COMPACT =
+  "# To save room, user data holds attach-eni.min.sh: this script with shorter names. An edit here has no effect.";
+
+export interface Agent {
+  /** `attach-eni.sh`. */
+  readonly readable: string;
+  /** What user data holds in its place, if it is too long. */
+  readonly compact?: string;
+  /** What the server runs. */
+  readonly sent: string;
+}
+
+export function agentOf(group: Group): Agent {
+  const readable = assemble(group);
+  const plain = readable.replace(new RegExp(PADDING.replace("(?m)", ""), "gm"), "");
+  if (plain.length <= MAX_PLAIN_LENGTH) return { readable, sent: plain };
+  const compact = compactAgent(plain, SETTINGS.split(" "));
+  return { readable: readable.replace("\n", `\n${SEE_COMPACT}\n`), compact, sent: compact };
+}
+
+/** The pieces that the spec needs, in order. */
+function assemble({ spec, volumes, targets }: Group): string {
   const needs: Record<Need, boolean> = {
     volumes: volumes.length > 0,
     targets: targets.length > 0,
@@ -27,8 +52,4 @@ export function agentOf({ spec, volumes, targets }: Group): string {
     .map((file) => readPackageFile("templates", "agent", file))
     .map((piece, index) => (index > 0 ? piece.replace(/^# shellcheck shell=bash\n/, "") : piece))
     .join("\n");
-}
-
-export function withoutPadding(agent: string): string {
-  return agent.replace(new RegExp(PADDING.replace("(?m)", ""), "gm"), "");
 }

@@ -1,2 +1,2 @@
-export { agentOf, PADDING, withoutPadding } from "./agent";
+export { agentOf, PADDING } from "./agent";
 export { MAX_USER_DATA_BYTES, userDataRules } from "./size";

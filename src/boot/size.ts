@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import type { Group, Problem } from "../spec";
-import { agentOf, withoutPadding } from "./agent";
+import { agentOf } from "./agent";
 
 export const MAX_USER_DATA_BYTES = 16 * 1024;
 
@@ -16,7 +16,7 @@ export function* userDataRules(group: Group): Iterable<Problem> {
 
   const encoded = texts.map(([, text]) => Buffer.from(text).toString("base64"));
   const size =
-    gzipSync([...encoded, withoutPadding(agentOf(group))].join("\n")).length +
+    gzipSync([...encoded, agentOf(group).sent].join("\n")).length +
     SETTINGS_BYTES +
     BYTES_PER_PART * (interfaces.length + volumes.length + targets.length);
   if (size <= MAX_USER_DATA_BYTES) return;

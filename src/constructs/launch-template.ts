@@ -56,6 +56,7 @@ export function bootSubnetOf(context: Context, server: Server): Value {
 
 function addRevision(context: Context, { identity: { server }, userData, firewall, permissions }: Launch): Value {
   const { spec, createsFirst } = context.group;
+  const { sizeGib, type, iops, throughput, encrypted, kmsKeyArn } = spec.rootVolume;
   const machine = context.once("machine", () =>
     context.main.local(
       "machine",
@@ -64,7 +65,7 @@ function addRevision(context: Context, { identity: { server }, userData, firewal
         // The old eth0 keeps a replaced security group from being deleted until its instance is gone.
         security_group: firewall.securityGroup?.id,
         key_name: spec.keyName,
-        root_volume: rootDiskOf(spec),
+        root_volume: { size: sizeGib, type, iops, throughput, encrypted, kms_key: kmsKeyArn },
         metadata_hop_limit: spec.metadataHopLimit,
         detailed_monitoring: spec.detailedMonitoring || undefined,
         spot: spec.spot || undefined,

@@ -5,6 +5,7 @@ import type { Condition } from "./builder";
 import type { Context } from "./context";
 import type { Identity } from "./identity";
 import { targetGroupOf } from "./targets";
+import type { PinnedVolume } from "./volumes";
 
 export interface UserData {
   /** As EC2 takes it: compressed, in base64. */
@@ -32,7 +33,7 @@ export function addUserData(context: Context, identity: Identity, all: readonly 
     `${label}_exports`,
     hcl`join("", [
   for name, value in ${environment} :
-  format("%s='%s'\\n", name, replace(value, "'", "'\\\\''"))
+  format("%s='%s'\\n", name, replace(value, "'", ${`'"'"'`}))
 ])`,
   );
   const settings = [
@@ -87,7 +88,7 @@ function addSharedParts(context: Context): { head: Value; tail: Value } {
     "FILES=()",
     ...files.map((file) => text`FILES+=('${file}')`),
   ];
-  const agent = call("replace", host.file("attach-eni.sh", agentOf(context.group)), `/${PADDING}/`, "");
+  const agent = agentText(context);
   return {
     head: build.local(
       "boot_settings",
@@ -100,6 +101,12 @@ function addSharedParts(context: Context): { head: Value; tail: Value } {
       "Without comments and indentation, which saves room and lets a comment change without replacing a server.",
     ),
   };
+}
+
+function agentText({ group, host }: Context): Value {
+  const { readable, compact } = agentOf(group);
+  const file = host.file("attach-eni.sh", readable);
+  return compact ? host.file("attach-eni.min.sh", compact) : call("replace", file, `/${PADDING}/`, "");
 }
 
 // cloud-init runs scripts in the order of their names, and the cloud-config's own commands are in one named runcmd.
@@ -126,13 +133,17 @@ function interfaceEntries({ interfaces }: Identity): Text[] {
   );
 }
 
+/** Shorter paths first, so that a volume is mounted before any that is mounted inside it. */
 function volumeEntries({ volumes }: Identity): Text[] {
-  return volumes.map(({ part, id }) =>
-    joinText(
-      [part.name, id, part.deviceName, part.filesystem, part.mountPoint ?? "-", part.owner, part.mountOptions],
-      " ",
-    ),
-  );
+  const depthOf = ({ part }: PinnedVolume): number => part.mountPoint?.split("/").length ?? 0;
+  return volumes
+    .toSorted((left, right) => depthOf(left) - depthOf(right))
+    .map(({ part, id }) =>
+      joinText(
+        [part.name, id, part.deviceName, part.filesystem, part.mountPoint ?? "-", part.owner, part.mountOptions],
+        " ",
+      ),
+    );
 }
 
 /** It makes every instance depend on every server's first interface, so it is there only if it is wanted. */

@@ -1,4 +1,4 @@
-import { agentOf, withoutPadding } from "../boot";
+import { agentOf } from "../boot";
 import { UserError } from "../errors";
 import { type Group, own, type Server, subnetNameOf } from "../spec";
 import { hashOf, type Manifest } from "./manifest";
@@ -58,7 +58,7 @@ function sharedLaunchSettings(group: Group): unknown[] {
   const { sizeGib, type, iops, throughput, deviceName, ...rootKey } = spec.rootVolume;
   const { launchTimeoutSeconds, healthTimeoutSeconds } = spec.rollout;
   const always = [
-    [withoutPadding(agentOf(group)), scripts, launchTimeoutSeconds, healthTimeoutSeconds, spec.egressInterface],
+    [agentOf(group).sent, scripts, launchTimeoutSeconds, healthTimeoutSeconds, spec.egressInterface],
     [spec.name, spec.keyName, spec.spot, spec.placementGroup, spec.tenancy, rootKey, spec.network?.cidr],
     volumes.map((it) => [it.name, it.deviceName, it.filesystem, it.mountPoint, it.owner, it.mountOptions]),
   ];
