@@ -51,7 +51,7 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
     id: resource.id,
     privateIp: resource.get("private_ip"),
     macAddress: resource.get("mac_address"),
-    ipv6Address: part.ipv6 ? resource.get("ipv6_address_list[0]") : undefined,
+    ipv6Address: part.ipv6 ? ipv6AddressOf(context, server, part, resource) : undefined,
     ...(part.elasticIp && addElasticIp(context, server, part, resource)),
   };
 }
@@ -72,8 +72,14 @@ function ipv4Addresses(context: Context, server: Server, part: Interface): Parti
 function ipv6Addresses(context: Context, server: Server, part: Interface): Partial<Arguments<NetworkInterfaceConfig>> {
   if (!part.ipv6) return {};
   if (!own(server.interfaces, part.name)?.ipv6Addresses) return { ipv6AddressCount: 1, enablePrimaryIpv6: true };
-  const ipv6AddressList = at(context.input("ipv6_addresses"), server.name, part.name);
-  return { ipv6AddressListEnabled: true, ipv6AddressList, enablePrimaryIpv6: true };
+  // Not the ordered list, which the provider leaves out when it creates an interface.
+  return { ipv6Addresses: at(context.input("ipv6_addresses"), server.name, part.name) };
+}
+
+/** The address for outputs and records. Of fixed ones it is the first, in whatever order AWS lists them. */
+function ipv6AddressOf(context: Context, server: Server, part: Interface, eni: Ref): Expression {
+  if (!own(server.interfaces, part.name)?.ipv6Addresses) return eni.get("ipv6_address_list[0]");
+  return hcl`${at(context.input("ipv6_addresses"), server.name, part.name)}[0]`;
 }
 
 /** How the boot agent and `berth status` find an interface and learn what it is for. */
