@@ -14,6 +14,8 @@ export interface World {
   groups: Map<string, Group>;
   activities: Activity[];
   targets: Target[];
+  /** By name. */
+  alarms: Map<string, Alarm>;
 }
 
 export type Tags = Record<string, string>;
@@ -189,6 +191,12 @@ export interface Target {
   state: "initial" | "healthy" | "unhealthy" | "unused" | "draining";
 }
 
+export interface Alarm {
+  /** The PutMetricAlarm request. */
+  request: Params;
+  tags: Tags;
+}
+
 export function emptyWorld(): World {
   return {
     instances: new Map(),
@@ -201,6 +209,7 @@ export function emptyWorld(): World {
     groups: new Map(),
     activities: [],
     targets: [],
+    alarms: new Map(),
   };
 }
 

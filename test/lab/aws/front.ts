@@ -5,7 +5,9 @@ import { Faults, type Fault } from "../faults";
 import { isRead, type Call } from "../record";
 import type { Params, World } from "../world";
 import { addressActions } from "./addresses";
+import { alarmActions } from "./alarms";
 import { autoScalingActions } from "./autoscaling";
+import { decodeCbor, renderCbor } from "./cbor";
 import type { Actions, Cloud } from "./cloud";
 import { Dlm } from "./dlm";
 import { instanceActions } from "./instances";
@@ -31,7 +33,14 @@ const SERVICES: Record<string, Actions> = {
   },
   autoscaling: autoScalingActions,
   elasticloadbalancing: targetActions,
+  monitoring: alarmActions,
 };
+
+/** What answering needs to know of a request that came over HTTP. */
+interface Origin {
+  address?: string;
+  cbor?: boolean;
+}
 
 /** The action and parameters of a request, in whichever of AWS's protocols it came. */
 function readRequest(
@@ -45,6 +54,7 @@ function readRequest(
   delete form.Version;
   if (Action) return { action: Action, params: form };
   const named = String(headers["x-amz-target"] ?? "").split(".")[1] ?? /\/operation\/(\w+)/.exec(url)?.[1];
+  if (named && type.includes("cbor")) return { action: named, params: decodeCbor(body) };
   const params = type.includes("json") && body.length ? JSON.parse(body.toString()) : {};
   return { action: named ?? `${method![0]}${method!.slice(1).toLowerCase()} ${url}`, params };
 }
@@ -124,37 +134,45 @@ export class Front {
       service === "dlm"
         ? this.dlm.answer(method, path, call.params)
         : cloud.moto.send(service, call.action, { method, path, headers, body });
-    return this.answer(call, forward, request.socket.remoteAddress?.replace("::ffff:", ""));
+    const address = request.socket.remoteAddress?.replace("::ffff:", "");
+    return this.answer(call, forward, { address, cbor: headers["smithy-protocol"] === "rpc-v2-cbor" });
   }
 
   /** Undefined: the connection is cut. */
-  private async answer(call: Call, forward: () => Promise<Reply>, source?: string): Promise<Reply | undefined> {
+  private async answer(call: Call, forward: () => Promise<Reply>, origin: Origin = {}): Promise<Reply | undefined> {
     const { cloud } = this;
     const { caller, service, action, params } = call;
-    const routed = !cloud.hosts.has(caller) || (await reachesApi(cloud, caller, service, source));
+    const routed = !cloud.hosts.has(caller) || (await reachesApi(cloud, caller, service, origin.address));
     const fault = routed ? this.faults.take(call) : undefined;
     call.fault = fault?.kind;
     if (!routed || fault?.kind === "unreachable") return void (call.outcome = "unreachable");
     if (fault?.kind === "delay") await cloud.sleep(fault.ms);
     if (fault?.kind === "hold") await fault.until(call);
 
-    let reply: Reply;
+    let outcome: Params | Reply | AwsError;
     try {
       const injected = errorOf(fault, service);
       if (injected) throw injected;
       const handler = SERVICES[service]?.[action];
       if (!handler && service === "autoscaling") refuse("InvalidAction", `The lab lacks ${action}`);
       const world = fault?.kind === "stale" ? this.worldAt(Date.now() - fault.ms) : cloud.world;
-      const result = await (handler ? handler(params, { cloud, world, forward }) : forward());
-      reply = result instanceof Reply ? result : renderResult(service, action, result, cloud.quirks.indentXml);
+      outcome = await (handler ? handler(params, { cloud, world, forward }) : forward());
     } catch (error) {
       // A 400, because clients would retry a 500 for minutes.
       if (!(error instanceof AwsError)) cloud.failures.push(error);
-      reply = renderError(service, error instanceof AwsError ? error : new AwsError("LabError", String(error)));
+      outcome = error instanceof AwsError ? error : new AwsError("LabError", String(error));
     }
+    const reply = this.render(call, outcome, origin);
     call.outcome = reply.errorCode ?? "ok";
     if (!isRead(action)) this.remember();
     return fault?.kind === "lost-reply" ? undefined : reply;
+  }
+
+  private render({ service, action }: Call, outcome: Params | Reply | AwsError, { cbor }: Origin): Reply {
+    if (outcome instanceof Reply) return outcome;
+    if (cbor) return renderCbor(outcome);
+    if (outcome instanceof AwsError) return renderError(service, outcome);
+    return renderResult(service, action, outcome, this.cloud.quirks.indentXml);
   }
 
   private remember(): void {
