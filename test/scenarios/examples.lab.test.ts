@@ -1,0 +1,101 @@
+/** The committed modules of the examples, under the tools that a reviewer would run and in the lab. */
+import { cpSync, readdirSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { describe, expect, test } from "@jest/globals";
+import { findTool } from "../../scripts/tools";
+import type { Lab, Params, Workspace } from "../lab";
+import { Deployment, moduleCall, subnetsFor, useLab, viewServer } from "./deployment";
+
+const MODULES = resolve(__dirname, "../../modules-out");
+const EXAMPLES = readdirSync(MODULES);
+const SERVERS: Record<string, string[]> = {
+  cluster: ["a", "b", "c"],
+  "licence-server": ["a"],
+  nat: ["a", "b"],
+  proxy: ["a", "b"],
+};
+
+const shared = useLab();
+
+function workspaceWith(lab: Lab, example: string, folder: string): Workspace {
+  const tf = lab.workspace();
+  cpSync(join(MODULES, example), tf.path(folder), { recursive: true });
+  return tf;
+}
+
+/** What an example needs besides an image and subnets. */
+async function furtherInputs(example: string): Promise<Params> {
+  const { lab, net } = shared;
+  const table = async () => (await lab.call("ec2", "CreateRouteTable", { VpcId: net.vpcId })).routeTable.routeTableId;
+  if (example === "licence-server") return { target_group_arns: { web: await lab.targetGroup({ vpcId: net.vpcId }) } };
+  if (example === "nat") return { route_table_ids: { internet: { a: await table(), b: await table() } } };
+  return {};
+}
+
+describe.each(EXAMPLES)("%s", (example) => {
+  test.each(["terraform", "tofu"] as const)("passes %s fmt and validate without a warning", async (tool) => {
+    const { lab } = shared;
+    const cwd = workspaceWith(lab, example, "group").path("group");
+    const run = async (...args: string[]) => lab.spawn(await findTool(tool), args, { cwd }).done;
+
+    expect(await run("fmt", "-check", "-diff", "-recursive")).toMatchObject({ code: 0, output: "" });
+    expect(await run("init", "-no-color")).toMatchObject({ code: 0, stderr: "" });
+    expect(JSON.parse((await run("validate", "-json")).stdout)).toMatchObject({ valid: true, diagnostics: [] });
+  });
+
+  test("passes tflint", async () => {
+    const { lab } = shared;
+    const cwd = workspaceWith(lab, example, "group").path("group");
+    // The recommended rules, and those of the others that a module can meet.
+    const rules = [
+      "documented_outputs",
+      "documented_variables",
+      "naming_convention",
+      "comment_syntax",
+      "standard_module_structure",
+      "unused_required_providers",
+    ];
+    const args = ["--no-color", ...rules.map((rule) => `--enable-rule=terraform_${rule}`)];
+
+    expect(await lab.spawn(await findTool("tflint"), args, { cwd }).done).toMatchObject({ code: 0, output: "" });
+  });
+
+  test("applies, plans empty afterwards, and refuses to destroy what it protects", async () => {
+    const { lab, net } = shared;
+    const servers = SERVERS[example]!;
+    const inputs = { ami_id: net.images[0], subnet_ids: subnetsFor(net, servers), ...(await furtherInputs(example)) };
+    const tf = workspaceWith(lab, example, "group").write({ "main.tf": moduleCall("group", inputs) });
+
+    const { output } = await tf.apply();
+
+    expect(output).not.toContain("Warning:");
+    expect(servers.filter((server) => viewServer(lab, example, server).whole)).toEqual(servers);
+    expect((await tf.plan()).changes).toEqual({});
+    expect((await tf.tryPlan({ args: ["-destroy"] })).stderr).toContain("Instance cannot be destroyed");
+  });
+});
+
+describe("with the source/destination check off on a primary interface", () => {
+  test.each([
+    ["alone", {}],
+    ["beside a secondary", { inside: {} }],
+  ])("%s, the check is really off and plans stay empty, also after a replacement", async (title, others) => {
+    const { lab, net } = shared;
+    const name = `router-${title.split(" ")[0]}`;
+    const interfaces = { main: { sourceDestCheck: false }, ...others };
+    const inputs = { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]) };
+    const group = new Deployment(
+      lab,
+      { name, mode: "instance", instanceType: "t3.small", servers: ["a"], interfaces },
+      inputs,
+    );
+
+    for (const image of net.images.slice(0, 2)) {
+      await group.set({ ami_id: image }).tf.apply();
+
+      const [primary] = lab.interfaces({ "berth:group": name, "berth:interface": "main" });
+      expect(primary).toMatchObject({ sourceDestCheck: false, attachment: { deviceIndex: 0 } });
+      expect(await group.changes()).toEqual({});
+    }
+  });
+});

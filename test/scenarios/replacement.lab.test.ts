@@ -1,0 +1,191 @@
+/** Replacing the instance of a server whose primary interface is pinned. */
+import { beforeAll, describe, expect, test } from "@jest/globals";
+import type { Spec } from "../../src/spec/schema";
+import type { Span } from "../lab";
+import { Deployment, Hcl, naive, subnetsFor, useLab } from "./deployment";
+
+const shared = useLab();
+
+const STEPS: Record<string, string> = {
+  DeregisterTargets: "deregister",
+  StopInstances: "stop",
+  DetachVolume: "detach",
+  DetachNetworkInterface: "detach",
+  TerminateInstances: "terminate",
+  RunInstances: "launch",
+  StartInstances: "start",
+  AttachVolume: "attach",
+  AttachNetworkInterface: "attach",
+  RegisterTargets: "register",
+};
+
+/** The steps of a replacement in the order in which AWS saw them. A step counts once while it repeats. */
+function stepsOf(span: Span, only = /./): string[] {
+  const calls = span.writes
+    .filter(({ action }) => only.test(action))
+    .map(({ seq, action }) => ({ seq, step: STEPS[action] }));
+  const drained = span.events.filter(({ state }) => state === "removed").map(({ seq }) => ({ seq, step: "drained" }));
+  return [...calls, ...drained]
+    .sort((a, b) => a.seq - b.seq)
+    .flatMap(({ step }) => step ?? [])
+    .filter((step, i, steps) => step !== steps[i - 1]);
+}
+
+test("written the naive way, an image change takes the server apart and then fails", async () => {
+  const { lab, net } = shared;
+  const tf = naive(lab, "licence-server");
+  await tf.apply({ vars: { ami_id: net.images[0], subnet_id: net.subnetIds[0] } });
+
+  const span = lab.mark();
+  const { code, stderr } = await tf.tryApply({ vars: { ami_id: net.images[1] } });
+
+  expect(code).toBe(1);
+  expect(stderr).toContain("InvalidNetworkInterface.InUse");
+  expect(stepsOf(span).sort()).toEqual(["deregister", "detach", "launch"]);
+});
+
+const SPEC = {
+  name: "licence",
+  mode: "instance",
+  instanceType: "t3.small",
+  servers: ["a"],
+  interfaces: { main: { elasticIp: true } },
+  volumes: { data: { sizeGib: 1, mountPoint: "/srv" } },
+  targets: { web: { port: 8080, type: "instance" }, licence: { port: 27000 } },
+  drainSeconds: 2,
+} satisfies Spec;
+
+const callerWith = (vpcId: string): string => `
+resource "aws_lb_target_group" "this" {
+  for_each = { web = "instance", licence = "ip" }
+
+  target_type          = each.value
+  port                 = 8080
+  protocol             = "HTTP"
+  vpc_id               = "${vpcId}"
+  deregistration_delay = 1
+
+  lifecycle {
+    create_before_destroy = true
+  }
+}
+
+resource "terraform_data" "reads_the_outputs" {
+  triggers_replace = [
+    module.group.network_interface_ids,
+    module.group.private_ips,
+    module.group.public_ips,
+    module.group.mac_addresses,
+    module.group.volume_ids,
+  ]
+
+  lifecycle {
+    create_before_destroy = true
+  }
+}`;
+
+describe("our module, beside create-first target groups and a create-first reader of its outputs", () => {
+  let group: Deployment;
+  const registered = () => shared.lab.world.targets.filter(({ state }) => state !== "draining").map(({ id }) => id);
+
+  beforeAll(async () => {
+    const { lab, net } = shared;
+    const inputs = {
+      ami_id: net.images[0],
+      subnet_ids: subnetsFor(net, ["a"]),
+      target_group_arns: new Hcl("{ for name, group in aws_lb_target_group.this : name => group.arn }"),
+    };
+    group = new Deployment(lab, SPEC, inputs, { "caller.tf": callerWith(net.vpcId) });
+    await group.tf.apply();
+  });
+
+  test("an image change runs in order and keeps the interface, MAC, addresses and volume", async () => {
+    const { lab, net } = shared;
+    const before = group.server("a");
+    const outputs = await group.outputs();
+    const span = lab.mark();
+
+    await group.set({ ami_id: net.images[1] }).tf.apply();
+
+    expect(stepsOf(span)).toEqual([
+      "deregister",
+      "drained",
+      "stop",
+      "detach",
+      "terminate",
+      "launch",
+      "attach",
+      "register",
+    ]);
+    expect(span.writes.filter(({ outcome }) => outcome !== "ok")).toEqual([]);
+    const after = group.server("a");
+    expect(after).toMatchObject({ instance: { imageId: net.images[1] }, identity: before.identity, whole: true });
+    const { id, mac, privateIps, elasticIp } = after.identity.interfaces.main!;
+    expect(registered().sort()).toEqual([privateIps[0], after.instance!.id]);
+    expect(await group.outputs()).toEqual(outputs);
+    expect(outputs).toMatchObject({
+      network_interface_ids: { a: { main: id } },
+      mac_addresses: { a: { main: mac } },
+      private_ips: { a: { main: privateIps[0] } },
+      public_ips: { a: { main: elasticIp ?? "an Elastic IP" } },
+      volume_ids: { a: after.identity.volumes },
+    });
+    expect(await group.changes()).toEqual({});
+  });
+
+  test("a tag edit deregisters nothing", async () => {
+    const before = group.server("a");
+    const span = shared.lab.mark();
+
+    await group.set({ tags: { team: "tools" } }).tf.apply();
+
+    expect(stepsOf(span)).toEqual([]);
+    expect(group.server("a")).toEqual(before);
+    expect(shared.lab.instances({ team: "tools" })).toMatchObject([{ id: before.instance!.id }]);
+  });
+
+  test("a new instance type drains before the restart", async () => {
+    const before = group.server("a");
+    const span = shared.lab.mark();
+
+    await group.set({ instance_type: "t3.medium" }).tf.apply();
+
+    expect(stepsOf(span)).toEqual(["deregister", "drained", "stop", "start", "register"]);
+    expect(group.server("a")).toEqual({ ...before, instance: { ...before.instance, type: "t3.medium" } });
+  });
+
+  test("adding a secondary interface replaces no instance", async () => {
+    const before = group.server("a");
+    const span = shared.lab.mark();
+
+    await group.regenerate({ interfaces: { ...SPEC.interfaces, sync: {} } }).tf.apply();
+
+    expect(stepsOf(span, /Instances$/).filter((step) => step !== "drained")).toEqual([]);
+    const after = group.server("a");
+    expect(after).toMatchObject(before);
+    expect(Object.keys(after.identity.interfaces)).toEqual(["main", "sync"]);
+  });
+
+  test("changing the primary interface replaces the instance, and the rest of the identity stays", async () => {
+    const before = group.server("a");
+    const span = shared.lab.mark();
+
+    await group.set({ private_ips: { a: { main: "10.0.0.27" } } }).tf.apply();
+
+    const steps = stepsOf(span);
+    expect(steps.slice(0, 2)).toEqual(["deregister", "drained"]);
+    expect(steps.slice(-4)).toEqual(["terminate", "launch", "attach", "register"]);
+    const after = group.server("a");
+    const { main, sync } = before.identity.interfaces;
+    expect(after.instance!.id).not.toBe(before.instance!.id);
+    expect(after).toMatchObject({
+      whole: true,
+      identity: {
+        interfaces: { main: { privateIps: ["10.0.0.27"], elasticIp: main!.elasticIp }, sync },
+        volumes: before.identity.volumes,
+      },
+    });
+    expect(registered().sort()).toEqual(["10.0.0.27", after.instance!.id]);
+    expect(await group.changes()).toEqual({});
+  });
+});
