@@ -1,12 +1,12 @@
 // Things that only one object can have at a time, and whether the old holder lets go before the new one asks.
-import { append } from "../collections";
+import { indexBy } from "../collections";
 import type { Problem } from "../finding";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
 import { causeOfCreateFirst } from "./create-first";
 import { destroy, precedes, type Step, write } from "./order";
 import { capacityOf, type Moment, templateOf } from "./servers";
-import { outlookOf } from "./unknowns";
+import { doubtOf, type Hidden, type Outlook, outlookOf } from "./unknowns";
 
 /** Where a resource type names an exclusive thing. */
 export interface Slot {
@@ -18,9 +18,14 @@ export interface Slot {
   readonly scope?: readonly string[];
   /** Slots compete only with those of the same pool. @default one pool for the whole rule */
   readonly pool?: string;
+  /** What AWS assumes for an argument of the scope that is left out. */
+  readonly defaults?: Readonly<Record<string, (plan: Plan, resource: Resource) => string | undefined>>;
+  /** Leaves out a resource that neither holds nor asks. */
+  skips?(plan: Plan, resource: Resource): boolean;
 }
 
-export interface Conflict {
+export interface Conflict<S extends Slot = Slot> {
+  readonly slot: S;
   readonly claimant: Resource;
   readonly holder: Resource;
   readonly value: string;
@@ -28,54 +33,52 @@ export interface Conflict {
   readonly release: "later" | "unordered" | "never";
   /** The launch template that makes the claim. */
   readonly template?: Resource;
-  /** What hides the claimed value, which is then only presumed to be today's. */
-  readonly hiddenBy?: Resource;
+  /** Set where the claimed value is unknown, and presumed to be today's. */
+  readonly hidden?: Hidden;
 }
 
-interface Claim extends Pick<Conflict, "value" | "template" | "hiddenBy"> {
+interface Claim extends Pick<Conflict, "value" | "template" | "hidden"> {
   readonly key: string;
 }
 
 /** The steps, any one of which frees what `holder` has. */
 export type Releases = (holder: Resource) => Step[];
 
-export function* conflictsOver(
+/** At most one for each claimant. */
+export function conflictsOver<S extends Slot>(
   plan: Plan,
-  slots: readonly Slot[],
+  slots: readonly S[],
   releases: Releases = (holder) => (holder.destroys ? [destroy(holder)] : []),
-): Generator<Conflict> {
-  const members = slots.flatMap((slot) => plan.ofType(slot.type).map((resource) => ({ slot, resource })));
+): Conflict<S>[] {
+  const members = slots.flatMap((slot) =>
+    plan.ofType(slot.type).flatMap((resource) => (slot.skips?.(plan, resource) ? [] : { slot, resource })),
+  );
   const wanted = members
     .filter(({ resource }) => resource.isWritten)
-    .map(({ slot, resource }) => ({ resource, claims: newClaims(plan, slot, resource) }))
-    .filter(({ claims }) => claims.length > 0);
-  if (wanted.length === 0) return;
+    .flatMap(({ slot, resource }) => newClaims(plan, slot, resource).map((claim) => ({ slot, resource, claim })));
+  if (wanted.length === 0) return [];
 
-  const holdings = new Map<string, { holder: Resource; steps: () => Step[] }[]>();
-  for (const { slot, resource: holder } of members) {
-    for (const { key } of claimsOf(plan, slot, holder, "before")) {
-      const drops = (): boolean => !claimsOf(plan, slot, holder, "after").some((claim) => claim.key === key);
-      const steps = (): Step[] => [...releases(holder), ...(holder.updates && drops() ? [write(holder)] : [])];
-      append(holdings, key, { holder, steps });
-    }
-  }
-
+  const holders = indexBy(members, ({ slot, resource }) => claimsOf(plan, slot, resource, "before").map(keyOf));
   const granted = new Map<string, Resource>();
-  for (const { resource: claimant, claims } of wanted) {
-    for (const { key, ...claim } of claims) {
-      const rivals = (holdings.get(key) ?? []).filter(({ holder }) => sharePlace(plan, claimant, holder));
-      const waits = rivals.map(({ holder, steps }) => ({ holder, release: releaseOf(plan, steps(), claimant) }));
-      const blocking = waits.filter(({ release }) => release !== undefined);
-      const { holder, release } = blocking.find((it) => it.holder === claimant) ?? blocking[0] ?? {};
-      const other = granted.get(key);
+  const conflicts = new Map<Resource, Conflict<S>>();
+  for (const { slot, resource: claimant, claim } of wanted) {
+    const obstacles = (holders.get(claim.key) ?? []).flatMap(({ slot: held, resource: holder }) => {
+      if (!sharePlace(plan, claimant, holder)) return [];
+      const drops = holder.updates && !claimsOf(plan, held, holder, "after").map(keyOf).includes(claim.key);
+      const release = releaseOf(plan, [...releases(holder), ...(drops ? [write(holder)] : [])], claimant);
+      return release ? { holder, release } : [];
+    });
+    const rival = granted.get(claim.key);
+    if (rival && sharePlace(plan, claimant, rival)) obstacles.push({ holder: rival, release: "never" });
+    if (!rival && !claim.hidden) granted.set(claim.key, claimant);
 
-      if (holder && release) yield { ...claim, claimant, holder, release };
-      else if (other && sharePlace(plan, claimant, other))
-        yield { ...claim, claimant, holder: other, release: "never" };
-      if (!other && !claim.hiddenBy) granted.set(key, claimant);
-    }
+    const obstacle = obstacles.find(({ holder }) => holder === claimant) ?? obstacles[0];
+    if (obstacle && !conflicts.has(claimant)) conflicts.set(claimant, { ...claim, ...obstacle, slot, claimant });
   }
+  return [...conflicts.values()];
 }
+
+const keyOf = ({ key }: Claim): string => key;
 
 /** How a rule words its conflicts. */
 export interface Wording {
@@ -86,19 +89,23 @@ export interface Wording {
   readonly instead?: string;
 }
 
-export function describeConflict(plan: Plan, conflict: Conflict, { thing, outcome, instead }: Wording): Problem {
-  const { claimant, holder, template, hiddenBy } = conflict;
+export function describeConflict(
+  plan: Plan,
+  conflict: Omit<Conflict, "slot">,
+  { thing, outcome, instead }: Wording,
+): Problem {
+  const { claimant, holder, template, hidden } = conflict;
   const asks = `asks for ${thing} ${plan.show(conflict.value)}${template ? ` through ${template}` : ""}`;
-  const doubt = hiddenBy ? `The value is unknown until ${hiddenBy} is resolved. If it stays as it is: ` : "";
-  const common = { resource: claimant, severity: hiddenBy && ("note" as const) };
+  const { preface, severity } = doubtOf(hidden);
+  const common = { resource: claimant, severity };
 
   if (holder.address === claimant.address) {
     const cause = causeOfCreateFirst(plan, claimant);
     const old = holder.isDeposed ? "a deposed one" : "the old one";
     return {
       ...common,
-      related: [...cause.related, template, hiddenBy],
-      message: `${doubt}The new object is created first and ${asks} while ${old} still holds it. ${outcome} ${cause.explanation}`,
+      related: [...cause.related, template, hidden?.source],
+      message: `${preface}The new object is created first and ${asks} while ${old} still holds it. ${outcome} ${cause.explanation}`,
       fix: instead ? `${instead} Otherwise: ${cause.remedy}` : cause.remedy,
     };
   }
@@ -109,8 +116,8 @@ export function describeConflict(plan: Plan, conflict: Conflict, { thing, outcom
   }[conflict.release];
   return {
     ...common,
-    related: [holder, template, hiddenBy],
-    message: `${doubt}It ${asks}, but ${story} ${outcome}`,
+    related: [holder, template, hidden?.source],
+    message: `${preface}It ${asks}, but ${story} ${outcome}`,
     fix,
   };
 }
@@ -138,30 +145,32 @@ function newClaims(plan: Plan, slot: Slot, resource: Resource): Claim[] {
 }
 
 function claimsOf(plan: Plan, slot: Slot, resource: Resource, moment: Moment): Claim[] {
-  if (!resource.json.change[moment] || capacityOf(resource, moment) === 0) return [];
+  if (!resource.json.change[moment]) return [];
+  const outlookAt = (owner: Resource, path: string): Outlook =>
+    moment === "after" ? outlookOf(plan, owner, path) : { kind: "known" };
 
   let prefix = slot.pool ?? "";
-  let scopeHiddenBy: Resource | undefined;
+  let hiddenScope: Hidden | undefined;
   for (const path of slot.scope ?? []) {
-    const outlook = moment === "after" ? outlookOf(plan, resource, path) : undefined;
-    if (outlook?.kind === "new") return [];
-    if (outlook?.kind === "hidden") scopeHiddenBy = outlook.source;
-    const values = outlook?.kind === "known" ? resource.after(path) : resource.before(path);
+    const outlook = outlookAt(resource, path);
+    if (outlook.kind === "new") return [];
+    if (outlook.kind === "hidden") hiddenScope = outlook;
     // State has 0 for a number that was left out.
-    prefix += `\n${values.filter((value) => value !== "0").join()}`;
+    const values = resource[outlook.kind === "known" ? moment : "before"](path).filter((value) => value !== "0");
+    prefix += `\n${values.join() || (slot.defaults?.[path]?.(plan, resource) ?? "")}`;
   }
 
   const claims = new Map<string, Claim>();
   const read = (owner: Resource, path: string, template?: Resource): void => {
-    const outlook = moment === "after" ? outlookOf(plan, owner, path) : undefined;
-    const hiddenBy = outlook?.kind === "hidden" ? outlook.source : undefined;
-    for (const value of hiddenBy ? owner.before(path) : owner[moment](path)) {
+    const outlook = outlookAt(owner, path);
+    const hidden = outlook.kind === "hidden" ? outlook : undefined;
+    for (const value of owner[hidden ? "before" : moment](path)) {
       const key = `${prefix}\n${value}`;
-      if (!claims.has(key)) claims.set(key, { key, value, template, hiddenBy: hiddenBy ?? scopeHiddenBy });
+      if (!claims.has(key)) claims.set(key, { key, value, template, hidden: hidden ?? hiddenScope });
     }
   };
   for (const path of slot.paths) read(resource, path);
-  const template = slot.templatePaths && templateOf(plan, resource, moment);
+  const template = slot.templatePaths && capacityOf(resource, moment) > 0 && templateOf(plan, resource, moment);
   if (template) for (const path of slot.templatePaths) read(template, path, template);
   return [...claims.values()];
 }

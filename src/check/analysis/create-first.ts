@@ -24,7 +24,7 @@ export function createsFirst(plan: Plan, resource: Resource): boolean | undefine
 /** Signs, short of proof, that a block or something that depends on it is create-first. */
 export function looksCreateFirst(plan: Plan, resource: Resource): boolean {
   const dependents = plan.dependentsOf(resource.block).flatMap((block) => plan.instancesOf(block).slice(0, 1));
-  return resource.was("name_prefix") !== undefined || dependents.some(isUsuallyCreateFirst);
+  return hasOwnNamePrefix(resource) || dependents.some(isUsuallyCreateFirst);
 }
 
 /** Why a resource is create-first, and how to end that. */
@@ -84,7 +84,11 @@ function suspectsOf(plan: Plan, block: string): Suspects {
   const origins = [...proven].filter((it) => !plan.dependentsOf(it).some((next) => proven.has(next)));
   if (plan.lifecycles && origins.length > 0) return { blocks: origins, isCertain: true };
 
-  const open = samples.filter((it) => createsFirst(plan, it) === undefined);
+  // State from before the setting was added clears nobody.
+  const isNewSetting = plan.instancesOf(block).some((it) => plan.lifecycles?.createsFirst(it, it.was("id")) === false);
+  const isOpen = (it: Resource): boolean =>
+    isNewSetting ? !factsOf(plan).destroyFirst.has(it.block) : createsFirst(plan, it) === undefined;
+  const open = samples.filter(isOpen);
   const usual = open.filter(isUsuallyCreateFirst).map((it) => it.block);
   return { blocks: [...new Set([...origins, ...usual, ...open.map((it) => it.block)])], isCertain: false };
 }
@@ -109,8 +113,12 @@ function directDependenciesOf(plan: Plan, block: string): readonly string[] {
 }
 
 function isUsuallyCreateFirst(resource: Resource): boolean {
-  const prefix = resource.was("name_prefix") ?? resource.willBe("name_prefix") ?? "terraform-";
-  return USUALLY_CREATE_FIRST.test(resource.type) || !["terraform-", "tf-"].includes(prefix);
+  return USUALLY_CREATE_FIRST.test(resource.type) || hasOwnNamePrefix(resource);
+}
+
+// The provider fills in one of these where a resource has no name at all.
+function hasOwnNamePrefix(resource: Resource): boolean {
+  return !["terraform-", "tf-"].includes(resource.willBe("name_prefix") ?? resource.was("name_prefix") ?? "tf-");
 }
 
 /** What the order of the plan's replacements proves about whole blocks. */

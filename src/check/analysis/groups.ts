@@ -56,6 +56,9 @@ const isServerBlock = (block: string): boolean => /(^|\.)aws_instance\.[^.]+$/.t
 export function stemOf(name: string): string {
   return name
     .replace(/_[0-9A-F]{8}$/, "")
-    .replace(/(?<=^|[._-])(?:[a-z]|primary|secondary)(?=$|[._-])|\d+[a-z]?(?=$|[._-])|(?<=[a-z])[A-Z](?=$|[._-])/g, "")
+    .replace(
+      /(?<=^|[._-])(?:[a-z]|primary|secondary|standby|one|two|three|first|second|third|blue|green)(?=$|[._-])|\d+[a-z]?(?=$|[._-])|(?<=[a-z])[A-Z](?=$|[._-])/g,
+      "",
+    )
     .replace(/[_-]+(?=$|[._-])/g, "");
 }

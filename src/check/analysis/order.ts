@@ -69,7 +69,7 @@ class Graph {
     const shared = {
       block: sample.block,
       createsFirst: sample.destroys && createsFirst(this.plan, sample) === true,
-      priorDependencies: priorDependenciesOf(resources),
+      priorDependencies: sample.json.change.before ? priorDependenciesOf(resources) : this.closureOf(sample.block),
     };
     const writing: Node | undefined = sample.isWritten ? { ...shared, kind: "write" } : undefined;
     const destroying: Node | undefined = sample.destroys ? { ...shared, kind: "destroy", twin: writing } : undefined;
@@ -79,6 +79,13 @@ class Graph {
       if (destroying) this.nodes.destroy.set(resource, destroying);
     }
     return [writing, destroying].filter((node) => node !== undefined);
+  }
+
+  /** Where there is no state to read dependencies from, Terraform takes them from the configuration. */
+  private closureOf(block: string): Set<string> {
+    const blocks = new Set(this.plan.dependenciesOf(block));
+    for (const member of blocks) for (const next of this.plan.dependenciesOf(member)) blocks.add(next);
+    return blocks;
   }
 
   /** With a fence, only a path that passes a step outside it counts. */

@@ -1,6 +1,7 @@
 import { indexBy, once } from "../collections";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
+import type { Moment } from "./servers";
 
 /** For each type, the arguments in which the same object at a new address would not differ. */
 const LIKENESS: Record<string, readonly string[]> = {
@@ -17,27 +18,32 @@ export const renamesIn = once((plan: Plan) => {
     const resources = plan.ofType(type);
     const gone = resources.filter((it) => it.destroys && !it.creates && !it.isDeposed);
     const arrivals = new Set(gone.length > 0 ? resources.filter((it) => it.creates && !it.destroys) : []);
-    const isAlike = (from: Resource, to: Resource): boolean =>
-      paths.every((path) => to.after(path).length === 0 || to.after(path).join() === from.before(path).join());
+    // What a new object leaves to AWS is no evidence, so each is compared by the arguments that it has.
+    const byArguments = indexBy(arrivals, (it) => [paths.filter((path) => it.after(path).length > 0).join()]);
 
     // From the best evidence to the weakest, so that count to for_each pairs the right ones.
     for (const clue of CLUES) {
-      const candidates = indexBy(arrivals, (it) => [clue(it, "after")]);
-      for (const from of gone.filter((it) => !renames.has(it))) {
-        const key = clue(from, "before");
-        const queue = (key !== undefined && candidates.get(key)) || [];
-        const position = queue.findIndex((to) => isAlike(from, to));
-        const [to] = position < 0 ? [] : queue.splice(position, 1);
-        if (!to) continue;
-        renames.set(from, to);
-        arrivals.delete(to);
+      for (const [names, candidates] of byArguments) {
+        const keyOf = (it: Resource, moment: Moment): string | undefined => {
+          const key = clue(it, moment);
+          return key === undefined
+            ? key
+            : JSON.stringify([key, names && names.split(",").map((path) => it[moment](path))]);
+        };
+        const stacks = indexBy(candidates.filter((it) => arrivals.has(it)).reverse(), (it) => [keyOf(it, "after")]);
+        for (const from of gone.filter((it) => !renames.has(it))) {
+          const to = stacks.get(keyOf(from, "before") ?? "")?.pop();
+          if (!to) continue;
+          renames.set(from, to);
+          arrivals.delete(to);
+        }
       }
     }
   }
   return renames;
 });
 
-type Clue = (resource: Resource, moment: "before" | "after") => string | undefined;
+type Clue = (resource: Resource, moment: Moment) => string | undefined;
 
 const CLUES: readonly Clue[] = [
   (it, moment) => it[moment]("private_ips")[0] ?? it[moment]("private_ip")[0],

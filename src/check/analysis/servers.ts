@@ -40,6 +40,20 @@ export function capacityOf(resource: Resource, moment: Moment): number {
   return Number(resource[moment]("desired_capacity")[0] ?? resource[moment]("min_size")[0] ?? 1);
 }
 
+/** Whether the update of an Auto Scaling group makes the provider start an instance refresh. */
+export function startsRefresh(group: Resource): boolean {
+  if (!group.updates || group.after("instance_refresh").length === 0 || capacityOf(group, "before") === 0) return false;
+  const triggers = ["launch_template", "launch_configuration", "mixed_instances_policy"];
+  return [...triggers, ...group.after("instance_refresh.triggers")].some((path) => group.changes(path));
+}
+
+/** Whether an instance refresh waits for each new instance before it terminates an old one. */
+export function launchesFirst(group: Resource): boolean {
+  const preferences = "instance_refresh.preferences";
+  const policy = group.after(preferences).length > 0 ? preferences : "instance_maintenance_policy";
+  return group.willBe(`${policy}.min_healthy_percentage`) === "100";
+}
+
 export function isRunning(instance: Resource): boolean {
   return ["running", "pending"].includes(instance.was("instance_state") ?? "running");
 }

@@ -1,45 +1,84 @@
+import { once } from "../collections";
+import type { Problem } from "../finding";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
+
+/** Hidden by `source`, and it may well turn out as it is today. */
+export interface Hidden {
+  readonly kind: "hidden";
+  readonly source: Resource;
+  /** Nothing in the plan could change it. */
+  readonly isSteady: boolean;
+}
 
 /** What to expect of an argument once the apply has computed it. */
 export type Outlook =
   | { readonly kind: "known" }
-  /** Not configured: AWS chooses. */
+  /** Not configured, so AWS chooses, or computed from nothing that the plan shows. */
   | { readonly kind: "unset" }
   /** Taken from an object that this plan creates or changes, so it differs from today's. */
   | { readonly kind: "new"; readonly source: Resource }
-  /** Hidden by `source`, and it may well turn out as it is today. */
-  | { readonly kind: "hidden"; readonly source: Resource };
+  | Hidden;
 
 /** Attributes that a replacement makes unknown but seldom changes. */
-const STEADY = new Set(["availability_zone", "availability_zone_id", "vpc_id", "subnet_id", "owner_id", "zone_id"]);
+const SELDOM_NEW = new Set(["availability_zone", "availability_zone_id", "vpc_id", "subnet_id", "owner_id", "zone_id"]);
 
 export function outlookOf(plan: Plan, resource: Resource, path: string): Outlook {
   if (!resource.isUnknown(path)) return { kind: "known" };
-
   const trace = plan.configuration.trace(resource.block, path);
   if (!trace && !isDynamicBlock(resource, path)) return { kind: "unset" };
 
-  const sources = [...(trace?.sources ?? [])];
-  if (trace?.isPartial ?? true) sources.push(...[...plan.dependenciesOf(resource.block)].map((block) => ({ block })));
+  const today = resource.was(path);
+  const outlooks = (trace?.sources ?? []).flatMap(({ block, attribute }) => {
+    const source = pendingIn(plan, block, resource, attribute);
+    return source ? [judge(plan, source, attribute ?? source.attributeThatWas(today), today)] : [];
+  });
 
-  let hidden: Outlook | undefined;
-  for (const { block, attribute } of sources) {
-    const source = plan.counterpart(block, resource);
-    if (!source || !(source.isWritten || source.isDeferred)) continue;
-    if (!source.isUnknown(attribute ?? "")) continue;
-    if (!hides(source, attribute ?? path, resource.was(path))) return { kind: "new", source };
-    hidden ??= { kind: "hidden", source };
+  // Behind a local value may be any of its dependencies. One that is replaced counts if it had today's value.
+  let lastResort: Outlook = { kind: "unset" };
+  for (const block of (trace?.isPartial ?? true) ? plan.dependenciesOf(resource.block) : []) {
+    const source = pendingIn(plan, block, resource);
+    if (!source) continue;
+    const attribute = source.attributeThatWas(today);
+    const outlook = judge(plan, source, attribute, today);
+    if (outlook.kind === "hidden") outlooks.push({ ...outlook, isSteady: outlook.isSteady && !source.isData });
+    else if (attribute !== undefined || !source.json.change.before) outlooks.push(outlook);
+    else lastResort = outlook;
   }
-  return hidden ?? { kind: "unset" };
+  return outlooks.find(({ kind }) => kind === "new") ?? outlooks[0] ?? lastResort;
 }
 
-function hides(source: Resource, attribute: string, today: string | undefined): boolean {
-  if (source.isDeferred) return true;
-  if (source.creates) return source.isReplaced && STEADY.has(attribute);
-  // Any edit of a terraform_data's input makes all of its output unknown.
-  return source.type === "terraform_data" && today !== undefined && source.after("input").includes(today);
+/** How a finding that rests on a hidden value begins, and how grave it can be. */
+export function doubtOf(hidden: Hidden | undefined): { preface: string } & Pick<Problem, "severity"> {
+  if (!hidden) return { preface: "" };
+  const unknown = `A value is unknown until ${hidden.source} is resolved`;
+  return hidden.isSteady
+    ? { preface: `${unknown}, but nothing in this plan suggests that it changes. ` }
+    : { preface: `${unknown}. If it stays as it is: `, severity: "note" };
 }
+
+/** The instance of `block` from which `near` could get an unknown value. */
+function pendingIn(plan: Plan, block: string, near: Resource, attribute = ""): Resource | undefined {
+  const isPending = (it?: Resource): boolean => !!it && (it.isWritten || it.isDeferred) && it.isUnknown(attribute);
+  return [plan.counterpart(block, near), plan.pendingInstanceOf(block)].find(isPending);
+}
+
+function judge(plan: Plan, source: Resource, attribute: string | undefined, today: string | undefined): Outlook {
+  if (source.isDeferred) {
+    const isOnlyLate = source.reason === "read_because_dependency_pending";
+    return { kind: "hidden", source, isSteady: isOnlyLate && !writtenTypes(plan).has(source.type) };
+  }
+  // Any change to a terraform_data makes all of its output unknown, though that is only a copy of its input.
+  if (source.type === "terraform_data" && (attribute ?? "output") === "output") {
+    const isSame = !source.changes("input") || source.after("input").includes(today ?? "");
+    if (isSame && source.after("input").length > 0) return { kind: "hidden", source, isSteady: true };
+  }
+  const isHidden = source.isReplaced && SELDOM_NEW.has(attribute ?? "");
+  return isHidden ? { kind: "hidden", source, isSteady: false } : { kind: "new", source };
+}
+
+/** A look-up of one of these types may find something other than it did. */
+const writtenTypes = once((plan: Plan) => new Set(plan.resources.filter((it) => it.isWritten).map((it) => it.type)));
 
 // A block that is not configured at all is unknown as a whole. One with known parts must have been written somewhere.
 function isDynamicBlock(resource: Resource, path: string): boolean {

@@ -51,6 +51,8 @@ export interface Wording {
   readonly outcome: string;
   /** How to make the users move before a replaced object is deleted. */
   readonly reorder: string;
+  /** How to move the users that this plan leaves, where the usual advice does not fit. */
+  readonly dislodge?: string;
 }
 
 export function* describeUses(plan: Plan, target: Resource, uses: readonly Use[], words: Wording): Generator<Problem> {
@@ -65,8 +67,9 @@ export function* describeUses(plan: Plan, target: Resource, uses: readonly Use[]
       related: [...never, ...later],
       message: `It is deleted, but this plan leaves it in use by ${list(never)}. ${words.outcome}`,
       fix:
+        words.dislodge ??
         `Change or remove ${list(never)} first. A user that the plan does not move usually has the id written out, ` +
-        "or the argument in ignore_changes.",
+          "or the argument in ignore_changes.",
     };
   } else if (later.length > 0) {
     const assumption =

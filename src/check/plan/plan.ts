@@ -15,6 +15,7 @@ export class Plan {
   private readonly byBlock: Map<string, Resource[]>;
   private readonly byValue = new Map<string, Map<string, Resource[]>>();
   private readonly byKey = new Map<string, Map<string, Resource[]>>();
+  private readonly pending = new Map<string, Resource | undefined>();
   private readonly dependencies = new Map<string, ReadonlySet<string>>();
   private dependents?: Map<string, string[]>;
   private isSecret?: (value: string) => boolean;
@@ -54,22 +55,25 @@ export class Plan {
   counterpart(block: string, near: Resource): Resource | undefined {
     const instances = this.instancesOf(block);
     if (instances.length <= 1) return instances[0];
-    const index = cached(this.byKey, block, () =>
-      indexBy(instances, (it) => [keysOf(it.address).join(""), it.creates || it.isDeferred ? "pending" : undefined]),
-    );
+    const index = cached(this.byKey, block, () => indexBy(instances, (it) => [keysOf(it.address).join("")]));
     const keys = keysOf(near.address);
-    const candidates = [keys.join(""), ...keys, `${keys.join("")}[0]`, "pending"];
-    return candidates.map((key) => index.get(key)?.[0]).find(Boolean) ?? instances[0];
+    const candidates = [keys.join(""), ...keys, `${keys.join("")}[0]`];
+    return candidates.map((key) => index.get(key)?.[0]).find(Boolean) ?? this.pendingInstanceOf(block) ?? instances[0];
   }
 
-  /** The blocks that it depends on. State lists them all; for a new block there is only what its arguments show. */
+  /** An instance of `block` whose values the apply has yet to produce. */
+  pendingInstanceOf(block: string): Resource | undefined {
+    return cached(this.pending, block, () => {
+      const instances = this.instancesOf(block);
+      return instances.find((it) => it.creates || it.isDeferred) ?? instances.find((it) => it.updates);
+    });
+  }
+
+  /** The blocks that it depends on. State lists them all; of a new dependency there is only what the arguments show. */
   dependenciesOf(block: string): ReadonlySet<string> {
     return cached(this.dependencies, block, () => {
-      const instances = this.instancesOf(block);
-      const blocks = priorDependenciesOf(instances);
-      if (instances.some((it) => it.priorDependencies.length === 0)) {
-        for (const dependency of this.configuration.dependenciesOf(block)) blocks.add(dependency);
-      }
+      const blocks = priorDependenciesOf(this.instancesOf(block));
+      for (const dependency of this.configuration.dependenciesOf(block)) blocks.add(dependency);
       blocks.delete(block);
       return blocks;
     });

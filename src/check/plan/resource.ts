@@ -105,6 +105,13 @@ export class Resource {
     return isMarked(this.json.change.after_unknown, stepsOf(path), 0);
   }
 
+  /** The attribute that has `value` today and is unknown after the apply, such as the id of what is replaced. */
+  attributeThatWas(value: string | undefined): string | undefined {
+    const { before, after_unknown: unknown } = this.json.change;
+    if (value === undefined || !isRecord(before) || !isRecord(unknown)) return undefined;
+    return Object.keys(unknown).find((name) => before[name] === value && unknown[name] === true);
+  }
+
   changes(path: string): boolean {
     return this.isUnknown(path) || this.before(path).join() !== this.after(path).join();
   }

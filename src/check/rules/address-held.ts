@@ -1,12 +1,14 @@
 import { conflictsOver, describeConflict, type Slot } from "../analysis/claims";
 import type { Rule } from "../finding";
+import type { Plan } from "../plan/plan";
+import type { Resource } from "../plan/resource";
 
 const scope = ["subnet_id"];
 const IN_INSTANCE = ["private_ip", "secondary_private_ips", "ipv6_addresses"];
 const IN_TEMPLATE = ["private_ip_address", "ipv4_addresses", "ipv6_addresses"].map((it) => `network_interfaces.${it}`);
 
 const PRIVATE_SLOTS: readonly Slot[] = [
-  { type: "aws_instance", paths: IN_INSTANCE, templatePaths: IN_TEMPLATE, scope },
+  { type: "aws_instance", paths: IN_INSTANCE, templatePaths: IN_TEMPLATE, scope, skips: onlyMirrors },
   { type: "aws_spot_instance_request", paths: IN_INSTANCE, scope },
   { type: "aws_autoscaling_group", paths: [], templatePaths: IN_TEMPLATE, scope: ["vpc_zone_identifier"] },
   {
@@ -24,6 +26,14 @@ const ELASTIC_SLOTS: readonly Slot[] = [
   { type: "aws_nat_gateway", paths: ["allocation_id", "secondary_allocation_ids"] },
   { type: "aws_lb", paths: ["subnet_mapping.allocation_id"] },
 ];
+
+/** A pinned instance reads its addresses back from the interface, which is judged itself. */
+function onlyMirrors(plan: Plan, instance: Resource): boolean {
+  return (
+    !instance.creates &&
+    plan.withId("aws_network_interface", instance.was("primary_network_interface_id")) !== undefined
+  );
+}
 
 export const addressHeld: Rule = {
   id: "address-held",

@@ -1,24 +1,26 @@
-import { indexBy } from "../collections";
+import { indexBy, isRecord } from "../collections";
 import type { Rule } from "../finding";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
 import { list } from "../wording";
 
-/** For each type, the arguments that say which server an instance of it belongs to. */
+/** For each type, the arguments that say which server an instance of it belongs to. Any tag may do so too. */
 const IDENTITY: Record<string, readonly string[]> = {
   aws_autoscaling_group: ["name"],
-  aws_ebs_volume: ["tags.Name"],
-  aws_eip: ["tags.Name", "network_interface", "instance"],
+  aws_ebs_volume: ["availability_zone", "snapshot_id"],
+  aws_eip: ["network_interface", "instance"],
   aws_eip_association: ["allocation_id", "network_interface_id"],
   aws_instance: [
-    "tags.Name",
     "private_ip",
     "primary_network_interface.network_interface_id",
     "network_interface.network_interface_id",
+    "subnet_id",
+    "user_data",
   ],
-  aws_network_interface: ["tags.Name", "private_ips", "private_ip_list", "description"],
+  aws_network_interface: ["private_ips", "private_ip_list", "description", "subnet_id"],
   aws_network_interface_attachment: ["network_interface_id"],
   aws_route53_record: ["name"],
+  aws_subnet: ["cidr_block"],
   aws_volume_attachment: ["volume_id"],
 };
 
@@ -30,7 +32,12 @@ export const countShift: Rule = {
     for (const [type, paths] of Object.entries(IDENTITY)) {
       const counted = plan.ofType(type).filter((it) => !it.isDeposed && /\[\d+\]/.test(it.address));
       for (const siblings of indexBy(counted, (it) => [it.address.replace(/\[\d+\]/g, "[]")]).values()) {
-        const shifts = paths.flatMap((path) => shiftsOf(plan, siblings, path));
+        // A list that keeps its length may have been reordered, but more often a role has been handed on.
+        const isResized = siblings.some((it) => it.creates !== it.destroys);
+        const tags = isResized ? tagPathsOf(siblings) : ["tags.Name"];
+        // One argument tells the story, and the others would repeat it.
+        const shifts =
+          [...tags, ...paths].map((path) => shiftsOf(plan, siblings, path)).find((it) => it.length > 0) ?? [];
         const [first] = shifts;
         if (!first) continue;
         yield {
@@ -62,6 +69,13 @@ function shiftsOf(plan: Plan, siblings: readonly Resource[], path: string): Shif
     const [from, another] = owners.get(value) ?? [];
     // A value that several had, or that its owner keeps, identifies nobody.
     if (!from || another || from.after(path).join() === value) return [];
-    return [{ from, to, story: `${to} takes the ${path} ${to.after(path).map((it) => plan.show(it))} of ${from}` }];
+    const shown = path === "user_data" ? "" : ` ${to.after(path).map((it) => plan.show(it))}`;
+    return [{ from, to, story: `${to} takes the ${path}${shown} of ${from}` }];
   });
+}
+
+function tagPathsOf([sample]: readonly Resource[]): string[] {
+  const { tags } = (sample?.json.change.before ?? {}) as { tags?: unknown };
+  const isSecret = (sample?.json.change.before_sensitive as { tags?: unknown } | undefined)?.tags === true;
+  return [...new Set(["Name", ...(isRecord(tags) && !isSecret ? Object.keys(tags) : [])])].map((key) => `tags.${key}`);
 }

@@ -1,5 +1,6 @@
 import { conflictsOver } from "../analysis/claims";
 import { causeOfCreateFirst } from "../analysis/create-first";
+import { doubtOf } from "../analysis/unknowns";
 import type { Problem, Rule } from "../finding";
 import type { Plan } from "../plan/plan";
 
@@ -9,14 +10,15 @@ export const elasticIpContested: Rule = {
   summary: "Two associations want one Elastic IP at the same time",
   *check(plan) {
     for (const conflict of conflictsOver(plan, [{ type: "aws_eip_association", paths: ["allocation_id"] }])) {
-      const { claimant, holder, value, hiddenBy } = conflict;
+      const { claimant, holder, value, hidden } = conflict;
       const cause = holder.address === claimant.address ? causeOfCreateFirst(plan, claimant) : undefined;
+      const { preface, severity } = doubtOf(hidden);
       yield {
         resource: claimant,
         related: [holder, ...(cause?.related ?? [])],
-        severity: hiddenBy && "note",
+        severity,
         message:
-          `It associates ${plan.show(value)} while ${cause ? "the old association" : holder} still has it. AWS either ` +
+          `${preface}It associates ${plan.show(value)} while ${cause ? "the old association" : holder} still has it. AWS either ` +
           "refuses with Resource.AlreadyAssociated, or moves the address and voids the other association " +
           `(InvalidAssociationID.NotFound). ${cause?.explanation ?? ""}`,
         fix: cause?.remedy ?? "Keep one association for each address, and bind it to a network interface that stays.",

@@ -1,6 +1,6 @@
 import { groupsOf } from "../analysis/groups";
 import { destroy, precedes, type Step, write } from "../analysis/order";
-import { capacityOf, isRunning, restartsFor, tagOf, templateOf } from "../analysis/servers";
+import { capacityOf, isRunning, launchesFirst, restartsFor, startsRefresh, tagOf } from "../analysis/servers";
 import { indexBy, once } from "../collections";
 import type { Problem, Rule } from "../finding";
 import type { Plan } from "../plan/plan";
@@ -17,7 +17,7 @@ export const groupOutage: Rule = {
   summary: "Several servers of one group are replaced or restarted at once",
   *check(plan) {
     const servers = plan.ofType("aws_instance", "aws_spot_instance_request", "aws_autoscaling_group");
-    const disrupted = servers.filter((it) => isDisrupted(plan, it));
+    const disrupted = servers.filter(isDisrupted);
 
     for (const group of groupsOf(plan, disrupted)) {
       const down = together(
@@ -32,7 +32,7 @@ export const groupOutage: Rule = {
   },
 };
 
-function isDisrupted(plan: Plan, server: Resource): boolean {
+function isDisrupted(server: Resource): boolean {
   if (server.type !== "aws_autoscaling_group") {
     return (server.isReplaced && isRunning(server) && !server.isTainted) || restartsFor(server).length > 0;
   }
@@ -40,10 +40,7 @@ function isDisrupted(plan: Plan, server: Resource): boolean {
   if (server.isReplaced) return true;
 
   // A refresh takes a group of one down, unless it launches first. The apply does not wait for it.
-  const refreshes = server.updates && server.after("instance_refresh").length > 0;
-  const launchesFirst = server.willBe("instance_refresh.preferences.min_healthy_percentage") === "100";
-  const isNewVersion = server.changes("launch_template") || templateOf(plan, server, "after")?.isReplaced === true;
-  return refreshes && isNewVersion && !launchesFirst && capacityOf(server, "before") === 1;
+  return startsRefresh(server) && !launchesFirst(server) && capacityOf(server, "before") === 1;
 }
 
 /** Those that are not safely ordered against the rest. Only a restart can be over before the next one begins. */

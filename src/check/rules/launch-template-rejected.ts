@@ -32,13 +32,7 @@ function faultOf(plan: Plan, launcher: Resource, template: Resource): Pick<Probl
   }
   if (!sets("network_interfaces.network_interface_id") || launcher.type !== "aws_autoscaling_group") return undefined;
 
-  const isComputed = outlookOf(plan, launcher, "vpc_zone_identifier").kind === "unset";
-  const listsZones = launcher.creates && launcher.willBe("availability_zones") !== undefined;
-  if (
-    !isComputed &&
-    !listsZones &&
-    (launcher.isUnknown("vpc_zone_identifier") || launcher.willBe("vpc_zone_identifier"))
-  ) {
+  if (listsSubnets(plan, launcher)) {
     return {
       message:
         `${template} names an existing network interface, and the group lists subnets in vpc_zone_identifier. ` +
@@ -55,4 +49,14 @@ function faultOf(plan: Plan, launcher: Resource, template: Resource): Pick<Probl
     };
   }
   return undefined;
+}
+
+// The provider reads back both zones and subnets, whichever of them was given.
+function listsSubnets(plan: Plan, group: Resource): boolean {
+  const path = "vpc_zone_identifier";
+  if (!plan.configuration.isSet(group.block, path)) return false;
+  return (
+    group.willBe(path) !== undefined ||
+    (outlookOf(plan, group, path).kind === "new" && group.willBe("availability_zones") === undefined)
+  );
 }

@@ -12,6 +12,8 @@ const named = (type: string, path: string, code: string, more: Partial<Name> = {
   pool: type,
   paths: [path],
   code,
+  // A module passes both arguments on, one of them null. The name is then unknown, and new.
+  skips: (_plan, it) => it.creates && it.isUnknown(path) && it.willBe(more.prefix ?? path) !== undefined,
   ...more,
 });
 const prefix = "name_prefix";
@@ -56,10 +58,15 @@ const NAMES: readonly Name[] = [
   named("rds_cluster", "cluster_identifier", "DBClusterAlreadyExistsFault", { prefix: "cluster_identifier_prefix" }),
   named("rds_cluster_parameter_group", "name", "DBParameterGroupAlreadyExists", { prefix }),
   named("route", "destination_cidr_block", "RouteAlreadyExists", { scope: ["route_table_id"] }),
+  named("route53_record", "name", "InvalidChangeBatch", {
+    scope: ["zone_id", "type", "set_identifier"],
+    skips: (_plan, it) => it.willBe("allow_overwrite") === "true",
+  }),
   named("route_table_association", "subnet_id", "Resource.AlreadyAssociated"),
   named("s3_bucket", "bucket", "BucketAlreadyOwnedByYou", { prefix: "bucket_prefix" }),
   named("secretsmanager_secret", "name", "ResourceExistsException", { prefix }),
   named("security_group", "name", "InvalidGroup.Duplicate", { prefix, scope: ["vpc_id"] }),
+  named("ssm_parameter", "name", "ParameterAlreadyExists", { skips: (_plan, it) => it.willBe("overwrite") === "true" }),
 ];
 
 export const nameTaken: Rule = {

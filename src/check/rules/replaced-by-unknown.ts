@@ -12,22 +12,29 @@ export const replacedByUnknown: Rule = {
     for (const resource of plan.resources) {
       // For a volume that is an error, which data-volume-lost reports.
       if (!resource.isReplaced || !resource.type.startsWith("aws_") || resource.type === "aws_ebs_volume") continue;
+      // The provider also blames attributes that are unknown merely because the object is new.
       const paths = resource.replacedBy.filter((path) => outlookOf(plan, resource, path).kind !== "unset");
       const sources = paths.map((path) => hiderOf(plan, resource, path));
       const [source] = sources;
       if (source && sources.every(Boolean)) yield describe(plan, resource, paths, source);
+      else if (paths.length === 0) yield* computedAtApply(plan, resource);
     }
   },
 };
 
+const REGARDLESS = "Terraform goes through with the replacement even if the value turns out the same.";
+
 function hiderOf(plan: Plan, resource: Resource, path: string): Resource | undefined {
   const outlook = outlookOf(plan, resource, path);
   if (outlook.kind === "hidden") return outlook.source;
-  if (outlook.kind !== "new" || !outlook.source.isReplaced) return undefined;
+  if (outlook.kind !== "new") return undefined;
+  const { source } = outlook;
+  // A server can outlive another whose address it was told. It cannot outlive its subnet or its interface.
+  if (path.startsWith("user_data") && [resource, source].every(({ type }) => type === "aws_instance")) return source;
+
   // One replaced element can make a whole list unknown, though the element that is used here stays.
-  const today = plan.withId(outlook.source.type, resource.was(path));
-  const hasNewcomer = (): boolean => plan.instancesOf(outlook.source.block).some((it) => it.creates && !it.destroys);
-  return today?.block === outlook.source.block && !today.destroys && !hasNewcomer() ? outlook.source : undefined;
+  const today = plan.withId(source.type, resource.was(path));
+  return source.isReplaced && today?.block === source.block && !today.destroys ? source : undefined;
 }
 
 function describe(plan: Plan, resource: Resource, paths: readonly string[], source: Resource): Problem {
@@ -40,12 +47,28 @@ function describe(plan: Plan, resource: Resource, paths: readonly string[], sour
     resource,
     related: [source],
     severity: looksUpNew ? "note" : "warning",
-    message:
-      `It is replaced only because ${list(paths)} is unknown until ${wait}. ` +
-      "Terraform goes through with the replacement even if the value turns out the same.",
+    message: `It is replaced only because ${list(paths)} is unknown until ${wait}. ${REGARDLESS}`,
     fix: source.isDeferred
       ? "Let the data source be read at plan time: take depends_on off it and off the module calls around it, or " +
         "look the value up outside the module and pass it in."
       : "Take the value from a variable, or straight from a resource that does not change.",
   };
+}
+
+/** With no dependency that changes, only a function such as timestamp() can make a configured value unknown. */
+function computedAtApply(plan: Plan, resource: Resource): Problem[] {
+  const paths = resource.replacedBy.filter((path) => plan.configuration.isSet(resource.block, path));
+  // A block that has known parts is unknown only in what the provider fills in.
+  if (paths.some((path) => resource.after(path).length > 0)) return [];
+  const isAtRest = (block: string): boolean => plan.pendingInstanceOf(block) === undefined;
+  if (paths.length === 0 || ![...plan.dependenciesOf(resource.block)].every(isAtRest)) return [];
+  const isAllInView = paths.every((path) => plan.configuration.trace(resource.block, path)?.isPartial === false);
+  return [
+    {
+      resource,
+      severity: isAllInView ? "warning" : "note",
+      message: `It is replaced only because ${list(paths)} is computed during the apply. ${REGARDLESS}`,
+      fix: "If it calls timestamp(), uuid() or bcrypt(), every apply does this. Use a value that is known at plan time.",
+    },
+  ];
 }

@@ -1,5 +1,6 @@
 import { type Conflict, conflictsOver, type Slot } from "../analysis/claims";
 import { causeOfCreateFirst } from "../analysis/create-first";
+import { doubtOf } from "../analysis/unknowns";
 import type { Problem, Rule } from "../finding";
 import type { Plan } from "../plan/plan";
 
@@ -17,7 +18,13 @@ const link = (type: string, result: string, path: string, ...scope: string[]): L
 
 /** Resources whose create succeeds where the thing already exists, so that the old and the new object are one. */
 const LINKS: readonly Link[] = [
-  link("lb_target_group_attachment", "the target deregistered", "target_id", "target_group_arn", "port"),
+  {
+    ...link("lb_target_group_attachment", "the target deregistered", "target_id", "target_group_arn", "port"),
+    defaults: {
+      port: (plan, it) =>
+        plan.withId("aws_lb_target_group", it.was("target_group_arn") ?? it.willBe("target_group_arn"))?.was("port"),
+    },
+  },
   link("elb_attachment", "the instance deregistered", "instance", "elb"),
   link("autoscaling_attachment", "the target group detached", "lb_target_group_arn", "autoscaling_group_name"),
   link("autoscaling_attachment", "the load balancer detached", "elb", "autoscaling_group_name"),
@@ -32,6 +39,8 @@ const LINKS: readonly Link[] = [
   link("cloudwatch_metric_alarm", "the alarm deleted", "alarm_name"),
   link("ec2_tag", "the tag deleted", "key", "resource_id", "value"),
   link("s3_bucket_policy", "the policy deleted", "bucket"),
+  link("sns_topic", "the topic deleted", "name"),
+  link("sqs_queue", "the queue deleted", "name"),
   link("s3_object", "the object deleted", "key", "bucket"),
 ];
 
@@ -43,31 +52,31 @@ export const replacementUndoesItself: Rule = {
     for (const link of LINKS) {
       for (const conflict of conflictsOver(plan, [link])) {
         const { holder } = conflict;
-        if (holder.destroys && holder.was("skip_destroy") !== "true") yield describe(plan, conflict, link);
+        if (holder.destroys && holder.was("skip_destroy") !== "true") yield describe(plan, conflict);
       }
     }
   },
 };
 
-function describe(plan: Plan, { claimant, holder, value, release, hiddenBy }: Conflict, link: Link): Problem {
+function describe(plan: Plan, { slot: link, claimant, holder, value, release, hidden }: Conflict<Link>): Problem {
   const same = `the same ${link.paths[0]} (${plan.show(value)})`;
-  const doubt = hiddenBy ? `A value is unknown until ${hiddenBy} is resolved. If it stays as it is: ` : "";
-  const common = { resource: claimant, severity: hiddenBy && ("note" as const) };
+  const { preface, severity } = doubtOf(hidden);
+  const common = { resource: claimant, severity };
   if (holder.address !== claimant.address) {
     const order = release === "later" ? "is destroyed afterwards" : "is destroyed at the same time and may finish last";
     return {
       ...common,
-      related: [holder, hiddenBy],
-      message: `${doubt}${holder} has ${same} and ${order}. The apply then succeeds and leaves ${link.result}.`,
+      related: [holder, hidden?.source],
+      message: `${preface}${holder} has ${same} and ${order}. The apply then succeeds and leaves ${link.result}.`,
       fix: `Move ${holder.address} to ${claimant.address} with a moved block. Otherwise, apply twice.`,
     };
   }
   const cause = causeOfCreateFirst(plan, claimant);
   return {
     ...common,
-    related: [...cause.related, hiddenBy],
+    related: [...cause.related, hidden?.source],
     message:
-      `${doubt}The new object is created first with ${same}, which changes nothing. Then the old one is destroyed. ` +
+      `${preface}The new object is created first with ${same}, which changes nothing. Then the old one is destroyed. ` +
       `AWS reports no error: the apply succeeds and leaves ${link.result}. ${cause.explanation}`,
     fix: cause.remedy,
   };

@@ -1,4 +1,4 @@
-import { capacityOf, templateOf } from "../analysis/servers";
+import { capacityOf, startsRefresh, templateOf } from "../analysis/servers";
 import { describeUses, type Usage, type Use, useBy, usesInTheWay } from "../analysis/users";
 import { indexBy, once } from "../collections";
 import type { Rule } from "../finding";
@@ -51,6 +51,10 @@ export const securityGroupInUse: Rule = {
       yield* describeUses(plan, group, uses, {
         outcome: "AWS refuses with DependencyViolation, and the provider retries for 15 minutes before it fails.",
         reorder: "Give the group create_before_destroy = true and a name_prefix in place of a name.",
+        dislodge: uses.some(({ user }) => user.type === "aws_autoscaling_group")
+          ? "Instances of an Auto Scaling group keep the groups that they were launched with. Add the new security " +
+            "group beside the old one, replace the instances, and remove the old one in a later apply."
+          : undefined,
       });
     }
   },
@@ -81,10 +85,8 @@ function onlyMirrors(plan: Plan, user: Resource, id: string): boolean {
 
 // A new template version does nothing to the instances that already run.
 function usesByFleets(plan: Plan, group: Resource, id: string): Use[] {
-  return (fleetsByGroup(plan).get(id) ?? []).flatMap((fleet) => {
-    const isRefreshed = fleet.updates && fleet.after("instance_refresh").length > 0;
-    return useBy(plan, group, fleet, !fleet.destroys && !isRefreshed);
-  });
+  const fleets = fleetsByGroup(plan).get(id) ?? [];
+  return fleets.flatMap((fleet) => useBy(plan, group, fleet, !fleet.destroys && !startsRefresh(fleet)));
 }
 
 const fleetsByGroup = once((plan: Plan) => {

@@ -14,6 +14,8 @@ const USERS: Usage = {
   aws_lb: ["subnets", "subnet_mapping.subnet_id"],
   aws_nat_gateway: ["subnet_id"],
   aws_network_interface: ["subnet_id"],
+  aws_route53_resolver_endpoint: ["ip_address.subnet_id"],
+  aws_spot_instance_request: ["subnet_id"],
   aws_vpc_endpoint: ["subnet_ids"],
 };
 
@@ -31,9 +33,7 @@ export const subnetInUse: Rule = {
   *check(plan) {
     for (const subnet of plan.ofType("aws_subnet").filter((it) => it.destroys)) {
       const fleets = usesByFleets(plan, subnet);
-      const certain = fleets.filter(
-        ({ user }) => capacityOf(user, "before") >= user.before("vpc_zone_identifier").length,
-      );
+      const certain = fleets.filter(({ user }) => isSurelyHit(plan, user));
       const uses = [...usesInTheWay(plan, subnet, subnet.was("id"), USERS), ...certain];
       if (uses.length > 0) {
         yield* describeUses(plan, subnet, uses, WORDS);
@@ -46,6 +46,12 @@ export const subnetInUse: Rule = {
     }
   },
 };
+
+/** A group spreads its instances over its subnets, so it is hit if it has more than the subnets that stay. */
+function isSurelyHit(plan: Plan, fleet: Resource): boolean {
+  const staying = fleet.before("vpc_zone_identifier").filter((id) => !plan.withId("aws_subnet", id)?.destroys);
+  return capacityOf(fleet, "before") > staying.length;
+}
 
 function usesByFleets(plan: Plan, subnet: Resource): Use[] {
   const id = subnet.was("id") ?? "";

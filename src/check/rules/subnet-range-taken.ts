@@ -1,7 +1,7 @@
 import { overlaps, rangeOf } from "../analysis/cidr";
 import { type Conflict, describeConflict, releaseOf } from "../analysis/claims";
 import { destroy } from "../analysis/order";
-import { outlookOf } from "../analysis/unknowns";
+import { type Hidden, outlookOf } from "../analysis/unknowns";
 import type { Rule } from "../finding";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
@@ -23,12 +23,12 @@ export const subnetRangeTaken: Rule = {
   },
 };
 
-function firstOverlap(plan: Plan, claimant: Resource): Conflict | undefined {
-  let hiddenBy: Resource | undefined;
+function firstOverlap(plan: Plan, claimant: Resource): Omit<Conflict, "slot"> | undefined {
+  let hidden: Hidden | undefined;
   const [vpcId, value] = ["vpc_id", "cidr_block"].map((path) => {
     const outlook = outlookOf(plan, claimant, path);
     if (outlook.kind !== "hidden") return claimant.willBe(path);
-    hiddenBy = outlook.source;
+    hidden = outlook;
     return claimant.was(path);
   });
   if (value === undefined) return undefined;
@@ -37,11 +37,11 @@ function firstOverlap(plan: Plan, claimant: Resource): Conflict | undefined {
   for (const holder of plan.where("aws_subnet", "vpc_id", vpcId)) {
     if (holder.was("vpc_id") === vpcId && overlaps(range, rangeOf(holder.was("cidr_block")))) {
       const release = releaseOf(plan, holder.destroys ? [destroy(holder)] : [], claimant);
-      if (release) return { claimant, holder, value, release, hiddenBy };
+      if (release) return { claimant, holder, value, release, hidden };
     }
     const isNewToo = holder.creates && holder.address < claimant.address && holder.willBe("vpc_id") === vpcId;
     if (isNewToo && overlaps(range, rangeOf(holder.willBe("cidr_block")))) {
-      return { claimant, holder, value, release: "never", hiddenBy };
+      return { claimant, holder, value, release: "never", hidden };
     }
   }
   return undefined;

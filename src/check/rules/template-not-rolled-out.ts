@@ -1,4 +1,4 @@
-import { capacityOf, templateOf, templateVersionOf } from "../analysis/servers";
+import { capacityOf, startsRefresh, templateOf, templateVersionOf } from "../analysis/servers";
 import type { Rule } from "../finding";
 
 export const templateNotRolledOut: Rule = {
@@ -9,13 +9,12 @@ export const templateNotRolledOut: Rule = {
     for (const group of plan.ofType("aws_autoscaling_group")) {
       if (group.creates || group.destroys || group.after("instance_refresh").length === 0) continue;
       const template = templateOf(plan, group, "after");
-      if (!template?.updates || !template.changes("latest_version") || capacityOf(group, "after") === 0) continue;
+      if (!template?.updates || !template.changes("latest_version") || capacityOf(group, "before") === 0) continue;
 
-      const triggers = ["launch_template", "mixed_instances_policy", ...group.after("instance_refresh.triggers")];
       // A version number that is written out holds the group back on purpose.
       const version = templateVersionOf(group) ?? "$Default";
       const followsDefault = plan.configuration.trace(group.block, "launch_template.version")?.sources.length;
-      if (triggers.some((path) => group.changes(path)) || !(version.startsWith("$") || followsDefault)) continue;
+      if (startsRefresh(group) || !(version.startsWith("$") || followsDefault)) continue;
       yield {
         resource: group,
         related: [template],

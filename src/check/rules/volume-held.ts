@@ -1,11 +1,12 @@
-import { type Conflict, conflictsOver, describeConflict } from "../analysis/claims";
+import { type Conflict, conflictsOver, describeConflict, type Slot } from "../analysis/claims";
 import { causeOfCreateFirst } from "../analysis/create-first";
 import { destroy, type Step } from "../analysis/order";
 import type { Problem, Rule } from "../finding";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
 
-const SLOTS = [{ type: "aws_volume_attachment", paths: ["volume_id"] }];
+const VOLUME: Slot = { type: "aws_volume_attachment", paths: ["volume_id"], skips: isMultiAttach };
+const DEVICE: Slot = { type: "aws_volume_attachment", paths: ["device_name"], scope: ["instance_id"], pool: "device" };
 const outcome = "AWS refuses with VolumeInUse, and the provider does not retry.";
 
 export const volumeHeld: Rule = {
@@ -13,20 +14,30 @@ export const volumeHeld: Rule = {
   severity: "error",
   summary: "A new attachment asks for a volume that another instance still has",
   *check(plan) {
-    for (const conflict of conflictsOver(plan, SLOTS, (holder) => detachments(plan, holder))) {
-      const { claimant, holder, value } = conflict;
-      const volume = plan.withId("aws_ebs_volume", value) ?? plan.withId("data.aws_ebs_volume", value);
-      if (volume?.was("multi_attach_enabled") === "true") continue;
-      // On the same instance the provider adopts the attachment. What follows is for replacement-undoes-itself.
-      const instanceId = claimant.willBe("instance_id");
-      if (instanceId !== undefined && instanceId === holder.was("instance_id")) continue;
+    for (const conflict of conflictsOver(plan, [VOLUME, DEVICE], (holder) => detachments(plan, holder))) {
+      const { slot, claimant, holder, hidden } = conflict;
+      // The provider adopts an attachment that is the same. What follows is for replacement-undoes-itself.
+      if (["instance_id", "volume_id"].every((path) => claimant.willBe(path) === holder.was(path))) continue;
 
-      yield holder.destroys && skipsDetach(holder) && !conflict.hiddenBy
-        ? describeSkippedDetach(plan, conflict)
-        : describeConflict(plan, conflict, { thing: "the volume", outcome });
+      if (slot === DEVICE) {
+        yield describeConflict(plan, conflict, {
+          thing: "the device",
+          outcome: "AWS refuses with InvalidDevice.InUse.",
+        });
+      } else if (holder.destroys && skipsDetach(holder) && !hidden) {
+        yield describeSkippedDetach(plan, conflict);
+      } else {
+        yield describeConflict(plan, conflict, { thing: "the volume", outcome });
+      }
     }
   },
 };
+
+function isMultiAttach(plan: Plan, attachment: Resource): boolean {
+  const id = attachment.willBe("volume_id") ?? attachment.was("volume_id");
+  const volume = plan.withId("aws_ebs_volume", id) ?? plan.withId("data.aws_ebs_volume", id);
+  return volume?.was("multi_attach_enabled") === "true";
+}
 
 const skipsDetach = (attachment: Resource): boolean => attachment.was("skip_destroy") === "true";
 

@@ -1,0 +1,101 @@
+import type { Cases } from "../support/case";
+import {
+  AFTER_RELEASE,
+  call,
+  data,
+  imageOf,
+  IN_SUBNET,
+  instance,
+  NETWORK,
+  registration,
+  release,
+  resource,
+  SMALL,
+  targetGroup,
+  variable,
+} from "../support/hcl";
+
+const REPLACES = "user_data_replace_on_change = true";
+
+export const cases: Cases = {
+  "depends_on a module puts off the look-up inside it": {
+    hcl: ({ after, fixed }) => [
+      NETWORK,
+      release(after),
+      {
+        server: [
+          variable("subnet_id"),
+          data("aws_subnet.own", "id = var.subnet_id"),
+          instance(
+            "app",
+            false,
+            "subnet_id = var.subnet_id",
+            "availability_zone = data.aws_subnet.own.availability_zone",
+          ),
+        ],
+      },
+      call("server", "server", IN_SUBNET, !fixed && AFTER_RELEASE),
+    ],
+    finds: ["warning module.server.aws_instance.app"],
+    says: ["module.server.data.aws_subnet.own", "depends_on"],
+  },
+  "the image passes through a terraform_data that is replaced": {
+    hcl: ({ after }) => [
+      NETWORK,
+      resource("terraform_data.image", `input = ${imageOf(false)}`, `triggers_replace = ${Number(after)}`),
+      resource("aws_instance.app", "ami = terraform_data.image.output", SMALL, IN_SUBNET),
+    ],
+    finds: ["warning aws_instance.app"],
+  },
+  "a new image passes through a terraform_data": {
+    hcl: ({ after }) => [
+      NETWORK,
+      resource("terraform_data.image", `input = ${imageOf(after)}`),
+      resource("aws_instance.app", "ami = terraform_data.image.output", SMALL, IN_SUBNET),
+    ],
+    finds: [],
+  },
+  "user data holds the address of another server that is replaced": {
+    hcl: ({ after }) => [
+      NETWORK,
+      instance("database", after, IN_SUBNET),
+      instance("web", false, IN_SUBNET, 'user_data = "db=${aws_instance.database.private_ip}"', REPLACES),
+    ],
+    finds: ["warning aws_instance.web"],
+    says: ["aws_instance.database"],
+  },
+  "user data holds the time": {
+    hcl: () => [NETWORK, instance("app", false, IN_SUBNET, 'user_data = "# ${timestamp()}"', REPLACES)],
+    finds: ["warning aws_instance.app"],
+  },
+  "one replaced server makes a whole list unknown": {
+    hcl: ({ after }) => [
+      NETWORK,
+      targetGroup(80),
+      resource(
+        "aws_instance.app",
+        "count = 2",
+        `ami = [${imageOf(after)}, ${imageOf(false)}][count.index]`,
+        SMALL,
+        IN_SUBNET,
+      ),
+      registration("web", 'split(",", join(",", aws_instance.app[*].id))[count.index]', "count = 2"),
+    ],
+    finds: ["warning aws_lb_target_group_attachment.web[1]"],
+  },
+  "each registration follows its own server": {
+    hcl: ({ after }) => [
+      NETWORK,
+      targetGroup(80),
+      resource(
+        "aws_instance.app",
+        "count = 2",
+        `ami = [${imageOf(after)}, ${imageOf(false)}][count.index]`,
+        SMALL,
+        IN_SUBNET,
+      ),
+      registration("web", "aws_instance.app[1 - count.index].id", "count = 2"),
+    ],
+    finds: [],
+  },
+};
