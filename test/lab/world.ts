@@ -56,6 +56,8 @@ export interface NetworkInterface {
   /** The primary address comes first. */
   privateIps: string[];
   ipv6s: string[];
+  /** Whether the first IPv6 address is marked as primary. */
+  primaryIpv6?: boolean;
   securityGroupIds: string[];
   sourceDestCheck: boolean;
   description: string;

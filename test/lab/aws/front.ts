@@ -13,6 +13,7 @@ import { Dlm } from "./dlm";
 import { instanceActions } from "./instances";
 import { interfaceActions } from "./interfaces";
 import { Pace } from "./pace";
+import { securityGroupActions } from "./security-groups";
 import { isSignedBy, readSignature } from "./signature";
 import { tagActions } from "./tags";
 import { targetActions } from "./targets";
@@ -30,6 +31,7 @@ const SERVICES: Record<string, Actions> = {
     ...templateActions,
     ...tagActions,
     ...vpcActions,
+    ...securityGroupActions,
   },
   autoscaling: autoScalingActions,
   elasticloadbalancing: targetActions,

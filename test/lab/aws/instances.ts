@@ -5,7 +5,7 @@ import { find, page, select, tagSet, type Filters } from "./describe";
 import type { Host } from "./host";
 import { checkLimits, describeInterface, limitsOf, privateDnsName, publicDnsName } from "./interfaces";
 import { checkUserData, launch, profileArn } from "./launch";
-import { asResponse, templateData } from "./templates";
+import { asResponse, templateData, templateTags } from "./templates";
 import { securityGroupsIn } from "./vpc";
 import { list, refuse } from "./wire";
 
@@ -113,13 +113,22 @@ function changeState(
   return { instancesSet };
 }
 
+const monitor =
+  (enabled: boolean): Actions[string] =>
+  ({ InstanceId }, { world }) => {
+    for (const { request } of select(world.instances, InstanceId, [], {}))
+      request.Monitoring = { Enabled: String(enabled) };
+    return { instancesSet: [] };
+  };
+
 export const instanceActions: Actions = {
   async RunInstances(params, { cloud, world }) {
     const { ClientToken, LaunchTemplate } = params;
     const earlier =
       ClientToken && [...world.instances.values()].find(({ request }) => request.ClientToken === ClientToken);
+    const data = LaunchTemplate && templateData(world, LaunchTemplate);
     const instance =
-      earlier || (await launch(cloud, { ...(LaunchTemplate && templateData(world, LaunchTemplate)), ...params }));
+      earlier || (await launch(cloud, { ...data, ...params }, data && templateTags(world, LaunchTemplate)));
     return { ...reservation(instance), instancesSet: [describeInstance(world, instance)] };
   },
 
@@ -228,6 +237,9 @@ export const instanceActions: Actions = {
     return { instanceId: InstanceId };
   },
 
+  MonitorInstances: monitor(true),
+  UnmonitorInstances: monitor(false),
+
   DescribeInstanceCreditSpecifications: ({ InstanceId }, { world }) => ({
     instanceCreditSpecificationSet: select(world.instances, InstanceId, [], {}).map(({ id, type, request }) => ({
       instanceId: id,
@@ -239,6 +251,14 @@ export const instanceActions: Actions = {
     const ids = AssociationId?.map((id: string) => id.replace("iip-assoc", "i"));
     const found = select(world.instances, ids, Filter, filters(world)).filter((instance) => instance.profileArn);
     return { iamInstanceProfileAssociationSet: found.map(describeProfile) };
+  },
+
+  // [EC2 API, AssociateIamInstanceProfile]: an instance has at most one.
+  async AssociateIamInstanceProfile({ InstanceId, IamInstanceProfile }, { cloud, world }) {
+    const instance = find(world.instances, InstanceId);
+    if (instance.profileArn) refuse("IncorrectState", `There is an existing association for instance ${instance.id}`);
+    instance.profileArn = await profileArn(cloud, IamInstanceProfile);
+    return { iamInstanceProfileAssociation: describeProfile(instance) };
   },
 
   async ReplaceIamInstanceProfileAssociation({ AssociationId, IamInstanceProfile }, { cloud, world }) {

@@ -55,6 +55,7 @@ export async function buildInterface(cloud: Cloud, params: Params, tags: Tags): 
     zone: subnet.availabilityZone,
     privateIps: [],
     ipv6s: [],
+    primaryIpv6: params.EnablePrimaryIpv6 === "true",
     securityGroupIds: await securityGroupsIn(cloud, subnet.vpcId, list(params.SecurityGroupId)),
     sourceDestCheck: true,
     description: params.Description ?? "",
@@ -145,7 +146,8 @@ export function describeInterface(world: World, eni: NetworkInterface): Params {
       primary: i === 0,
       association: association(ip),
     })),
-    ipv6AddressesSet: eni.ipv6s.map((ipv6Address) => ({ ipv6Address, isPrimaryIpv6: false })),
+    ipv6AddressesSet: eni.ipv6s.map((ipv6Address, i) => ({ ipv6Address, isPrimaryIpv6: eni.primaryIpv6 && i === 0 })),
+    ipv6Address: eni.primaryIpv6 ? eni.ipv6s[0] : undefined,
     interfaceType: "interface",
   };
 }
@@ -163,6 +165,7 @@ const filters = (world: World): Filters<NetworkInterface> => ({
   "attachment.attachment-id": (eni) => eni.attachment?.id,
   "attachment.instance-id": (eni) => eni.attachment?.instanceId,
   "attachment.device-index": (eni) => eni.attachment?.deviceIndex,
+  "attachment.delete-on-termination": (eni) => eni.attachment?.deleteOnTermination,
   "attachment.status": (eni) => eni.attachment?.state,
   "interface-type": () => "interface",
   "requester-id": () => undefined,
@@ -241,6 +244,7 @@ export const interfaceActions: Actions = {
   async ModifyNetworkInterfaceAttribute(params, { cloud, world }) {
     const eni = find(world.interfaces, params.NetworkInterfaceId);
     if (params.SourceDestCheck) eni.sourceDestCheck = params.SourceDestCheck.Value === "true";
+    if (params.EnablePrimaryIpv6 === "true") eni.primaryIpv6 = true;
     if (params.Description) eni.description = params.Description.Value ?? "";
     if (params.SecurityGroupId) eni.securityGroupIds = await securityGroupsIn(cloud, eni.vpcId, params.SecurityGroupId);
     if (params.Attachment) {

@@ -5,7 +5,7 @@ import { now, type Cloud } from "./cloud";
 import { find } from "./describe";
 import { launch } from "./launch";
 import { deregister, register } from "./targets";
-import { versionNumber } from "./templates";
+import { templateTags, versionNumber } from "./templates";
 import { AwsError, list } from "./wire";
 
 export const isLeaving = (member: Member): boolean => member.state.startsWith("Terminating");
@@ -101,8 +101,7 @@ export class Scaler {
       const instance = await launch(cloud, this.place(template.versions[templateVersion - 1]!.data), {
         ...Object.fromEntries(group.propagated.map((key) => [key, group.tags[key]!])),
         "aws:autoscaling:groupName": group.name,
-        "aws:ec2launchtemplate:id": template.id,
-        "aws:ec2launchtemplate:version": String(templateVersion),
+        ...templateTags(cloud.world, { LaunchTemplateId: template.id, Version: group.template.version }),
       });
       const member: Member = { instanceId: instance.id, state: "Pending", healthy: true, templateVersion, waits: {} };
       group.members.push(member);

@@ -1,5 +1,5 @@
 /** Launch templates. moto stores a second version's user data in the wrong form. */
-import type { LaunchTemplate, Params, World } from "../world";
+import type { LaunchTemplate, Params, Tags, World } from "../world";
 import { ACCOUNT_ID, newId, now, type Actions } from "./cloud";
 import { filter, find, tagSet, tagsFor } from "./describe";
 import { checkUserData } from "./launch";
@@ -32,6 +32,13 @@ export function versionNumber(template: LaunchTemplate, version = "$Default"): n
 export function templateData(world: World, specification: Params): Params {
   const template = findTemplate(world, specification);
   return template.versions[versionNumber(template, specification.Version) - 1]!.data;
+}
+
+/** What EC2 puts on an instance that it launches from a template. [EC2 guide, launch-instances-from-launch-template] */
+export function templateTags(world: World, specification: Params): Tags {
+  const template = findTemplate(world, specification);
+  const version = String(versionNumber(template, specification.Version));
+  return { "aws:ec2launchtemplate:id": template.id, "aws:ec2launchtemplate:version": version };
 }
 
 const identify = ({ id, name, createTime }: LaunchTemplate): Params => ({

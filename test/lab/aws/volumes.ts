@@ -81,6 +81,7 @@ const FILTERS: Filters<Volume> = {
   "availability-zone": (volume) => volume.zone,
   "attachment.instance-id": (volume) => volume.attachment?.instanceId,
   "attachment.device": (volume) => volume.attachment?.device,
+  "attachment.delete-on-termination": (volume) => volume.attachment?.deleteOnTermination,
   "attachment.status": (volume) => volume.attachment?.state,
   status: (volume) => (volume.attachment ? "in-use" : "available"),
 };

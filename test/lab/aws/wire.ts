@@ -106,13 +106,14 @@ export function renderError(service: string, { code, detail, status }: AwsError)
 
 const ESCAPES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\r": "&#xD;" };
 
+export const escapeXml = (text: string): string => text.replace(/[&<>"\r]/g, (c) => ESCAPES[c]!);
+
 /** A name that ends in `[]` repeats its element, with no wrapper around the list. */
 function element(name: string, value: unknown, item: string, margin: string): string {
   if (value === undefined || value === null) return "";
   if (name.endsWith("[]"))
     return (value as unknown[]).map((one) => element(name.slice(0, -2), one, item, margin)).join("");
-  if (typeof value !== "object")
-    return `${margin}<${name}>${String(value).replace(/[&<>"\r]/g, (c) => ESCAPES[c]!)}</${name}>`;
+  if (typeof value !== "object") return `${margin}<${name}>${escapeXml(String(value))}</${name}>`;
   const children = Array.isArray(value) ? value.map((one) => [item, one] as const) : Object.entries(value);
   const inner = children.map(([key, one]) => element(key, one, item, margin && `${margin}  `)).join("");
   return inner ? `${margin}<${name}>${inner}${margin}</${name}>` : `${margin}<${name}/>`;
