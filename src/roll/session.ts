@@ -53,10 +53,8 @@ export class Session {
     const [status = { name, servers: [] }] = await readStatus(this.aws, { group: name, server }, launchTimeoutSeconds);
     for (const found of status.servers) {
       const successor = found.otherInstances.find(({ lifecycleState }) => lifecycleState?.startsWith("Pending"));
-      const line =
-        `${found.name} is ${describeHealth(found)}` +
-        (found.health === "up" ? ` on ${found.instance?.id}` : "") +
-        (successor ? `; ${successor.id} is preparing to take over` : "");
+      const health = found.health === "up" ? `up on ${found.instance?.id}` : describeHealth(found);
+      const line = `${found.name} is ${health}${successor ? `; ${successor.id} is preparing to take over` : ""}`;
       if (line !== (this.reported.get(found.name) ?? line)) this.log(line);
       this.reported.set(found.name, line);
     }

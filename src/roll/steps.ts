@@ -58,7 +58,7 @@ function stepFor(group: PlannedGroup, server: string, found: ServerStatus | unde
   if (!group.servers.includes(server)) return step("remove", "it is retired, or no longer in the group");
   if (!found || isNew(found, compute)) return step("add", "it is new");
   if (found.health === "down" || found.health === "starting") return step("mend", found.problems.join("; "), true);
-  if (pending.length > 0) return step("update", reasonFor(pending), recycle);
+  if (pending.length > 0) return step("update", reasonFor(pending, group.templateOf(server), found), recycle);
   if (recycle)
     return step("recycle", found.instance?.awaitsRecycling ? "left by an unfinished roll" : "as asked", true);
 
@@ -76,15 +76,22 @@ function isNew(found: ServerStatus, compute: readonly ResourceChange[]): boolean
   return (found.health === "retired" || !hasRun) && compute.every(({ change }) => !change.before);
 }
 
-function reasonFor(pending: readonly ResourceChange[]): string {
+function reasonFor(
+  pending: readonly ResourceChange[],
+  template: ResourceChange | undefined,
+  { instance }: ServerStatus,
+): string {
   const compute = pending.find(({ type }) => type === "aws_instance" || type === "aws_autoscaling_group");
   if (!compute) return pending.map(describeChange).join(", ");
-  if (compute.action_reason === "replace_because_tainted") return "its last replacement did not finish";
-  const { before, after } = compute.change;
-  const differences = ["ami", "instance_type"]
-    .filter((key) => before?.[key] !== after?.[key] && before?.[key] && after?.[key])
-    .map((key) => `${key} ${String(before?.[key])} -> ${String(after?.[key])}`);
-  return differences.join(", ") || "its launch settings changed";
+  if (!compute.change.before || compute.action_reason === "replace_because_tainted") {
+    return "its last replacement did not finish";
+  }
+  const { ami, image_id = ami, instance_type } = (template ?? compute).change.after ?? {};
+  const differences = [
+    [instance?.image, image_id],
+    [instance?.type, instance_type],
+  ].filter(([from, to]) => from && to && from !== to);
+  return differences.map((pair) => pair.join(" -> ")).join(", ") || "its launch settings changed";
 }
 
 function refuseModeSwitch(server: string, compute: readonly ResourceChange[]): void {

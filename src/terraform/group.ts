@@ -32,7 +32,7 @@ const RESTARTING = ["instance_type", "user_data", "user_data_base64"];
 
 /** What a group makes that cannot carry its tag. */
 const UNTAGGED =
-  /^(terraform_data|time_sleep|aws_ec2_tag|aws_route|aws_route53_record|aws_iam_role_policy|aws_eip_association|aws_\w+_attachment)$/;
+  /^(terraform_data|time_sleep|aws_\w+_tag|aws_route|aws_route53_record|aws_iam_role_policy|aws_eip_association|aws_\w+_attachment)$/;
 
 /** One Berth group as Terraform sees it: which resources are its own, and which server each belongs to. */
 export class PlannedGroup {
