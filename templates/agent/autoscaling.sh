@@ -138,7 +138,11 @@ give_up() {
   fi
 }
 
-# When this returns, systemd starts the agent again: after a fault of the watchdog's own, or if AWS cannot be told.
+# Unless leave ends it, systemd starts the agent again: after a fault of the watchdog's own, or if AWS cannot be told.
+# This runs in a trap, where a bare "return" gives the status from before the trap; in a subshell it works as usual.
 on_failure() {
-  [[ $DOMAIN && $STEP != watch ]] && wait_for 60 give_up && leave 0
+  (
+    [[ $DOMAIN && $STEP != watch ]] && wait_for 60 give_up && leave 0
+  ) &
+  wait $! || exit $?
 }

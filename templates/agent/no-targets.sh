@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# This group has no targets.
+
+each_target() { :; }
+drain() { :; }
