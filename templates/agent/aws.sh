@@ -1,21 +1,24 @@
 # shellcheck shell=bash
 # The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
 
-DOMAIN='' ERROR='' CREDENTIALS_EXPIRES=0
+DOMAIN='' ERROR='' CREDENTIALS_EXPIRES=0 BLOCKED_SINCE=0
 # What the agent is waiting for, as the arguments of fail. It is reported if time runs out.
-OBSTACLE=(AWS 'it did not answer' 'apply again')
+OBSTACLE=(AWS 'it does not answer' 'apply again')
 
-# blocked RESOURCE CAUSE FIX: notes why there is no progress, and returns 1.
+# blocked RESOURCE CAUSE FIX: notes why there is no progress, and returns 1. A long wait goes easy on the API.
 blocked() {
-  [[ ${OBSTACLE[*]} == "$*" ]] || log "waiting for $1: $2"
-  OBSTACLE=("$@")
+  if [[ ${OBSTACLE[*]} != "$*" ]]; then
+    log "waiting for $1: $2"
+    OBSTACLE=("$@") BLOCKED_SINCE=$SECONDS
+  fi
+  ((SECONDS - BLOCKED_SINCE < 30)) || nap 2
   return 1
 }
 
 # The domain tells the partitions apart.
 identify() {
   metadata '{instance-id,placement/region,services/domain}' -w ' ' && read -r INSTANCE REGION DOMAIN <<<"$REPLY"
-  [[ $DOMAIN ]] || blocked 'instance metadata' 'it did not answer' 'enable it'
+  [[ $DOMAIN ]] || blocked metadata 'it does not answer' 'let root reach it'
 }
 
 # Sets CREDENTIALS, as a curl configuration. Metadata has new ones five minutes before the old ones end.
@@ -24,7 +27,7 @@ read_credentials() {
   ((SECONDS >= CREDENTIALS_EXPIRES)) || return 0
   metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&
     [[ $REPLY =~ KeyId$value.*AccessKey$value.*\"Token$value ]] ||
-    blocked 'instance metadata' 'it has no credentials' 'check the instance profile' || return
+    blocked metadata 'it has no credentials' 'check the instance profile' || return
   printf -v CREDENTIALS 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
   CREDENTIALS_EXPIRES=$((SECONDS + 240))
 }
