@@ -81,14 +81,20 @@ test("the predicted order is Terraform's own", async () => {
   const verdicts = samples.flatMap((_, i) => {
     const recording = slice({ plan: json, state }, `m${i}`);
     const plan = new Plan(asPlanJson(recording.plan, "The plan"), new Lifecycles(recording.state));
-    const steps = plan.resources.flatMap((it) => [...(it.isWritten ? [write(it)] : []), ...(it.destroys ? [destroy(it)] : [])]);
-    const nodeOf = ({ kind, resource }: Step): string => `module.m${i}.${resource.address}${kind === "destroy" ? " (destroy)" : ""}`;
+    const steps = plan.resources.flatMap((it) => [
+      ...(it.isWritten ? [write(it)] : []),
+      ...(it.destroys ? [destroy(it)] : []),
+    ]);
+    const nodeOf = ({ kind, resource }: Step): string =>
+      `module.m${i}.${resource.address}${kind === "destroy" ? " (destroy)" : ""}`;
     return steps.flatMap((second) =>
-      steps.filter((first) => first !== second).map((first) => ({
-        pair: `${nodeOf(first)} before ${nodeOf(second)}`,
-        real: prerequisitesOf(nodeOf(second)).has(nodeOf(first)),
-        predicted: precedes(plan, first, second),
-      })),
+      steps
+        .filter((first) => first !== second)
+        .map((first) => ({
+          pair: `${nodeOf(first)} before ${nodeOf(second)}`,
+          real: prerequisitesOf(nodeOf(second)).has(nodeOf(first)),
+          predicted: precedes(plan, first, second),
+        })),
     );
   });
   expect(verdicts.filter(({ real }) => real).length).toBeGreaterThan(10 * CONFIGURATIONS);

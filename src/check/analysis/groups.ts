@@ -28,7 +28,7 @@ export function groupsOf(plan: Plan, servers: readonly Resource[]): Resource[][]
 
 function bondsOf(plan: Plan, server: Resource): string[] {
   const berth = tagOf(server, "berth:group");
-  if (berth !== undefined) return [`berth ${berth} ${server.module}`];
+  if (berth !== undefined) return [`berth ${berth}`];
 
   const registrations = [server.was("id"), server.was("private_ip")].flatMap((target) =>
     plan.where("aws_lb_target_group_attachment", "target_id", target),

@@ -66,7 +66,7 @@ export function restartsFor(instance: Resource): string[] {
 
 export function tagOf(resource: Resource, key: string): string | undefined {
   const { before, after } = resource.json.change;
-  const values = (after ?? before) as { tag?: { key: string; value: string }[] } | null;
+  const values = (after ?? before) as { tag?: ({ key: string; value: string } | null)[] } | null;
   const blocks = Array.isArray(values?.tag) ? values.tag : [];
-  return resource.willBe(`tags.${key}`) ?? resource.was(`tags.${key}`) ?? blocks.find((tag) => tag.key === key)?.value;
+  return resource.willBe(`tags.${key}`) ?? resource.was(`tags.${key}`) ?? blocks.find((tag) => tag?.key === key)?.value;
 }

@@ -28,7 +28,7 @@ export class Configuration {
   private readonly traces = new Map<string, Trace | undefined>();
   private readonly dependencies = new Map<string, readonly string[]>();
 
-  constructor(root: ModuleJson = {}) {
+  constructor(root: ModuleJson) {
     this.add({ prefix: "", json: root });
   }
 
@@ -84,8 +84,8 @@ export class Configuration {
     }
   }
 
-  private expand(module: Module, dependsOn: readonly string[] = []): string[] {
-    return dependsOn.flatMap((reference) => {
+  private expand(module: Module, dependsOn?: readonly string[]): string[] {
+    return (dependsOn ?? []).flatMap((reference) => {
       const target = module.prefix + blockOf(reference);
       const called = this.modules.get(`${target}.`);
       return called ? blocksIn(called.prefix, called.json) : [target];
@@ -140,11 +140,11 @@ function hasValue(module: Module, expression: unknown): boolean {
   });
 }
 
-function blocksIn(prefix: string, module: ModuleJson = {}): string[] {
+function blocksIn(prefix: string, module: ModuleJson): string[] {
   const calls = Object.entries(module.module_calls ?? {});
   return [
     ...(module.resources ?? []).map((block) => prefix + block.address),
-    ...calls.flatMap(([name, call]) => blocksIn(`${prefix}module.${name}.`, call.module)),
+    ...calls.flatMap(([name, call]) => blocksIn(`${prefix}module.${name}.`, call.module ?? {})),
   ];
 }
 
@@ -164,6 +164,6 @@ function referencesIn(json: unknown): string[] {
   if (Array.isArray(json)) return json.flatMap(referencesIn);
   if (!isRecord(json)) return [];
   if (!isExpression(json)) return Object.values(json).flatMap(referencesIn);
-  const references = (json.references ?? []) as string[];
+  const references = Array.isArray(json.references) ? json.references.map(String) : [];
   return references.filter((reference, i) => !isWithin(references[i - 1] ?? "", reference));
 }

@@ -1,9 +1,9 @@
 // The parts of Terraform's JSON output that the checker reads.
 // https://developer.hashicorp.com/terraform/internals/json-format
-//
-// The shape is checked by hand and only on the surface: a schema library would copy a plan of hundreds of megabytes.
 import { UserError } from "../../errors";
 import { isRecord } from "../collections";
+import { plain } from "../wording";
+import { listOf, mapOf, object, optional, type Shape, text } from "./shape";
 
 export interface PlanJson {
   readonly errored?: boolean;
@@ -77,14 +77,6 @@ export const LOG_STREAM = "is the log that `terraform plan -json` prints, which 
 export function asPlanJson(json: unknown, source: string): PlanJson {
   const fault = faultOf(json);
   if (fault) throw new UserError(`${source} ${fault}. ${HOW_TO_PLAN}`);
-
-  const version = String((json as Record<string, unknown>).format_version);
-  if (!/^[01]\.\d+$/.test(version)) {
-    throw new UserError(
-      `${source} has format version ${JSON.stringify(version.slice(0, 20))}, and Berth reads 0.x and 1.x. ` +
-        "Upgrade Berth, or write the plan with `terraform show -json tfplan` from Terraform or OpenTofu 1.x.",
-    );
-  }
   return json as PlanJson;
 }
 
@@ -97,23 +89,43 @@ function faultOf(json: unknown): string | undefined {
     const isConfiguration = "resource" in json || "terraform" in json;
     return isConfiguration ? "is a Terraform configuration, not a plan" : "is JSON, but not a Terraform plan";
   }
+  const version = String(json.format_version);
+  if (!/^[01](\.\d+)?$/.test(version)) {
+    const shown = plain(JSON.stringify(version.slice(0, 20)));
+    return `has format version ${shown}, and this Berth reads 0.x and 1.x, as Terraform and OpenTofu 1.x write them`;
+  }
   if (!("planned_values" in json || "resource_changes" in json)) {
-    if (!/^[01]\./.test(String(json.format_version))) return undefined;
     const isState = "values" in json || Object.keys(json).length === 1;
     return isState ? "is a state, as `terraform show -json` prints when it is given no plan" : "holds no plan";
   }
-  const changes = json.resource_changes ?? [];
-  if (!Array.isArray(changes)) return "is damaged: resource_changes is not a list";
-  const broken = changes.findIndex((change) => !isChange(change));
-  return broken < 0 ? undefined : `is damaged: resource_changes[${broken}] lacks its address, type or actions`;
+  const damage = PLAN(json);
+  return damage && `is damaged: ${damage.slice(1)} is not as Terraform writes it`;
 }
 
-function isChange(json: unknown): boolean {
-  return (
-    isRecord(json) &&
-    typeof json.address === "string" &&
-    typeof json.type === "string" &&
-    isRecord(json.change) &&
-    Array.isArray(json.change.actions)
-  );
-}
+const NAMES = optional(listOf(text));
+const OBJECT = { address: text, type: text };
+
+const CHANGE = object({
+  ...OBJECT,
+  change: object({ actions: listOf(text), replace_paths: optional(listOf(listOf(() => undefined))) }),
+});
+
+const STATE_MODULE: Shape = object({
+  resources: optional(listOf(object({ ...OBJECT, depends_on: NAMES }))),
+  child_modules: optional(listOf((child) => STATE_MODULE(child))),
+});
+
+const MODULE: Shape = object({
+  resources: optional(listOf(object({ address: text, depends_on: NAMES }))),
+  module_calls: optional(
+    mapOf(object({ source: optional(text), depends_on: NAMES, module: optional((called) => MODULE(called)) })),
+  ),
+  variables: optional(mapOf(object({}))),
+});
+
+const PLAN = object({
+  resource_changes: optional(listOf(CHANGE)),
+  deferred_changes: optional(listOf(object({ resource_change: CHANGE }))),
+  prior_state: optional(object({ values: optional(object({ root_module: optional(STATE_MODULE) })) })),
+  configuration: optional(object({ root_module: optional(MODULE) })),
+});

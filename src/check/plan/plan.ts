@@ -25,7 +25,7 @@ export class Plan {
     readonly lifecycles?: Lifecycles,
   ) {
     this.resources = resourcesOf(json);
-    this.configuration = new Configuration(json.configuration?.root_module);
+    this.configuration = new Configuration(json.configuration?.root_module ?? {});
     this.byType = indexBy(this.resources, ({ type, isData }) => [isData ? `data.${type}` : canonical(type)]);
     this.byBlock = indexBy(this.resources, ({ block }) => [block]);
   }
@@ -111,11 +111,11 @@ function canonical(type: string): string {
 
 function resourcesOf(json: PlanJson): Resource[] {
   const prior = new Map<string, StateResourceJson>();
-  const visit = (module: StateModuleJson = {}): void => {
+  const visit = (module: StateModuleJson): void => {
     for (const object of module.resources ?? []) prior.set(object.address + (object.deposed_key ?? ""), object);
     for (const child of module.child_modules ?? []) visit(child);
   };
-  visit(json.prior_state?.values?.root_module);
+  visit(json.prior_state?.values?.root_module ?? {});
 
   const resources = (json.resource_changes ?? []).map((change) => {
     const key = change.address + (change.deposed ?? "");

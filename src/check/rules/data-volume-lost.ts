@@ -1,4 +1,5 @@
 import { outlookOf } from "../analysis/unknowns";
+import { isRecord } from "../collections";
 import type { Problem, Rule } from "../finding";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
@@ -63,9 +64,10 @@ export function sideEffectOn(plan: Plan, volume: Resource): Omit<Problem, "resou
 }
 
 function* deletedWith(plan: Plan, instance: Resource): Generator<Problem> {
-  const { before } = instance.json.change as { before?: { ebs_block_device?: Record<string, unknown>[] } };
+  const { before } = instance.json.change as { before?: { ebs_block_device?: unknown } };
+  const disks = [before?.ebs_block_device].flat().filter(isRecord);
   const declared = instance.after("ebs_block_device.device_name");
-  const doomed = (before?.ebs_block_device ?? []).filter(({ delete_on_termination, device_name, volume_id }) => {
+  const doomed = disks.filter(({ delete_on_termination, device_name, volume_id }) => {
     const attachments = plan.where("aws_volume_attachment", "volume_id", String(volume_id));
     if (delete_on_termination !== true || attachments.some((it) => it.was("skip_destroy") !== "true")) return false;
     // Disks that the image brings are listed here too, but nobody declared them.

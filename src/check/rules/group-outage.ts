@@ -57,7 +57,7 @@ function together(plan: Plan, servers: readonly Resource[]): Resource[] {
 function allowanceOf(plan: Plan, server: Resource): number {
   const rollouts = rolloutsByModule(plan).get(server.module) ?? [];
   const rollout = rollouts.find((it) => it.willBe("input.group") === tagOf(server, "berth:group"));
-  return Number(rollout?.willBe("input.max_unavailable") ?? 1) || Infinity;
+  return Number(rollout?.willBe("input.max_unavailable")) || 1;
 }
 
 const rolloutsByModule = once((plan: Plan) =>
@@ -81,7 +81,7 @@ function outage(resource: Resource, down: readonly Resource[]): Problem {
     resource,
     related: down,
     message: `${down.length} servers that look like one group ${how}: ${list(down)}. They are all down together.`,
-    fix: ONE_BY_ONE,
+    fix: tagOf(resource, "berth:group") === undefined ? ONE_BY_ONE : "Run `berth roll`, which takes them in turn.",
   };
 }
 

@@ -21,6 +21,8 @@ export const cases: Cases = {
     finds: ["error aws_instance.b"],
     says: ["-target"],
     isIntact: (world, was) =>
-      [...world.instances.values()].some(({ state, tags }) => state === "running" && tags.Works === was("aws_instance.b").tags.Works),
+      [...world.instances.values()].some(
+        ({ state, tags }) => state === "running" && tags.Works === was("aws_instance.b").tags.Works,
+      ),
   },
 };
