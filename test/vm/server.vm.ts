@@ -1,5 +1,5 @@
-import { afterAll, afterEach, beforeAll, expect, jest, test } from "@jest/globals";
-import { existsSync, writeFileSync } from "node:fs";
+import { afterAll, beforeAll, expect, jest, test } from "@jest/globals";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { generateModule, type Spec } from "../../src";
@@ -12,7 +12,7 @@ import { VirtualMachine } from "./virtual-machine";
 // One server's life on a real kernel with systemd, udev and cloud-init. Each test goes on from the one before.
 
 const MINUTE = 60_000;
-jest.setTimeout(20 * MINUTE);
+jest.setTimeout(45 * MINUTE);
 
 const GREETING = `it's "$HOME" \\n\n  %i é`;
 
@@ -60,6 +60,8 @@ const spec: Spec = {
   start: "hostname >/srv/data/host\nsystemctl start web",
   stop: "systemctl stop web\necho stopped >>/srv/logs/stops",
   healthCheck: { http: 8080 },
+  // Emulation is slow, and slower still beside other work.
+  rollout: { launchTimeoutSeconds: 2400, healthTimeoutSeconds: 900 },
 };
 
 let lab: Lab;
@@ -78,9 +80,6 @@ beforeAll(async () => {
   terraform = lab.workspace();
   generateModule(spec, { out: terraform.dir, force: true });
 });
-afterEach(() => {
-  for (const { id, console } of guests.all()) writeFileSync(join(IMAGE, `${id}.log`), console);
-});
 afterAll(() => lab?.stop());
 
 const eni = (name: string) => lab.interfaces({ "berth:interface": name })[0]!;
@@ -91,14 +90,15 @@ const until = (condition: string) => guest.run(`timeout 240 bash -c 'until ${con
 const servicePid = () => guest.run("systemctl show -P MainPID web");
 
 async function apply(image: number): Promise<void> {
-  await terraform.apply({ vars: { ami_id: network.images[image], subnet_ids: { a: network.subnetIds[0] } } });
+  const vars = { ami_id: network.images[image], subnet_ids: { a: network.subnetIds[0] } };
+  await terraform.apply({ vars, timeoutMs: 42 * MINUTE });
   guest = guests.get(eni("main").attachment!.instanceId);
 }
 
 async function after(action: () => unknown, pattern: RegExp): Promise<string> {
   const from = guest.console.length;
   await action();
-  await guest.waitForConsole(pattern, { from, timeoutMs: 10 * MINUTE });
+  await guest.waitForConsole(pattern, { from, timeoutMs: 20 * MINUTE });
   return guest.console.slice(from);
 }
 

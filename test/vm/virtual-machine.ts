@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdtempSync } from "node:fs";
+import { appendFileSync, existsSync, mkdtempSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -52,7 +52,10 @@ export class VirtualMachine extends Guest {
       ...["-device", "virtio-rng-pci"],
     ];
     const child = spawn(command, args, { stdio: ["ignore", "pipe", "inherit"] });
-    child.stdout.setEncoding("utf8").on("data", (text) => this.print(text));
+    child.stdout.setEncoding("utf8").on("data", (text) => {
+      this.print(text);
+      appendFileSync(join(IMAGE, `${this.id}.log`), text);
+    });
     const off = once(child, "close");
     this.qemu = { child, off, monitor: await LineSocket.open(monitor), shell: await LineSocket.open(shell) };
 

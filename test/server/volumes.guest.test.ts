@@ -1,0 +1,139 @@
+import { beforeEach, expect, test } from "@jest/globals";
+import { run } from "../lab/guest/shell";
+import { Server, service } from "./server";
+
+const server = Server.forFile({
+  volumes: {
+    // Listed before the volume that it is mounted in.
+    "write-log": { sizeGib: 1, mountPoint: "/srv/data/log", filesystem: "xfs" },
+    data: { sizeGib: 1, mountPoint: "/srv/data", owner: "app:app", mountOptions: "noatime,nodev" },
+    raw: { sizeGib: 1 },
+  },
+  prepare: "useradd app",
+  ...service("/srv/data"),
+  rollout: { launchTimeoutSeconds: 30 },
+});
+
+const diskOf = (name: string) => server.guests.disk(server.volume(name).id);
+const checksum = async (name: string) => run("cksum", await diskOf(name));
+const mounts = () => server.guest.run("findmnt -rn -o TARGET,FSTYPE -R /srv/data");
+const MOUNTED = "/srv/data ext4\n/srv/data/log xfs";
+
+/** Runs a script on the test's side, with the volume's device in $0. */
+const onDisk = async (name: string, script: string) => run("bash", "-ec", script, await diskOf(name));
+
+beforeEach(async () => {
+  await server.terminate();
+  for (const name of ["data", "write-log", "raw"]) await onDisk(name, "blkdiscard -f $0");
+});
+
+test.each([
+  ["NVMe", {}, /^\/dev\/nvme\dn1$/],
+  ["Xen", { xen: true }, /^\/dev\/xvd[f-h]$/],
+  ["NVMe that are late", { diskDelay: 1000 }, /^\/dev\/nvme\dn1$/],
+])("blank volumes are found by id on %s, formatted and mounted as asked", async (_, faults, device) => {
+  const guest = await server.boot({ faults });
+  expect(await mounts()).toBe(MOUNTED);
+  expect(await guest.run("stat -c %U:%G /srv/data; findmnt -no OPTIONS /srv/data")).toBe("app:app\nrw,nodev,noatime");
+  expect(await onDisk("data", "blkid -p -o value -s TYPE $0")).toBe("ext4");
+  expect(await onDisk("write-log", "blkid -p -o value -s TYPE $0")).toBe("xfs");
+
+  expect(await onDisk("raw", "wipefs $0")).toBe("");
+  const raw = await server.variable("BERTH_RAW_DEVICE");
+  expect(raw).toMatch(device);
+  expect(await guest.run(`stat -c %t:%T ${raw}`)).toBe(await onDisk("raw", "stat -c %t:%T $0"));
+});
+
+test("files outlive a reboot, which renumbers the devices, and a replacement", async () => {
+  const read = async (path: string) =>
+    (await server.guests.client.waitForReply(server.eni("main").privateIps[0]!, 8080, { path })).body;
+  const guest = await server.boot();
+  await guest.run("printf one >/srv/data/file; printf two >/srv/data/log/file");
+  const before = await server.variable("BERTH_DATA_DEVICE");
+
+  await server.after(() => guest.reboot(), /state=ready/);
+  expect(await server.variable("BERTH_DATA_DEVICE")).not.toBe(before);
+  expect([await read("/file"), await read("/log/file")]).toEqual(["one", "two"]);
+
+  expect((await server.boot()).console).not.toContain("formatting");
+  expect([await read("/file"), await read("/log/file")]).toEqual(["one", "two"]);
+});
+
+test("a volume that reads as noise, as a new encrypted one does, counts as blank", async () => {
+  // Fixed noise: random bytes would now and then spell a signature.
+  await onDisk("data", "seq 1000000 | gzip -n | tail -c +11 >$0");
+  await server.boot();
+  expect(await mounts()).toBe(MOUNTED);
+});
+
+test.each([
+  ["another filesystem", "mkfs.xfs -q $0", "xfs"],
+  ["a partition table", String.raw`printf '\x55\xaa' | dd of=$0 bs=1 seek=510 status=none`, "dos"],
+  ["swap", "mkswap -q $0", "swap"],
+  ["ext4 whose start was overwritten", "mkfs.ext4 -q -b 4096 $0; head -c 1M /dev/zero >$0", "nothing readable"],
+])("a volume that holds %s is left as it is, and the server fails", async (_, fill, found) => {
+  await onDisk("data", fill);
+  const before = await checksum("data");
+  const guest = await server.launch();
+  await guest.waitForConsole(/state=failed/);
+  expect(guest.console).toContain(
+    `FAILED at step volumes: data (${server.volume("data").id}): it is neither blank nor ext4 (found: ${found}). Fix: `,
+  );
+  expect(guest.console).not.toContain("step start");
+  expect(await checksum("data")).toBe(before);
+});
+
+test.each([
+  ["blkid fails", "printf '#!/bin/sh\\nexit 4' >/opt/lab/blkid; chmod +x /opt/lab/blkid"],
+  ["wipefs fails", "ln -s /bin/false /opt/lab/wipefs"],
+  // No driver has major number 60.
+  ["the device cannot be opened", "for node in /dev/nvme*; do rm $node; mknod $node b 60 0; done"],
+])("a blank volume is not formatted when %s", async (_, image) => {
+  const guest = await server.launch({ image });
+  await guest.waitForConsole(/FAILED at step volumes: data .* neither blank nor ext4/);
+  expect(guest.console).not.toContain("formatting");
+  expect(await onDisk("data", "wipefs $0")).toBe("");
+});
+
+test("a link named like a Xen disk is not taken for a volume that is still to come", async () => {
+  const { id } = server.volume("data");
+  const guest = await server.launch({
+    without: [id],
+    image: "for letter in f g h; do ln -s nvme2n1 /dev/xvd$letter; done",
+  });
+  await guest.waitForConsole(/step volumes/);
+  await guest.run("sleep 0.5");
+  await server.attach(id);
+  await guest.waitForConsole(/state=ready/);
+  expect(await server.variable("BERTH_DATA_DEVICE")).toBe("/dev/nvme3n1");
+  expect(await onDisk("raw", "wipefs $0")).toBe("");
+});
+
+test("a service that starts without its volume cannot write to the root disk instead", async () => {
+  const guest = await server.boot();
+  guest.faults.bootDelay = Infinity;
+  await guest.reboot();
+  expect((await guest.tryRun("touch /srv/data/file")).output).toContain("Operation not permitted");
+});
+
+test("a lost volume stops the service, which starts again once the volume is back", async () => {
+  const guest = await server.boot();
+  const volume = server.volume("write-log");
+  await guest.run("echo kept >/srv/data/log/file");
+  const output = await server.after(() => server.detach(volume), /state=failed/);
+  expect(output).toContain(`write-log (${volume.id}) is gone or not mounted`);
+  expect(await server.guests.client.get(server.eni("main").privateIps[0]!, 8080)).toBeUndefined();
+
+  await server.after(() => server.attach(volume.id), /state=ready/);
+  expect(await guest.run("cat /srv/data/log/file")).toBe("kept");
+});
+
+// Growing a mounted ext4 takes CAP_SYS_RESOURCE, which root lacks in many sandboxes. test/vm grows both kinds.
+test("xfs grows with its volume, under the running service", async () => {
+  const guest = await server.boot();
+  const size = "$(df --output=size /srv/data/log | tail -n 1)";
+  const before = await guest.run(`echo ${size}`);
+  await server.lab.call("ec2", "ModifyVolume", { VolumeId: server.volume("write-log").id, Size: 2 });
+  await server.until(`((${size} >= 2 * ${before}))`);
+  expect(guest.console.match(/step start/g)).toHaveLength(1);
+});
