@@ -70,7 +70,8 @@ const routeThroughTwin =
     if (!twins.has(id)) {
       const [{ subnetId }] = (await all(cloud, "DescribeSubnets", "subnetSet")) as [Params];
       const { networkInterface } = await cloud.moto.call("ec2", "CreateNetworkInterface", { SubnetId: subnetId });
-      twins.set(id, networkInterface.networkInterfaceId);
+      // Another route to the same interface may have made one meanwhile.
+      if (!twins.has(id)) twins.set(id, networkInterface.networkInterfaceId);
     }
     return cloud.moto.query("ec2", action, { ...params, NetworkInterfaceId: twins.get(id) });
   };
