@@ -1,6 +1,7 @@
 // CDKTF hides values that only Terraform knows in marked strings, map keys and huge negative numbers.
 // Knowing the marks here lets validation and quoting step around them without loading CDKTF.
 const TOKEN_MARK = /[$#&]\{TfToken\[/;
+const NUMBER_IN_TEXT = /-\d\.\d{10,16}e\+289/;
 const TOKEN_MAP_VALUE = "String Map Token Value";
 const TOKEN_NUMBERS_BELOW = -1e280;
 
@@ -8,7 +9,8 @@ const TOKEN_NUMBERS_BELOW = -1e280;
 export const STRING_TOKEN = /(\$\{TfToken\[[^\]]+\]\})/;
 
 export function isToken(value: unknown): boolean {
-  if (typeof value === "string") return TOKEN_MARK.test(value) || value === TOKEN_MAP_VALUE;
+  if (typeof value === "string")
+    return TOKEN_MARK.test(value) || NUMBER_IN_TEXT.test(value) || value === TOKEN_MAP_VALUE;
   return typeof value === "number" && value < TOKEN_NUMBERS_BELOW && Number.isFinite(value);
 }
 

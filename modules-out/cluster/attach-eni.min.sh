@@ -1,151 +1,151 @@
 set -Eeuo pipefail
 shopt -s nullglob
 E=/var/lib/berth
-J=/run/berth
-Ac=install
-Bl=
-Bm=
-Bn=0
+I=/run/berth
+Ab=install
+Bg=
+Bh=
+Bi=0
 log() {
 TZ=UTC printf '%(%FT%TZ)T berth: %s\n' -1 "$*" >&2
 }
 announce() {
-[[ $Bl == "$1 $((SECONDS / 3600))" ]] || log "state=$1"
-Bl="$1 $((SECONDS / 3600))"
+[[ $Bg == "$1 $((SECONDS / 3600))" ]] || log "state=$1"
+Bg="$1 $((SECONDS / 3600))"
 }
 step() {
-Ac=$1
-log "step $Ac"
+Ab=$1
+log "step $Ab"
 }
 fail() {
-local Cm=$1 Cn=$2 Co=$3
-log "FAILED at step $Ac: $Cm: $Cn. Fix: $Co."
+local Ck=$1 Cl=$2 Cm=$3
+log "FAILED at step $Ab: $Ck: $Cl. Fix: $Cm."
 exit 1
 }
-exec {Cp}<> <(:)
+exec {Cn}<> <(:)
 nap() {
-read -rt "$1" -u "$Cp" || true
+read -rt "$1" -u "$Cn" || true
 }
 A() {
-local Cq=$((SECONDS + $1)) V=20
+local Co=$((SECONDS + $1)) U=20
 shift
 until "$@"; do
-((SECONDS <= Cq)) || return 1
-nap "0.$((V / 100))$((V / 10 % 10))"
-((V >= 500)) || V=$((V + 10))
+((SECONDS <= Co)) || return 1
+nap "0.$((U / 100))$((U / 10 % 10))"
+((U >= 500)) || U=$((U + 10))
 done
 }
 imds() {
-local path=$1 Cr=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
+local path=$1 Cp=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
 shift
-curl -sf -m 2 --noproxy '*' "$@" "${Cr%/}/latest/$path"
+curl -sf -m 2 --noproxy '*' "$@" "${Cp%/}/latest/$path"
 }
 metadata() {
-if ((SECONDS >= Bn)); then
-Bm=$(imds api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return
-Bn=$((SECONDS + 600))
+if ((SECONDS >= Bi)); then
+Bh=$(imds api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return
+Bi=$((SECONDS + 600))
 fi
-REPLY=$(imds "meta-data/$1" "${@:2}" -H @- <<<"X-aws-ec2-metadata-token: $Bm")
+REPLY=$(imds "meta-data/$1" "${@:2}" -H @- <<<"X-aws-ec2-metadata-token: $Bh")
 }
-declare -A W Ap
-declare -A N ADDRESSES Aq
-Ar=
-Al() {
+declare -A V An
+declare -A R ADDRESSES Ao
+Ap=
+Aj() {
 local path mac id
 for path in /sys/class/net/*/address; do
 link=${path:15:-8}
-read -r mac <"$path" && read -r id <"${path%/*}/ifindex" && [[ -e /run/udev/data/n$id &&($mac == "${N[$1]:-}" || (! ${N[$1]:-} && "${N[*]} 00:00:00:00:00:00" != *"$mac"*)) ]] || continue
-metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" -w '|' &&[[ $REPLY == eni-*\|[1-9]*\|*\|*\| ]] && id=${REPLY%%|*} && N[$id]=$mac Aq[$id]=${REPLY//$'\n'/ }
-[[ $mac == "${N[$1]:-}" && ${Aq[$1]:-} ]] && return
+read -r mac <"$path" && read -r id <"${path%/*}/ifindex" && [[ -e /run/udev/data/n$id &&($mac == "${R[$1]:-}" || (! ${R[$1]:-} && "${R[*]} 00:00:00:00:00:00" != *"$mac"*)) ]] || continue
+metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" -w '|' &&[[ $REPLY == eni-*\|[1-9]*\|*\|*\| ]] && id=${REPLY%%|*} && R[$id]=$mac Ao[$id]=${REPLY//$'\n'/ }
+[[ $mac == "${R[$1]:-}" && ${Ao[$1]:-} ]] && return
 done
 return 1
 }
-T() {
-local As=$1 Cs=$2 address Bo=/${subnet#*/} At=192.0.2.1 Bp=169.254.0.0/16 Bq
+R() {
+local Aq=$1 Cq=$2 address Bj=/${subnet#*/} Ar=192.0.2.1 Bk=169.254.0.0/16 Bl
 shift 2
 (($#)) || return 0
-[[ $As == -4 ]] || Bo=' nodad' At=2001:db8::1 Bp=fd00:ec2::/32
+[[ $Aq == -4 ]] || Bj=' nodad' Ar=2001:db8::1 Bk=fd00:ec2::/32
 for address; do
-Bq+="address add $address$Bo dev $link noprefixroute
+Bl+="address add $address$Bj dev $link noprefixroute
 rule add protocol kernel pref 1001 from $address table $table
 "
 done
-if [[ ${W[$name]:-} ]]; then
-U "$@" && return
+if [[ ${V[$name]:-} ]]; then
+S "$@" && return
 log "restoring $link"
 fi
-ip "$As" -force -batch - 2>"$J/ip" <<<"link set $link up mtu $Ct group 1000
-$Bq route replace default via $Cs onlink protocol kernel dev $link table $table
+ip "$Aq" -force -batch - 2>"$I/ip" <<<"link set $link up mtu $Cr group 1000
+$Bl route replace default via $Cq onlink protocol kernel dev $link table $table
 rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000
-${Au:+rule add protocol kernel pref 1002 to $Bp table main
+${As:+rule add protocol kernel pref 1002 to $Bk table main
 rule add protocol kernel pref 1003 table $table}"
-U "$@"
+S "$@"
 }
-U() {
+S() {
 for address; do
-REPLY=$(ip "$As" -batch - 2>&1 <<<"address show dev $link to $address
-route get $At from $address
-${Au:+route get $At}") &&[[ $REPLY == *inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
+REPLY=$(ip "$Aq" -batch - 2>&1 <<<"address show dev $link to $address
+route get $Ar from $address
+${As:+route get $Ar}") &&[[ $REPLY == *inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
 done
 }
-K() {
-local name=$1 table=$((1000 + $3)) link ipv4s ipv6s subnet address Au=
-Av='its link or its metadata did not appear'
-Al "$2" || return
-IFS='|' read -r _ ipv4s ipv6s subnet _ <<<"${Aq[$2]}"
+I() {
+local name=$1 table=$((1000 + $3)) link ipv4s ipv6s subnet address As=
+At='its link or its metadata did not appear'
+Aj "$2" || return
+IFS='|' read -r _ ipv4s ipv6s subnet _ <<<"${Ao[$2]}"
 for address in ${ADDRESSES[$2]:-}; do
-[[ ${W[$name]:-} || "$ipv4s $ipv6s " == *"${address##*:} "* ]] || return
+[[ ${V[$name]:-} || "$ipv4s $ipv6s " == *"${address##*:} "* ]] || return
 done
-[[ $name != - ]] || read -r Ct <"/sys/class/net/$link/mtu"
-[[ $name != "$EGRESS_INTERFACE" ]] || Au=true
-Av="$link did not take its addresses and routes (see $J/ip)"
+[[ $name != - ]] || read -r Cr <"/sys/class/net/$link/mtu"
+[[ $name != "$EGRESS_INTERFACE" ]] || As=true
+At="$link did not take its addresses and routes (see $I/ip)"
 echo 2 >"/proc/sys/net/ipv4/conf/$link/rp_filter"
 address=${subnet%/*}
-T -4 "${address%.*}.$((${address##*.} + 1))" $ipv4s && T -6 fe80:ec2::1 $ipv6s &&W[$name]=$link Ap[$name]=$ipv4s${ipv6s:+ $ipv6s}
+R -4 "${address%.*}.$((${address##*.} + 1))" $ipv4s && R -6 fe80:ec2::1 $ipv6s &&V[$name]=$link An[$name]=$ipv4s${ipv6s:+ $ipv6s}
 }
-L() {
-[[ $Ar ]] || { metadata mac && metadata "network/interfaces/macs/$REPLY/interface-id" && Ar=$REPLY; } &&K - "$Ar" 0
+J() {
+[[ $Ap ]] || { metadata mac && metadata "network/interfaces/macs/$REPLY/interface-id" && Ap=$REPLY; } &&I - "$Ap" 0
 }
-V() {
+T() {
 local A name id index
-[[ ${W[-]:-} ]] || A "${1:-120}" L ||fail metadata 'it does not answer' 'let root reach it'
+[[ ${V[-]:-} ]] || A "${1:-120}" J ||fail metadata 'it does not answer' 'let root reach it'
 for A in "${INTERFACES[@]}"; do
 read -r name id index _ <<<"$A"
-A "${1:-120}" K "$name" "$id" "$index" ||fail "$name ($id)" "$Av" 'check that it is attached, and read dmesg'
+A "${1:-120}" I "$name" "$id" "$index" ||fail "$name ($id)" "$At" 'check that it is attached, and read dmesg'
 done
 }
-W() {
+U() {
 local A name id index K=0
-L || true
+J || true
 for A in "${INTERFACES[@]}"; do
 read -r name id index _ <<<"$A"
-K "$name" "$id" "$index" || { log "$name ($id): $Av" && K=1; }
+I "$name" "$id" "$index" || { log "$name ($id): $At" && K=1; }
 done
 return $K
 }
-declare -A O Br
-X() {
+declare -A M Bm
+V() {
 local path serial device=xvd${3: -1}
 for path in /sys/block/nvme*/device/serial; do
 read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=${path:11:-14}
 done
-[[ -e /sys/block/$device && -b /dev/$device ]] && O[$1]=/dev/$device
+[[ -e /sys/block/$device && -b /dev/$device ]] && M[$1]=/dev/$device
 }
-Am() {
-local Bs
-for Bs in 0 131071K; do
-REPLY=$(blkid -pO $Bs "$1" 2>&1)
+Ak() {
+local Bn
+for Bn in 0 131071K; do
+REPLY=$(blkid -pO $Bn "$1" 2>&1)
 [[ $? == 2 && ! $REPLY ]] || return
 done
 [[ $(wipefs "$1" 2>&1 && head -c 1M "$1" | wc -c) == 1048576 ]]
 }
-Y() {
-findmnt -S "${O[$1]}" -M "$2" >/dev/null
+W() {
+findmnt -S "${M[$1]}" -M "$2" >/dev/null
 }
-An() {
-local volume="$1 ($2)" device=${O[$1]} filesystem=$4 F=$5 Aw=$6 Bt=$7 found
-if ! Y "$1" "$F"; then
-if Am "$device"; then
+Al() {
+local volume="$1 ($2)" device=${M[$1]} filesystem=$4 F=$5 Au=$6 Bo=$7 found
+if ! W "$1" "$F"; then
+if Ak "$device"; then
 log "$volume is blank; formatting it as $filesystem"
 "mkfs.$filesystem" -q "$device" || fail "$volume" "mkfs.$filesystem failed" 'install it in the prepare script'
 fi
@@ -153,36 +153,36 @@ found=$(blkid -p -o value -s TYPE -s PTTYPE "$device")
 [[ $found == "$filesystem" ]] ||fail "$volume" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" 'check filesystem in the spec, or repair it'
 mkdir -p "$F"
 chattr +i "$F" 2>/dev/null
-mount -t "$filesystem" -o "$Bt" "$device" "$F" ||fail "$volume" 'mount failed' 'check mountOptions, and read dmesg'
+mount -t "$filesystem" -o "$Bo" "$device" "$F" ||fail "$volume" 'mount failed' 'check mountOptions, and read dmesg'
 restorecon "$F" 2>/dev/null
 fi
-[[ $Aw == root:root || ,$Bt, == *,ro,* ]] || chown "$Aw" "$F" ||fail "$volume" "cannot give it to $Aw" 'create the user in the prepare script'
+[[ $Au == root:root || ,$Bo, == *,ro,* ]] || chown "$Au" "$F" ||fail "$volume" "cannot give it to $Au" 'create the user in the prepare script'
 }
-Z() {
-local name=$1 device=${O[$1]} filesystem=$4 F=$5 Ax
-read -r Ax <"/sys/block/${device##*/}/size" || return
-[[ $Ax != "${Br[$name]:-}" ]] || return 0
-Br[$name]=$Ax
+X() {
+local name=$1 device=${M[$1]} filesystem=$4 F=$5 Av
+read -r Av <"/sys/block/${device##*/}/size" || return
+[[ $Av != "${Bm[$name]:-}" ]] || return 0
+Bm[$name]=$Av
 REPLY=$(if [[ $filesystem == xfs ]]; then xfs_growfs "$F"; else resize2fs "$device"; fi 2>&1) ||log "could not grow $name: $REPLY"
 }
-Aa() {
+Y() {
 local A volume
 for A in "${VOLUMES[@]}"; do
 read -ra volume <<<"$A"
-A "${1:-120}" X "${volume[@]}" ||fail "${volume[0]} (${volume[1]})" 'its device did not appear' 'check that it is attached, and read dmesg'
-[[ ${volume[4]} == - ]] || { An "${volume[@]}" && Z "${volume[@]}"; }
+A "${1:-120}" V "${volume[@]}" ||fail "${volume[0]} (${volume[1]})" 'its device did not appear' 'check that it is attached, and read dmesg'
+[[ ${volume[4]} == - ]] || { Al "${volume[@]}" && X "${volume[@]}"; }
 done
 }
-Ab() {
+Z() {
 local A volume
 for A in "${VOLUMES[@]}"; do
 read -ra volume <<<"$A"
-X "${volume[@]}" &&{ [[ ${volume[4]} == - ]] || { Y "${volume[0]}" "${volume[4]}" && Z "${volume[@]}"; }; } &&continue
+V "${volume[@]}" &&{ [[ ${volume[4]} == - ]] || { W "${volume[0]}" "${volume[4]}" && X "${volume[@]}"; }; } &&continue
 log "${volume[0]} (${volume[1]}) is gone or not mounted"
 return 1
 done
 }
-Ao() {
+Am() {
 local index F K=0
 for ((index = ${#VOLUMES[@]}; index--; )); do
 read -r _ _ _ _ F _ <<<"${VOLUMES[index]}"
@@ -190,41 +190,41 @@ read -r _ _ _ _ F _ <<<"${VOLUMES[index]}"
 done
 return $K
 }
-Bu=
-Ad=0
-Ap() {
-local A Ay
+Bp=
+Ac=0
+An() {
+local A Aw
 : >"$E/environment"
 for A in "${FILES[@]}"; do
-Ay=$E/${A% *}
-base64 -d <<<"${A#* }" >"$Ay"
-chmod 700 "$Ay"
+Aw=$E/${A% *}
+base64 -d <<<"${A#* }" >"$Aw"
+chmod 700 "$Aw"
 done
 }
-Aq() {
-local A name key addresses=${Ap[${INTERFACES%% *}]:-}
+Ao() {
+local A name key addresses=${An[${INTERFACES%% *}]:-}
 printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${addresses%% *}"
 for A in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
 name=${A%% *}
 key=${name//-/_}
 if [[ $A == "$name vol-"* ]]; then
-echo "BERTH_${key^^}_DEVICE='${O[$name]:-}'"
+echo "BERTH_${key^^}_DEVICE='${M[$name]:-}'"
 else
-addresses=${Ap[$name]:-}
-printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${W[$name]:-}"
+addresses=${An[$name]:-}
+printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${V[$name]:-}"
 fi
 done
 echo "$(<"$E/environment")"
 }
-M() {
+K() {
 local text
-text=$(Aq)
-[[ $text != "$Bu" ]] || return 0
+text=$(Ao)
+[[ $text != "$Bp" ]] || return 0
 echo "$text" >/etc/berth/.environment
 mv /etc/berth/{.,}environment
-Bu=$text
+Bp=$text
 }
-N() {
+L() {
 local script=$E/$1 start
 [[ -e $script ]] || return 0
 read -rn 2 start <"$script" || true
@@ -232,88 +232,91 @@ read -rn 2 start <"$script" || true
 flock -o "$E/$1" timeout -k 5 "$2" bash -ac "unset NOTIFY_SOCKET; . /etc/berth/environment; exec $script" &
 wait $!
 }
-Ac() {
+Aa() {
 [[ ! -e $3 ]] || return 0
 step "$1"
-M
-N "$1" "$2" ||fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
+K
+L "$1" "$2" ||fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
 : >"$3"
 }
 prepare() {
-Ac prepare "$LAUNCH_TIMEOUT" "$E/prepared"
+Aa prepare "$LAUNCH_TIMEOUT" "$E/prepared"
 }
-Ad() {
-M
+Ab() {
+K
 systemd-notify --ready || true
-: >"$J/start"
-Ac start "$HEALTH_TIMEOUT" "$J/started"
-Ad=$SECONDS
+: >"$I/start"
+Aa start "$HEALTH_TIMEOUT" "$I/started"
+Ac=$SECONDS
 }
-Ar() {
-[[ -e $J/start ]] || return 0
-N stop 60 || log "the stop script exited with $?"
-rm -f "$J"/start{,ed}
+Ap() {
+[[ -e $I/start ]] || return 0
+L stop 60 || log "the stop script exited with $?"
+rm -f "$I"/start{,ed}
 }
 check() {
-[[ ! -e $E/$1-check ]] || (N "$1-check" 10) &>"$J/$1"
+[[ ! -e $E/$1-check ]] || (L "$1-check" 10) &>"$I/$1"
 }
-Ae() {
+Ac() {
 step health
-A "$HEALTH_TIMEOUT" check health ||fail 'the health check' "it did not pass in $HEALTH_TIMEOUT s ($(tail -n 3 "$J/health"))" 'repair the service, or raise rollout.healthTimeoutSeconds'
-Ad=$SECONDS
+A "$HEALTH_TIMEOUT" check health ||fail 'the health check' "it did not pass in $HEALTH_TIMEOUT s ($(tail -n 3 "$I/health"))" 'repair the service, or raise rollout.healthTimeoutSeconds'
+Ac=$SECONDS
 }
-As() {
-check health && Ad=$SECONDS
-((SECONDS - Ad > HEALTH_TIMEOUT))
+Aq() {
+check health && Ac=$SECONDS
+((SECONDS - Ac > HEALTH_TIMEOUT))
 }
-Ae='' S='' Az=0
-Af=(AWS 'it did not answer' 'apply again')
+Ad='' W='' Ax=0 Bq=0
+Ae=(AWS 'it does not answer' 'apply again')
 blocked() {
-[[ ${Af[*]} == "$*" ]] || log "waiting for $1: $2"
-Af=("$@")
+if [[ ${Ae[*]} != "$*" ]]; then
+log "waiting for $1: $2"
+Ae=("$@") Bq=$SECONDS
+fi
+((SECONDS - Bq < 30)) || nap 2
 return 1
 }
 identify() {
-metadata '{instance-id,placement/region,services/domain}' -w ' ' && read -r C Bv Ae <<<"$REPLY"
-[[ $Ae ]] || blocked 'instance metadata' 'it did not answer' 'enable it'
+metadata '{instance-id,placement/region,services/domain}' -w ' ' && read -r C Br Ad <<<"$REPLY"
+[[ $Ad ]] || blocked metadata 'it does not answer' 'let root reach it'
 }
-At() {
+Ar() {
 local value='[": ]+([^"]+)'
-((SECONDS >= Az)) || return 0
-metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&[[ $REPLY =~ KeyId$value.*AccessKey$value.*\"Token$value ]] ||blocked 'instance metadata' 'it has no credentials' 'check the instance profile' || return
-printf -v Cu 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
-Az=$((SECONDS + 240))
+((SECONDS >= Ax)) || return 0
+metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&[[ $REPLY =~ KeyId$value.*AccessKey$value.*\"Token$value ]] ||blocked metadata 'it has no credentials' 'check the instance profile' || return
+printf -v Cs 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
+Ax=$((SECONDS + 240))
 }
 aws() {
-local Ag=AWS_ENDPOINT_URL_$2 field Bw=() next=() X='' Bx=0
-Ag=${!Ag:-${AWS_ENDPOINT_URL:-https://$1.$Bv.$Ae}}
+local Af=AWS_ENDPOINT_URL_$2 field Bs=() next=() X='' Bt=0
+Af=${!Af:-${AWS_ENDPOINT_URL:-https://$1.$Br.$Ad}}
 for field in "Version=$3" "Action=$4" "${@:5}"; do
-Bw+=(--data-urlencode "$field")
+Bs+=(--data-urlencode "$field")
 done
-S=
-while ((Bx < 4)) && At; do
-REPLY=$(echo "$Cu" | curl -qsSK - -m 15 --connect-timeout 3 -w '\n%{http_code}' --aws-sigv4 "aws:amz:$Bv:$1" "${Bw[@]}" "${next[@]}" "${Ag%/}/" 2>&1) && [[ $REPLY == *200 ]] && {
+W=
+while ((Bt < 4)) && Ar; do
+REPLY=$(echo "$Cs" | curl -qsSK - -m 15 --connect-timeout 3 -w '\n%{http_code}' --aws-sigv4 "aws:amz:$Br:$1" "${Bs[@]}" "${next[@]}" "${Af%/}/" 2>&1) && [[ $REPLY == *200 ]] && {
 X+=$REPLY
 [[ $REPLY =~ extToken\>([^<]+)\</ ]] || { REPLY=$X && return; }
 next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
 continue
 }
 if [[ $REPLY =~ Code\>([^<]*).*\<Message\>([^<$'\n']{0,200}) ]]; then
-S="${BASH_REMATCH[1]}: ${BASH_REMATCH[2]}"
-blocked "$4" "$S" 'read docs/troubleshooting.md'
+W="${BASH_REMATCH[1]}: ${BASH_REMATCH[2]}"
+blocked "$4" "$W" 'read docs/troubleshooting.md'
 else
-blocked "$Ag" "${REPLY%%$'\n'*}" 'give this instance a route to AWS'
+blocked "$Af" "${REPLY%%$'\n'*}" 'give this instance a route to AWS'
 fi
-[[ $REPLY != *4?? || $S =~ Throttl|Expired ]] || return
-Az=0
-nap "$((Bx++ / 2)).$RANDOM"
+[[ $REPLY != *4?? || $W =~ Throttl|Expired ]] || return
+Ax=0
+nap "$((Bt++ / 2)).$RANDOM"
 done
 return 1
 }
-Y='' Ah='' Ai='' Aj=''
-declare -A M Ba By IPV6_ADDRESSES Bb Bz Ca Bc Bd
-declare -A T Ak P Cb Q Z Cc Be Bf Cd Ce
-declare -A R L Bg U Bh=([none]=terminated)
+Y='' Ag='' Ah='' Ai=''
+declare -A L Ay Bu IPV6_ADDRESSES Bv Bw Bx Az TAGS
+declare -A S Aj N By O Z Bz Ba Bb Ca Cb
+declare -A P J Bc T Bd=([none]=terminated)
 declare -A H
 ec2() {
 aws ec2 EC2 2016-11-15 "$@"
@@ -323,11 +326,11 @@ aws autoscaling AUTO_SCALING 2011-01-01 "$@"
 }
 load() {
 local name id value
-Bi=
+Be=
 while read -r name id value; do
 local -n array=$name
 array[$id]=$value
-[[ $name != "${3%=*}" ]] || Bi+=" $id"
+[[ $name != "${3%=*}" ]] || Be+=" $id"
 done < <(awk -v RS='<' -F '>' -v name="/$1" -v id="/$2" -v fields="${*:3}" '
 { gsub(/\n/, " ") }
 /^\// {
@@ -351,85 +354,85 @@ if (root) text[i] = text[i] " " $2
 describe() {
 ec2 "Describe$1" Filter.1.{Name=tag:berth:group,Value.1="$GROUP"} && load "${@:2}" H=@berth:server
 }
-F() {
+E() {
 local id
-describe NetworkInterfaces networkInterfaceSet/item networkInterfaceId M=attachment/instanceId Ba=attachment/deleteOnTermination By=attachment/attachmentId N=macAddress Bb=privateIpAddress ADDRESSES=privateIpAddressesSet/item/privateIpAddress Bz=association/publicIp IPV6_ADDRESSES=ipv6AddressesSet/item/ipv6Address Bd=tagSet/item/value Ca=@berth:peer Bc=@berth:retired || return
-Y=$Bi
+describe NetworkInterfaces networkInterfaceSet/item networkInterfaceId L=attachment/instanceId Ay=attachment/deleteOnTermination Bu=attachment/attachmentId R=macAddress Bv=privateIpAddress ADDRESSES=privateIpAddressesSet/item/privateIpAddress Bw=association/publicIp IPV6_ADDRESSES=ipv6AddressesSet/item/ipv6Address TAGS=tagSet/item/value Bx=@berth:peer Az=@berth:retired || return
+Y=$Be
 for id in $Y; do
 ADDRESSES[$id]+=" ${IPV6_ADDRESSES[$id]}"
 done
 }
-Af() {
-[[ ! ${VOLUMES[*]} ]] || describe Volumes volumeSet/item volumeId M=attachmentSet/item/instanceId Ba=attachmentSet/item/deleteOnTermination
+Ad() {
+[[ ! ${VOLUMES[*]} ]] || describe Volumes volumeSet/item volumeId L=attachmentSet/item/instanceId Ay=attachmentSet/item/deleteOnTermination
 }
-E() {
+F() {
 local B id X=''
-for B in $Aj; do
+for B in $Ai; do
 autoscaling DescribeAutoScalingGroups "AutoScalingGroupNames.member.1=$B" || return
 X+=$REPLY
 done
 autoscaling DescribeAutoScalingGroups Filters.member.1.{Name=tag:berth:group,Values.member.1="$GROUP"} || return
 REPLY+=$X
-load Instances/member InstanceId L=LifecycleState Bg=HealthStatus
-load AutoScalingGroups/member AutoScalingGroupName T=DesiredCapacity P=CreatedTime Ak=Instances/member/InstanceId H=@berth:server Be=@berth:revision Cd=@berth:rollback Bf=@berth:max-unavailable Ce=@berth:take-over-from Q=@berth:state:proven Z=@berth:state:claim Cc=@berth:state:lock Cb=@berth:state:revived
-Ah=$Bi Ai=''
-for B in $Ah; do
-P[$B]=${Cb[$B]:-${P[$B]}}
-[[ " $Aj " != *" $B "* ]] || H[$B]=$SERVER Q[$B]=foreign P[$B]=0
-[[ ${H[$B]} != "$SERVER" ]] || Ai+=" $B"
-for id in ${Ak[$B]}; do
-R[$id]=$B H[$id]=${H[$B]}
+load Instances/member InstanceId J=LifecycleState Bc=HealthStatus
+load AutoScalingGroups/member AutoScalingGroupName S=DesiredCapacity N=CreatedTime Aj=Instances/member/InstanceId H=@berth:server Ba=@berth:revision Ca=@berth:rollback Bb=@berth:max-unavailable Cb=@berth:take-over-from O=@berth:state:proven Z=@berth:state:claim Bz=@berth:state:lock By=@berth:state:revived
+Ag=$Be Ah=''
+for B in $Ag; do
+N[$B]=${By[$B]:-${N[$B]}}
+[[ " $Ai " != *" $B "* ]] || H[$B]=$SERVER O[$B]=foreign N[$B]=0
+[[ ${H[$B]} != "$SERVER" ]] || Ah+=" $B"
+for id in ${Aj[$B]}; do
+P[$id]=$B H[$id]=${H[$B]}
 done
 done
-D=${R[$C]:-}
+D=${P[$C]:-}
 [[ $D ]] || blocked "$C" "no Auto Scaling group of $GROUP has it" 'apply again' || return
-Aj=${Ce[$D]}
+Ai=${Cb[$D]}
 }
 survey() {
-E && F && Af &&describe Instances instancesSet/item instanceId Bh=instanceState/name U=launchTime
+F && E && Ad &&describe Instances instancesSet/item instanceId Bd=instanceState/name T=launchTime
 }
 B() {
-[[ ${Bh[$1]:-} =~ shutting|terminated || ${T[${R[$1]:-none}]:-} == 0 ||${L[$1]:-}${Bg[$1]:-} =~ Terminat|Unhealthy ]]
+[[ ${Bd[$1]:-} =~ shutting|terminated || ${S[${P[$1]:-none}]:-} == 0 ||${J[$1]:-}${Bc[$1]:-} =~ Terminat|Unhealthy ]]
 }
-O() {
-[[ ${Bh[$1]:-running}${L[$1]:-InService}${Bg[$1]:-Healthy} =~ running(InService|Terminating:Wait)Healthy ]]
+Ae() {
+[[ ${Bd[$1]:-running}${J[$1]:-InService}${Bc[$1]:-Healthy} =~ running(InService|Terminating:Wait)Healthy ]]
 }
 G() {
-O "$1" && ! B "$1"
+Ae "$1" && ! B "$1"
 }
-P() {
-[[ ${P[$1]:-Z}$1 < ${P[$2]}$2 ]]
+M() {
+[[ ${N[$1]:-Z}$1 < ${N[$2]}$2 ]]
 }
-Ag() {
-P "${R[$1]:-none}" "$D" ||[[ ${R[$1]:-} == "$D" && ${U[$1]:-Z}$1 < ${U[$C]}$C ]]
+Af() {
+M "${P[$1]:-none}" "$D" ||[[ ${P[$1]:-} == "$D" && ${T[$1]:-Z}$1 < ${T[$C]}$C ]]
 }
-Au() {
-[[ ${H[$1]:-} == "$SERVER" ]] && { B "$1" || Ag "$1"; }
+As() {
+[[ ${H[$1]:-} == "$SERVER" ]] && { B "$1" || Af "$1"; }
 }
-Al=
-Q() {
+Ak=
+N() {
 autoscaling CreateOrUpdateTags Tags.member.1.{ResourceId="$D",ResourceType=auto-scaling-group,Key="berth:state:$1",Value="$2",PropagateAtLaunch=false}
 }
-Av() {
+At() {
 local id=${Z[$1]:-none}
 id=${id% *}
-[ "${Cc[$1]:-0}" -gt "$EPOCHSECONDS" ] ||{ [[ ${L[$id]:-} == Pending* && ${Ak[$1]} == *$id* ]] && ! B "$id"; }
+[ "${Bz[$1]:-0}" -gt "$EPOCHSECONDS" ] ||{ [[ ${J[$id]:-} == Pending* && ${Aj[$1]} == *$id* ]] && ! B "$id"; }
 }
-Aw() {
-local id up='' Cf=$Ah
+Au() {
+local id up='' Cc=$Ag
 for id in $Y; do
-[[ ${Bc[$id]} ]] || G "${M[$id]:-none}" && up+=" ${H[$id]} "
+[[ ${Az[$id]} ]] || G "${L[$id]:-none}" && up+=" ${H[$id]} "
 done
-[[ ${U[$I]:-} ]] || Cf+=$Y
-for id in $Cf; do
-[[ $up == *" ${H[$id]} "* ]] && ! Av "$id" || down[${H[$id]:-$SERVER}]=true
+[[ ${T[$Q]:-} ]] || Cc+=$Y
+for id in $Cc; do
+[[ $up == *" ${H[$id]} "* ]] && ! At "$id" || down[${H[$id]:-$SERVER}]=true
 done
 unset 'down[$SERVER]'
 }
-Ax() {
+Av() {
 local B name
-for B in $Ai; do
-[[ ${Q[$B]} && ${Be[$B]} == "${Be[$D]}" && $B != "${R[$I]}" ]] || continue
+for B in $Ah; do
+[[ ${O[$B]} && ${Ba[$B]} == "${Ba[$D]}" && $B != "${P[$Q]}" ]] || continue
 for name in "${!down[@]}"; do
 restore "$name"
 done
@@ -437,194 +440,156 @@ done
 }
 claim() {
 local -A down=()
-Aw
-if [[ ${Bf[$D]} != all ]] && [ ${#down[@]} -ge "${Bf[$D]:-1}" ]; then
-[[ ! $Al && ${Z[$D]} != "$C"* ]] || Q claim none
-Al=
-Ax
+Au
+if [[ ${Bb[$D]} != all ]] && [ ${#down[@]} -ge "${Bb[$D]:-1}" ]; then
+[[ ! $Ak && ${Z[$D]} != "$C"* ]] || N claim none
+Ak=
+Av
 nap "$((RANDOM % 3)).$RANDOM"
 blocked rollout.maxUnavailable "down or being replaced: ${!down[*]}" 'run berth roll, which mends those first'
-elif [[ ${Z[$D]} != "${Al:=$C $RANDOM}" ]]; then
-Q claim "$Al" && nap 1
+elif [[ ${Z[$D]} != "${Ak:=$C $RANDOM}" ]]; then
+N claim "$Ak" && nap 1
 return 1
 fi
 }
-C() {
-local A Aa Am name eni id
-for A in "${TARGETS[@]}"; do
-read -r Aa Am name <<<"$A"
-eni=${Bj[$name]:-none}
-id=${Bb[$eni]:-$1}
-"${@:2}" || [[ $S =~ NotFound|Denied && ${Bd[*]} != *$Aa* ]] || return
-done
-}
-elb() {
-aws elasticloadbalancing ELASTIC_LOAD_BALANCING_V2 2015-12-01 "$1" "TargetGroupArn=$Aa" Targets.member.1.{Id="$id",Port="$Am"}
-}
-H() {
-elb DescribeTargetHealth && [[ $REPLY =~ State\>([^<]*) ]] || return
-[[ ${BASH_REMATCH[1]} == "$1" ]] && return
-nap 1
-blocked "target $id:$Am" "it is ${BASH_REMATCH[1]}" "check the security groups and the health check of $Aa"
-}
-R() {
-[[ ${Bd[$eni]:-} == *"$Aa $Am "* ]] && ! grep -qs "${N[$eni]}" /sys/class/net/*/address
-}
-withdraw() {
-R && return
-elb DeregisterTargets
-local K=$?
-! R || A 60 elb RegisterTargets
-return $K
-}
-Ay() {
-R || H unused
-}
-Az() {
-E && I && C "$I" H unused
-}
-drain() {
-[[ ${TARGETS[*]} ]] && O "$I" || return 0
-step drain
-! C "$I" H healthy || : >"$E/balanced"
-await C "$I" elb DeregisterTargets
-A "$(D "$DRAIN_SECONDS")" Az || true
-}
-An=$((EPOCHSECONDS + LAUNCH_TIMEOUT))
-Cg=
+C() { :; }
+drain() { :; }
+Al=$((EPOCHSECONDS + LAUNCH_TIMEOUT))
+Cd=
 D() {
-local Bk=$((An - EPOCHSECONDS))
-echo $((Bk < 1 ? 1 : Bk < $1 ? Bk : $1))
+local Bf=$((Al - EPOCHSECONDS))
+echo $((Bf < 1 ? 1 : Bf < $1 ? Bf : $1))
 }
 await() {
-A $((An - EPOCHSECONDS)) "$@" || fail "${Af[@]}"
+A $((Al - EPOCHSECONDS)) "$@" || fail "${Ae[@]}"
 }
-Ah() {
-((EPOCHSECONDS + $1 < An)) ||fail "$D" 'it is too late to take over' 'apply again, or raise rollout.launchTimeoutSeconds'
+Ag() {
+((EPOCHSECONDS + $1 < Al)) ||fail "$D" 'it is too late to take over' 'apply again, or raise rollout.launchTimeoutSeconds'
 }
-Ba() {
-survey && [[ ${U[$C]:-} ]] || return
-local start=${P[$D]}
-[[ ! ${Q[$D]} ]] || start=${U[$C]}
-An=$(($(date -d "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
+Aw() {
+survey && [[ ${T[$C]:-} ]] || return
+local start=${N[$D]}
+[[ ! ${O[$D]} ]] || start=${T[$C]}
+Al=$(($(date -d "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
 }
-I() {
+O() {
 ! B "$C" || fail "$C" "$D has let it go" 'none if the replacement works'
 }
-S() {
+P() {
 local id G
-I=none
-for id in $Ch "${Bj[@]}"; do
+Q=none
+for id in $Ce "${Cf[@]}"; do
 [[ ${H[$id]:-} ]] || blocked "$id" 'it is gone, or has lost its tags' 'apply again' || return
-G=${M[$id]:-$C}
+G=${L[$id]:-$C}
 [[ $G != "$C" ]] || continue
-Au "$G" ||blocked "$id" "it is held by $G, which is not a predecessor" 'detach it, or name its group in takeOverFrom' ||return
-[[ ${Ba[$id]} != true ]] ||blocked "$id" "it would be deleted with $G" 'clear DeleteOnTermination' || return
-I=$G
+As "$G" ||blocked "$id" "it is held by $G, which is not a predecessor" 'detach it, or name its group in takeOverFrom' ||return
+[[ ${Ay[$id]} != true ]] ||blocked "$id" "it would be deleted with $G" 'clear DeleteOnTermination' || return
+Q=$G
 done
 }
 decide() {
-local A name id Ci
-survey && I && S || return
+local A name id Cg
+survey && O && P || return
 for A in "${INTERFACES[@]}"; do
-read -r _ id _ Ci <<<"$A"
-[[ $Ci != public || ${Bz[$id]} ]] || blocked "$id" 'it has no Elastic IP' 'apply again' || return
+read -r _ id _ Cg <<<"$A"
+[[ $Cg != public || ${Bw[$id]} ]] || blocked "$id" 'it has no Elastic IP' 'apply again' || return
 done
-for name in $Aj; do
-[[ ${T[$name]:-0} == [01] ]] || fail "$name" 'it has several servers' 'name only groups of one in takeOverFrom'
+for name in $Ai; do
+[[ ${S[$name]:-0} == [01] ]] || fail "$name" 'it has several servers' 'name only groups of one in takeOverFrom'
 done
-! G "$I" || { claim && : >"$E/replacing"; }
+! G "$Q" || { claim && : >"$E/replacing"; }
 }
 scale() {
-local Cj=(SetDesiredCapacity)
-[[ ${Q[$1]} != foreign ]] || Cj=(UpdateAutoScalingGroup MinSize=0)
-autoscaling "${Cj[@]}" "AutoScalingGroupName=$1" "DesiredCapacity=$2" && T[$1]=$2 && log "scaled $1 to $2"
+local Ch=(SetDesiredCapacity)
+[[ ${O[$1]} != foreign ]] || Ch=(UpdateAutoScalingGroup MinSize=0)
+autoscaling "${Ch[@]}" "AutoScalingGroupName=$1" "DesiredCapacity=$2" && S[$1]=$2 && log "scaled $1 to $2"
 }
 fence() {
 local B id
-E && I || return
-S || { survey; return 1; }
-for B in $Ai; do
-[[ ${T[$B]} == 0 ]] || ! P "$B" "$D" || scale "$B" 0 || return
+F && O || return
+P || { survey; return 1; }
+for B in $Ah; do
+[[ ${S[$B]} == 0 ]] || ! M "$B" "$D" || scale "$B" 0 || return
 done
-for id in ${Ak[$D]}; do
-! Ag "$id" || B "$id" ||autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return
+for id in ${Aj[$D]}; do
+! Af "$id" || B "$id" ||autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return
 done
 }
-J() {
+H() {
 local name=terminate
-[[ ${L[$1]:-} == *Wait ]] || return
-[[ ${L[$1]} != Pending* ]] || name=launch
-autoscaling CompleteLifecycleAction "AutoScalingGroupName=${R[$1]}" "InstanceId=$1" "LifecycleHookName=berth-$name" "LifecycleActionResult=$2"
+[[ ${J[$1]:-} == *Wait ]] || return
+[[ ${J[$1]} != Pending* ]] || name=launch
+autoscaling CompleteLifecycleAction "AutoScalingGroupName=${P[$1]}" "InstanceId=$1" "LifecycleHookName=berth-$name" "LifecycleActionResult=$2"
 }
 attach() {
 ec2 "Attach$1" "$1Id=$2" "InstanceId=$C" "${@:3}" && log "attached $2" && return
-[[ ! $S =~ AttachmentLimit|Combination|Zone|Key ]] || fail "$2" "${Af[@]:1}"
+[[ ! $W =~ AttachmentLimit|Combination|Zone|Key ]] || fail "$2" "${Ae[@]:1}"
 return 1
 }
-Bb() {
-local G=${M[$1]}
+Ax() {
+local G=${L[$1]}
 if [[ $G ]]; then
-O "$G" && ((SECONDS < Cv)) || { fence && J "$G" ABANDON; }
+Ae "$G" && ((SECONDS < Ct)) || { fence && H "$G" ABANDON; }
 blocked "$1" "$G may still write to it" 'stop that instance by force'
 else
 fence && attach Volume "$1" "Device=$2"
 fi
 }
-Bc() {
-local G=${M[$1]} id=${By[$1]}
+Ay() {
+local G=${L[$1]} id=${Bu[$1]}
 if [[ $G ]]; then
-[[ $Cg == *$id* ]] || { fence && ec2 DetachNetworkInterface "AttachmentId=$id" Force=true && Cg+=$id; } &&blocked "$1" "$G has not released it" 'stop that instance by force'
+[[ $Cd == *$id* ]] || { fence && ec2 DetachNetworkInterface "AttachmentId=$id" Force=true && Cd+=$id; } &&blocked "$1" "$G has not released it" 'stop that instance by force'
 else
 fence && attach NetworkInterface "$1" "DeviceIndex=$2" NetworkCardIndex=0
 fi
 }
 take() {
-local A id Ab K=0
+local A id Aa K=0
 "$1" || return
 for A in "${@:3}"; do
-read -r _ id Ab _ <<<"$A"
-[[ ${M[$id]} == "$C" ]] || "$2" "$id" "$Ab" || K=1
+read -r _ id Aa _ <<<"$A"
+[[ ${L[$id]} == "$C" ]] || "$2" "$id" "$Aa" || K=1
 done
 return $K
 }
-Bd() {
-E && I || return
-{ W && Ab; } ||blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above' || return
-[[ ${L[$C]} =~ InService|Proceed ]] || { Q proven true && J "$C" CONTINUE; }
+Az() {
+F && O || return
+{ U && Z; } ||blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above' || return
+[[ ${J[$C]} =~ InService|Proceed ]] || { N proven true && H "$C" CONTINUE; }
 }
 launch() {
-Ah 0
-L || true
+Ag 0
+J || true
 LAUNCH_TIMEOUT=$(D "$LAUNCH_TIMEOUT") prepare
 step decide
 await decide
+Q
 drain
 step fence
-! G "$I" || Ah $((LAUNCH_TIMEOUT / 10))
+! G "$Q" || Ag $((LAUNCH_TIMEOUT / 10))
 await fence
 step take
-Cv=$((SECONDS + 20))
-await take Af Bb "${VOLUMES[@]}"
-await take F Bc "${INTERFACES[@]}"
-V "$(D 120)"
-Aa "$(D 120)"
+Ct=$((SECONDS + 20))
+await take Ad Ax "${VOLUMES[@]}"
+await take E Ay "${INTERFACES[@]}"
+T "$(D 120)"
+Y "$(D 120)"
 local HEALTH_TIMEOUT=$HEALTH_TIMEOUT
 HEALTH_TIMEOUT=$(D "$HEALTH_TIMEOUT")
-Ad
-Ae
+Ab
+Ac
 step prove
-[[ ! -e $E/replacing ]] || A "$(D "$HEALTH_TIMEOUT")" check ready ||fail 'the ready check' "it did not pass ($(tail -n 3 "$J/ready"))" 'repair the cluster'
+[[ ! -e $E/replacing ]] || A "$(D "$HEALTH_TIMEOUT")" check ready ||fail 'the ready check' "it did not pass ($(tail -n 3 "$I/ready"))" 'repair the cluster'
 await C "$C" elb RegisterTargets
-[[ ! -e $E/balanced ]] || await C "$C" H healthy
-await Bd
+[[ ! -e $E/balanced ]] || await C "$C" target_is healthy
+await Az
 }
-Ch='' Ck=$SECONDS Cl=0
-declare -A Bj
-Ai() {
+Ce='' Ci=0
+declare -A Cf
+Q() {
 local id
 for id in $Y; do
-[[ ! ${Ca[$id]} || ${Bc[$id]} ]] || echo "${H[$id]}=${Bb[$id]}"
+[[ ! ${Bx[$id]} || ${Az[$id]} ]] || echo "${H[$id]}=${Bv[$id]}"
 done | sort | xargs >"$E/peers"
 PEERS=$(<"$E/peers")
 }
@@ -632,53 +597,54 @@ boot() {
 local A name id
 for A in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
 read -r name id _ <<<"$A"
-if [[ $id == vol-* ]]; then Ch+=" $id"; else Bj[$name]=$id; fi
+if [[ $id == vol-* ]]; then Ce+=" $id"; else Cf[$name]=$id; fi
 done
 step survey
 await identify
 if [[ ! -e $E/launched ]]; then
-await Ba
-Ai
-[[ ${L[$C]} == InService ]] || launch
+await Aw
+Q
+[[ ${J[$C]} == InService ]] || launch
 : >"$E/launched"
 fi
 step resume
 PEERS=$(<"$E/peers")
-Ak
-V
-Aa
-Ad
-Ae
+Ai
+T
+Y
+Ab
+Ac
+Cj=$SECONDS
 }
-Aj() {
+Ah() {
 metadata autoscaling/target-lifecycle-state && [[ $REPLY == Terminated ]]
 }
-Ak() {
-! Aj || leave "$DRAIN_SECONDS"
+Ai() {
+! Ah || leave "$DRAIN_SECONDS"
 }
-Be() {
-Aj && E && J "$C" CONTINUE
+Ba() {
+Ah && F && H "$C" CONTINUE
 }
 leave() {
 local A name id filesystem F
 set +e
 trap - ERR EXIT
 step leave
-[[ ${TARGETS[*]} ]] && A 30 F && A 30 C "$C" withdraw &&A "$1" C "$C" Ay
+[[ ${TARGETS[*]} ]] && A 30 E && A 30 C "$C" withdraw &&A "$1" C "$C" is_drained
 release && for A in "${VOLUMES[@]}"; do
 read -r name id _ filesystem F _ <<<"$A"
-[[ ${O[$name]:-} && $F != - && ! -e /sys/fs/$filesystem/${O[$name]##*/} ]] &&ec2 DetachVolume "VolumeId=$id" "InstanceId=$C"
+[[ ${M[$name]:-} && $F != - && ! -e /sys/fs/$filesystem/${M[$name]##*/} ]] &&ec2 DetachVolume "VolumeId=$id" "InstanceId=$C"
 done
-A 300 Be
+A 300 Ba
 exit 78
 }
-Bf() {
-local A id Ab
+Bb() {
+local A id Aa
 survey || return
 ! B "$C" || leave 0
 for A in "${INTERFACES[@]}"; do
-read -r _ id Ab _ <<<"$A"
-[[ ${M[$id]:-} ]] || attach NetworkInterface "$id" "DeviceIndex=$Ab" NetworkCardIndex=0
+read -r _ id Aa _ <<<"$A"
+[[ ${L[$id]:-} ]] || attach NetworkInterface "$id" "DeviceIndex=$Aa" NetworkCardIndex=0
 done
 }
 condemn() {
@@ -686,71 +652,74 @@ step replace
 fail "server $SERVER" "$1" 'none if the replacement works'
 }
 tick() {
-Ak
-if ! Ab || As; then
+Ai
+if ! Z || Aq; then
 release || true
 condemn 'it lost a volume, or its health check keeps failing'
-elif W; then
-Ck=$SECONDS
+elif U; then
+Cj=$SECONDS
 announce healthy
 ! $METRIC || report_metric
-if ((SECONDS > Cl)); then
-Cl=$((SECONDS + 60))
-! F || Ai
-M
+if ((SECONDS > Ci)); then
+Ci=$((SECONDS + 60))
+! E || Q
+K
 fi
 else
 announce unhealthy
-((SECONDS - Ck < HEALTH_TIMEOUT)) || condemn 'it lost an ENI'
-Bf || true
+((SECONDS - Cj < HEALTH_TIMEOUT)) || condemn 'it lost an ENI'
+Bb || true
 fi
 }
 restore() {
-local B Ao=
-for B in $Ah; do
+local B Am=
+for B in $Ag; do
 [[ ${H[$B]} == "$1" && $B != "$D" ]] || continue
-[[ ${T[$B]} == 0 ]] || return 0
-[[ ! ${Q[$B]} ]] || P "$B" "${Ao:-$B}" || Ao=$B
+[[ ${S[$B]} == 0 ]] || return 0
+[[ ! ${O[$B]} ]] || M "$B" "${Am:-$B}" || Am=$B
 done
-[[ ! $Ao ]] || scale "$Ao" 1
+[[ ! $Am ]] || scale "$Am" 1
 }
 resign() {
-[[ ${Q[$D]} ]] || B "$C" ||{ { [[ ${Cd[$D]} != true ]] || restore "$SERVER"; } && scale "$D" 0; }
+[[ ${O[$D]} ]] || B "$C" ||{ { [[ ${Ca[$D]} != true ]] || restore "$SERVER"; } && scale "$D" 0; }
 }
-Bg() {
+Bc() {
 survey || return
-if [[ ${L[$C]} == Pending* ]]; then
-[[ ${Z[$D]} != i-* ]] || ! S || ! G "$I" ||C "$I" elb RegisterTargets
-resign && J "$C" ABANDON
+if [[ ${J[$C]} == Pending* ]]; then
+[[ ${Z[$D]} != i-* ]] || ! P || ! G "$Q" ||A 20 C "$Q" elb RegisterTargets
+resign && H "$C" ABANDON
 else
 B "$C" ||autoscaling SetInstanceHealth "InstanceId=$C" HealthStatus=Unhealthy ShouldRespectGracePeriod=false
 fi
 }
-Bh() {
-[[ $Ae && $Ac != watch ]] && A 60 Bg && leave 0
+Bd() {
+(
+[[ $Ad && $Ab != watch ]] && A 60 Bc && leave 0
+) &
+wait $! || exit $?
 }
-Bi() {
+Be() {
 install -m 700 "$0" /usr/local/sbin/attach-eni
 rm -rf "$E"
 mkdir -p /etc/berth "$E" /var/lib/cloud/instance/berth
-Ap
+An
 printf '%s\n' >/etc/systemd/system/attach-eni.service '[Unit]' {Wants,After}=network-online.target ConditionPathExists=/var/lib/cloud/instance/berth '[Service]' 'ExecStart=/usr/local/sbin/attach-eni run' Type=notify NotifyAccess=all User=root TimeoutStartSec=infinity Restart=on-failure RestartSec=5 RestartPreventExitStatus=78 KillMode=process StandardOutput=journal+console '[Install]' WantedBy=multi-user.target
 systemctl enable attach-eni
 systemctl restart --no-block attach-eni
 }
 release() {
-Ar
-Ao
+Ap
+Am
 }
-Bj() {
-mkdir -p "$J"
+Bf() {
+mkdir -p "$I"
 eval "$(
 . "$E/environment"
 for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do echo "export $name=${!name@Q}"; done
 )"
 trap 'trap - EXIT ERR; [[ $(systemctl is-system-running) != stopping ]] || { step stop; release; }; exit 0' TERM
 trap '((BASH_SUBSHELL)) || fail attach-eni "line $LINENO exited with $?" "read the output above"' ERR
-trap 'set +e; trap - ERR; announce failed; Bh' EXIT
+trap 'set +e; trap - ERR; announce failed; Bd' EXIT
 announce starting
 boot
 step watch
@@ -759,4 +728,4 @@ nap "${BERTH_WATCHDOG_SECONDS:-5}"
 tick
 done
 }
-if (($#)); then Bj; else Bi; fi
+if (($#)); then Bf; else Be; fi

@@ -408,21 +408,24 @@ service_stays_down() {
 
 # The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
 
-DOMAIN='' ERROR='' CREDENTIALS_EXPIRES=0
+DOMAIN='' ERROR='' CREDENTIALS_EXPIRES=0 BLOCKED_SINCE=0
 # What the agent is waiting for, as the arguments of fail. It is reported if time runs out.
-OBSTACLE=(AWS 'it did not answer' 'apply again')
+OBSTACLE=(AWS 'it does not answer' 'apply again')
 
-# blocked RESOURCE CAUSE FIX: notes why there is no progress, and returns 1.
+# blocked RESOURCE CAUSE FIX: notes why there is no progress, and returns 1. A long wait goes easy on the API.
 blocked() {
-  [[ ${OBSTACLE[*]} == "$*" ]] || log "waiting for $1: $2"
-  OBSTACLE=("$@")
+  if [[ ${OBSTACLE[*]} != "$*" ]]; then
+    log "waiting for $1: $2"
+    OBSTACLE=("$@") BLOCKED_SINCE=$SECONDS
+  fi
+  ((SECONDS - BLOCKED_SINCE < 30)) || nap 2
   return 1
 }
 
 # The domain tells the partitions apart.
 identify() {
   metadata '{instance-id,placement/region,services/domain}' -w ' ' && read -r INSTANCE REGION DOMAIN <<<"$REPLY"
-  [[ $DOMAIN ]] || blocked 'instance metadata' 'it did not answer' 'enable it'
+  [[ $DOMAIN ]] || blocked metadata 'it does not answer' 'let root reach it'
 }
 
 # Sets CREDENTIALS, as a curl configuration. Metadata has new ones five minutes before the old ones end.
@@ -431,7 +434,7 @@ read_credentials() {
   ((SECONDS >= CREDENTIALS_EXPIRES)) || return 0
   metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&
     [[ $REPLY =~ KeyId$value.*AccessKey$value.*\"Token$value ]] ||
-    blocked 'instance metadata' 'it has no credentials' 'check the instance profile' || return
+    blocked metadata 'it has no credentials' 'check the instance profile' || return
   printf -v CREDENTIALS 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
   CREDENTIALS_EXPIRES=$((SECONDS + 240))
 }
@@ -472,6 +475,7 @@ aws() {
 # Lists of ids: the group's ENIs and Auto Scaling groups ("ASGs"), this server's ASGs, and those of takeOverFrom.
 ENIS='' ASGS='' GENERATIONS='' FOREIGN=''
 # By the id of an ENI or volume.
+# shellcheck disable=SC2034
 declare -A HOLDER DOOMED ATTACHMENT IPV6_ADDRESSES PRIVATE_IP PUBLIC_IP PEER RETIRED TAGS
 # By the name of an ASG.
 declare -A DESIRED MEMBERS BORN REVIVED PROVEN CLAIM LOCK REVISION BUDGET ROLLBACK TAKE_OVER_FROM
@@ -670,64 +674,10 @@ claim() {
   fi
 }
 
-# Registrations in target groups. An address outlives its instance, so a registration by address is handed on.
+# This group has no targets.
 
-# each_target INSTANCE COMMAND...: runs the command with arn, port, eni (none for an instance target) and id set.
-# An old generation does without a target group that the ENIs' tags no longer name, if it is gone or out of reach.
-each_target() {
-  local entry arn port name eni id
-  for entry in "${TARGETS[@]}"; do
-    read -r arn port name <<<"$entry"
-    eni=${ENI_ID[$name]:-none}
-    id=${PRIVATE_IP[$eni]:-$1}
-    "${@:2}" || [[ $ERROR =~ NotFound|Denied && ${TAGS[*]} != *$arn* ]] || return
-  done
-}
-
-elb() {
-  aws elasticloadbalancing ELASTIC_LOAD_BALANCING_V2 2015-12-01 "$1" \
-    "TargetGroupArn=$arn" Targets.member.1.{Id="$id",Port="$port"}
-}
-
-# target_is STATE
-target_is() {
-  elb DescribeTargetHealth && [[ $REPLY =~ State\>([^<]*) ]] || return
-  [[ ${BASH_REMATCH[1]} == "$1" ]] && return
-  nap 1
-  blocked "target $id:$port" "it is ${BASH_REMATCH[1]}" "check the security groups and the health check of $arn"
-}
-
-# The ENI has moved on, and its tags say that the successor registers the same target.
-# The link is asked rather than the API, because it is never out of date.
-is_handed_on() {
-  [[ ${TAGS[$eni]:-} == *"$arn $port "* ]] && ! grep -qs "${MAC[$eni]}" /sys/class/net/*/address
-}
-
-# If the ENI moves while the call is under way, the call may have undone the successor's registration.
-withdraw() {
-  is_handed_on && return
-  elb DeregisterTargets
-  local status=$?
-  ! is_handed_on || wait_for 60 elb RegisterTargets
-  return $status
-}
-
-is_drained() {
-  is_handed_on || target_is unused
-}
-
-predecessor_drained() {
-  read_asgs && check_standing && each_target "$PREDECESSOR" target_is unused
-}
-
-drain() {
-  [[ ${TARGETS[*]} ]] && is_answering "$PREDECESSOR" || return 0
-  step drain
-  # The successor must win the load balancer's approval only if the predecessor had it.
-  ! each_target "$PREDECESSOR" target_is healthy || : >"$STATE_DIR/balanced"
-  await each_target "$PREDECESSOR" elb DeregisterTargets
-  wait_for "$(time_left "$DRAIN_SECONDS")" predecessor_drained || true
-}
+each_target() { :; }
+drain() { :; }
 
 # A launch: prepare, decide, fence, take, prove.
 # Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
@@ -881,6 +831,7 @@ launch() {
 
   step decide
   await decide
+  save_peers
   drain
 
   step fence
@@ -910,7 +861,7 @@ launch() {
 
 # autoscaling mode: what the frame calls, and the ways out.
 
-VOLUME_IDS='' LAST_WHOLE=$SECONDS NEXT_REFRESH=0
+VOLUME_IDS='' NEXT_REFRESH=0
 declare -A ENI_ID
 
 # The list is kept on disk, so that a reboot needs no answer from AWS.
@@ -946,6 +897,7 @@ boot() {
   mount_volumes
   start_service
   await_health
+  LAST_WHOLE=$SECONDS
 }
 
 is_terminating() {
@@ -1039,7 +991,7 @@ give_up() {
   if [[ ${LIFECYCLE[$INSTANCE]} == Pending* ]]; then
     # It may have drained the predecessor and got no further.
     [[ ${CLAIM[$ASG]} != i-* ]] || ! check_holders || ! is_serving "$PREDECESSOR" ||
-      each_target "$PREDECESSOR" elb RegisterTargets
+      wait_for 20 each_target "$PREDECESSOR" elb RegisterTargets
     resign && complete_hook "$INSTANCE" ABANDON
   else
     is_leaving "$INSTANCE" ||
@@ -1047,9 +999,13 @@ give_up() {
   fi
 }
 
-# When this returns, systemd starts the agent again: after a fault of the watchdog's own, or if AWS cannot be told.
+# Unless leave ends it, systemd starts the agent again: after a fault of the watchdog's own, or if AWS cannot be told.
+# This runs in a trap, where a bare "return" gives the status from before the trap; in a subshell it works as usual.
 on_failure() {
-  [[ $DOMAIN && $STEP != watch ]] && wait_for 60 give_up && leave 0
+  (
+    [[ $DOMAIN && $STEP != watch ]] && wait_for 60 give_up && leave 0
+  ) &
+  wait $! || exit $?
 }
 
 # The frame. The mode's piece supplies boot, tick and on_failure.

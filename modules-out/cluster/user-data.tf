@@ -12,10 +12,11 @@ locals {
     "METRIC=false",
     "TARGETS=()",
     "FILES=()",
-    "FILES+=('start ${filebase64("${path.module}/scripts/start")}')",
-    "FILES+=('stop ${filebase64("${path.module}/scripts/stop")}')",
-    "FILES+=('health-check ${filebase64("${path.module}/scripts/health-check")}')",
-    "FILES+=('ready-check ${filebase64("${path.module}/scripts/ready-check")}')",
+    "add_file() { FILES+=(\"$1 $(printf %s \"$2\" | base64 -w0)\"); }",
+    "add_file start '${replace(file("${path.module}/scripts/start"), "'", "'\"'\"'")}'",
+    "add_file stop '${replace(file("${path.module}/scripts/stop"), "'", "'\"'\"'")}'",
+    "add_file health-check '${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
+    "add_file ready-check '${replace(file("${path.module}/scripts/ready-check"), "'", "'\"'\"'")}'",
   ]
 
   # Without comments and indentation, which saves room and lets a comment change without replacing a server.

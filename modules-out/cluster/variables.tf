@@ -36,6 +36,7 @@ variable "boot_subnet_ids" {
   }
 }
 
+# tflint-ignore: terraform_unused_declarations
 variable "eip_allocation_ids" {
   description = "Existing Elastic IP by server and interface, which is never released. The module allocates the others."
   type        = map(map(string))
@@ -213,6 +214,7 @@ variable "tags" {
   }
 }
 
+# tflint-ignore: terraform_unused_declarations
 variable "target_group_arns" {
   description = "Target group by target."
   type        = map(string)

@@ -99,8 +99,15 @@ resource "aws_instance" "a" {
 
   lifecycle {
     # New user data would only restart the instance. The interface owns source_dest_check, which the provider would
-    # turn back on.
-    ignore_changes = [user_data, user_data_base64, source_dest_check]
+    # turn back on. The rest is what an imported instance may have, and keeps until it is replaced.
+    ignore_changes = [
+      user_data,
+      user_data_base64,
+      source_dest_check,
+      hibernation,
+      launch_template,
+      root_block_device[0].delete_on_termination,
+    ]
 
     replace_triggered_by = [terraform_data.a_boot.id]
 

@@ -18,6 +18,7 @@ variable "ami_id" {
   }
 }
 
+# tflint-ignore: terraform_unused_declarations
 variable "eip_allocation_ids" {
   description = "Existing Elastic IP by server and interface, which is never released. The module allocates the others."
   type        = map(map(string))

@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# To save room, user data holds attach-eni.min.sh: this script with shorter names. An edit here has no effect.
 # attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
 # It needs bash, curl, iproute2, util-linux and systemd, and installs nothing.
 #
@@ -200,108 +199,12 @@ repair_links() {
   return $status
 }
 
-# Volumes: found by id, formatted only when blank, and grown with the disk.
+# This group has no volumes.
 
-# By volume name.
-declare -A DEVICE SECTORS
-
-# find_device NAME VOLUME-ID ATTACHMENT-DEVICE
-# NVMe devices are numbered in no fixed order, but their serial is the volume id. Xen keeps the attachment's letter.
-find_device() {
-  local path serial device=xvd${3: -1}
-  for path in /sys/block/nvme*/device/serial; do
-    read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=${path:11:-14}
-  done
-  # The kernel's own list tells a Xen disk from the link of that name that some images make to an NVMe disk.
-  [[ -e /sys/block/$device && -b /dev/$device ]] && DEVICE[$1]=/dev/$device
-}
-
-# blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree
-# and the start of the disk must be readable. Its content proves nothing: a new encrypted volume reads as noise.
-# The second offset finds ext4's first spare superblock, on a volume whose start was overwritten.
-is_blank() {
-  local offset
-  for offset in 0 131071K; do
-    REPLY=$(blkid -pO $offset "$1" 2>&1)
-    [[ $? == 2 && ! $REPLY ]] || return
-  done
-  [[ $(wipefs "$1" 2>&1 && head -c 1M "$1" | wc -c) == 1048576 ]]
-}
-
-# is_mounted NAME MOUNT-POINT: that volume, and not just anything.
-is_mounted() {
-  findmnt -S "${DEVICE[$1]}" -M "$2" >/dev/null
-}
-
-# mount_volume NAME VOLUME-ID ATTACHMENT-DEVICE FILESYSTEM MOUNT-POINT OWNER OPTIONS
-# Called as a condition, so a command that fails does not end the agent unless it says so.
-mount_volume() {
-  local volume="$1 ($2)" device=${DEVICE[$1]} filesystem=$4 directory=$5 owner=$6 options=$7 found
-  if ! is_mounted "$1" "$directory"; then
-    if is_blank "$device"; then
-      log "$volume is blank; formatting it as $filesystem"
-      "mkfs.$filesystem" -q "$device" || fail "$volume" "mkfs.$filesystem failed" 'install it in the prepare script'
-    fi
-    found=$(blkid -p -o value -s TYPE -s PTTYPE "$device")
-    [[ $found == "$filesystem" ]] ||
-      fail "$volume" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-        'check filesystem in the spec, or repair it'
-    # An immutable mount point stops a service that starts too early from writing to the root disk instead.
-    mkdir -p "$directory"
-    chattr +i "$directory" 2>/dev/null
-    mount -t "$filesystem" -o "$options" "$device" "$directory" ||
-      fail "$volume" 'mount failed' 'check mountOptions, and read dmesg'
-    # Under SELinux, a new filesystem has no label.
-    restorecon "$directory" 2>/dev/null
-  fi
-  # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
-  [[ $owner == root:root || ,$options, == *,ro,* ]] || chown "$owner" "$directory" ||
-    fail "$volume" "cannot give it to $owner" 'create the user in the prepare script'
-}
-
-# Grows a filesystem once for each size that its disk is seen to have.
-grow_volume() {
-  local name=$1 device=${DEVICE[$1]} filesystem=$4 directory=$5 sectors
-  read -r sectors <"/sys/block/${device##*/}/size" || return
-  [[ $sectors != "${SECTORS[$name]:-}" ]] || return 0
-  SECTORS[$name]=$sectors
-  REPLY=$(if [[ $filesystem == xfs ]]; then xfs_growfs "$directory"; else resize2fs "$device"; fi 2>&1) ||
-    log "could not grow $name: $REPLY"
-}
-
-# mount_volumes [SECONDS]: waits for each device and mounts it. Safe to repeat.
-mount_volumes() {
-  local entry volume
-  for entry in "${VOLUMES[@]}"; do
-    read -ra volume <<<"$entry"
-    wait_for "${1:-120}" find_device "${volume[@]}" ||
-      fail "${volume[0]} (${volume[1]})" 'its device did not appear' 'check that it is attached, and read dmesg'
-    [[ ${volume[4]} == - ]] || { mount_volume "${volume[@]}" && grow_volume "${volume[@]}"; }
-  done
-}
-
-# Returns 1 if a volume is gone or no longer mounted. It is not mounted again under a running service.
-watch_volumes() {
-  local entry volume
-  for entry in "${VOLUMES[@]}"; do
-    read -ra volume <<<"$entry"
-    find_device "${volume[@]}" &&
-      { [[ ${volume[4]} == - ]] || { is_mounted "${volume[0]}" "${volume[4]}" && grow_volume "${volume[@]}"; }; } &&
-      continue
-    log "${volume[0]} (${volume[1]}) is gone or not mounted"
-    return 1
-  done
-}
-
-# Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
-unmount_volumes() {
-  local index directory status=0
-  for ((index = ${#VOLUMES[@]}; index--; )); do
-    read -r _ _ _ _ directory _ <<<"${VOLUMES[index]}"
-    [[ $directory == - ]] || ! mountpoint -q "$directory" || umount "$directory" || status=1
-  done
-  return $status
-}
+declare -A DEVICE
+mount_volumes() { :; }
+watch_volumes() { :; }
+unmount_volumes() { :; }
 
 # The user's side: scripts, checks and the environment file.
 
@@ -408,21 +311,24 @@ service_stays_down() {
 
 # The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
 
-DOMAIN='' ERROR='' CREDENTIALS_EXPIRES=0
+DOMAIN='' ERROR='' CREDENTIALS_EXPIRES=0 BLOCKED_SINCE=0
 # What the agent is waiting for, as the arguments of fail. It is reported if time runs out.
-OBSTACLE=(AWS 'it did not answer' 'apply again')
+OBSTACLE=(AWS 'it does not answer' 'apply again')
 
-# blocked RESOURCE CAUSE FIX: notes why there is no progress, and returns 1.
+# blocked RESOURCE CAUSE FIX: notes why there is no progress, and returns 1. A long wait goes easy on the API.
 blocked() {
-  [[ ${OBSTACLE[*]} == "$*" ]] || log "waiting for $1: $2"
-  OBSTACLE=("$@")
+  if [[ ${OBSTACLE[*]} != "$*" ]]; then
+    log "waiting for $1: $2"
+    OBSTACLE=("$@") BLOCKED_SINCE=$SECONDS
+  fi
+  ((SECONDS - BLOCKED_SINCE < 30)) || nap 2
   return 1
 }
 
 # The domain tells the partitions apart.
 identify() {
   metadata '{instance-id,placement/region,services/domain}' -w ' ' && read -r INSTANCE REGION DOMAIN <<<"$REPLY"
-  [[ $DOMAIN ]] || blocked 'instance metadata' 'it did not answer' 'enable it'
+  [[ $DOMAIN ]] || blocked metadata 'it does not answer' 'let root reach it'
 }
 
 # Sets CREDENTIALS, as a curl configuration. Metadata has new ones five minutes before the old ones end.
@@ -431,7 +337,7 @@ read_credentials() {
   ((SECONDS >= CREDENTIALS_EXPIRES)) || return 0
   metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&
     [[ $REPLY =~ KeyId$value.*AccessKey$value.*\"Token$value ]] ||
-    blocked 'instance metadata' 'it has no credentials' 'check the instance profile' || return
+    blocked metadata 'it has no credentials' 'check the instance profile' || return
   printf -v CREDENTIALS 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
   CREDENTIALS_EXPIRES=$((SECONDS + 240))
 }
@@ -472,6 +378,7 @@ aws() {
 # Lists of ids: the group's ENIs and Auto Scaling groups ("ASGs"), this server's ASGs, and those of takeOverFrom.
 ENIS='' ASGS='' GENERATIONS='' FOREIGN=''
 # By the id of an ENI or volume.
+# shellcheck disable=SC2034
 declare -A HOLDER DOOMED ATTACHMENT IPV6_ADDRESSES PRIVATE_IP PUBLIC_IP PEER RETIRED TAGS
 # By the name of an ASG.
 declare -A DESIRED MEMBERS BORN REVIVED PROVEN CLAIM LOCK REVISION BUDGET ROLLBACK TAKE_OVER_FROM
@@ -670,64 +577,10 @@ claim() {
   fi
 }
 
-# Registrations in target groups. An address outlives its instance, so a registration by address is handed on.
+# This group has no targets.
 
-# each_target INSTANCE COMMAND...: runs the command with arn, port, eni (none for an instance target) and id set.
-# An old generation does without a target group that the ENIs' tags no longer name, if it is gone or out of reach.
-each_target() {
-  local entry arn port name eni id
-  for entry in "${TARGETS[@]}"; do
-    read -r arn port name <<<"$entry"
-    eni=${ENI_ID[$name]:-none}
-    id=${PRIVATE_IP[$eni]:-$1}
-    "${@:2}" || [[ $ERROR =~ NotFound|Denied && ${TAGS[*]} != *$arn* ]] || return
-  done
-}
-
-elb() {
-  aws elasticloadbalancing ELASTIC_LOAD_BALANCING_V2 2015-12-01 "$1" \
-    "TargetGroupArn=$arn" Targets.member.1.{Id="$id",Port="$port"}
-}
-
-# target_is STATE
-target_is() {
-  elb DescribeTargetHealth && [[ $REPLY =~ State\>([^<]*) ]] || return
-  [[ ${BASH_REMATCH[1]} == "$1" ]] && return
-  nap 1
-  blocked "target $id:$port" "it is ${BASH_REMATCH[1]}" "check the security groups and the health check of $arn"
-}
-
-# The ENI has moved on, and its tags say that the successor registers the same target.
-# The link is asked rather than the API, because it is never out of date.
-is_handed_on() {
-  [[ ${TAGS[$eni]:-} == *"$arn $port "* ]] && ! grep -qs "${MAC[$eni]}" /sys/class/net/*/address
-}
-
-# If the ENI moves while the call is under way, the call may have undone the successor's registration.
-withdraw() {
-  is_handed_on && return
-  elb DeregisterTargets
-  local status=$?
-  ! is_handed_on || wait_for 60 elb RegisterTargets
-  return $status
-}
-
-is_drained() {
-  is_handed_on || target_is unused
-}
-
-predecessor_drained() {
-  read_asgs && check_standing && each_target "$PREDECESSOR" target_is unused
-}
-
-drain() {
-  [[ ${TARGETS[*]} ]] && is_answering "$PREDECESSOR" || return 0
-  step drain
-  # The successor must win the load balancer's approval only if the predecessor had it.
-  ! each_target "$PREDECESSOR" target_is healthy || : >"$STATE_DIR/balanced"
-  await each_target "$PREDECESSOR" elb DeregisterTargets
-  wait_for "$(time_left "$DRAIN_SECONDS")" predecessor_drained || true
-}
+each_target() { :; }
+drain() { :; }
 
 # A launch: prepare, decide, fence, take, prove.
 # Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
@@ -881,6 +734,7 @@ launch() {
 
   step decide
   await decide
+  save_peers
   drain
 
   step fence
@@ -910,7 +764,7 @@ launch() {
 
 # autoscaling mode: what the frame calls, and the ways out.
 
-VOLUME_IDS='' LAST_WHOLE=$SECONDS NEXT_REFRESH=0
+VOLUME_IDS='' NEXT_REFRESH=0
 declare -A ENI_ID
 
 # The list is kept on disk, so that a reboot needs no answer from AWS.
@@ -946,6 +800,7 @@ boot() {
   mount_volumes
   start_service
   await_health
+  LAST_WHOLE=$SECONDS
 }
 
 is_terminating() {
@@ -1039,7 +894,7 @@ give_up() {
   if [[ ${LIFECYCLE[$INSTANCE]} == Pending* ]]; then
     # It may have drained the predecessor and got no further.
     [[ ${CLAIM[$ASG]} != i-* ]] || ! check_holders || ! is_serving "$PREDECESSOR" ||
-      each_target "$PREDECESSOR" elb RegisterTargets
+      wait_for 20 each_target "$PREDECESSOR" elb RegisterTargets
     resign && complete_hook "$INSTANCE" ABANDON
   else
     is_leaving "$INSTANCE" ||
@@ -1047,9 +902,13 @@ give_up() {
   fi
 }
 
-# When this returns, systemd starts the agent again: after a fault of the watchdog's own, or if AWS cannot be told.
+# Unless leave ends it, systemd starts the agent again: after a fault of the watchdog's own, or if AWS cannot be told.
+# This runs in a trap, where a bare "return" gives the status from before the trap; in a subshell it works as usual.
 on_failure() {
-  [[ $DOMAIN && $STEP != watch ]] && wait_for 60 give_up && leave 0
+  (
+    [[ $DOMAIN && $STEP != watch ]] && wait_for 60 give_up && leave 0
+  ) &
+  wait $! || exit $?
 }
 
 # The frame. The mode's piece supplies boot, tick and on_failure.

@@ -12,11 +12,12 @@ locals {
     "METRIC=false",
     "TARGETS=()",
     "FILES=()",
-    "FILES+=('prepare ${filebase64("${path.module}/scripts/prepare")}')",
-    "FILES+=('start ${filebase64("${path.module}/scripts/start")}')",
-    "FILES+=('health-check ${filebase64("${path.module}/scripts/health-check")}')",
+    "add_file() { FILES+=(\"$1 $(printf %s \"$2\" | base64 -w0)\"); }",
+    "add_file prepare '${replace(file("${path.module}/scripts/prepare"), "'", "'\"'\"'")}'",
+    "add_file start '${replace(file("${path.module}/scripts/start"), "'", "'\"'\"'")}'",
+    "add_file health-check '${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
   ]
 
   # Without comments and indentation, which saves room and lets a comment change without replacing a server.
-  boot_agent = [file("${path.module}/attach-eni.min.sh")]
+  boot_agent = [replace(file("${path.module}/attach-eni.sh"), "/(?m)^\\s*#.*\\n|^\\s+/", "")]
 }

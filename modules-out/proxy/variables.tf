@@ -197,6 +197,7 @@ variable "tags" {
   }
 }
 
+# tflint-ignore: terraform_unused_declarations
 variable "target_group_arns" {
   description = "Target group by target."
   type        = map(string)

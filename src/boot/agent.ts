@@ -3,7 +3,7 @@ import type { Group } from "../spec";
 import { compactAgent } from "./compact";
 
 type Need = "volumes" | "targets" | "metric" | "takeOverFrom";
-type Piece = string | { readonly file: string; readonly when: Need };
+type Piece = string | { readonly file: string; readonly when: Need; readonly otherwise?: string };
 type Pieces = Record<"instance" | "autoscaling" | "metric", readonly Piece[]>;
 
 /** What user data leaves out of the agent, to stay small: whole-line comments, indentation and blank lines. */
@@ -25,8 +25,16 @@ export interface Agent {
   readonly sent: string;
 }
 
+const agents = new Map<string, Agent>();
+
 export function agentOf(group: Group): Agent {
   const readable = assemble(group);
+  const agent = agents.get(readable) ?? shrink(readable);
+  agents.set(readable, agent);
+  return agent;
+}
+
+function shrink(readable: string): Agent {
   const plain = readable.replace(new RegExp(PADDING.replace("(?m)", ""), "gm"), "");
   if (plain.length <= MAX_PLAIN_LENGTH) return { readable, sent: plain };
   const compact = compactAgent(plain, SETTINGS.split(" "));
@@ -42,7 +50,9 @@ function assemble({ spec, volumes, targets }: Group): string {
     takeOverFrom: spec.takeOverFrom !== undefined,
   };
   const filesOf = (list: readonly Piece[]): string[] =>
-    list.flatMap((piece) => (typeof piece === "string" ? [piece] : needs[piece.when] ? [piece.file] : []));
+    list.flatMap((piece) =>
+      typeof piece === "string" ? [piece] : needs[piece.when] ? [piece.file] : (piece.otherwise ?? []),
+    );
 
   const pieces = JSON.parse(readPackageFile("templates", "agent", "pieces.json")) as Pieces;
   const files = filesOf(pieces[spec.mode]);

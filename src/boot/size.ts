@@ -1,12 +1,14 @@
 import { gzipSync } from "node:zlib";
 import type { Group, Problem } from "../spec";
 import { agentOf } from "./agent";
+import { travelsAsText } from "./scripts";
 
 export const MAX_USER_DATA_BYTES = 16 * 1024;
 
 // Ids, ARNs and the lines around them, which only Terraform knows. It checks the exact size again in its plan.
 const SETTINGS_BYTES = 300;
 const BYTES_PER_PART = 40;
+const ALWAYS_BASE64 = ["environment", "cloud-config"];
 
 export function* userDataRules(group: Group): Iterable<Problem> {
   const { spec, scripts, running, interfaces, volumes, targets } = group;
@@ -14,7 +16,9 @@ export function* userDataRules(group: Group): Iterable<Problem> {
   const [environment = ""] = environments.sort((left, right) => right.length - left.length);
   const texts = Object.entries({ ...scripts, environment }).sort(([, left], [, right]) => right.length - left.length);
 
-  const encoded = texts.map(([, text]) => Buffer.from(text).toString("base64"));
+  const encoded = texts.map(([name, text]) =>
+    travelsAsText(text) && !ALWAYS_BASE64.includes(name) ? text : Buffer.from(text).toString("base64"),
+  );
   const size =
     gzipSync([...encoded, agentOf(group).sent].join("\n")).length +
     SETTINGS_BYTES +

@@ -1,4 +1,4 @@
-import { agentOf, MAX_USER_DATA_BYTES, PADDING } from "../boot";
+import { agentOf, MAX_USER_DATA_BYTES, MIME_BOUNDARY, PADDING, travelsAsText } from "../boot";
 import { call, concat, type Expression, hcl, joinText, lookup, merge, type Text, text, type Value } from "../hcl";
 import { labelOf } from "../spec";
 import type { Condition } from "./builder";
@@ -16,9 +16,9 @@ export interface UserData {
 }
 
 const MAX_ENCODED_LENGTH = Math.floor(MAX_USER_DATA_BYTES / 3) * 4;
-const BOUNDARY = "berth-part";
+const ADD_FILE = `add_file() { FILES+=("$1 $(printf %s "$2" | base64 -w0)"); }`;
 
-/** User data is a few lines of settings and then the agent. The user's text is in base64, so it is never shell code. */
+/** User data is a few lines of settings and then the agent. The user's text is only ever data in it. */
 export function addUserData(context: Context, identity: Identity, all: readonly Identity[]): UserData {
   const { server } = identity;
   const build = context.of(server);
@@ -33,7 +33,7 @@ export function addUserData(context: Context, identity: Identity, all: readonly 
     `${label}_exports`,
     hcl`join("", [
   for name, value in ${environment} :
-  format("%s='%s'\\n", name, replace(value, "'", ${`'"'"'`}))
+  format("%s='%s'\\n", name, ${insideQuotes(hcl`value`)})
 ])`,
   );
   const settings = [
@@ -65,9 +65,6 @@ function addSharedParts(context: Context): { head: Value; tail: Value } {
   const { host } = context;
   const build = context.main.in("user-data.tf");
   const { "cloud-config": cloudConfig, ...shellScripts } = scripts;
-  const files = Object.entries(shellScripts).map(
-    ([name, script]) => text`${name} ${host.fileBase64(`scripts/${name}`, script)}`,
-  );
   const registrations = spec.mode === "autoscaling" ? targets : [];
 
   const head = [
@@ -86,7 +83,8 @@ function addSharedParts(context: Context): { head: Value; tail: Value } {
       ),
     ),
     "FILES=()",
-    ...files.map((file) => text`FILES+=('${file}')`),
+    ADD_FILE,
+    ...Object.entries(shellScripts).map(([name, script]) => fileLine(context, name, script)),
   ];
   const agent = agentText(context);
   return {
@@ -97,10 +95,22 @@ function addSharedParts(context: Context): { head: Value; tail: Value } {
     ),
     tail: build.local(
       "boot_agent",
-      cloudConfig ? [agent, `--${BOUNDARY}--`, ""] : [agent],
+      cloudConfig ? [agent, `--${MIME_BOUNDARY}--`, ""] : [agent],
       "Without comments and indentation, which saves room and lets a comment change without replacing a server.",
     ),
   };
+}
+
+function fileLine({ host }: Context, name: string, script: string): Text {
+  const path = `scripts/${name}`;
+  return travelsAsText(script)
+    ? text`add_file ${name} '${insideQuotes(host.file(path, script))}'`
+    : text`FILES+=('${name} ${host.fileBase64(path, script)}')`;
+}
+
+/** For between single quotes, in a form that both bash and systemd read. */
+function insideQuotes(value: Text): Expression {
+  return call("replace", value, "'", `'"'"'`);
 }
 
 function agentText({ group, host }: Context): Value {
@@ -112,15 +122,15 @@ function agentText({ group, host }: Context): Value {
 // cloud-init runs scripts in the order of their names, and the cloud-config's own commands are in one named runcmd.
 function mimeHead(cloudConfig: Text): Text[] {
   return [
-    `Content-Type: multipart/mixed; boundary="${BOUNDARY}"`,
+    `Content-Type: multipart/mixed; boundary="${MIME_BOUNDARY}"`,
     "MIME-Version: 1.0",
     "",
-    `--${BOUNDARY}`,
+    `--${MIME_BOUNDARY}`,
     'Content-Type: text/cloud-config; charset="utf-8"',
     "Content-Transfer-Encoding: base64",
     "",
     cloudConfig,
-    `--${BOUNDARY}`,
+    `--${MIME_BOUNDARY}`,
     "Content-Type: text/x-shellscript",
     'Content-Disposition: attachment; filename="zz-berth"',
     "",

@@ -66,6 +66,7 @@ function sharedLaunchSettings(group: Group): unknown[] {
   // An instance takes these in place, where an Auto Scaling group needs a new one.
   const registrations = targets.length > 0 ? [targets, spec.targetGroupArns, spec.drainSeconds] : [];
   const machine = [
+    spec.metadataTokens,
     spec.metadataHopLimit,
     spec.detailedMonitoring,
     spec.role,
@@ -86,7 +87,7 @@ function launchSettings(group: Group, server: Server): unknown[] {
       own(spec.network?.subnets, subnetNameOf(group, server) ?? ""),
     own(spec.bootInterface.subnetIds, server.name),
     Object.entries({ ...spec.environment, ...server.environment }).sort(),
-    server.volumes,
+    group.volumes.map(({ name }) => [own(server.volumes, name)?.id, own(server.volumes, name)?.snapshotId]),
     atLaunch.map(({ name, deviceIndex, elasticIp }) => {
       const { id, subnetId, privateIp } = own(server.interfaces, name) ?? {};
       return [name, deviceIndex, spec.mode === "autoscaling" && elasticIp, id, subnetId, privateIp];

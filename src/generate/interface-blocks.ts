@@ -25,7 +25,7 @@ export function variableBlock({ name, description, type, value, rules = [], used
   return {
     type: "variable",
     labels: [name],
-    comment: used || rules.length > 0 ? undefined : "tflint-ignore: terraform_unused_declarations",
+    comment: used ? undefined : "tflint-ignore: terraform_unused_declarations",
     body: [...attributes(settings), ...validations],
   };
 }

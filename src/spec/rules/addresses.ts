@@ -45,7 +45,11 @@ function* combinations(server: Server, part: Interface): Iterable<Problem> {
       `AWS picks all addresses or none. Replace ${shared}.secondaryIpCount by secondaryIps here.`,
     );
   }
-  for (const key of ["privateIp", "secondaryIps", "ipv6Addresses", "subnetId", "eipAllocationId"] as const) {
+  if (settings.elasticIpTags && (!part.elasticIp || settings.eipAllocationId)) {
+    yield problem("elasticIpTags", "Berth allocates no Elastic IP for this interface. Remove this.");
+  }
+  const addresses = ["privateIp", "secondaryIps", "ipv6Addresses", "subnetId", "eipAllocationId"] as const;
+  for (const key of [...addresses, "description", "tags", "elasticIpTags"] as const) {
     if (settings.id && settings[key])
       yield problem(key, "An existing interface keeps what it has. Remove this, or id.");
   }

@@ -36,6 +36,12 @@ function* ownNetwork(group: Group, subnets: Record<string, { index: number }>): 
   if (group.spec.vpcId || group.servers.some((server) => hasSubnetId(group, server))) {
     yield { path: ["network"], message: "The spec also names an existing VPC or subnet. Keep those, or network." };
   }
+  for (const { name } of group.interfaces.filter(({ ipv6 }) => ipv6)) {
+    yield {
+      path: ["interfaces", name, "ipv6"],
+      message: "The subnets of network have no IPv6. Bring subnets of your own.",
+    };
+  }
   for (const server of group.servers) {
     yield* unknownName(pathOf(server, "subnet"), "subnet", server.subnet, names);
     if (subnetNameOf(group, server) === undefined) {

@@ -19,7 +19,13 @@ export function* volumeRules({ spec, volumes, servers }: Group): Iterable<Proble
   yield* diskSettings(spec.rootVolume, ["rootVolume"]);
   for (const volume of volumes) yield* diskSettings(volume, ["volumes", volume.name]);
   for (const server of servers) {
-    for (const [name, { id, snapshotId }] of Object.entries(server.volumes)) {
+    for (const [name, { id, snapshotId, tags }] of Object.entries(server.volumes)) {
+      if (id && tags) {
+        yield {
+          path: pathOf(server, "volumes", name, "tags"),
+          message: "An existing volume keeps its tags. Remove this, or id.",
+        };
+      }
       if (id && snapshotId) {
         yield {
           path: pathOf(server, "volumes", name),

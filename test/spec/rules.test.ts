@@ -1,0 +1,69 @@
+import { expect, test } from "@jest/globals";
+import { randomBytes } from "node:crypto";
+import { renderModule, SpecError } from "../../src";
+
+const BASE = { name: "g", instanceType: "t3.small", servers: ["a", "b"] };
+
+function problemsOf(changes: object): string {
+  try {
+    renderModule({ ...BASE, ...changes });
+    return "";
+  } catch (error) {
+    if (!(error instanceof SpecError)) throw error;
+    return error.message;
+  }
+}
+
+const ip = (privateIp: string) => ({ interfaces: { main: { privateIp } } });
+
+test.each([
+  [{ instanceTyp: "t3.small" }, /^instanceTyp: Unknown key. Did you mean "instanceType"\?$/],
+  [{ mode: "autoscale" }, /^mode: .*Did you mean "autoscaling"/],
+  [{ version: 2 }, /^version: .*Upgrade/],
+  [{ name: "n".repeat(33) }, /^name: .*up to 32/],
+  [{ name: "a'; reboot #" }, /^name: /],
+  [{ servers: ["../up"] }, /^servers\[0\]: /],
+  [{ servers: [] }, /has no server/],
+  [{ servers: ["a-b", "a_b"] }, /both get the Terraform label a_b/],
+  [{ servers: ["a", "A"] }, /both get the Terraform label/],
+  [{ servers: ["a", "a_b"], interfaces: { c: {}, b_c: {} } }, /both get the Terraform label a_b_c/],
+  [{ retired: ["a"] }, /retired.a/],
+  [{ interfaces: { x: {}, y: {}, z: {} } }, /t3.small holds 3 network interfaces, and a server needs 4/],
+  [{ interfaces: { x: { deviceIndex: 1 }, y: { deviceIndex: 1 } } }, /Device index 1 is also/],
+  [{ mode: "instance", interfaces: { x: { deviceIndex: 1 } } }, /deviceIndex: 0/],
+  [{ servers: { a: ip("10.0.0.5"), b: ip("10.0.0.5") } }, /10.0.0.5 is also used by servers.a/],
+  [{ servers: { a: ip("10.0.0.256") } }, /an IPv4 address/],
+  [{ targets: { web: { port: 80, type: "instance", interface: "main" } } }, /secondary interface. Use type: ip/],
+  [{ targets: { web: { port: 80, interface: "mian" } } }, /no interface "mian". Did you mean "main"/],
+  [{ targets: { web: { port: 65536 } } }, /from 1 to 65535/],
+  [{ volumes: { d: { sizeGib: 1, mountPoint: "/a b" } } }, /^volumes.d.mountPoint: /],
+  [{ volumes: { d: { sizeGib: 1, mountPoint: "/a/../etc" } } }, /^volumes.d.mountPoint: /],
+  [{ volumes: { d: { sizeGib: 1, owner: "$(id)" } } }, /^volumes.d.owner: /],
+  [{ volumes: { d: { sizeGib: 10, type: "io2" } } }, /needs provisioned IOPS/],
+  [{ ingress: [{ port: 22 }] }, /one source/],
+  [{ environment: { "A;B": "x" } }, /shell variable name/],
+  [{ tags: { "berth:group": "other" } }, /reserved/],
+  [{ subnetIds: { a: "subnet-1" } }, /No subnet for b/],
+  [{ start: { file: "missing.sh" } }, /^start: Cannot read "missing.sh"/],
+  [{ start: randomBytes(12_000).toString("hex") }, /^start: User data would be about \d+ bytes/],
+  [{ mode: "instance", rollout: { rollback: true } }, /needs autoscaling mode/],
+  [
+    { network: { cidr: "10.0.0.0/16", subnets: { x: { zone: "a", index: 0 } } }, interfaces: { m: { ipv6: true } } },
+    /IPv6/,
+  ],
+])("refuses %j", (changes, message) => expect(problemsOf(changes)).toMatch(message));
+
+test.each([
+  ["as many interfaces as the type holds", { interfaces: { x: {}, y: {} } }],
+  ["a type that Berth does not know", { instanceType: "zz9.plural", interfaces: { x: {}, y: {}, z: {} } }],
+  ["the longest names", { name: "n".repeat(32), servers: ["s".repeat(32)] }],
+  [
+    "6 KB of script that cannot be compressed, beside the largest agent",
+    {
+      start: randomBytes(4608).toString("base64"),
+      volumes: { d: { sizeGib: 1 } },
+      targets: { t: { port: 1 } },
+      alarm: {},
+    },
+  ],
+])("accepts %s", (_, changes) => expect(problemsOf(changes)).toBe(""));

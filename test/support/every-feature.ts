@@ -1,0 +1,83 @@
+import type { Spec } from "../../src";
+
+const KEY = "arn:aws:kms:us-east-1:123456789012:key/1111";
+
+/** Specs that between them use every key, so that a test of them covers all that can be generated. */
+export const EVERY_FEATURE = {
+  instance: {
+    name: "all",
+    mode: "instance",
+    instanceType: "m6i.xlarge",
+    instanceOutputs: true,
+    servers: {
+      a: {
+        amiId: "ami-0a",
+        instanceType: "m6i.2xlarge",
+        environment: { RACK: "1" },
+        interfaces: { main: { privateIp: "10.0.0.5", secondaryIps: ["10.0.0.6"], ipv6Addresses: ["2001:db8::5"] } },
+        volumes: { data: { snapshotId: "snap-01" } },
+      },
+      "2-b": { interfaces: { back: { id: "eni-01" } }, volumes: { data: { id: "vol-01" } } },
+    },
+    retired: ["c"],
+    tags: { Team: "edge", größe: "日本語", "a b": "" },
+    keyName: "ops",
+    rootVolume: { sizeGib: 20, kmsKeyArn: KEY },
+    interfaces: {
+      main: { ipv6: true, sourceDestCheck: false, protect: true },
+      back: { elasticIp: true, secondaryIpCount: 2, securityGroupIds: ["sg-01"] },
+    },
+    egressInterface: "back",
+    volumes: { data: { sizeGib: 10, mountPoint: "/data", iops: 4000, throughput: 200, kmsKeyArn: KEY, snapshots: {} } },
+    ingress: [
+      { port: 22, prefixListId: "pl-01" },
+      { protocol: "icmp", cidr: "::/0" },
+      { protocol: "all", members: true },
+    ],
+    targets: { web: { port: 80, type: "instance" }, api: { port: 81, interface: "back" } },
+    dns: {
+      inner: { name: "{server}.{group}.test" },
+      outer: { name: "{server}.test", interface: "back", public: true },
+    },
+    routes: { far: { destination: "192.168.0.0/16", servers: ["a"] } },
+    prepare: "true",
+    start: "echo $BERTH_PEERS",
+    stop: "true",
+    cloudConfig: "#cloud-config\npackages: [jq]\n",
+    healthCheck: { http: 80 },
+    readyCheck: { tcp: 81 },
+    placementGroup: "spread",
+    tenancy: "dedicated",
+    detailedMonitoring: true,
+    recovery: true,
+    alarm: { actions: ["arn:aws:sns:us-east-1:123456789012:pager"] },
+    sessionManager: true,
+    permissionsBoundaryArn: "arn:aws:iam::123456789012:policy/boundary",
+  },
+  autoscaling: {
+    name: "all",
+    instanceType: "m6i.xlarge",
+    instanceOutputs: true,
+    amiSsmParameter: "/images/all",
+    servers: ["a", "b", "c"],
+    spot: true,
+    network: { cidr: "10.0.0.0/16", subnets: { only: { zone: "a", index: 1 } } },
+    interfaces: { main: { elasticIp: true } },
+    volumes: { data: { sizeGib: 10, kmsKeyArn: KEY } },
+    targets: { web: { port: 80 } },
+    takeOverFrom: { a: ["old-a"] },
+    rollout: { maxUnavailable: 2, rollback: true },
+    alarm: {},
+  },
+  pinned: {
+    name: "all",
+    instanceType: "t3.small",
+    servers: ["a", "b"],
+    interfaces: { main: { deviceIndex: 0 } },
+    rootVolume: { deviceName: "/dev/xvda" },
+    createSecurityGroup: false,
+    role: "existing",
+    instanceProfile: "existing",
+  },
+  retired: { name: "all", instanceType: "t3.small", servers: [], retired: ["a"], targets: { web: { port: 80 } } },
+} satisfies Record<string, Spec>;
