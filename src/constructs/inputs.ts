@@ -114,7 +114,7 @@ export function inputsOf(group: Group) {
       rules: ofInterfaces,
     },
     ipv6_addresses: {
-      description: "Fixed IPv6 addresses by server and interface, the primary first.",
+      description: "Fixed IPv6 addresses by server and interface. Outputs and records name the first.",
       type: "map(map(list(string)))",
       value: byInterface("ipv6Addresses"),
       rules: ofInterfaces,

@@ -13,6 +13,8 @@ import { imageOf, instanceTypeOf, metadataOptionsOf, rootDiskOf } from "./machin
 import type { Launch, Runner } from "./runner";
 import { targetGroupOf, targetTags } from "./targets";
 
+const KEPT_BY_IMPORTS = ["hibernation", "launch_template", "root_block_device[0].delete_on_termination"];
+
 /**
  * An instance and the chain that hangs on it. Terraform destroys dependents first, so a replacement runs: deregister,
  * drain, stop, detach, terminate, launch, attach, register.
@@ -55,11 +57,11 @@ function addInstance(context: Context, { identity, userData, firewall, permissio
       tenancy: spec.tenancy,
       monitoring: spec.detailedMonitoring,
       userDataBase64: userData.encoded,
-      tags: context.tagsOf(server, undefined, targetTags(context, targets)),
+      tags: context.tagsOf(server, undefined, { ...server.tags, ...targetTags(context, targets) }),
       primaryNetworkInterface: { networkInterfaceId: primaryOf(identity)?.id ?? null },
       instanceMarketOptions: spec.spot ? { marketType: "spot", spotOptions } : undefined,
       metadataOptions: metadataOptionsOf(spec),
-      rootBlockDevice: { ...rootDiskOf(spec), tags: context.tagsOf(server, "root") },
+      rootBlockDevice: { ...rootDiskOf(spec), tags: context.tagsOf(server, "root", server.rootVolumeTags) },
     },
     {
       comment:
@@ -68,10 +70,10 @@ function addInstance(context: Context, { identity, userData, firewall, permissio
       notes: {
         ignore_changes:
           "New user data would only restart the instance. The interface owns source_dest_check, which the provider " +
-          "would turn back on.",
+          "would turn back on. The rest is what an imported instance may have, and keeps until it is replaced.",
       },
       lifecycle: {
-        ignoreChanges: ["user_data", "user_data_base64", "source_dest_check"],
+        ignoreChanges: ["user_data", "user_data_base64", "source_dest_check", ...KEPT_BY_IMPORTS],
         replaceTriggeredBy: [boot.id],
         precondition: [userData.fits],
       },

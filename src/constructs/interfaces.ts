@@ -30,18 +30,20 @@ export interface PinnedInterface {
 }
 
 export function addInterface(context: Context, firewall: Firewall, server: Server, part: Interface): PinnedInterface {
-  if (own(server.interfaces, part.name)?.id) return referTo(context, server, part);
+  const { id, description, tags } = own(server.interfaces, part.name) ?? {};
+  if (id) return referTo(context, server, part);
 
   const resource = context.of(server).add(
     NetworkInterface,
     labelOf(server.name, part.name),
     {
       subnetId: lookup(context.input("interface_subnet_ids"), [server.name, part.name], subnetIdOf(context, server)),
+      description,
       ...ipv4Addresses(context, server, part),
       ...ipv6Addresses(context, server, part),
       securityGroups: concat(firewall.groupIds, lift(part.securityGroupIds)),
       sourceDestCheck: part.sourceDestCheck && undefined,
-      tags: context.tagsOf(server, part.name, identityTags(context, server, part)),
+      tags: context.tagsOf(server, part.name, { ...tags, ...identityTags(context, server, part) }),
     },
     { lifecycle: { preventDestroy: part.protect || undefined } },
   );
@@ -102,11 +104,12 @@ function addElasticIp(context: Context, server: Server, part: Interface, eni: Re
   const label = labelOf(server.name, part.name);
   const key = `${server.name}/${part.name}`;
   const { ids, given } = givenAddresses(context);
+  const tags = { ...own(server.interfaces, part.name)?.elasticIpTags, "berth:interface": part.name };
 
   const elasticIp = build.add(
     Eip,
     label,
-    { domain: "vpc", tags: context.tagsOf(server, part.name, { "berth:interface": part.name }) },
+    { domain: "vpc", tags: context.tagsOf(server, part.name, tags) },
     {
       count: hcl`contains(keys(${ids}), ${key}) ? 0 : 1`,
       lifecycle: { preventDestroy: context.group.spec.protect || undefined },

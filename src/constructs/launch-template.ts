@@ -37,11 +37,15 @@ export function addLaunchTemplate(
       placement: (spec.placementGroup ?? spec.tenancy) ? placement : undefined,
       instanceMarketOptions: spec.spot ? { marketType: "spot" } : undefined,
       tagSpecifications: [
-        { resourceType: "instance", tags: context.tagsOf(server) },
+        { resourceType: "instance", tags: context.tagsOf(server, undefined, server.tags) },
         // Without Berth's tags, or the role could detach a root disk.
         {
           resourceType: "volume",
-          tags: merge({ Name: text`${context.name}-${server.name}-root` }, context.input("tags")),
+          tags: merge(
+            { Name: text`${context.name}-${server.name}-root` },
+            context.input("tags"),
+            server.rootVolumeTags ?? {},
+          ),
         },
       ],
     },
@@ -66,6 +70,7 @@ function addRevision(context: Context, { identity: { server }, userData, firewal
         security_group: firewall.securityGroup?.id,
         key_name: spec.keyName,
         root_volume: { size: sizeGib, type, iops, throughput, encrypted, kms_key: kmsKeyArn },
+        metadata_tokens: spec.metadataTokens === "optional" ? spec.metadataTokens : undefined,
         metadata_hop_limit: spec.metadataHopLimit,
         detailed_monitoring: spec.detailedMonitoring || undefined,
         spot: spec.spot || undefined,

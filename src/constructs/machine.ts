@@ -23,7 +23,7 @@ export function instanceTypeOf(context: Context, server: Server): Value {
 }
 
 export function metadataOptionsOf(spec: FullSpec): ValueMap {
-  return { httpEndpoint: "enabled", httpTokens: "required", httpPutResponseHopLimit: spec.metadataHopLimit };
+  return { httpEndpoint: "enabled", httpTokens: spec.metadataTokens, httpPutResponseHopLimit: spec.metadataHopLimit };
 }
 
 export function rootDiskOf({ rootVolume }: FullSpec): ValueMap {

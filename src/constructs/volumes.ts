@@ -44,7 +44,7 @@ export function addVolume(context: Context, server: Server, part: Volume): Pinne
       encrypted: part.encrypted,
       kmsKeyId: part.kmsKeyArn,
       snapshotId: lookup(context.input("snapshot_ids"), [server.name, part.name], null),
-      tags: context.tagsOf(server, part.name, tags),
+      tags: context.tagsOf(server, part.name, { ...own(server.volumes, part.name)?.tags, ...tags }),
     },
     staysInZone(context, server, zone),
   );

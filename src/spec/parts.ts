@@ -131,21 +131,28 @@ export const network = z.strictObject({
     .describe("Public subnets by name."),
 });
 
+const ownTags = (of: string): z.ZodOptional<typeof field.tags> =>
+  field.tags.optional().describe(`Further tags for ${of}. A Name replaces Berth's.`);
+
 const serverInterface = z.strictObject({
   privateIp: field.ipv4.optional().describe("Fixed primary address. Default: AWS picks one, which then stays."),
   secondaryIps: z.array(field.ipv4).optional().describe("Further fixed addresses; needs privateIp."),
-  ipv6Addresses: z.array(field.ipv6).optional().describe("Fixed IPv6 addresses, the primary first; needs ipv6."),
+  ipv6Addresses: z.array(field.ipv6).optional().describe("Fixed IPv6 addresses; needs ipv6. Records name the first."),
   subnetId: field.awsId("subnet").optional().describe("Own subnet, in the server's zone."),
   eipAllocationId: field.awsId("eipalloc").optional().describe("An existing Elastic IP, which is never released."),
   id: field
     .awsId("eni")
     .optional()
     .describe("An existing interface. It is tagged, keeps its Elastic IP and is never destroyed."),
+  description: field.text.max(255, "Use at most 255 characters.").optional().describe("Shown in the console."),
+  tags: ownTags("this interface"),
+  elasticIpTags: ownTags("its Elastic IP"),
 });
 
 const serverVolume = z.strictObject({
   snapshotId: field.awsId("snap").optional().describe("Snapshot to create the volume from."),
   id: field.awsId("vol").optional().describe("An existing volume, which is tagged and never destroyed."),
+  tags: ownTags("this volume"),
 });
 
 const server = z.strictObject({
@@ -154,6 +161,8 @@ const server = z.strictObject({
   subnetId: field.awsId("subnet").optional().describe("Subnet of this server."),
   subnet: field.serverName.optional().describe("Its subnet in network. Default: the one of its name, or the only one."),
   environment: field.environment.optional().describe("Values for this server's scripts."),
+  tags: ownTags("this server's instances"),
+  rootVolumeTags: ownTags("their root disks"),
   interfaces: z.record(field.partName, serverInterface).default({}).describe("Addresses, by interface."),
   volumes: z.record(field.partName, serverVolume).default({}).describe("Sources, by volume."),
 });

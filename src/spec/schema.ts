@@ -30,6 +30,10 @@ const machine = {
   spot: z.boolean().default(false).describe("Run on Spot capacity."),
   placementGroup: field.text.optional().describe("Name of an existing placement group."),
   tenancy: z.enum(["default", "dedicated"]).optional().describe("Tenancy. Default: that of the VPC."),
+  metadataTokens: z
+    .enum(["required", "optional"])
+    .default("required")
+    .describe("Set to optional for software that reads instance metadata without a token (IMDSv1)."),
   metadataHopLimit: field.amount(1, 64).default(1).describe("Set to 2 to let containers reach instance metadata."),
   detailedMonitoring: z.boolean().default(false).describe("CloudWatch metrics every minute."),
   recovery: z.boolean().default(false).describe("Recover an instance whose host fails, in instance mode."),
