@@ -1,8 +1,10 @@
 import { Command } from "commander";
 import { packageVersion } from "../package";
+import { registerAdopt } from "./adopt";
 import { registerCheck } from "./check";
 import { registerGenerate } from "./generate";
 import { registerInit } from "./init";
+import { registerMoved } from "./moved";
 import { registerRoll } from "./roll";
 import { registerStatus } from "./status";
 
@@ -27,5 +29,7 @@ export function createProgram(): Command {
   registerCheck(program);
   registerStatus(program);
   registerRoll(program);
+  registerAdopt(program);
+  registerMoved(program);
   return program;
 }
