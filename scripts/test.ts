@@ -13,7 +13,6 @@ const GUEST_PROGRAMS = {
   ip: "iproute2",
   unshare: "util-linux",
   losetup: "mount",
-  sfdisk: "fdisk",
   "mkfs.ext4": "e2fsprogs",
   "mkfs.xfs": "xfsprogs",
 };

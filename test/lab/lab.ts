@@ -136,9 +136,12 @@ export class Lab {
     args: string[],
     options: { cwd?: string; env?: NodeJS.ProcessEnv; timeoutMs?: number } = {},
   ): Running {
+    const span = this.mark();
     const child = start(command, args, { timeoutMs: 900_000, ...options, env: { ...this.env, ...options.env } });
     this.children.push(child);
-    return child;
+    const explain = (error: Error) =>
+      Promise.reject(new Error(`${error.message}\nMeanwhile:\n${String(span).slice(-6000)}`));
+    return { ...child, done: child.done.catch(explain) };
   }
 
   /** Adds a provider block, unless one of the files has it. */

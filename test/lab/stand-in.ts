@@ -1,4 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
+import { gunzipSync } from "node:zlib";
 import { AwsError, list } from "./aws/wire";
 import type { Hypervisor, Machine } from "./hypervisor";
 import type { Params, Tags } from "./world";
@@ -87,7 +88,7 @@ class StandIn {
 
     const enis = list(
       (await machine.call("ec2", "DescribeNetworkInterfaces", { Filter: this.server })).networkInterfaceSet,
-    ).filter((eni) => tagsOf(eni)["berth:interface"]);
+    ).filter((eni) => tagsOf(eni)["berth:interface"] && this.wants(eni.networkInterfaceId));
     for (const eni of enis.filter(({ attachment }) => !attachment)) {
       const DeviceIndex = tagsOf(eni)["berth:device-index"];
       await machine.call("ec2", "AttachNetworkInterface", {
@@ -97,7 +98,7 @@ class StandIn {
       });
     }
     const volumes = list((await machine.call("ec2", "DescribeVolumes", { Filter: this.server })).volumeSet).filter(
-      (volume) => tagsOf(volume)["berth:volume"],
+      (volume) => tagsOf(volume)["berth:volume"] && this.wants(volume.volumeId),
     );
     for (const [i, { volumeId, attachmentSet }] of volumes.entries()) {
       const Device = `/dev/sd${"fghijklmnop"[i]}`;
@@ -105,6 +106,13 @@ class StandIn {
     }
     const attachments = [...enis.map((eni) => eni.attachment), ...volumes.map((volume) => volume.attachmentSet[0])];
     return attachments.every((attachment) => attachment?.instanceId === id && attachment.status === "attached");
+  }
+
+  /** While an interface is replaced, two carry its tags. User data that names any ids says which is meant. */
+  private wants(id: string): boolean {
+    const { userData } = this.machine;
+    const text = (userData[0] === 0x1f ? gunzipSync(userData) : userData).toString();
+    return text.includes(id) || !/\beni-[0-9a-f]{17}/.test(text);
   }
 
   private async targets(action: string): Promise<boolean> {

@@ -48,7 +48,7 @@ export class Workspace {
 
   spawn(args: string[], options: CommandOptions = {}): Running {
     if (options.vars) this.setVars(options.vars);
-    return this.launch([...args, ...(options.args ?? [])], this.dir, options.timeoutMs ?? 900_000);
+    return this.launch([...args, ...(options.args ?? [])], this.dir, options.timeoutMs ?? 600_000);
   }
 
   /** Runs `init` first, and again whenever Terraform asks for it. */

@@ -4,6 +4,7 @@ import type { Activity, Group, Hook, Member, Params, World } from "../world";
 import { ACCOUNT_ID, now, REGION, type Actions, type Cloud } from "./cloud";
 import { filter, find, page } from "./describe";
 import { isLeaving, Scaler } from "./scaling";
+import { deregister, register } from "./targets";
 import { findTemplate, templateData } from "./templates";
 import { findSubnet } from "./vpc";
 import { AwsError, list, refuse } from "./wire";
@@ -198,6 +199,9 @@ const resize = onGroup((group, params, cloud) => {
   return configure(cloud, group, params);
 });
 
+const targetsOf = ({ members }: Group): Params[] =>
+  members.filter(({ state }) => state === "InService").map(({ instanceId }) => ({ Id: instanceId }));
+
 const PROCESSES = ["Launch", "Terminate", "HealthCheck", "ReplaceUnhealthy", "AZRebalance", "AddToLoadBalancer"];
 
 export const autoScalingActions: Actions = {
@@ -362,6 +366,16 @@ export const autoScalingActions: Actions = {
 
   ResumeProcesses: onGroup((group, { ScalingProcesses }) => {
     group.suspended = group.suspended.filter((process) => ScalingProcesses && !ScalingProcesses.includes(process));
+  }),
+
+  AttachLoadBalancerTargetGroups: onGroup(async (group, { TargetGroupARNs }, cloud) => {
+    group.targetGroupArns = [...new Set([...group.targetGroupArns, ...TargetGroupARNs])];
+    for (const arn of TargetGroupARNs) await register(cloud, arn, targetsOf(group));
+  }),
+
+  DetachLoadBalancerTargetGroups: onGroup(async (group, { TargetGroupARNs }, cloud) => {
+    group.targetGroupArns = group.targetGroupArns.filter((arn) => !TargetGroupARNs.includes(arn));
+    for (const arn of TargetGroupARNs) await deregister(cloud, arn, targetsOf(group));
   }),
 
   SetInstanceProtection: onGroup(() => {}),

@@ -116,12 +116,15 @@ export const targetActions: Actions = {
     return { TargetHealthDescriptions };
   },
 
-  // A target group that a listener forwards to cannot be deleted. [ELB API, DeleteTargetGroup]
+  // A target group that a listener or a rule forwards to cannot be deleted. [ELB API, DeleteTargetGroup]
   async DeleteTargetGroup({ TargetGroupArn }, { cloud, world, forward }) {
     const { LoadBalancers } = await cloud.moto.call(ELB, "DescribeLoadBalancers");
     for (const { LoadBalancerArn } of list(LoadBalancers)) {
       const listeners = await cloud.moto.query(ELB, "DescribeListeners", { LoadBalancerArn });
-      if (listeners.body.includes(TargetGroupArn)) {
+      const rules = list(listeners.tree().Listeners).map(({ ListenerArn }) =>
+        cloud.moto.query(ELB, "DescribeRules", { ListenerArn }),
+      );
+      if ([listeners, ...(await Promise.all(rules))].some(({ body }) => body.includes(TargetGroupArn))) {
         refuse("ResourceInUse", `Target group '${TargetGroupArn}' is currently in use by a listener or a rule`);
       }
     }

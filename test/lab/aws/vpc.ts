@@ -58,7 +58,7 @@ function refuseIfUsed(request: Request, what: string, uses: (eni: NetworkInterfa
   return request.forward();
 }
 
-/** moto routes only to interfaces of its own, so each of ours that a route names gets a twin in the default VPC. */
+/** moto routes only to interfaces of its own, so each route to one of ours gets a twin in the default VPC. By twin. */
 const twins = new Map<string, string>();
 
 const routeThroughTwin =
@@ -67,16 +67,20 @@ const routeThroughTwin =
     const id = params.NetworkInterfaceId;
     if (!id) return forward();
     if (!world.interfaces.has(id)) refuse("InvalidNetworkInterfaceID.NotFound", `The ID '${id}' does not exist`);
-    if (!twins.has(id)) {
-      const [{ subnetId }] = (await all(cloud, "DescribeSubnets", "subnetSet")) as [Params];
-      const { networkInterface } = await cloud.moto.call("ec2", "CreateNetworkInterface", { SubnetId: subnetId });
-      // Another route to the same interface may have made one meanwhile.
-      if (!twins.has(id)) twins.set(id, networkInterface.networkInterfaceId);
-    }
-    return cloud.moto.query("ec2", action, { ...params, NetworkInterfaceId: twins.get(id) });
+    const [{ subnetId }] = (await all(cloud, "DescribeSubnets", "subnetSet")) as [Params];
+    const { networkInterface } = await cloud.moto.call("ec2", "CreateNetworkInterface", { SubnetId: subnetId });
+    twins.set(networkInterface.networkInterfaceId, id);
+    return cloud.moto.query("ec2", action, { ...params, NetworkInterfaceId: networkInterface.networkInterfaceId });
   };
 
 export const vpcActions: Actions = {
+  // A VPC has at most one gateway. [VPC guide, amazon-vpc-limits]
+  async AttachInternetGateway({ VpcId }, { cloud, forward }) {
+    if (await gatewayOf(cloud, VpcId))
+      refuse("InvalidParameterValue", `Network ${VpcId} already has an internet gateway attached`);
+    return forward();
+  },
+
   // [EC2 API, DetachInternetGateway] Whether an Elastic IP on a free interface counts is not documented: here it does.
   DetachInternetGateway({ VpcId }, { world, forward }) {
     const mapped = (eni: NetworkInterface) => eni.privateIps.some((ip) => publicIpOf(world, eni, ip));
@@ -110,7 +114,7 @@ export const vpcActions: Actions = {
 
   async DescribeRouteTables(_, { forward }) {
     const reply = await forward();
-    const xml = [...twins].reduce((text, [ours, twin]) => text.replaceAll(twin, ours), reply.body.toString());
+    const xml = [...twins].reduce((text, [twin, ours]) => text.replaceAll(twin, ours), reply.body.toString());
     return new Reply(reply.status, Buffer.from(xml));
   },
 };
