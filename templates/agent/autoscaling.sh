@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # autoscaling mode: what the frame calls, and the ways out.
 
-VOLUME_IDS='' LAST_WHOLE=$SECONDS NEXT_REFRESH=0
+VOLUME_IDS='' NEXT_REFRESH=0
 declare -A ENI_ID
 
 # The list is kept on disk, so that a reboot needs no answer from AWS.
@@ -37,6 +37,7 @@ boot() {
   mount_volumes
   start_service
   await_health
+  LAST_WHOLE=$SECONDS
 }
 
 is_terminating() {
@@ -130,7 +131,7 @@ give_up() {
   if [[ ${LIFECYCLE[$INSTANCE]} == Pending* ]]; then
     # It may have drained the predecessor and got no further.
     [[ ${CLAIM[$ASG]} != i-* ]] || ! check_holders || ! is_serving "$PREDECESSOR" ||
-      each_target "$PREDECESSOR" elb RegisterTargets
+      wait_for 20 each_target "$PREDECESSOR" elb RegisterTargets
     resign && complete_hook "$INSTANCE" ABANDON
   else
     is_leaving "$INSTANCE" ||

@@ -4,6 +4,7 @@
 # Lists of ids: the group's ENIs and Auto Scaling groups ("ASGs"), this server's ASGs, and those of takeOverFrom.
 ENIS='' ASGS='' GENERATIONS='' FOREIGN=''
 # By the id of an ENI or volume.
+# shellcheck disable=SC2034
 declare -A HOLDER DOOMED ATTACHMENT IPV6_ADDRESSES PRIVATE_IP PUBLIC_IP PEER RETIRED TAGS
 # By the name of an ASG.
 declare -A DESIRED MEMBERS BORN REVIVED PROVEN CLAIM LOCK REVISION BUDGET ROLLBACK TAKE_OVER_FROM
@@ -65,6 +66,7 @@ read_enis() {
     IPV6_ADDRESSES=ipv6AddressesSet/item/ipv6Address TAGS=tagSet/item/value PEER=@berth:peer RETIRED=@berth:retired || return
   ENIS=$IDS
   for id in $ENIS; do
+    # shellcheck disable=SC2004
     ADDRESSES[$id]+=" ${IPV6_ADDRESSES[$id]}"
   done
 }

@@ -86,10 +86,10 @@ fence() {
   done
 }
 
-# complete_hook INSTANCE RESULT: ends whichever hook holds the instance. Fails if none does (yet).
+# complete_hook INSTANCE RESULT: ends whichever hook of Berth's holds the instance. Fails if none does (yet).
 complete_hook() {
   local name=terminate
-  [[ ${LIFECYCLE[$1]:-} == *Wait ]] || return
+  [[ ${LIFECYCLE[$1]:-} == *Wait && ${PROVEN[${ASG_OF[$1]}]} != foreign ]] || return
   [[ ${LIFECYCLE[$1]} != Pending* ]] || name=launch
   autoscaling CompleteLifecycleAction "AutoScalingGroupName=${ASG_OF[$1]}" "InstanceId=$1" \
     "LifecycleHookName=berth-$name" "LifecycleActionResult=$2"
@@ -108,7 +108,9 @@ take_volume() {
   local holder=${HOLDER[$1]}
   if [[ $holder ]]; then
     # A predecessor that does not let go need not sit out its hook.
-    is_answering "$holder" && ((SECONDS < PATIENCE)) || { fence && complete_hook "$holder" ABANDON; }
+    if ! is_answering "$holder" || ((SECONDS >= PATIENCE)); then
+      fence && complete_hook "$holder" ABANDON
+    fi
     blocked "$1" "$holder may still write to it" 'stop that instance by force'
   else
     fence && attach Volume "$1" "Device=$2"
@@ -151,6 +153,7 @@ launch() {
 
   step decide
   await decide
+  save_peers
   drain
 
   step fence

@@ -18,6 +18,11 @@ elb() {
     "TargetGroupArn=$arn" Targets.member.1.{Id="$id",Port="$port"}
 }
 
+# An instance that has just been terminated is no valid target any more.
+deregister() {
+  elb DeregisterTargets || [[ $ERROR == InvalidTarget* ]]
+}
+
 # target_is STATE
 target_is() {
   elb DescribeTargetHealth && [[ $REPLY =~ State\>([^<]*) ]] || return
@@ -35,7 +40,7 @@ is_handed_on() {
 # If the ENI moves while the call is under way, the call may have undone the successor's registration.
 withdraw() {
   is_handed_on && return
-  elb DeregisterTargets
+  deregister
   local status=$?
   ! is_handed_on || wait_for 60 elb RegisterTargets
   return $status
@@ -50,10 +55,10 @@ predecessor_drained() {
 }
 
 drain() {
-  [[ ${TARGETS[*]} ]] && is_answering "$PREDECESSOR" || return 0
+  is_answering "$PREDECESSOR" || return 0
   step drain
   # The successor must win the load balancer's approval only if the predecessor had it.
   ! each_target "$PREDECESSOR" target_is healthy || : >"$STATE_DIR/balanced"
-  await each_target "$PREDECESSOR" elb DeregisterTargets
+  await each_target "$PREDECESSOR" deregister
   wait_for "$(time_left "$DRAIN_SECONDS")" predecessor_drained || true
 }
