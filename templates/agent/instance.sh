@@ -21,7 +21,8 @@ discover_interfaces() {
     read -r name id index _ <<<"$entry"
     # From here, an ENI that was removed on purpose looks like one that was lost. So it counts as missing for long
     # enough to raise an alarm, and is then let go; but not the egress ENI, which cannot go without a new instance.
-    if [[ $name == "$EGRESS_INTERFACE" ]] || { [[ ${SEEN_AT[index]:-} ]] && ((SECONDS - SEEN_AT[index] <= HEALTH_TIMEOUT)); }; then
+    if [[ $name == "$EGRESS_INTERFACE" ]] ||
+      { [[ ${SEEN_AT[index]:-} ]] && ((SECONDS - SEEN_AT[index] <= 2 * HEALTH_TIMEOUT)); }; then
       INTERFACES+=("$name ${SEEN_ID[index]:-$id} $index")
     fi
     unset 'found[index]'
@@ -60,7 +61,7 @@ tick() {
   repair_links || whole=false
   write_environment
   if ! watch_volumes || service_stays_down; then
-    release
+    release || true
     fail "server $SERVER" 'it lost a volume, or its health check keeps failing' 'none if the restart that follows works'
   fi
   if $whole && ((SECONDS - LAST_HEALTHY < 30)); then

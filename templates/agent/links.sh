@@ -60,13 +60,13 @@ route_family() {
   routes_hold "$@"
 }
 
-# routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by that link's table.
+# routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by the link's table.
 routes_hold() {
   for address; do
     REPLY=$(ip "$family" -batch - 2>&1 <<<"address show dev $link to $address
       route get $elsewhere from $address
       ${egress:+route get $elsewhere}") &&
-      [[ $REPLY == *inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
+      [[ $REPLY == *'group 1000'*inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
   done
 }
 

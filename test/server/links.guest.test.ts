@@ -10,6 +10,7 @@ const server = Server.forFile({
     "way-out": { elasticIp: true, deviceIndex: 2 },
   },
   egressInterface: "way-out",
+  alarm: {},
   ...service(),
   // What the service finds as it starts.
   start: "ip -o address >/run/addresses\nserve 8080",
@@ -36,7 +37,14 @@ test("the server that Terraform launched answers on every address, and calls out
   expect(allAddresses()).toHaveLength(8);
   await expectAllAddressesAtStart();
   await expectWhole();
-  expect(server.lab.calls.filter(({ caller }) => caller === server.guest.id)).toEqual([]);
+});
+
+test("with an alarm, the server reports its metric by the egress ENI, which is its only way to AWS", async () => {
+  const { params } = await server.lab.waitFor("the metric", () =>
+    server.lab.calls.find(({ caller, outcome }) => caller === server.guest.id && outcome === "ok"),
+  );
+  expect(params.Namespace).toBe("Berth");
+  expect(JSON.stringify(params.MetricData)).toMatch(/IdentityHeld.*"test".*"a"/);
 });
 
 test("a connection bound to an address leaves by that address's ENI", async () => {
@@ -83,6 +91,7 @@ test.each([
   ["flushes a link's addresses", "ip address flush dev ens6"],
   ["removes an IPv6 address", "ip -6 address flush dev ens6 scope global"],
   ["takes a link down", "ip link set ens7 down"],
+  ["resets a link's group", "ip link set ens5 group default"],
   ["removes foreign rules", "for pref in 1001 1001 1001 1003; do ip rule delete pref $pref; done"],
   ["removes foreign routes", "ip route flush table 1001; ip -6 route flush table 1001"],
 ])("the watchdog repairs the damage when a network manager %s", async (_, damage) => {

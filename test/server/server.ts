@@ -28,7 +28,6 @@ export class Server {
   guest!: Guest;
   /** Where Terraform attached each ENI and volume, by id. */
   private readonly slots = new Map<string, number | string>();
-  private userData = "";
 
   /** Applies the spec before the tests of a file, and stops the lab after them. */
   static forFile(spec: Partial<Spec> | (() => Partial<Spec>), variables: Params = {}): Server {
@@ -56,6 +55,7 @@ export class Server {
   async launch({ faults, image = "", without = [] }: BootOptions = {}): Promise<Guest> {
     await this.terminate();
     this.guests.onLaunch = (guest) => void Object.assign(hurry(guest).faults, faults, { bootDelay: Infinity });
+    const { userData, profileArn } = this.guest.machine.instance;
     const [primary] = [...this.slots].find(([, slot]) => slot === 0)!;
     const { instancesSet } = await this.lab.call("ec2", "RunInstances", {
       ImageId: this.network.images[0],
@@ -63,7 +63,8 @@ export class Server {
       MinCount: 1,
       MaxCount: 1,
       NetworkInterface: [{ DeviceIndex: 0, NetworkInterfaceId: primary }],
-      UserData: this.userData,
+      UserData: userData,
+      IamInstanceProfile: profileArn && { Arn: profileArn },
     });
     const { instanceId } = instancesSet[0];
     await this.lab.waitFor("the launch", () => this.lab.world.instances.get(instanceId)?.state === "running");
@@ -128,7 +129,6 @@ export class Server {
 
     this.guest = this.guests.get(this.lab.instances({ "berth:server": "a" })[0]!.id);
     const { machine } = this.guest;
-    this.userData = machine.instance.userData;
     for (const { id, attachment } of machine.interfaces()) this.slots.set(id, attachment!.deviceIndex);
     for (const { id, attachment } of machine.volumes()) this.slots.set(id, attachment!.device);
   }

@@ -14,6 +14,13 @@ const server = Server.forFile({
 const reply = (name: string) => server.guests.client.waitForReply(server.eni(name).privateIps[0]!, 8080);
 const servicePid = () => server.guest.run("cat /run/serve.8080");
 
+test("the server that Terraform launched gets ready without a call to AWS", async () => {
+  server.guests.hasRoute = () => true;
+  await server.guest.waitForConsole(/state=ready/);
+  await server.after(() => server.guest.reboot(), /step watch/);
+  expect(server.lab.calls.filter(({ caller }) => caller === server.guest.id)).toEqual([]);
+});
+
 test("a service that stays down is started again", async () => {
   const guest = await server.boot();
   const output = await server.after(() => guest.run("serve stop"), /state=failed[^]*state=ready/);
