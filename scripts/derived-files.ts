@@ -1,7 +1,12 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { z } from "zod";
 import { starterSpec } from "../src/init";
 import { type Starter, STARTERS } from "../src/init/starters";
 import { specSchema } from "../src/spec";
+import { keyTables, variableTable } from "./spec-reference";
+
+const GENERATED = "<!-- The rest of this page is written by: npm run regenerate -->";
 
 /** The examples, the JSON Schema and the reference, by path. */
 export function derivedFiles(): Map<string, string> {
@@ -10,5 +15,11 @@ export function derivedFiles(): Map<string, string> {
     `examples/${name}.yaml`,
     starterSpec(name, { schema: "../schema/spec.schema.json" }),
   ]);
-  return new Map([...examples, ["schema/spec.schema.json", `${JSON.stringify(schema, null, 2)}\n`]]);
+  const [introduction] = readFileSync(join(__dirname, "../docs/spec.md"), "utf8").split(GENERATED);
+  const reference = [introduction + GENERATED, "## Keys", ...keyTables(schema), "## Module variables", variableTable()];
+  return new Map([
+    ...examples,
+    ["schema/spec.schema.json", `${JSON.stringify(schema, null, 2)}\n`],
+    ["docs/spec.md", `${reference.join("\n\n")}\n`],
+  ]);
 }

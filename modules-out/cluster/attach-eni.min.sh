@@ -85,7 +85,7 @@ S() {
 for address; do
 REPLY=$(ip "$Aq" -batch - 2>&1 <<<"address show dev $link to $address
 route get $Ar from $address
-${As:+route get $Ar}") &&[[ $REPLY == *inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
+${As:+route get $Ar}") &&[[ $REPLY == *'group 1000'*inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
 done
 }
 I() {
@@ -123,13 +123,13 @@ I "$name" "$id" "$index" || { log "$name ($id): $At" && K=1; }
 done
 return $K
 }
-declare -A M Bm
+declare -A O Bm
 V() {
 local path serial device=xvd${3: -1}
 for path in /sys/block/nvme*/device/serial; do
 read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=${path:11:-14}
 done
-[[ -e /sys/block/$device && -b /dev/$device ]] && M[$1]=/dev/$device
+[[ -e /sys/block/$device && -b /dev/$device ]] && O[$1]=/dev/$device
 }
 Ak() {
 local Bn
@@ -140,10 +140,10 @@ done
 [[ $(wipefs "$1" 2>&1 && head -c 1M "$1" | wc -c) == 1048576 ]]
 }
 W() {
-findmnt -S "${M[$1]}" -M "$2" >/dev/null
+findmnt -S "${O[$1]}" -M "$2" >/dev/null
 }
 Al() {
-local volume="$1 ($2)" device=${M[$1]} filesystem=$4 F=$5 Au=$6 Bo=$7 found
+local volume="$1 ($2)" device=${O[$1]} filesystem=$4 F=$5 Au=$6 Bo=$7 found
 if ! W "$1" "$F"; then
 if Ak "$device"; then
 log "$volume is blank; formatting it as $filesystem"
@@ -159,7 +159,7 @@ fi
 [[ $Au == root:root || ,$Bo, == *,ro,* ]] || chown "$Au" "$F" ||fail "$volume" "cannot give it to $Au" 'create the user in the prepare script'
 }
 X() {
-local name=$1 device=${M[$1]} filesystem=$4 F=$5 Av
+local name=$1 device=${O[$1]} filesystem=$4 F=$5 Av
 read -r Av <"/sys/block/${device##*/}/size" || return
 [[ $Av != "${Bm[$name]:-}" ]] || return 0
 Bm[$name]=$Av
@@ -208,7 +208,7 @@ for A in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
 name=${A%% *}
 key=${name//-/_}
 if [[ $A == "$name vol-"* ]]; then
-echo "BERTH_${key^^}_DEVICE='${M[$name]:-}'"
+echo "BERTH_${key^^}_DEVICE='${O[$name]:-}'"
 else
 addresses=${An[$name]:-}
 printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${V[$name]:-}"
@@ -315,8 +315,8 @@ return 1
 }
 Y='' Ag='' Ah='' Ai=''
 declare -A L Ay Bu IPV6_ADDRESSES Bv Bw Bx Az TAGS
-declare -A S Aj N By O Z Bz Ba Bb Ca Cb
-declare -A P J Bc T Bd=([none]=terminated)
+declare -A S Aj P By M Z Bz Ba Bb Ca Cb
+declare -A N J Bc T Bd=([none]=terminated)
 declare -A H
 ec2() {
 aws ec2 EC2 2016-11-15 "$@"
@@ -374,17 +374,17 @@ done
 autoscaling DescribeAutoScalingGroups Filters.member.1.{Name=tag:berth:group,Values.member.1="$GROUP"} || return
 REPLY+=$X
 load Instances/member InstanceId J=LifecycleState Bc=HealthStatus
-load AutoScalingGroups/member AutoScalingGroupName S=DesiredCapacity N=CreatedTime Aj=Instances/member/InstanceId H=@berth:server Ba=@berth:revision Ca=@berth:rollback Bb=@berth:max-unavailable Cb=@berth:take-over-from O=@berth:state:proven Z=@berth:state:claim Bz=@berth:state:lock By=@berth:state:revived
+load AutoScalingGroups/member AutoScalingGroupName S=DesiredCapacity P=CreatedTime Aj=Instances/member/InstanceId H=@berth:server Ba=@berth:revision Ca=@berth:rollback Bb=@berth:max-unavailable Cb=@berth:take-over-from M=@berth:state:proven Z=@berth:state:claim Bz=@berth:state:lock By=@berth:state:revived
 Ag=$Be Ah=''
 for B in $Ag; do
-N[$B]=${By[$B]:-${N[$B]}}
-[[ " $Ai " != *" $B "* ]] || H[$B]=$SERVER O[$B]=foreign N[$B]=0
+P[$B]=${By[$B]:-${P[$B]}}
+[[ " $Ai " != *" $B "* ]] || H[$B]=$SERVER M[$B]=foreign P[$B]=0
 [[ ${H[$B]} != "$SERVER" ]] || Ah+=" $B"
 for id in ${Aj[$B]}; do
-P[$id]=$B H[$id]=${H[$B]}
+N[$id]=$B H[$id]=${H[$B]}
 done
 done
-D=${P[$C]:-}
+D=${N[$C]:-}
 [[ $D ]] || blocked "$C" "no Auto Scaling group of $GROUP has it" 'apply again' || return
 Ai=${Cb[$D]}
 }
@@ -392,7 +392,7 @@ survey() {
 F && E && Ad &&describe Instances instancesSet/item instanceId Bd=instanceState/name T=launchTime
 }
 B() {
-[[ ${Bd[$1]:-} =~ shutting|terminated || ${S[${P[$1]:-none}]:-} == 0 ||${J[$1]:-}${Bc[$1]:-} =~ Terminat|Unhealthy ]]
+[[ ${Bd[$1]:-} =~ shutting|terminated || ${S[${N[$1]:-none}]:-} == 0 ||${J[$1]:-}${Bc[$1]:-} =~ Terminat|Unhealthy ]]
 }
 Ae() {
 [[ ${Bd[$1]:-running}${J[$1]:-InService}${Bc[$1]:-Healthy} =~ running(InService|Terminating:Wait)Healthy ]]
@@ -401,10 +401,10 @@ G() {
 Ae "$1" && ! B "$1"
 }
 M() {
-[[ ${N[$1]:-Z}$1 < ${N[$2]}$2 ]]
+[[ ${P[$1]:-Z}$1 < ${P[$2]}$2 ]]
 }
 Af() {
-M "${P[$1]:-none}" "$D" ||[[ ${P[$1]:-} == "$D" && ${T[$1]:-Z}$1 < ${T[$C]}$C ]]
+M "${N[$1]:-none}" "$D" ||[[ ${N[$1]:-} == "$D" && ${T[$1]:-Z}$1 < ${T[$C]}$C ]]
 }
 As() {
 [[ ${H[$1]:-} == "$SERVER" ]] && { B "$1" || Af "$1"; }
@@ -432,7 +432,7 @@ unset 'down[$SERVER]'
 Av() {
 local B name
 for B in $Ah; do
-[[ ${O[$B]} && ${Ba[$B]} == "${Ba[$D]}" && $B != "${P[$Q]}" ]] || continue
+[[ ${M[$B]} && ${Ba[$B]} == "${Ba[$D]}" && $B != "${N[$Q]}" ]] || continue
 for name in "${!down[@]}"; do
 restore "$name"
 done
@@ -468,8 +468,8 @@ Ag() {
 }
 Aw() {
 survey && [[ ${T[$C]:-} ]] || return
-local start=${N[$D]}
-[[ ! ${O[$D]} ]] || start=${T[$C]}
+local start=${P[$D]}
+[[ ! ${M[$D]} ]] || start=${T[$C]}
 Al=$(($(date -d "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
 }
 O() {
@@ -501,7 +501,7 @@ done
 }
 scale() {
 local Ch=(SetDesiredCapacity)
-[[ ${O[$1]} != foreign ]] || Ch=(UpdateAutoScalingGroup MinSize=0)
+[[ ${M[$1]} != foreign ]] || Ch=(UpdateAutoScalingGroup MinSize=0)
 autoscaling "${Ch[@]}" "AutoScalingGroupName=$1" "DesiredCapacity=$2" && S[$1]=$2 && log "scaled $1 to $2"
 }
 fence() {
@@ -517,9 +517,9 @@ done
 }
 H() {
 local name=terminate
-[[ ${J[$1]:-} == *Wait ]] || return
+[[ ${J[$1]:-} == *Wait && ${M[${N[$1]}]} != foreign ]] || return
 [[ ${J[$1]} != Pending* ]] || name=launch
-autoscaling CompleteLifecycleAction "AutoScalingGroupName=${P[$1]}" "InstanceId=$1" "LifecycleHookName=berth-$name" "LifecycleActionResult=$2"
+autoscaling CompleteLifecycleAction "AutoScalingGroupName=${N[$1]}" "InstanceId=$1" "LifecycleHookName=berth-$name" "LifecycleActionResult=$2"
 }
 attach() {
 ec2 "Attach$1" "$1Id=$2" "InstanceId=$C" "${@:3}" && log "attached $2" && return
@@ -529,7 +529,9 @@ return 1
 Ax() {
 local G=${L[$1]}
 if [[ $G ]]; then
-Ae "$G" && ((SECONDS < Ct)) || { fence && H "$G" ABANDON; }
+if ! Ae "$G" || ((SECONDS >= Ct)); then
+fence && H "$G" ABANDON
+fi
 blocked "$1" "$G may still write to it" 'stop that instance by force'
 else
 fence && attach Volume "$1" "Device=$2"
@@ -633,7 +635,7 @@ step leave
 [[ ${TARGETS[*]} ]] && A 30 E && A 30 C "$C" withdraw &&A "$1" C "$C" is_drained
 release && for A in "${VOLUMES[@]}"; do
 read -r name id _ filesystem F _ <<<"$A"
-[[ ${M[$name]:-} && $F != - && ! -e /sys/fs/$filesystem/${M[$name]##*/} ]] &&ec2 DetachVolume "VolumeId=$id" "InstanceId=$C"
+[[ ${O[$name]:-} && $F != - && ! -e /sys/fs/$filesystem/${O[$name]##*/} ]] &&ec2 DetachVolume "VolumeId=$id" "InstanceId=$C"
 done
 A 300 Ba
 exit 78
@@ -676,12 +678,12 @@ local B Am=
 for B in $Ag; do
 [[ ${H[$B]} == "$1" && $B != "$D" ]] || continue
 [[ ${S[$B]} == 0 ]] || return 0
-[[ ! ${O[$B]} ]] || M "$B" "${Am:-$B}" || Am=$B
+[[ ! ${M[$B]} ]] || M "$B" "${Am:-$B}" || Am=$B
 done
 [[ ! $Am ]] || scale "$Am" 1
 }
 resign() {
-[[ ${O[$D]} ]] || B "$C" ||{ { [[ ${Ca[$D]} != true ]] || restore "$SERVER"; } && scale "$D" 0; }
+[[ ${M[$D]} ]] || B "$C" ||{ { [[ ${Ca[$D]} != true ]] || restore "$SERVER"; } && scale "$D" 0; }
 }
 Bc() {
 survey || return

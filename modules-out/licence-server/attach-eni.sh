@@ -135,13 +135,13 @@ route_family() {
   routes_hold "$@"
 }
 
-# routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by that link's table.
+# routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by the link's table.
 routes_hold() {
   for address; do
     REPLY=$(ip "$family" -batch - 2>&1 <<<"address show dev $link to $address
       route get $elsewhere from $address
       ${egress:+route get $elsewhere}") &&
-      [[ $REPLY == *inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
+      [[ $REPLY == *'group 1000'*inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
   done
 }
 
@@ -427,7 +427,8 @@ discover_interfaces() {
     read -r name id index _ <<<"$entry"
     # From here, an ENI that was removed on purpose looks like one that was lost. So it counts as missing for long
     # enough to raise an alarm, and is then let go; but not the egress ENI, which cannot go without a new instance.
-    if [[ $name == "$EGRESS_INTERFACE" ]] || { [[ ${SEEN_AT[index]:-} ]] && ((SECONDS - SEEN_AT[index] <= HEALTH_TIMEOUT)); }; then
+    if [[ $name == "$EGRESS_INTERFACE" ]] ||
+      { [[ ${SEEN_AT[index]:-} ]] && ((SECONDS - SEEN_AT[index] <= 2 * HEALTH_TIMEOUT)); }; then
       INTERFACES+=("$name ${SEEN_ID[index]:-$id} $index")
     fi
     unset 'found[index]'
@@ -466,7 +467,7 @@ tick() {
   repair_links || whole=false
   write_environment
   if ! watch_volumes || service_stays_down; then
-    release
+    release || true
     fail "server $SERVER" 'it lost a volume, or its health check keeps failing' 'none if the restart that follows works'
   fi
   if $whole && ((SECONDS - LAST_HEALTHY < 30)); then

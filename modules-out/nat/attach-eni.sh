@@ -135,13 +135,13 @@ route_family() {
   routes_hold "$@"
 }
 
-# routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by that link's table.
+# routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by the link's table.
 routes_hold() {
   for address; do
     REPLY=$(ip "$family" -batch - 2>&1 <<<"address show dev $link to $address
       route get $elsewhere from $address
       ${egress:+route get $elsewhere}") &&
-      [[ $REPLY == *inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
+      [[ $REPLY == *'group 1000'*inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
   done
 }
 
@@ -440,6 +440,7 @@ read_enis() {
     IPV6_ADDRESSES=ipv6AddressesSet/item/ipv6Address TAGS=tagSet/item/value PEER=@berth:peer RETIRED=@berth:retired || return
   ENIS=$IDS
   for id in $ENIS; do
+    # shellcheck disable=SC2004
     ADDRESSES[$id]+=" ${IPV6_ADDRESSES[$id]}"
   done
 }
@@ -669,10 +670,10 @@ fence() {
   done
 }
 
-# complete_hook INSTANCE RESULT: ends whichever hook holds the instance. Fails if none does (yet).
+# complete_hook INSTANCE RESULT: ends whichever hook of Berth's holds the instance. Fails if none does (yet).
 complete_hook() {
   local name=terminate
-  [[ ${LIFECYCLE[$1]:-} == *Wait ]] || return
+  [[ ${LIFECYCLE[$1]:-} == *Wait && ${PROVEN[${ASG_OF[$1]}]} != foreign ]] || return
   [[ ${LIFECYCLE[$1]} != Pending* ]] || name=launch
   autoscaling CompleteLifecycleAction "AutoScalingGroupName=${ASG_OF[$1]}" "InstanceId=$1" \
     "LifecycleHookName=berth-$name" "LifecycleActionResult=$2"
@@ -691,7 +692,9 @@ take_volume() {
   local holder=${HOLDER[$1]}
   if [[ $holder ]]; then
     # A predecessor that does not let go need not sit out its hook.
-    is_answering "$holder" && ((SECONDS < PATIENCE)) || { fence && complete_hook "$holder" ABANDON; }
+    if ! is_answering "$holder" || ((SECONDS >= PATIENCE)); then
+      fence && complete_hook "$holder" ABANDON
+    fi
     blocked "$1" "$holder may still write to it" 'stop that instance by force'
   else
     fence && attach Volume "$1" "Device=$2"

@@ -1,0 +1,86 @@
+// berth generate beside cdktf synth --hcl, and how generate and terraform plan grow with the number of servers.
+import { mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { Lab } from "../test/lab";
+import { measure, median, type Usage } from "./usage";
+
+const ROOT = resolve(__dirname, "..");
+const RUNS = 5;
+const folder = mkdtempSync(join(tmpdir(), "berth-bench-"));
+
+function specOf(count: number, mode: string, subnetId = "subnet-1", amiId = "ami-1") {
+  const servers = Array.from({ length: count }, (_, index) => `s${index}`);
+  const subnetIds = Object.fromEntries(servers.map((name) => [name, subnetId]));
+  const parts = { interfaces: { main: { elasticIp: true } }, volumes: { data: { sizeGib: 10, mountPoint: "/data" } } };
+  return { name: "bench", mode, instanceType: "t3.small", amiId, servers, subnetIds, ...parts };
+}
+
+function generate(spec: object, out: string): Promise<Usage> {
+  rmSync(out, { recursive: true, force: true });
+  writeFileSync(join(folder, "spec.json"), JSON.stringify(spec));
+  return measure([process.execPath, join(ROOT, "dist/cli/main.js"), "generate", "spec.json", "--out", out], folder);
+}
+
+// The fastest app that CDKTF allows: plain JavaScript, importing only the bindings that it needs.
+const APP = `
+const { App, TerraformStack } = require("cdktf");
+const { AwsProvider } = require("@cdktf/provider-aws/lib/provider");
+const app = new App();
+const stack = new TerraformStack(app, "bench");
+new AwsProvider(stack, "aws");
+new (require(${JSON.stringify(ROOT)}).ServerGroup)(stack, "bench", require("./spec.json"));
+app.synth();`;
+
+async function besideSynth(): Promise<void> {
+  symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
+  writeFileSync(join(folder, "app.js"), APP);
+  writeFileSync(
+    join(folder, "cdktf.json"),
+    JSON.stringify({ language: "typescript", app: "node app.js", sendCrashReports: "false" }),
+  );
+  const [ours, theirs]: [Usage[], Usage[]] = [[], []];
+  for (let run = 0; run < RUNS; run++) {
+    ours.push(await generate(specOf(3, "autoscaling"), join(folder, "module")));
+    theirs.push(await measure([join(ROOT, "node_modules/.bin/cdktf"), "synth", "--hcl"], folder));
+  }
+  if (!readFileSync(join(folder, "cdktf.out/stacks/bench/cdk.tf"), "utf8").includes("aws_autoscaling_group")) {
+    throw new Error("cdktf synth wrote no group.");
+  }
+  const [berth, cdktf] = [median(ours).seconds, median(theirs).seconds];
+  console.log("| Three servers | Seconds | Ratio |\n| --- | --- | --- |");
+  console.log(`| \`cdktf synth --hcl\` | ${cdktf.toFixed(2)} | 1 |`);
+  console.log(`| \`berth generate\` | ${berth.toFixed(2)} | ${(berth / cdktf).toFixed(2)} |\n`);
+}
+
+async function growth(): Promise<void> {
+  const lab = await Lab.start();
+  try {
+    const { subnetIds, images } = await lab.network();
+    console.log("| | 20 servers | 200 servers | Time | Memory |\n| --- | --- | --- | --- | --- |");
+    for (const mode of ["autoscaling", "instance"]) {
+      const usages: Record<string, Usage[]> = { "berth generate": [], "terraform plan": [] };
+      for (const count of [20, 200]) {
+        const tf = lab.workspace({ "main.tf": 'module "bench" { source = "./bench" }' });
+        usages["berth generate"]!.push(await generate(specOf(count, mode, subnetIds[0], images[0]), tf.path("bench")));
+        await tf.init();
+        usages["terraform plan"]!.push(await measure(["terraform", "plan"], tf.dir, lab.env));
+      }
+      for (const [command, [small, large]] of Object.entries(usages)) {
+        const shown = [small!, large!].map(
+          ({ seconds, megabytes }) => `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB`,
+        );
+        const ratios = [large!.seconds / small!.seconds, large!.megabytes / small!.megabytes].map(
+          (it) => `${it.toFixed(1)}×`,
+        );
+        console.log(`| ${[`\`${command}\`, ${mode}`, ...shown, ...ratios].join(" | ")} |`);
+      }
+    }
+  } finally {
+    await lab.stop();
+  }
+}
+
+void besideSynth()
+  .then(growth)
+  .finally(() => rmSync(folder, { recursive: true }));

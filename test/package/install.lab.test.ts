@@ -1,0 +1,134 @@
+import { beforeAll, describe, expect, test } from "@jest/globals";
+import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join, relative } from "node:path";
+import { findTool } from "../../scripts/tools";
+import { contentsOf, ROOT, scratch, succeed } from "../support";
+import { EVERY_FEATURE } from "../support/every-feature";
+
+const NOT_COMMITTED = new Set([".git", ".cache", "node_modules", "dist", "cdktn", "cdktf.out"]);
+const INSTALL = ["install", "--no-audit", "--no-fund", "--prefer-offline"];
+const TSC = join(ROOT, "node_modules/typescript/bin/tsc");
+const TIME_LIMIT = 1_500_000;
+
+const sources = { tarball: "", git: "" };
+const projects = { tarball: "", git: "" };
+
+// Packing builds, so it happens in a copy: other tests are running the checkout's own build.
+beforeAll(async () => {
+  const copy = scratch();
+  cpSync(ROOT, copy, { recursive: true, filter: (path) => !NOT_COMMITTED.has(relative(ROOT, path)) });
+  const git = (...args: string[]) =>
+    succeed("git", ["-c", "user.name=test", "-c", "user.email=test@berth.test", ...args], copy);
+  await git("init");
+  await git("add", "--all");
+  await git("commit", "--message", "Copy");
+  sources.git = `git+file://${copy}`;
+
+  symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
+  const packed = scratch();
+  await succeed("npm", ["pack", "--pack-destination", packed], copy);
+  sources.tarball = join(packed, readdirSync(packed)[0]!);
+}, TIME_LIMIT);
+
+describe.each(["tarball", "git"] as const)("installed from a %s", (source) => {
+  const berth = (...args: string[]) =>
+    succeed(join(projects[source], "node_modules/.bin/berth"), args, projects[source]);
+  beforeAll(async () => {
+    projects[source] = scratch({ "package.json": "{}" });
+    await succeed("npm", [...INSTALL, sources[source]], projects[source]);
+  }, TIME_LIMIT);
+
+  test("it has types, templates, the licence and the schema, and no tests", () => {
+    const files = Object.keys(contentsOf(join(projects[source], "node_modules/cdktf-berth")));
+    const wanted = [
+      "LICENSE",
+      "README.md",
+      "dist/index.d.ts",
+      "cdktn/index.js",
+      "schema/spec.schema.json",
+      "templates/agent/main.sh",
+    ];
+    expect(files).toEqual(expect.arrayContaining(wanted));
+    expect(files.filter((file) => /^(test|bench|src)\//.test(file))).toEqual([]);
+  });
+
+  test("init, generate and check run", async () => {
+    await berth("init", "proxy");
+    const schema = /\$schema=(.*)/.exec(readFileSync(join(projects[source], "berth.yaml"), "utf8"))![1]!;
+    expect(JSON.parse(readFileSync(join(projects[source], schema), "utf8")).title).toBe("Berth spec");
+    await berth("generate", "berth.yaml", "--out", "proxy");
+    expect(contentsOf(join(projects[source], "proxy"))).toEqual(contentsOf(join(ROOT, "modules-out/proxy")));
+
+    const plan = {
+      format_version: "1.2",
+      terraform_version: "1.15.5",
+      planned_values: {},
+      resource_changes: [],
+      configuration: {},
+    };
+    writeFileSync(join(projects[source], "plan.json"), JSON.stringify(plan));
+    expect(JSON.parse(await berth("check", "plan.json", "--format", "json")).findings).toEqual([]);
+  });
+
+  test("a starter app type-checks and synthesizes", async () => {
+    await berth("init", "licence-server", "--cdktf", "--out", "app");
+    const app = join(projects[source], "app");
+    const options = ["--strict", "--skipLibCheck", "--module", "node16", "--target", "es2022"];
+    await succeed(process.execPath, [TSC, ...options, "main.ts"], app);
+    await succeed(process.execPath, ["main.js"], app);
+    const stack = JSON.parse(readFileSync(join(app, "cdktf.out/stacks/licence-server/cdk.tf.json"), "utf8"));
+    expect(stack.resource.aws_instance.licence_server_a.ami).toBe("${var.ami_id}");
+  });
+});
+
+const SYNTHESIZE = `
+const toolkit = process.argv[2];
+const { App, TerraformStack } = require(toolkit);
+const { AwsProvider } = require("@" + toolkit + "/provider-aws/lib/provider");
+const { ServerGroup } = require(toolkit === "cdktn" ? "cdktf-berth/cdktn" : "cdktf-berth");
+const app = new App({ outdir: toolkit + ".out" });
+const stack = new TerraformStack(app, "test");
+new AwsProvider(stack, "aws");
+for (const [id, props] of Object.entries(require("./groups.json"))) new ServerGroup(stack, id, props);
+app.synth();
+const other = toolkit === "cdktn" ? "cdktf" : "cdktn";
+if (Object.keys(require.cache).some((file) => file.includes("node_modules/" + other + "/"))) throw new Error("Loaded " + other);
+`;
+
+test(
+  "CDK Terrain is not installed by default, and synthesizes the same resources once it is",
+  async () => {
+    const project = projects.tarball;
+    expect(readdirSync(join(project, "node_modules"))).not.toContain("cdktn");
+    const node22 = await findTool("node22");
+    const env = { PATH: dirname(node22) + delimiter + process.env.PATH };
+    await succeed("npm", [...INSTALL, "cdktn@0.24.0", "@cdktn/provider-aws@25.7.0", "constructs@10.6"], project, env);
+
+    const { instance, autoscaling } = EVERY_FEATURE;
+    const arn = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/t/1";
+    const groups = {
+      autoscaling: { ...autoscaling, targetGroupArns: { web: arn } },
+      instance: {
+        ...instance,
+        amiId: "ami-1",
+        subnetIds: { a: "subnet-1", "2-b": "subnet-1", c: "subnet-1" },
+        targetGroupArns: { web: arn, api: arn },
+        dns: { inner: { ...instance.dns.inner, zoneId: "Z1" } },
+        routes: { far: { ...instance.routes.far, routeTableIds: { a: "rtb-1" } } },
+      },
+    };
+    writeFileSync(join(project, "groups.json"), JSON.stringify(groups));
+    writeFileSync(join(project, "synthesize.js"), SYNTHESIZE);
+    const resourcesOf = async (toolkit: string) => {
+      await succeed(node22, ["synthesize.js", toolkit], project);
+      const { resource, data, locals } = JSON.parse(
+        readFileSync(join(project, `${toolkit}.out/stacks/test/cdk.tf.json`), "utf8"),
+      );
+      return { resource, data, locals };
+    };
+    const expected = await resourcesOf("cdktf");
+    expect(Object.keys(expected.resource.aws_autoscaling_group)).toHaveLength(3);
+    expect(await resourcesOf("cdktn")).toEqual(expected);
+  },
+  TIME_LIMIT,
+);
