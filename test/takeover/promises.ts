@@ -1,0 +1,133 @@
+import type { Call, Group, Instance, Lab } from "../lab";
+import type { Guests } from "../lab/guest";
+import { observe } from "./observe";
+import { DATA, PORT } from "./specs";
+
+const FAILURE = /berth: FAILED at step \w+: .+: .+\. Fix: .+\.$/m;
+
+/**
+ * Watches for a breach of what the agent promises, from the lab's own state rather than from what the agent says:
+ * in service only when whole; one owner; no data lost; loud failures and no leaked credential.
+ */
+export class Promises {
+  private breaches: string[] = [];
+  /** By ENI or volume id: the instances that have had it, in order. */
+  private readonly owners = new Map<string, string[]>();
+  private readonly formatted = new Map<string, string>();
+  private readonly judged = new Set<string>();
+  private eventsSeen = 0;
+
+  constructor(
+    private readonly lab: Lab,
+    private readonly guests: Guests,
+  ) {
+    observe(lab, { caller: "instance" }, (call) => this.note(call));
+  }
+
+  private note({ caller, action, params }: Call): void {
+    const { world } = this.lab;
+    const instance = world.instances.get(caller)!;
+    if (action === "DetachNetworkInterface") {
+      const eni = this.lab.interfaces().find(({ attachment }) => attachment?.id === params.AttachmentId);
+      const holder = eni && world.instances.get(eni.attachment!.instanceId)!;
+      if (holder && !this.isLeaving(holder)) this.breach(`${caller} took ${eni.id} from ${holder.id}, which stays`);
+    }
+    if (action === "DetachVolume" && (params.Force === "true" || params.InstanceId !== caller)) {
+      this.breach(`${caller} tore ${params.VolumeId} from ${params.InstanceId}`);
+    }
+    if (isEntry({ action, params }) && !this.isLeaving(instance)) {
+      const lacking = this.identityOf(instance).filter(({ attachment }) => attachment?.instanceId !== caller);
+      if (lacking.length > 0) this.breach(`${caller} entered service without ${lacking.map(({ id }) => id)}`);
+    }
+  }
+
+  /** Holds a launch hook's completion while a client tries every address, and the mounts are looked at. */
+  async inspect(call: Call): Promise<void> {
+    if (!isEntry(call)) return;
+    const instance = this.lab.world.instances.get(call.caller)!;
+    const problems: string[] = [];
+    for (const part of this.identityOf(instance)) {
+      if ("privateIps" in part) {
+        for (const address of part.privateIps) {
+          const reply = await this.guests.client.get(address, PORT, "/", 10_000);
+          if (!reply?.body.includes(instance.id)) problems.push(`no reply from ${address}`);
+        }
+      } else {
+        const mounted = await this.guests
+          .get(instance.id)
+          .run(`mountpoint ${DATA}`)
+          .catch(() => undefined);
+        if (!mounted) problems.push(`${DATA} not mounted`);
+      }
+    }
+    if (problems.length > 0 && !this.isLeaving(instance))
+      this.breach(`${instance.id} entered service with ${problems}`);
+  }
+
+  /** The breaches since the last time. */
+  collect(): string[] {
+    this.readEvents();
+    this.readConsoles();
+    return this.breaches.splice(0);
+  }
+
+  private readEvents(): void {
+    for (const { kind, id, state, of = "" } of this.lab.events.slice(this.eventsSeen)) {
+      if (kind === "volume" && state === "forced") this.breach(`${id} was forced off ${of}`);
+      if (state !== "attaching") continue;
+      const owners = this.owners.get(id) ?? [];
+      const agents = owners.filter((owner) => this.lab.world.instances.get(owner)!.tags["berth:group"]);
+      if (agents.includes(of) && agents.at(-1) !== of) this.breach(`${id} went back to ${of}: ${agents}`);
+      this.owners.set(id, [...owners, of]);
+    }
+    this.eventsSeen = this.lab.events.length;
+  }
+
+  private readConsoles(): void {
+    const abandoning = this.lab.calls.filter(
+      ({ caller, params }) => params.LifecycleActionResult === "ABANDON" && params.InstanceId === caller,
+    );
+    for (const { id, console, machine } of this.guests.all()) {
+      if (this.judged.has(id)) continue;
+      if (machine.instance.state === "terminated") this.judged.add(id);
+      if (Object.values(machine.credentials ?? {}).some((secret) => console.includes(secret))) {
+        this.breach(`${id} logged a credential`);
+      }
+      if (abandoning.some(({ caller }) => caller === id) && !FAILURE.test(console)) {
+        this.breach(`${id} abandoned its launch without saying why:\n${console}`);
+      }
+      const crash = /.*(attach-eni: line \d+|unbound variable).*/.exec(console);
+      if (crash) this.breach(`${id} crashed: ${crash[0]}`);
+      for (const [, volume] of console.matchAll(/\((vol-\w+)\) is blank/g)) {
+        if ((this.formatted.get(volume!) ?? id) !== id) this.breach(`${id} formatted ${volume} again`);
+        this.formatted.set(volume!, id);
+      }
+    }
+  }
+
+  private identityOf({ tags }: Instance) {
+    const own = { "berth:group": tags["berth:group"]!, "berth:server": tags["berth:server"]! };
+    return [...this.lab.interfaces(own), ...this.lab.volumes(own)].filter(
+      (part) => part.tags["berth:interface"] ?? part.tags["berth:volume"],
+    );
+  }
+
+  private isLeaving({ id, state, tags }: Instance): boolean {
+    const group: Group | undefined = this.lab.world.groups.get(tags["aws:autoscaling:groupName"] ?? "");
+    const member = group?.members.find(({ instanceId }) => instanceId === id);
+    if (state === "shutting-down" || state === "terminated") return true;
+    return !!group && !!member && (group.desired === 0 || !member.healthy || member.state.startsWith("Terminating"));
+  }
+
+  private breach(text: string): void {
+    this.breaches.push(text);
+  }
+}
+
+function isEntry({ action, params }: Pick<Call, "action" | "params">): boolean {
+  return (
+    action === "CompleteLifecycleAction" &&
+    params.LifecycleHookName === "berth-launch" &&
+    params.LifecycleActionResult === "CONTINUE"
+  );
+}
