@@ -3,7 +3,7 @@ import { hcl, text } from "../hcl";
 import { labelOf, type Server } from "../spec";
 import type { Ref } from "./builder";
 import type { Context } from "./context";
-import { lift } from "./lift";
+import { lift } from "./json-syntax";
 
 export function addIdentityAlarm(context: Context, server: Server): void {
   const { alarm } = context.group.spec;

@@ -1,8 +1,8 @@
 import { TerraformDataSource, type TerraformMetaArguments, TerraformResource } from "cdktf";
 import type { Construct } from "constructs";
-import { entriesOf, Expression, isList, isValueMap, sourceOf, type Value, type ValueMap } from "../hcl";
-import { STRING_TOKEN } from "../tokens";
+import { entriesOf, Expression, isList, sourceOf, type Value, type ValueMap } from "../hcl";
 import type { Host } from "./host";
+import { encode } from "./json-syntax";
 
 type Element = TerraformResource | TerraformDataSource;
 
@@ -106,20 +106,4 @@ function setMetaArguments(element: Element, { count, forEach, dynamic, dependsOn
   const replaceTriggeredBy = lifecycle?.replaceTriggeredBy?.map(({ source }) => source);
   const rules = entriesOf({ ...lifecycle, replaceTriggeredBy }).filter(([, rule]) => !isList(rule) || rule.length);
   if (rules.length > 0) element.lifecycle = encode(Object.fromEntries(rules)) as TerraformResource["lifecycle"];
-}
-
-/** A value in Terraform's JSON syntax, where every string is a template. */
-export function encode(value: Value): unknown {
-  if (value === null) return undefined;
-  if (isList(value)) return value.map(encode);
-  if (isValueMap(value) && !Object.keys(value).some(needsQuoting)) {
-    return Object.fromEntries(entriesOf(value).map(([key, item]) => [key, encode(item)]));
-  }
-  return typeof value === "object" || needsQuoting(value) ? `\${${sourceOf(value)}}` : value;
-}
-
-function needsQuoting(value: unknown): boolean {
-  return (
-    typeof value === "string" && value.split(STRING_TOKEN).some((part, index) => index % 2 === 0 && /[$%]/.test(part))
-  );
 }

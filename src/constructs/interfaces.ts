@@ -4,11 +4,11 @@ import { Ec2Tag } from "@cdktf/provider-aws/lib/ec2-tag";
 import { Eip } from "@cdktf/provider-aws/lib/eip";
 import { EipAssociation } from "@cdktf/provider-aws/lib/eip-association";
 import { NetworkInterface, type NetworkInterfaceConfig } from "@cdktf/provider-aws/lib/network-interface";
-import { at, call, concat, type Expression, hcl, lookup, merge, text, type Value, type ValueMap } from "../hcl";
+import { at, call, concat, type Expression, hcl, lookup, merge, type Value, type ValueMap } from "../hcl";
 import { type Interface, labelOf, own, type Server } from "../spec";
 import type { Arguments, Builder, Ref } from "./builder";
 import type { Context } from "./context";
-import { lift } from "./lift";
+import { lift } from "./json-syntax";
 import type { Firewall } from "./security-group";
 import { subnetIdOf } from "./subnets";
 import { targetTags } from "./targets";
@@ -164,6 +164,6 @@ export function tagExisting(context: Context, build: Builder, label: string, id:
     Ec2Tag,
     label,
     { resourceId: id, key: hcl`each.key`, value: hcl`each.value` },
-    { forEach: merge({ "berth:group": text`${context.name}` }, tags) },
+    { forEach: merge({ "berth:group": context.name }, tags) },
   );
 }

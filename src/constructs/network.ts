@@ -8,7 +8,7 @@ import { Construct } from "constructs";
 import type { Expression } from "../hcl";
 import { parseNetwork, type Spec } from "../spec";
 import { Builder } from "./builder";
-import { lift } from "./lift";
+import { lift } from "./json-syntax";
 import { StackHost } from "./stack-host";
 import { addVpc } from "./vpc";
 

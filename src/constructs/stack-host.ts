@@ -4,10 +4,9 @@ import { UserError } from "../errors";
 import { call, Expression, isValueMap, sourceOf, type Text, type Value } from "../hcl";
 import { labelOf } from "../spec";
 import { isToken } from "../tokens";
-import { encode } from "./builder";
 import type { Host } from "./host";
 import type { Input } from "./inputs";
-import { lift } from "./lift";
+import { encode, lift } from "./json-syntax";
 
 const takenAddresses = new WeakMap<TerraformStack, Map<string, string>>();
 
