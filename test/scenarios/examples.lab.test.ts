@@ -1,51 +1,36 @@
 /** The committed modules of the examples, under the tools that a reviewer would run and in the lab. */
-import { cpSync, readdirSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { cpSync } from "node:fs";
 import { describe, expect, test } from "@jest/globals";
 import { findTool } from "../../scripts/tools";
-import type { Lab, Params, Workspace } from "../lab";
+import type { Workspace } from "../lab";
 import { Deployment, moduleCall, subnetsFor, useLab, viewServer } from "./deployment";
-
-const MODULES = resolve(__dirname, "../../modules-out");
-const EXAMPLES = readdirSync(MODULES);
-const SERVERS: Record<string, string[]> = {
-  cluster: ["a", "b", "c"],
-  "licence-server": ["a"],
-  nat: ["a", "b"],
-  proxy: ["a", "b"],
-};
+import { EXAMPLES, inputsOf, moduleOf, specOf } from "./examples";
 
 const shared = useLab();
 
-function workspaceWith(lab: Lab, example: string, folder: string): Workspace {
-  const tf = lab.workspace();
-  cpSync(join(MODULES, example), tf.path(folder), { recursive: true });
+function workspaceWith(example: string): Workspace {
+  const tf = shared.lab.workspace();
+  cpSync(moduleOf(example), tf.path("group"), { recursive: true });
   return tf;
 }
 
-/** What an example needs besides an image and subnets. */
-async function furtherInputs(example: string): Promise<Params> {
-  const { lab, net } = shared;
-  const table = async () => (await lab.call("ec2", "CreateRouteTable", { VpcId: net.vpcId })).routeTable.routeTableId;
-  if (example === "licence-server") return { target_group_arns: { web: await lab.targetGroup({ vpcId: net.vpcId }) } };
-  if (example === "nat") return { route_table_ids: { internet: { a: await table(), b: await table() } } };
-  return {};
-}
-
 describe.each(EXAMPLES)("%s", (example) => {
-  test.each(["terraform", "tofu"] as const)("passes %s fmt and validate without a warning", async (tool) => {
-    const { lab } = shared;
-    const cwd = workspaceWith(lab, example, "group").path("group");
-    const run = async (...args: string[]) => lab.spawn(await findTool(tool), args, { cwd }).done;
+  test.each(["terraform", "terraform-oldest", "tofu"] as const)(
+    "passes %s fmt and validate without a warning",
+    async (tool) => {
+      const { lab } = shared;
+      const cwd = workspaceWith(example).path("group");
+      const run = async (...args: string[]) => lab.spawn(await findTool(tool), args, { cwd }).done;
 
-    expect(await run("fmt", "-check", "-diff", "-recursive")).toMatchObject({ code: 0, output: "" });
-    expect(await run("init", "-no-color")).toMatchObject({ code: 0, stderr: "" });
-    expect(JSON.parse((await run("validate", "-json")).stdout)).toMatchObject({ valid: true, diagnostics: [] });
-  });
+      expect(await run("fmt", "-check", "-diff", "-recursive")).toMatchObject({ code: 0, output: "" });
+      expect(await run("init", "-no-color")).toMatchObject({ code: 0, stderr: "" });
+      expect(JSON.parse((await run("validate", "-json")).stdout)).toMatchObject({ valid: true, diagnostics: [] });
+    },
+  );
 
   test("passes tflint", async () => {
     const { lab } = shared;
-    const cwd = workspaceWith(lab, example, "group").path("group");
+    const cwd = workspaceWith(example).path("group");
     // The recommended rules, and those of the others that a module can meet.
     const rules = [
       "documented_outputs",
@@ -62,9 +47,9 @@ describe.each(EXAMPLES)("%s", (example) => {
 
   test("applies, plans empty afterwards, and refuses to destroy what it protects", async () => {
     const { lab, net } = shared;
-    const servers = SERVERS[example]!;
-    const inputs = { ami_id: net.images[0], subnet_ids: subnetsFor(net, servers), ...(await furtherInputs(example)) };
-    const tf = workspaceWith(lab, example, "group").write({ "main.tf": moduleCall("group", inputs) });
+    const { servers } = specOf(example);
+    const inputs = await inputsOf(example, lab, net);
+    const tf = workspaceWith(example).write({ "main.tf": moduleCall("group", inputs) });
 
     const { output } = await tf.apply();
 

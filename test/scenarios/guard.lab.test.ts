@@ -37,6 +37,28 @@ function useGroup(mode: Spec["mode"]): { group: Deployment; inputs: Params } {
   return deployed;
 }
 
+function testNewInterfaces(deployed: { group: Deployment }): void {
+  test("new subnets for two servers are refused, known or not", async () => {
+    const { group } = deployed;
+    const [ash, birch] = shared.net.privateSubnetIds;
+    const subnets = { ...subnetsFor(shared.net, SERVERS), ash, birch };
+
+    expect(await expectRefusal(group.set({ subnet_ids: subnets }))).toContain("servers ash, birch of");
+    expect(await expectRefusal(group.set({ subnet_ids: unknown(group, subnets) }))).toContain("berth roll");
+  });
+
+  // The provider plans an unknown address as an update, and Terraform stops it once it turns out to be a replacement.
+  test("new addresses for two servers that are unknown at plan time change nothing, and are refused once known", async () => {
+    const { group } = deployed;
+    const span = shared.lab.mark();
+
+    expect((await group.set({ private_ips: unknown(group, MOVED) }).tf.tryApply()).code).toBe(1);
+
+    expect(span.writes).toEqual([]);
+    expect(await expectRefusal(group)).toContain("servers ash, birch of");
+  });
+}
+
 /** Resolves to the error. */
 async function expectRefusal(group: Deployment): Promise<string> {
   const span = shared.lab.mark();
@@ -52,8 +74,8 @@ describe("in instance mode", () => {
 
   test.each<[string, () => Params]>([
     ["a new image", () => ({ ami_id: shared.net.images[1] })],
-    ["a new instance type, which restarts", () => ({ instance_type: "t3.medium" })],
-    ["new values for the scripts", () => ({ environment: { LEVEL: "debug" } })],
+    ["a new instance type", () => ({ instance_type: "t3.medium" })],
+    ["a new value for the scripts", () => ({ environment: { LEVEL: "debug" } })],
   ])("%s is refused, with the servers and the way on", async (_, inputs) => {
     const error = await expectRefusal(deployed.group.set(inputs()));
 
@@ -66,12 +88,7 @@ describe("in instance mode", () => {
     expect(await expectRefusal(group.set({ ami_id: unknown(group, shared.net.images[1]) }))).toContain("berth roll");
   });
 
-  test("new addresses for two servers are refused, known or not", async () => {
-    const { group } = deployed;
-
-    expect(await expectRefusal(group.set({ private_ips: MOVED }))).toMatch(/ash.*birch/);
-    expect(await expectRefusal(group.set({ private_ips: unknown(group, MOVED) }))).toContain("berth roll");
-  });
+  testNewInterfaces(deployed);
 
   test("a larger budget lets two through, and not three", async () => {
     const { group } = deployed;
@@ -133,12 +150,7 @@ describe("in autoscaling mode", () => {
     }
   });
 
-  test("new addresses for two servers are refused, known or not", async () => {
-    const { group } = deployed;
-
-    expect(await expectRefusal(group.set({ private_ips: MOVED }))).toMatch(/ash.*birch/);
-    expect(await expectRefusal(group.set({ private_ips: unknown(group, MOVED) }))).toContain("berth roll");
-  });
+  testNewInterfaces(deployed);
 
   test("a new address for one server goes through, and touches no other", async () => {
     const { group, inputs } = deployed;
@@ -157,7 +169,7 @@ describe("in autoscaling mode", () => {
 
   test("a destroy goes through while a refused change is pending", async () => {
     const { group } = deployed;
-    await expectRefusal(group.set({ private_ips: { ash: MOVED.ash } }));
+    await expectRefusal(group.set({ private_ips: { ash: MOVED.ash, cedar: { main: "10.0.2.50" } } }));
 
     await group.tf.destroy();
 

@@ -189,3 +189,39 @@ describe("our module, beside create-first target groups and a create-first reade
     expect(await group.changes()).toEqual({});
   });
 });
+
+describe("a caller who forces create-first on the module", () => {
+  const createFirst = (argument: string) => `
+resource "terraform_data" "caller" {
+  ${argument}
+
+  lifecycle {
+    create_before_destroy = true
+  }
+}`;
+
+  test.each([
+    ["depends_on", {}, "depends_on = [module.group]"],
+    ["for_each", { for_each: new Hcl(`toset(["only"])`) }, "input = values(module.group)[*].private_ips"],
+  ])("by %s gets an error before the server is touched, and can then go on", async (way, call, argument) => {
+    const { lab, net } = shared;
+    const spec = { ...SPEC, name: `forced-${way.replace("_", "-")}`, targets: { licence: { port: 27000 } } };
+    const target_group_arns = { licence: await lab.targetGroup({ vpcId: net.vpcId }) };
+    const inputs = { ...call, ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]), target_group_arns };
+    const group = new Deployment(lab, spec, inputs, { "caller.tf": createFirst(argument) });
+    await group.tf.apply();
+    const before = group.server("a");
+    const span = lab.mark();
+
+    const { stderr } = await group.set({ ami_id: net.images[1] }).tf.tryApply();
+
+    expect(stderr).toContain("InvalidNetworkInterface.InUse");
+    expect(span.writes.map(({ action }) => action)).toEqual(["RunInstances"]);
+    expect(group.server("a")).toEqual(before);
+
+    // Terraform remembers the inherited order until an apply that replaces nothing.
+    await group.set({ ami_id: net.images[0] }).tf.write({ "caller.tf": "" }).apply();
+    await group.set({ ami_id: net.images[1] }).tf.apply();
+    expect(group.server("a")).toMatchObject({ ...before, instance: { imageId: net.images[1] } });
+  });
+});
