@@ -38,7 +38,7 @@ variable "boot_subnet_ids" {
 
 # tflint-ignore: terraform_unused_declarations
 variable "eip_allocation_ids" {
-  description = "Existing Elastic IP by server and interface, which is never released. The module allocates the others."
+  description = "Existing Elastic IP by server and interface. It is moved here from wherever it is, and never released."
   type        = map(map(string))
   nullable    = false
   default     = {}

@@ -38,7 +38,6 @@ resource "aws_eip" "a_main" {
 resource "aws_eip_association" "a_main" {
   allocation_id        = try(aws_eip.a_main[0].id, data.aws_eip.given["a/main"].id)
   network_interface_id = aws_network_interface.a_main.id
-  allow_reassociation  = false
 }
 
 resource "aws_route" "a_internet" {

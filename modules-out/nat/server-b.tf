@@ -34,7 +34,6 @@ resource "aws_eip" "b_main" {
 resource "aws_eip_association" "b_main" {
   allocation_id        = try(aws_eip.b_main[0].id, data.aws_eip.given["b/main"].id)
   network_interface_id = aws_network_interface.b_main.id
-  allow_reassociation  = false
 }
 
 resource "aws_route" "b_internet" {

@@ -37,7 +37,6 @@ resource "aws_eip" "a_egress1" {
 resource "aws_eip_association" "a_egress1" {
   allocation_id        = try(aws_eip.a_egress1[0].id, data.aws_eip.given["a/egress1"].id)
   network_interface_id = aws_network_interface.a_egress1.id
-  allow_reassociation  = false
 }
 
 resource "aws_network_interface" "a_egress2" {
@@ -72,7 +71,6 @@ resource "aws_eip" "a_egress2" {
 resource "aws_eip_association" "a_egress2" {
   allocation_id        = try(aws_eip.a_egress2[0].id, data.aws_eip.given["a/egress2"].id)
   network_interface_id = aws_network_interface.a_egress2.id
-  allow_reassociation  = false
 }
 
 locals {

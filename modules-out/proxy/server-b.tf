@@ -33,7 +33,6 @@ resource "aws_eip" "b_egress1" {
 resource "aws_eip_association" "b_egress1" {
   allocation_id        = try(aws_eip.b_egress1[0].id, data.aws_eip.given["b/egress1"].id)
   network_interface_id = aws_network_interface.b_egress1.id
-  allow_reassociation  = false
 }
 
 resource "aws_network_interface" "b_egress2" {
@@ -68,7 +67,6 @@ resource "aws_eip" "b_egress2" {
 resource "aws_eip_association" "b_egress2" {
   allocation_id        = try(aws_eip.b_egress2[0].id, data.aws_eip.given["b/egress2"].id)
   network_interface_id = aws_network_interface.b_egress2.id
-  allow_reassociation  = false
 }
 
 locals {

@@ -51,6 +51,14 @@ export const beEmpty: InputRule = {
   message: "This module has no use for the value. Remove it, or change the spec and generate again.",
 };
 
+export function beIds(prefix: string): InputRule {
+  const isId = matches(hcl`id`, new RegExp(`^${prefix}-[0-9A-Za-z]+$`));
+  return {
+    condition: (maps) => hcl`alltrue([for id in flatten([for server in values(${maps}) : values(server)]) : ${isId}])`,
+    message: `Use ids such as ${prefix}-0123456789abcdef0.`,
+  };
+}
+
 export function haveKeys(kind: string, names: readonly string[]): InputRule {
   return {
     condition: (map) => hcl`length(setsubtract(${names}, keys(${map}))) == 0`,

@@ -121,7 +121,7 @@ export function inputsOf(group: Group) {
     },
     eip_allocation_ids: {
       description:
-        "Existing Elastic IP by server and interface, which is never released. The module allocates the others.",
+        "Existing Elastic IP by server and interface. It is moved here from wherever it is, and never released.",
       type: "map(map(string))",
       value: byInterface("eipAllocationId"),
       rules: [
@@ -137,13 +137,13 @@ export function inputsOf(group: Group) {
       description: "The existing interfaces that the spec names, by server and interface.",
       type: "map(map(string))",
       value: byInterface("id"),
-      rules: ofInterfaces,
+      rules: [...ofInterfaces, must.beIds("eni")],
     },
     volume_ids: {
       description: "The existing volumes that the spec names, by server and volume.",
       type: "map(map(string))",
       value: byVolume("id"),
-      rules: ofVolumes,
+      rules: [...ofVolumes, must.beIds("vol")],
     },
     snapshot_ids: {
       description: "Snapshot to create a volume from, by server and volume.",

@@ -120,7 +120,7 @@ function addElasticIp(context: Context, server: Server, part: Interface, eni: Re
   const association = build.add(
     EipAssociation,
     label,
-    { allocationId: either("id"), networkInterfaceId: eni.id, allowReassociation: false },
+    { allocationId: either("id"), networkInterfaceId: eni.id },
     { comment: "On the interface, never the instance, so that the address stays where it is in a replacement." },
   );
   return { elasticIp, association, publicIp: either("public_ip") };

@@ -36,7 +36,7 @@ export class ModuleHost implements Host {
     this.itemsIn(placement.file).push({ element, placement });
   }
 
-  /** The blocks of each file, in the order of their definition. Locals that follow each other share a block. */
+  /** The blocks of each file, in the order of their definition. A file's locals share one block. */
   blocksByFile(): Map<string, Block[]> {
     return new Map([...this.items].map(([file, items]) => [file, blocksOf(items)]));
   }
@@ -54,11 +54,10 @@ export class ModuleHost implements Host {
 
 function blocksOf(items: readonly Item[]): Block[] {
   const blocks: Block[] = [];
-  let locals: Attribute[] = [];
+  const locals: Attribute[] = [];
   for (const item of items) {
     if ("element" in item) {
       blocks.push(blockOf(item.element, item.placement));
-      locals = [];
     } else if (locals.push(item) === 1) {
       blocks.push({ type: "locals", body: locals });
     }

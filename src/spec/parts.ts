@@ -139,7 +139,10 @@ const serverInterface = z.strictObject({
   secondaryIps: z.array(field.ipv4).optional().describe("Further fixed addresses; needs privateIp."),
   ipv6Addresses: z.array(field.ipv6).optional().describe("Fixed IPv6 addresses; needs ipv6. Records name the first."),
   subnetId: field.awsId("subnet").optional().describe("Own subnet, in the server's zone."),
-  eipAllocationId: field.awsId("eipalloc").optional().describe("An existing Elastic IP, which is never released."),
+  eipAllocationId: field
+    .awsId("eipalloc")
+    .optional()
+    .describe("An existing Elastic IP. It is moved here, and never released."),
   id: field
     .awsId("eni")
     .optional()
