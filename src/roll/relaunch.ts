@@ -36,6 +36,8 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
       }),
     );
   const unchanged = template.version === home.launchTemplateVersion;
+  // Another roll, or Auto Scaling itself, has been quicker.
+  if (unchanged && before.instance && before.instance.id !== step.instanceId) return session.awaitHealth(server);
 
   await lock(session, server, home.name, remaining);
   await setTag(session, home.name, TAG.revived, new Date().toISOString());

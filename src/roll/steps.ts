@@ -12,6 +12,8 @@ export interface Step {
   readonly reason: string;
   /** The server gets a new instance even if the plan would not give it one. */
   readonly force: boolean;
+  /** The instance that the server had when the step was decided. */
+  readonly instanceId?: string;
 }
 
 export interface Wishes {
@@ -50,7 +52,13 @@ export const takesDown = ({ action }: Step): boolean => action === "update" || a
 export const isDoubtful = (health: ServerStatus["health"]): boolean => health === "unknown" || health === "unready";
 
 function stepFor(group: PlannedGroup, server: string, found: ServerStatus | undefined, recycle: boolean): Step | null {
-  const step = (action: Step["action"], reason: string, force = false): Step => ({ server, action, reason, force });
+  const step = (action: Step["action"], reason: string, force = false): Step => ({
+    server,
+    action,
+    reason,
+    force,
+    instanceId: found?.instance?.id,
+  });
   const compute = group.computeOf(server);
   const pending = group.pendingOf(server);
   refuseModeSwitch(server, compute);

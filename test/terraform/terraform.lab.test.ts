@@ -1,12 +1,9 @@
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
-import { afterAll, beforeAll, describe, expect, jest, test } from "@jest/globals";
+import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import { findTool } from "../../scripts/tools";
 import { describeChange, planGroups, resourcesOf, Terraform, TerraformError } from "../../src/terraform";
-
-jest.setTimeout(600_000);
-process.env.CHECKPOINT_DISABLE = "1";
 
 // Built-in resources only, so no provider starts and nothing is called.
 const ROOT = `

@@ -1,0 +1,147 @@
+import { afterAll, beforeAll, expect, test } from "@jest/globals";
+import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "./deployment";
+
+// A plain `terraform apply` in autoscaling mode. The tests are one story: each starts where the last one ended.
+
+let site: Site;
+let group: Deployment;
+
+beforeAll(async () => {
+  site = await startSite();
+  group = await Deployment.create(site, { name: "proxy", ...SERVICE, ...VOLUME, ...TARGET });
+});
+afterAll(() => site.stop());
+
+const running = () => site.lab.groups().filter(({ desired }) => desired > 0);
+
+test("a new image replaces the servers one after another, and they keep their data", async () => {
+  await site.guests.get(group.holder("b")).run("echo kept >/var/lib/data/note");
+  const addresses = group.addresses();
+
+  group.use("v2");
+  const { result, down, mostDown, span } = await group.apply();
+  expect(result).toMatchObject({ code: 0 });
+  expect({ down, mostDown }).toEqual({ down: ["a", "b", "c"], mostDown: 1 });
+  expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });
+  expect(group.addresses()).toEqual(addresses);
+  expect(await site.guests.get(group.holder("b")).run("cat /var/lib/data/note")).toContain("kept");
+  expect((await group.tf.plan()).changes).toEqual({});
+
+  const story = span.events.flatMap(({ kind, state, id }) => {
+    if (kind === "target" && Object.values(addresses).includes(id) && /removed|^healthy/.test(state)) return state;
+    if (kind === "instance" && state === "pending") return "launched";
+    return kind === "volume" && state === "detaching" && !site.lab.world.volumes.get(id)?.root ? "handed over" : [];
+  });
+  expect(story).toEqual(Array(3).fill(["launched", "removed", "handed over", "healthy"]).flat());
+});
+
+test("tags and security groups replace no server", async () => {
+  group.tf.setVars({ tags: { team: "edge" }, security_group_ids: [site.network.securityGroupId] });
+  const { result, down, span } = await group.apply();
+  expect(result).toMatchObject({ code: 0 });
+  expect({ down, launched: group.launched(span) }).toEqual({ down: [], launched: [] });
+  const { code, servers } = await group.status();
+  expect([code, ...servers.map(({ revision }) => revision)]).toEqual([0, "current", "current", "current"]);
+});
+
+test("an image that cannot prepare takes down no server, and nothing goes on after the apply", async () => {
+  group.use("unprepared");
+  const { result, down, span } = await group.apply();
+  expect(result.code).toBe(1);
+  expect({ down, launched: group.launched(span) }).toEqual({ down: [], launched: ["a"] });
+  expect(running()).toHaveLength(3);
+});
+
+test("an image that fails its health check takes down one server, and the apply stops there", async () => {
+  group.use("v3", { b: "unhealthy" });
+  const { result, down, mostDown, span } = await group.apply();
+  expect(result.code).toBe(1);
+  expect({ down, mostDown, launched: group.launched(span) }).toEqual({
+    down: ["a", "b"],
+    mostDown: 1,
+    launched: ["a", "b"],
+  });
+  expect(await group.serving()).toEqual({ a: "v3", b: "down", c: "v2" });
+  expect(running()).toHaveLength(2);
+
+  const { code, stdout } = await group.berth("status");
+  expect(code).toBe(1);
+  expect(stdout).toContain("b is down: it has no instance.");
+  expect(stdout).toMatch(/b: Auto Scaling group \S+ \(empty\) is left from an apply that has not finished/);
+});
+
+test("the old values restore service, without a second server going down", async () => {
+  group.use("v2");
+  const { result, mostDown } = await group.apply();
+  expect(result).toMatchObject({ code: 0 });
+  expect(mostDown).toBe(1);
+  expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });
+  expect(site.lab.groups()).toHaveLength(3);
+});
+
+test("after kill -9 in the middle of a handover, applying again resumes", async () => {
+  group.use("v3");
+  const { result, mostDown, span } = await group.observe(async () => {
+    const old = group.holder("b");
+    const apply = group.tf.spawn(["apply", "-auto-approve"]);
+    await site.lab.waitFor("b's handover", () => site.lab.groups(group.tagsOf("b"))[0]!.desired === 0);
+    apply.kill("SIGKILL");
+    await apply.done;
+    expect(site.lab.instances(group.tagsOf("c"))).toHaveLength(1);
+    await site.lab.waitFor("b's predecessor to go", () => site.lab.world.instances.get(old)!.state !== "running");
+    return group.tf.tryApply();
+  });
+  expect(result).toMatchObject({ code: 0 });
+  expect(mostDown).toBe(1);
+  expect(group.launched(span).filter((server) => server === "a")).toHaveLength(1);
+  expect(await group.serving()).toEqual({ a: "v3", b: "v3", c: "v3" });
+  expect(running()).toHaveLength(3);
+});
+
+test("berth roll deletes the empty group that the killed apply never recorded", async () => {
+  expect(site.lab.groups()).toHaveLength(4);
+  const { result, down } = await group.roll();
+  expect(result).toMatchObject({ code: 0 });
+  expect(down).toEqual([]);
+  await site.lab.waitFor("the group to go", () => site.lab.groups().length === 3);
+});
+
+test("a server that is already down uses up the budget", async () => {
+  const AutoScalingGroupName = site.lab.groups(group.tagsOf("c"))[0]!.name;
+  await site.lab.call("autoscaling", "SetDesiredCapacity", { AutoScalingGroupName, DesiredCapacity: 0 });
+  await site.lab.waitFor("c to go", () => site.lab.instances(group.tagsOf("c")).length === 0);
+
+  group.use("v4");
+  group.generate({ rollout: { launchTimeoutSeconds: 30 } });
+  const { result, down, span } = await group.apply();
+  expect(result.code).toBe(1);
+  expect({ down, launched: group.launched(span) }).toEqual({ down: ["c"], launched: ["a"] });
+  expect(site.guests.all().at(-1)!.console).toContain("down or being replaced: c");
+  group.generate();
+});
+
+test("berth roll mends that server first, and then rolls the rest", async () => {
+  const { result, mostDown, span } = await group.roll();
+  expect(result).toMatchObject({ code: 0 });
+  expect({ mostDown, first: group.launched(span)[0] }).toEqual({ mostDown: 1, first: "c" });
+  expect(await group.serving()).toEqual({ a: "v4", b: "v4", c: "v4" });
+  expect((await group.tf.plan()).changes).toEqual({});
+});
+
+test("retiring the middle server touches no other, and keeps its address and volume", async () => {
+  const address = group.addresses().b;
+  group.generate({ servers: ["a", "c"], retired: ["b"] });
+  const { result, down, span } = await group.apply();
+  expect(result).toMatchObject({ code: 0 });
+  expect({ down, launched: group.launched(span) }).toEqual({ down: ["b"], launched: [] });
+  expect(site.lab.world.targets.map(({ id }) => id)).not.toContain(address);
+
+  const { code, servers } = await group.status();
+  expect(code).toBe(0);
+  expect(servers[1]).toMatchObject({
+    health: "retired",
+    instance: null,
+    interfaces: [{ privateIp: address, holder: null }],
+    volumes: [{ name: "data", holder: null }],
+  });
+});

@@ -1,0 +1,218 @@
+import { appendFileSync } from "node:fs";
+import path from "node:path";
+import { pathToFileURL } from "node:url";
+import { generateModule, type Spec } from "../../src";
+import type { ServerStatus } from "../../src/status";
+import type { Lab } from "../lab";
+import { type GuestLab, startGuestLab } from "../lab/guest";
+import type { Result, Running } from "../lab/process";
+import type { Span } from "../lab/record";
+import type { Workspace } from "../lab/workspace";
+import { mostDownAtOnce, type Outage, pollEvery } from "./outages";
+
+const PORT = 8080;
+const IMAGES = ["v1", "v2", "v3", "v4", "unbootable", "unprepared", "unhealthy"] as const;
+export type Image = (typeof IMAGES)[number];
+
+export const SERVICE = {
+  instanceType: "t3.medium",
+  servers: ["a", "b", "c"],
+  prepare: '[[ $IMAGE != unprepared ]] || { echo "no such package"; exit 1; }',
+  start: `[[ $IMAGE == unhealthy ]] || serve ${PORT} /`,
+  stop: "serve stop",
+  healthCheck: { http: PORT },
+  ingress: [{ port: PORT, cidr: "0.0.0.0/0" }],
+  drainSeconds: 1,
+  rollout: { healthTimeoutSeconds: 20 },
+} satisfies Partial<Spec>;
+
+export const VOLUME = { volumes: { data: { sizeGib: 1, mountPoint: "/var/lib/data" } } } satisfies Partial<Spec>;
+export const TARGET = { targets: { web: { port: PORT } } } satisfies Partial<Spec>;
+
+export interface Site extends GuestLab {
+  network: Awaited<ReturnType<Lab["network"]>>;
+  images: Record<Image, string>;
+  stop(): Promise<void>;
+}
+
+/** BERTH_ROLL_LOG names a file for what the commands print, every console and the lab's timeline. */
+function log(text: string): void {
+  if (process.env.BERTH_ROLL_LOG) appendFileSync(process.env.BERTH_ROLL_LOG, `${text}\n`);
+}
+
+/** A lab with a network, whose images behave as they are named. */
+export async function startSite(options?: Parameters<typeof startGuestLab>[0]): Promise<Site> {
+  const { lab, guests } = await startGuestLab(options);
+  guests.onLaunch = (guest) => {
+    guest.environment.IMAGE = lab.world.images.get(guest.machine.instance.imageId)!.name;
+    guest.environment.BERTH_WATCHDOG_SECONDS = "2";
+    if (guest.environment.IMAGE === "unbootable") guest.faults.bootDelay = Infinity;
+  };
+  const images = Object.fromEntries(IMAGES.map((name) => [name, lab.image(name)])) as Site["images"];
+  const timeline = lab.mark();
+  const stop = () => {
+    for (const guest of guests.all()) log(`== ${guest.id} ${guest.machine.instance.tags.Name}\n${guest.console}`);
+    log(`== timeline\n${timeline}`);
+    return lab.stop();
+  };
+  return { lab, guests, images, stop, network: await lab.network() };
+}
+
+export interface Observation<Value> {
+  result: Value;
+  span: Span;
+  outages: Outage[];
+  /** In the order in which they went down. */
+  down: string[];
+  mostDown: number;
+}
+
+/** One group in a root module of its own, with the real agent on every instance. */
+export class Deployment {
+  constructor(
+    readonly site: Site,
+    readonly spec: Spec,
+    readonly tf: Workspace,
+  ) {}
+
+  /** Vendors the module, and applies it with the image v1. */
+  static async create(site: Site, spec: Spec): Promise<Deployment> {
+    const { lab, network } = site;
+    const vars: Record<string, unknown> = {
+      ami_id: site.images.v1,
+      server_ami_ids: {},
+      tags: {},
+      security_group_ids: [],
+      subnet_ids: Object.fromEntries(["a", "b", "c"].map((name, i) => [name, network.privateSubnetIds[i]])),
+      ...(spec.targets && { target_group_arns: { web: await lab.targetGroup({ vpcId: network.vpcId }) } }),
+    };
+    const root = {
+      variable: Object.fromEntries(Object.keys(vars).map((name) => [name, { type: "any" }])),
+      module: {
+        group: { source: "./group", ...Object.fromEntries(Object.keys(vars).map((it) => [it, `\${var.${it}}`])) },
+      },
+    };
+    root.variable.ami_id = { type: "string" };
+    const deployment = new Deployment(site, spec, lab.workspace({ "main.tf.json": JSON.stringify(root) }));
+    deployment.generate();
+    await deployment.tf.apply({ vars });
+    await deployment.settle();
+    return deployment;
+  }
+
+  generate(changes: Partial<Spec> = {}): void {
+    generateModule({ ...this.spec, ...changes }, { out: this.tf.path("group") });
+  }
+
+  /** Configures the image, and other images for some servers. */
+  use(image: Image, servers: Record<string, Image> = {}): void {
+    const { images } = this.site;
+    const server_ami_ids = Object.fromEntries(Object.entries(servers).map(([name, it]) => [name, images[it]]));
+    this.tf.setVars({ ami_id: images[image], server_ami_ids });
+  }
+
+  spawn(...args: string[]): Running {
+    const { lab } = this.site;
+    const cli = ["--import", pathToFileURL(require.resolve("tsx")).href, path.join(__dirname, "../../src/cli/main.ts")];
+    const env = { TERRAFORM_BINARY_NAME: lab.tools.terraform };
+    return lab.spawn(process.execPath, [...cli, ...args], { cwd: this.tf.dir, env });
+  }
+
+  async berth(...args: string[]): Promise<Result> {
+    const result = await this.spawn(...args).done;
+    if (!args.includes("--json")) log(`$ berth ${args.join(" ")}\n${result.output}`);
+    return result;
+  }
+
+  roll(...args: string[]): Promise<Observation<Result>> {
+    return this.observe(() => this.berth("roll", "--yes", ...args));
+  }
+
+  /**
+   * Terraform would sit out the whole launch timeout beside a group that has resigned and is empty. An error in place
+   * of its next look ends that wait in the same way, with the group tainted.
+   */
+  async apply(): Promise<Observation<Result>> {
+    const { lab } = this.site;
+    const old = lab.groups().map(({ name }) => name);
+    const hasResigned = (name: string): boolean => {
+      const group = lab.world.groups.get(name);
+      const launched = [...lab.world.instances.values()].some(({ tags }) => tags["aws:autoscaling:groupName"] === name);
+      return launched && !old.includes(name) && group?.desired === 0 && group.members.length === 0;
+    };
+    const lift = lab.inject({
+      kind: "error",
+      code: "WaitCutShort",
+      action: "DescribeAutoScalingGroups",
+      caller: "terraform",
+      when: ({ params }) => hasResigned(params.AutoScalingGroupNames?.[0]),
+    });
+    return this.observe(() => this.tf.tryApply()).finally(lift);
+  }
+
+  async status(...args: string[]): Promise<{ code: number | null; servers: ServerStatus[] }> {
+    const { code, stdout } = await this.berth("status", this.spec.name, "--json", ...args);
+    return { code, servers: JSON.parse(stdout).groups[0].servers };
+  }
+
+  /** Runs `action` while a client polls every pinned address. */
+  async observe<Value>(action: () => Promise<Value>): Promise<Observation<Value>> {
+    const span = this.site.lab.mark();
+    const stop = pollEvery(this.site.guests.client, this.addresses(), PORT);
+    const [outcome] = await Promise.allSettled([action()]);
+    const outages = await stop();
+    if (outcome.status === "rejected") throw outcome.reason;
+    const down = outages.map(({ server }) => server);
+    return { result: outcome.value, span, outages, down, mostDown: mostDownAtOnce(outages) };
+  }
+
+  tagsOf(server?: string): Record<string, string> {
+    return { "berth:group": this.spec.name, ...(server && { "berth:server": server }) };
+  }
+
+  /** The pinned interfaces of the active servers. */
+  private interfaces() {
+    const all = this.site.lab.interfaces(this.tagsOf());
+    return all.filter(({ tags }) => tags["berth:interface"] && tags["berth:retired"] !== "true");
+  }
+
+  addresses(): Record<string, string> {
+    return Object.fromEntries(this.interfaces().map((eni) => [eni.tags["berth:server"], eni.privateIps[0]!]));
+  }
+
+  /** The instance that holds the server's interface. */
+  holder(server: string): string {
+    return this.interfaces().find(({ tags }) => tags["berth:server"] === server)!.attachment!.instanceId;
+  }
+
+  /** The image that answers on each pinned address, or "down". */
+  async serving(): Promise<Record<string, string>> {
+    const { lab, guests } = this.site;
+    const entries = Object.entries(this.addresses()).map(async ([server, address]) => {
+      const id = (await guests.client.get(address, PORT))?.body.split(" ")[1];
+      return [server, id ? lab.world.images.get(lab.world.instances.get(id)!.imageId)!.name : "down"];
+    });
+    return Object.fromEntries(await Promise.all(entries));
+  }
+
+  /** Waits until every server answers, and its load balancer agrees. */
+  async settle(): Promise<void> {
+    const { lab, guests } = this.site;
+    for (const address of Object.values(this.addresses())) await guests.client.waitForReply(address, PORT);
+    const addresses = Object.values(this.addresses());
+    const isReady = (server: string) => /state=ready|step watch/.test(guests.get(this.holder(server)).console);
+    const targets = () => lab.world.targets.filter(({ id }) => addresses.includes(id));
+    await lab.waitFor("the agents", () => Object.keys(this.addresses()).every(isReady));
+    await lab.waitFor("the targets", () => targets().every(({ state }) => state === "healthy"));
+  }
+
+  /** The server of each instance launched since the mark. */
+  launched(span: Span): string[] {
+    const { instances } = this.site.lab.world;
+    return span.events
+      .filter(({ kind, state }) => kind === "instance" && state === "pending")
+      .map(({ id }) => instances.get(id)!.tags)
+      .filter((tags) => tags["berth:group"] === this.spec.name)
+      .map((tags) => tags["berth:server"]!);
+  }
+}
