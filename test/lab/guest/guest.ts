@@ -81,8 +81,8 @@ export abstract class Guest {
   /** False if the volume is mounted and may not be forced. */
   abstract detachVolume(volume: Volume, force: boolean): Promise<boolean>;
 
-  /** Tells the guest, if it has the volume, that the disk has grown. */
-  async resizeVolume(_volume: Volume): Promise<void> {}
+  /** For a guest that does not see by itself that a loop device has grown. */
+  resizeVolume?(volume: Volume): Promise<void>;
 
   protected print(text: string): void {
     this.console += text;
