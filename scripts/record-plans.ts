@@ -38,8 +38,6 @@ function report({ run, outcome, ...recording }: Trial): void {
 async function main(): Promise<void> {
   const runs = (positionals.length > 0 ? positionals : RULE_IDS).flatMap(runsOfRule);
   const due = runs.filter((run) => options.all || options.tools || !findRecording(run));
-  // The slow ones go together, so that there is one long wait.
-  due.sort((a, b) => Number(a.case.isSlow ?? false) - Number(b.case.isSlow ?? false));
   while (due.length > 0) {
     const lab = await Lab.start({ tools: options.tools as ToolSet | undefined });
     try {

@@ -1,7 +1,10 @@
 /** The value under `key`, computed and stored on first use. */
 export function cached<K, V>(map: Map<K, V>, key: K, compute: () => V): V {
-  if (!map.has(key)) map.set(key, compute());
-  return map.get(key) as V;
+  const known = map.get(key);
+  if (known !== undefined || map.has(key)) return known as V;
+  const value = compute();
+  map.set(key, value);
+  return value;
 }
 
 export function append<K, V>(map: Map<K, V[]>, key: K, value: V): void {

@@ -1,5 +1,5 @@
 // For each error that the lab can model: berth check predicts it, the apply really fails, and with the fix it works.
-// scripts/record-plans.ts --all does the same for every case, the slow ones included.
+// scripts/record-plans.ts --all does the same for every case.
 import { RULES } from "../../src/check/rules";
 import { Lab } from "../lab";
 import type { Run } from "./support/case";
@@ -8,7 +8,7 @@ import { type Trial, tryRuns } from "./support/trial";
 import { assertFindings, assertOutcome } from "./support/verdict";
 
 const isProof = ({ hasFix, case: it }: Run): boolean =>
-  hasFix && Boolean(it.fails ?? it.isIntact) && !it.unproven && !it.isRace && !it.isSlow;
+  hasFix && Boolean(it.fails ?? it.isIntact) && !it.unproven && !it.isRace;
 
 const ERROR_RULES = RULES.filter(({ severity }) => severity === "error").map(({ id }) => id);
 
@@ -31,6 +31,6 @@ test.each(RUNS.map((run) => [run.rule, run.title, run] as const))("%s: %s", (_ru
   expect(() => assertOutcome(run, trial.outcome!)).not.toThrow();
 });
 
-test("only the refused delete of a VPC, which takes five minutes, is left to the script", () => {
-  expect(ERROR_RULES.filter((rule) => !RUNS.some((run) => run.rule === rule))).toEqual(["vpc-in-use"]);
+test("every error rule has a proof", () => {
+  expect(ERROR_RULES.filter((rule) => !RUNS.some((run) => run.rule === rule))).toEqual([]);
 });

@@ -50,35 +50,48 @@ export function conflictsOver<S extends Slot>(
   slots: readonly S[],
   releases: Releases = (holder) => (holder.destroys ? [destroy(holder)] : []),
 ): Conflict<S>[] {
-  const members = slots.flatMap((slot) =>
-    plan.ofType(slot.type).flatMap((resource) => (slot.skips?.(plan, resource) ? [] : { slot, resource })),
-  );
-  const wanted = members
-    .filter(({ resource }) => resource.isWritten)
-    .flatMap(({ slot, resource }) => newClaims(plan, slot, resource).map((claim) => ({ slot, resource, claim })));
+  const members: { slot: S; resource: Resource }[] = [];
+  const wanted: { slot: S; resource: Resource; claim: Claim }[] = [];
+  for (const slot of slots) {
+    for (const resource of plan.ofType(slot.type)) {
+      if (slot.skips?.(plan, resource)) continue;
+      members.push({ slot, resource });
+      for (const claim of newClaims(plan, slot, resource)) wanted.push({ slot, resource, claim });
+    }
+  }
   if (wanted.length === 0) return [];
 
-  const holders = indexBy(members, ({ slot, resource }) => claimsOf(plan, slot, resource, "before").map(keyOf));
+  const holders = indexBy(members, ({ slot, resource }) =>
+    claimsOf(plan, slot, resource, "before").map(({ key }) => key),
+  );
   const granted = new Map<string, Resource>();
   const conflicts = new Map<Resource, Conflict<S>>();
   for (const { slot, resource: claimant, claim } of wanted) {
-    const obstacles = (holders.get(claim.key) ?? []).flatMap(({ slot: held, resource: holder }) => {
-      if (!sharePlace(plan, claimant, holder)) return [];
-      const drops = holder.updates && !claimsOf(plan, held, holder, "after").map(keyOf).includes(claim.key);
-      const release = releaseOf(plan, [...releases(holder), ...(drops ? [write(holder)] : [])], claimant);
-      return release ? { holder, release } : [];
-    });
+    if (conflicts.has(claimant)) continue;
     const rival = granted.get(claim.key);
-    if (rival && sharePlace(plan, claimant, rival)) obstacles.push({ holder: rival, release: "never" });
     if (!rival && !claim.hidden) granted.set(claim.key, claimant);
 
-    const obstacle = obstacles.find(({ holder }) => holder === claimant) ?? obstacles[0];
-    if (obstacle && !conflicts.has(claimant)) conflicts.set(claimant, { ...claim, ...obstacle, slot, claimant });
+    const obstacleIn = (candidates: typeof members): Pick<Conflict, "holder" | "release"> | undefined => {
+      for (const { slot: held, resource: holder } of candidates) {
+        const drops = holder.updates && !holds(plan, held, holder, "after", claim);
+        const release = releaseOf(plan, [...releases(holder), ...(drops ? [write(holder)] : [])], claimant);
+        if (release && sharePlace(plan, claimant, holder)) return { holder, release };
+      }
+      return undefined;
+    };
+    // Its own old object tells the best story.
+    const isOwn = claimant.isReplacedCreateFirst && holds(plan, slot, claimant, "before", claim);
+    const obstacle =
+      obstacleIn(isOwn ? [{ slot, resource: claimant }] : (holders.get(claim.key) ?? [])) ??
+      (rival && sharePlace(plan, claimant, rival) ? { holder: rival, release: "never" as const } : undefined);
+    if (obstacle) conflicts.set(claimant, { ...claim, ...obstacle, slot, claimant });
   }
   return [...conflicts.values()];
 }
 
-const keyOf = ({ key }: Claim): string => key;
+function holds(plan: Plan, slot: Slot, resource: Resource, moment: Moment, wanted: Claim): boolean {
+  return claimsOf(plan, slot, resource, moment).some(({ key }) => key === wanted.key);
+}
 
 /** How a rule words its conflicts. */
 export interface Wording {
@@ -137,6 +150,7 @@ export function releaseOf(plan: Plan, steps: readonly Step[], claimant: Resource
 }
 
 function newClaims(plan: Plan, slot: Slot, resource: Resource): Claim[] {
+  if (!resource.isWritten) return [];
   const claims = claimsOf(plan, slot, resource, "after");
   if (resource.creates) return claims;
   // An update launches nothing, and keeps what it already has.

@@ -35,6 +35,14 @@ interface Node {
   /** The other half of a replacement. */
   twin?: Node;
   prerequisites?: Set<Node>;
+  /** By fence. */
+  searches?: Map<string | undefined, Search>;
+}
+
+/** A walk through all that a node waits for. It stops at each answer, and goes on from there for the next question. */
+interface Search {
+  readonly found: Set<Node>;
+  readonly queue: Iterator<Node, undefined>;
 }
 
 const graphOf = once((plan: Plan) => new Graph(plan));
@@ -44,7 +52,6 @@ class Graph {
   private readonly ready = new Map<string, Node>();
   private readonly byBlock: Map<string, Node[]>;
   private readonly byDependency: Map<string, Node[]>;
-  private readonly answers = new Map<Node, Map<Node, Map<string, boolean>>>();
 
   constructor(private readonly plan: Plan) {
     const changing = plan.resources.filter((it) => it.isWritten || it.destroys);
@@ -59,9 +66,14 @@ class Graph {
     const start = this.nodes[second.kind].get(second.resource);
     if (!target || !start) return false;
     const fence = fenceBetween(first.resource, second.resource);
-    const toTargets = cached(this.answers, start, () => new Map<Node, Map<string, boolean>>());
-    const byFence = cached(toTargets, target, () => new Map<string, boolean>());
-    return cached(byFence, fence ?? "", () => this.reaches(start, target, fence));
+    start.searches ??= new Map();
+    const { found, queue } = cached(start.searches, fence, () => this.search(start, fence));
+    while (!found.has(target)) {
+      const { value: node } = queue.next();
+      if (!node) return false;
+      for (const next of this.prerequisitesOf(node)) found.add(next);
+    }
+    return true;
   }
 
   private add(resources: [Resource, ...Resource[]]): Node[] {
@@ -89,20 +101,15 @@ class Graph {
   }
 
   /** With a fence, only a path that passes a step outside it counts. */
-  private reaches(start: Node, target: Node, fence: string | undefined): boolean {
-    const inside = new Set<Node>(fence === undefined ? [] : [start]);
-    const outside = new Set<Node>(fence === undefined ? [start] : []);
+  private search(start: Node, fence: string | undefined): Search {
+    const inside = new Set([start]);
+    const found = new Set<Node>();
+    const isInside = ({ kind, block }: Node): boolean =>
+      fence !== undefined && (kind === "ready" || `${block}.`.startsWith(fence));
     for (const node of inside) {
-      for (const next of this.prerequisitesOf(node)) {
-        (next.kind === "ready" || `${next.block}.`.startsWith(fence ?? "") ? inside : outside).add(next);
-      }
+      for (const next of this.prerequisitesOf(node)) (isInside(next) ? inside : found).add(next);
     }
-    for (const node of outside) {
-      const prerequisites = this.prerequisitesOf(node);
-      if (prerequisites.has(target)) return true;
-      for (const next of prerequisites) outside.add(next);
-    }
-    return false;
+    return { found, queue: found.values() };
   }
 
   private prerequisitesOf(node: Node): Set<Node> {

@@ -23,15 +23,19 @@ export type Outlook =
 /** Attributes that a replacement makes unknown but seldom changes. */
 const SELDOM_NEW = new Set(["availability_zone", "availability_zone_id", "vpc_id", "subnet_id", "owner_id", "zone_id"]);
 
-export function outlookOf(plan: Plan, resource: Resource, path: string): Outlook {
+export function outlookOf(plan: Plan, resource: Resource, path: string, passed: Resource[] = []): Outlook {
   if (!resource.isUnknown(path)) return { kind: "known" };
   const trace = plan.configuration.trace(resource.block, path);
   if (!trace && !isDynamicBlock(resource, path)) return { kind: "unset" };
-
+  // The dependencies in state can form a loop.
+  if (passed.includes(resource)) return { kind: "unset" };
   const today = resource.was(path);
+  const judgeOne = (source: Resource, attribute?: string): Outlook =>
+    judge(plan, source, attribute, today ?? "", [...passed, resource]);
+
   const outlooks = (trace?.sources ?? []).flatMap(({ block, attribute }) => {
     const source = pendingIn(plan, block, resource, attribute);
-    return source ? [judge(plan, source, attribute ?? source.attributeThatWas(today), today)] : [];
+    return source ? [judgeOne(source, attribute ?? source.attributeThatWas(today))] : [];
   });
 
   // Behind a local value may be any of its dependencies. One that is replaced counts if it had today's value.
@@ -40,7 +44,7 @@ export function outlookOf(plan: Plan, resource: Resource, path: string): Outlook
     const source = pendingIn(plan, block, resource);
     if (!source) continue;
     const attribute = source.attributeThatWas(today);
-    const outlook = judge(plan, source, attribute, today);
+    const outlook = judgeOne(source, attribute);
     if (outlook.kind === "hidden") outlooks.push({ ...outlook, isSteady: outlook.isSteady && !source.isData });
     else if (attribute !== undefined || !source.json.change.before) outlooks.push(outlook);
     else lastResort = outlook;
@@ -63,19 +67,34 @@ function pendingIn(plan: Plan, block: string, near: Resource, attribute = ""): R
   return [plan.counterpart(block, near), plan.pendingInstanceOf(block)].find(isPending);
 }
 
-function judge(plan: Plan, source: Resource, attribute: string | undefined, today: string | undefined): Outlook {
+function judge(
+  plan: Plan,
+  source: Resource,
+  attribute: string | undefined,
+  today: string,
+  passed: Resource[],
+): Outlook {
+  const isWhole = TAKEN_WHOLE.test(today);
   if (source.isDeferred) {
     const isOnlyLate = source.reason === "read_because_dependency_pending";
-    return { kind: "hidden", source, isSteady: isOnlyLate && !writtenTypes(plan).has(source.type) };
+    return { kind: "hidden", source, isSteady: isWhole && isOnlyLate && !writtenTypes(plan).has(source.type) };
   }
   // Any change to a terraform_data makes all of its output unknown, though that is only a copy of its input.
   if (source.type === "terraform_data" && (attribute ?? "output") === "output") {
-    const isSame = !source.changes("input") || source.after("input").includes(today ?? "");
-    if (isSame && source.after("input").length > 0) return { kind: "hidden", source, isSteady: true };
+    const input = source.after("input");
+    if (input.includes(today)) return { kind: "hidden", source, isSteady: true };
+    if (input.length > 0 && !source.changes("input")) return { kind: "hidden", source, isSteady: false };
   }
-  const isHidden = source.isReplaced && SELDOM_NEW.has(attribute ?? "");
+  const isHidden =
+    source.isReplaced &&
+    attribute &&
+    SELDOM_NEW.has(attribute) &&
+    outlookOf(plan, source, attribute, passed).kind !== "new";
   return isHidden ? { kind: "hidden", source, isSteady: false } : { kind: "new", source };
 }
+
+/** An id, an ARN or an address. Any other value may be put together from parts that the plan does not show. */
+const TAKEN_WHOLE = /^(arn:.*|[a-z]+-[0-9a-f]{8,}|[\d./]{7,})$/;
 
 /** A look-up of one of these types may find something other than it did. */
 const writtenTypes = once((plan: Plan) => new Set(plan.resources.filter((it) => it.isWritten).map((it) => it.type)));

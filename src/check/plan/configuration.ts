@@ -160,10 +160,17 @@ function expressionsAt(json: unknown, path: readonly string[]): unknown[] {
 }
 
 // Terraform follows `aws_eip.a[0].id` with `aws_eip.a[0]` and `aws_eip.a`. Only the first says what is read.
-function referencesIn(json: unknown): string[] {
-  if (Array.isArray(json)) return json.flatMap(referencesIn);
-  if (!isRecord(json)) return [];
-  if (!isExpression(json)) return Object.values(json).flatMap(referencesIn);
-  const references = Array.isArray(json.references) ? json.references.map(String) : [];
-  return references.filter((reference, i) => !isWithin(references[i - 1] ?? "", reference));
+function referencesIn(json: unknown, found: string[] = []): string[] {
+  if (typeof json !== "object" || json === null || "constant_value" in json) return found;
+  const { references } = json as { references?: unknown };
+  if (Array.isArray(references)) {
+    let previous = "";
+    for (const reference of references.map(String)) {
+      if (!isWithin(previous, reference)) found.push(reference);
+      previous = reference;
+    }
+  } else {
+    for (const part of Object.values(json)) referencesIn(part, found);
+  }
+  return found;
 }

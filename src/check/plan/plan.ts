@@ -13,7 +13,7 @@ export class Plan {
   readonly configuration: Configuration;
   private readonly byType: Map<string, Resource[]>;
   private readonly byBlock: Map<string, Resource[]>;
-  private readonly byValue = new Map<string, Map<string, Resource[]>>();
+  private readonly byValue = new Map<string, Map<string, Map<string, Resource[]>>>();
   private readonly byKey = new Map<string, Map<string, Resource[]>>();
   private readonly pending = new Map<string, Resource | undefined>();
   private readonly dependencies = new Map<string, ReadonlySet<string>>();
@@ -31,16 +31,19 @@ export class Plan {
   }
 
   /** Data sources go by `data.<type>`. `aws_lb…` also finds `aws_alb…`. */
-  ofType(...types: string[]): Resource[] {
-    return types.flatMap((type) => this.byType.get(type) ?? []);
+  ofType(...types: string[]): readonly Resource[] {
+    return ([] as Resource[]).concat(...types.map((type) => this.byType.get(type) ?? []));
   }
 
   /** The objects of a type that have `value` at `path`, before or after the apply. */
   where(type: string, path: string, value: string | undefined): readonly Resource[] {
     if (value === undefined) return [];
-    const build = (): Map<string, Resource[]> =>
-      indexBy(this.ofType(type), (resource) => new Set([...resource.before(path), ...resource.after(path)]));
-    return cached(this.byValue, `${type} ${path}`, build).get(value) ?? [];
+    const byPath = cached(this.byValue, type, () => new Map<string, Map<string, Resource[]>>());
+    const valuesOf = (it: Resource): Iterable<string> => {
+      const values = it.isWritten ? it.before(path).concat(it.after(path)) : it.before(path);
+      return values.length > 1 ? new Set(values) : values;
+    };
+    return cached(byPath, path, () => indexBy(this.ofType(type), valuesOf)).get(value) ?? [];
   }
 
   withId(type: string, id: string | undefined): Resource | undefined {
@@ -72,8 +75,11 @@ export class Plan {
   /** The blocks that it depends on. State lists them all; of a new dependency there is only what the arguments show. */
   dependenciesOf(block: string): ReadonlySet<string> {
     return cached(this.dependencies, block, () => {
-      const blocks = priorDependenciesOf(this.instancesOf(block));
-      for (const dependency of this.configuration.dependenciesOf(block)) blocks.add(dependency);
+      const instances = this.instancesOf(block);
+      const blocks = priorDependenciesOf(instances);
+      if (instances.some((it) => it.isWritten || it.isData)) {
+        for (const dependency of this.configuration.dependenciesOf(block)) blocks.add(dependency);
+      }
       blocks.delete(block);
       return blocks;
     });

@@ -92,6 +92,12 @@ export class Resource {
     return valuesAt(this.json.change.after, path);
   }
 
+  /** The nested blocks of one name, for arguments that must be read together. */
+  blocksBefore(name: string): Record<string, unknown>[] {
+    const { before } = this.json.change;
+    return isRecord(before) ? [before[name]].flat().filter(isRecord) : [];
+  }
+
   was(path: string): string | undefined {
     return this.before(path)[0];
   }
@@ -123,6 +129,9 @@ export class Resource {
 
 /** Every scalar at or below `path`. */
 export function valuesAt(root: unknown, path: string): string[] {
+  // Most look-ups are of a plain string, and a large plan has a million of them.
+  const plain = isRecord(root) ? root[path] : undefined;
+  if (typeof plain === "string") return plain ? [plain] : [];
   const values: string[] = [];
   collect(root, stepsOf(path), 0, values);
   return values;

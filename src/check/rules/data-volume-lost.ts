@@ -1,5 +1,4 @@
 import { outlookOf } from "../analysis/unknowns";
-import { isRecord } from "../collections";
 import type { Problem, Rule } from "../finding";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
@@ -64,8 +63,7 @@ export function sideEffectOn(plan: Plan, volume: Resource): Omit<Problem, "resou
 }
 
 function* deletedWith(plan: Plan, instance: Resource): Generator<Problem> {
-  const { before } = instance.json.change as { before?: { ebs_block_device?: unknown } };
-  const disks = [before?.ebs_block_device].flat().filter(isRecord);
+  const disks = instance.blocksBefore("ebs_block_device");
   const declared = instance.after("ebs_block_device.device_name");
   const doomed = disks.filter(({ delete_on_termination, device_name, volume_id }) => {
     const attachments = plan.where("aws_volume_attachment", "volume_id", String(volume_id));

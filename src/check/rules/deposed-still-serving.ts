@@ -5,10 +5,10 @@ export const deposedStillServing: Rule = {
   severity: "error",
   summary: "A deposed object is deleted while its replacement is still tainted",
   *check(plan) {
-    for (const deposed of plan.resources.filter((it) => it.isDeposed && it.destroys)) {
-      const current = plan.instancesOf(deposed.block).find((it) => it.address === deposed.address && !it.isDeposed);
-      // Where the plan replaces the tainted object, Terraform keeps the deposed one until that has succeeded.
-      if (!current?.isTainted || current.creates || current.destroys) continue;
+    // Where the plan replaces the tainted object, Terraform keeps the deposed one until that has succeeded.
+    const leftTainted = plan.resources.filter((it) => it.isTainted && !it.isDeposed && !it.creates && !it.destroys);
+    const addresses = new Set(leftTainted.map(({ address }) => address));
+    for (const deposed of plan.resources.filter((it) => it.isDeposed && it.destroys && addresses.has(it.address))) {
       const isIdle = deposed.was("desired_capacity") === "0" || deposed.was("instance_state") === "stopped";
       if (isIdle) continue;
 

@@ -25,7 +25,7 @@ export const groupOutage: Rule = {
         group.filter((it) => !it.isReplacedCreateFirst),
       );
       const [first] = down;
-      const lost = down.reduce((sum, it) => sum + (it.isReplaced ? capacityOf(it, "before") : 1), 0);
+      const lost = down.reduce((sum, it) => sum + capacityOf(it, "before"), 0);
       if (first && lost > allowanceOf(plan, first)) yield outage(first, down);
       else yield* unproven(group.filter((it) => it.isReplacedCreateFirst && it.type === "aws_instance"));
     }
@@ -40,7 +40,8 @@ function isDisrupted(server: Resource): boolean {
   if (server.isReplaced) return true;
 
   // A refresh takes a group of one down, unless it launches first. The apply does not wait for it.
-  return startsRefresh(server) && !launchesFirst(server) && capacityOf(server, "before") === 1;
+  const sparesNone = server.willBe("instance_refresh.preferences.min_healthy_percentage") === "0";
+  return startsRefresh(server) && !launchesFirst(server) && (sparesNone || capacityOf(server, "before") === 1);
 }
 
 /** Those that are not safely ordered against the rest. Only a restart can be over before the next one begins. */
@@ -65,6 +66,13 @@ const rolloutsByModule = once((plan: Plan) =>
 );
 
 function outage(resource: Resource, down: readonly Resource[]): Problem {
+  if (down.length === 1 && !resource.isReplaced) {
+    return {
+      resource,
+      message: "Its instance refresh need keep no instance healthy, so it replaces all of them at once.",
+      fix: "Raise min_healthy_percentage in instance_refresh.",
+    };
+  }
   if (down.length === 1) {
     return {
       resource,

@@ -9,6 +9,7 @@ import { gatewayOrder } from "./gateway-order";
 import { groupOutage } from "./group-outage";
 import { identityDestroyed } from "./identity-destroyed";
 import { interfaceHeld } from "./interface-held";
+import { interfaceLost } from "./interface-lost";
 import { launchTemplateRejected } from "./launch-template-rejected";
 import { missingMovedBlock } from "./missing-moved-block";
 import { mountedVolumeDetached } from "./mounted-volume-detached";
@@ -49,6 +50,7 @@ export const RULES: readonly Rule[] = [
   replacementUndoesItself,
   deposedStillServing,
   dataVolumeLost,
+  interfaceLost,
   userDataTooLarge,
   launchTemplateRejected,
   groupOutage,

@@ -31,11 +31,14 @@ export const pinnedCreateFirst: Rule = {
 function pinOf(plan: Plan, server: Resource): { what: string; code: string } | undefined {
   // State has these attributes for every instance. Only the configuration tells whether they were asked for.
   const isSet = (path: string): boolean => plan.configuration.isSet(server.block, path);
+  // An attachment that this plan replaces is for the rules that report errors.
+  const isLatent = (attachment: Resource): boolean => !attachment.destroys && createsFirst(plan, attachment) === true;
   const template = templateOf(plan, server, "after");
   const primary = server.was("primary_network_interface_id");
   const hasInterface =
     plan.withId("aws_network_interface", primary) ??
     template?.willBe("network_interfaces.network_interface_id") ??
+    plan.where("aws_network_interface_attachment", "instance_id", server.was("id")).find(isLatent) ??
     ["primary_network_interface", "network_interface"].find((path) => isSet(path));
   if (hasInterface) return { what: "a network interface of its own", code: "InvalidNetworkInterface.InUse" };
 
@@ -43,6 +46,7 @@ function pinOf(plan: Plan, server: Resource): { what: string; code: string } | u
     return { what: "a fixed private address", code: "InvalidIPAddress.InUse" };
   }
   const attachments = plan.where("aws_volume_attachment", "instance_id", server.was("id"));
+  if (attachments.some(isLatent)) return { what: "a volume whose attachment is create-first too", code: "VolumeInUse" };
   const isKept = attachments.some((it) => it.was("skip_destroy") === "true");
   return isKept ? { what: "a volume that is never detached (skip_destroy)", code: "VolumeInUse" } : undefined;
 }

@@ -32,27 +32,34 @@ function hiderOf(plan: Plan, resource: Resource, path: string): Resource | undef
   // A server can outlive another whose address it was told. It cannot outlive its subnet or its interface.
   if (path.startsWith("user_data") && [resource, source].every(({ type }) => type === "aws_instance")) return source;
 
-  // One replaced element can make a whole list unknown, though the element that is used here stays.
+  // One new element can make a whole list unknown, though the element that is used here stays.
   const today = plan.withId(source.type, resource.was(path));
-  return source.isReplaced && today?.block === source.block && !today.destroys ? source : undefined;
+  if (today?.block !== source.block || today.destroys) return undefined;
+  const isPaired = today.json.index !== undefined && today.json.index === resource.json.index;
+  return source.isReplaced || isPaired ? source : undefined;
 }
 
 function describe(plan: Plan, resource: Resource, paths: readonly string[], source: Resource): Problem {
   const wait = source.isDeferred ? `${source} is read, which is put off to the apply` : `${source} is applied`;
-  // A look-up of something new may well give a new answer.
-  const looksUpNew =
-    source.reason === "read_because_config_unknown" &&
-    plan.configuration.dependenciesOf(source.block).some((block) => plan.counterpart(block, source)?.creates);
   return {
     resource,
     related: [source],
-    severity: looksUpNew ? "note" : "warning",
+    severity: looksUpNew(plan, source) ? "note" : "warning",
     message: `It is replaced only because ${list(paths)} is unknown until ${wait}. ${REGARDLESS}`,
     fix: source.isDeferred
       ? "Let the data source be read at plan time: take depends_on off it and off the module calls around it, or " +
         "look the value up outside the module and pass it in."
       : "Take the value from a variable, or straight from a resource that does not change.",
   };
+}
+
+/** A look-up of something new may well give a new answer. One that only waits for another look-up is like that one. */
+function looksUpNew(plan: Plan, lookup: Resource): boolean {
+  if (lookup.reason !== "read_because_config_unknown") return false;
+  const inputs = plan.configuration
+    .dependenciesOf(lookup.block)
+    .flatMap((block) => plan.pendingInstanceOf(block) ?? []);
+  return !inputs.some((it) => it.isDeferred) || inputs.some((it) => it.creates || looksUpNew(plan, it));
 }
 
 /** With no dependency that changes, only a function such as timestamp() can make a configured value unknown. */

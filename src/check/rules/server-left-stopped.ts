@@ -15,8 +15,16 @@ export const serverLeftStopped: Rule = {
 
       const isStarted = plan.where("aws_ec2_instance_state", "instance_id", id).some((it) => it.isWritten);
       if (isStarted || restartsFor(instance).length > 0) continue;
+      // A server whose volume goes to another is often meant to stay down.
+      const isHandedOver = plan
+        .where("aws_volume_attachment", "volume_id", attachment.was("volume_id"))
+        .some(
+          (it) =>
+            it.creates && it.willBe("instance_id") !== id && it.willBe("volume_id") === attachment.was("volume_id"),
+        );
       yield {
         resource: attachment,
+        severity: isHandedOver ? "note" : "warning",
         related: [instance],
         message:
           `stop_instance_before_detaching stops ${instance}, which this plan otherwise keeps. ` +

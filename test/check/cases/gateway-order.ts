@@ -41,7 +41,7 @@ export const cases: Cases = {
     finds: ["error aws_internet_gateway.main"],
     says: ["deletes aws_vpc.main first"],
     fails,
-    isSlow: true,
+    stallsAt: "aws_vpc.main",
   },
   "a gateway is moved between create-first VPCs that have no public address": {
     hcl: ({ after }) => [...renumbered(after, CREATE_FIRST), gateway(IN_VPC), instance("app", false, IN_SUBNET)],
@@ -82,6 +82,6 @@ export const cases: Cases = {
       gateway(IN_VPC, block("lifecycle", "create_before_destroy = true", WITH_RELEASE)),
     ],
     finds: ["error aws_internet_gateway.main"],
-    unproven: "moto lets a VPC have two gateways",
+    fails: "AlreadyAssociated",
   },
 };

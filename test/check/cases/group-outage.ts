@@ -124,4 +124,13 @@ export const cases: Cases = {
     ],
     finds: ["warning aws_autoscaling_group.app"],
   },
+  "a refresh of a group of two keeps none healthy": {
+    hcl: ({ after, fixed }) => [
+      NETWORK,
+      template(after),
+      fleet("app", 2, FLEET_IN_SUBNET, fromTemplate(), refresh(`min_healthy_percentage = ${fixed ? 50 : 0}`)),
+    ],
+    finds: ["warning aws_autoscaling_group.app"],
+    unproven: "the lab runs no instance refresh",
+  },
 };

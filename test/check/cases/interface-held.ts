@@ -91,13 +91,7 @@ export const cases: Cases = {
     hcl: ({ after }) => [
       NETWORK,
       SERVER_MODULE,
-      call(
-        "server",
-        "server",
-        `for_each = { a = ${imageOf(after)}, b = ${imageOf(false)} }`,
-        "ami = each.value",
-        IN_SUBNET,
-      ),
+      call("server", "server", `for_each = { a = ${imageOf(after)} }`, "ami = each.value", IN_SUBNET),
       resource("terraform_data.consumer", "input = [for server in module.server : server.address]", CREATE_FIRST),
     ],
     finds: ['error module.server["a"].aws_instance.app'],

@@ -101,4 +101,14 @@ export const cases: Cases = {
     finds: ["error aws_security_group.web"],
     isRace: true,
   },
+  "a name is put together from a release and a look-up that is put off": {
+    hcl: ({ after }) => [
+      vpc(),
+      release(after),
+      data("aws_partition.current", AFTER_RELEASE),
+      group("app", `name = "app-${Number(after)}-\${data.aws_partition.current.partition}"`, CREATE_FIRST),
+    ],
+    finds: ["note aws_security_group.app"],
+    also: ["replaced-by-unknown"],
+  },
 };

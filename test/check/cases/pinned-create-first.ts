@@ -1,5 +1,5 @@
 import type { Cases } from "../support/case";
-import { CREATE_FIRST, eni, IN_SUBNET, instance, NETWORK, PINNED, resource } from "../support/hcl";
+import { attachment, CREATE_FIRST, eni, IN_SUBNET, instance, NETWORK, PINNED, resource, volume } from "../support/hcl";
 
 const consumer = (input: string) => resource("terraform_data.consumer", `input = ${input}`, CREATE_FIRST);
 
@@ -23,5 +23,11 @@ export const cases: Cases = {
   "an instance without a pin has inherited create-first": {
     hcl: () => [NETWORK, instance("app", false, IN_SUBNET), consumer("aws_instance.app.id")],
     finds: [],
+  },
+  "an instance has inherited create-first from its volume attachment": {
+    hcl: () => [NETWORK, volume("data"), instance("app", false, IN_SUBNET), attachment("app", CREATE_FIRST)],
+    finds: [],
+    findsWithState: ["warning aws_instance.app"],
+    saysWithState: ["VolumeInUse"],
   },
 };

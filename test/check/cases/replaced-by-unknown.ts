@@ -1,18 +1,23 @@
 import type { Cases } from "../support/case";
 import {
   AFTER_RELEASE,
+  block,
   call,
+  CREATE_FIRST,
   data,
   imageOf,
   IN_SUBNET,
+  IN_VPC,
   instance,
   NETWORK,
   registration,
   release,
   resource,
   SMALL,
+  subnet,
   targetGroup,
   variable,
+  vpc,
 } from "../support/hcl";
 
 const REPLACES = "user_data_replace_on_change = true";
@@ -97,5 +102,42 @@ export const cases: Cases = {
       registration("web", "aws_instance.app[1 - count.index].id", "count = 2"),
     ],
     finds: [],
+  },
+  "an added server makes a whole list unknown": {
+    hcl: ({ after }) => [
+      NETWORK,
+      targetGroup(80),
+      instance("app", false, `count = ${after ? 2 : 1}`, IN_SUBNET),
+      registration("web", "compact(aws_instance.app[*].id)[count.index]", `count = ${after ? 2 : 1}`),
+    ],
+    finds: ["warning aws_lb_target_group_attachment.web[0]"],
+  },
+  "a look-up that is put off is read through a local value": {
+    hcl: ({ after }) => [
+      NETWORK,
+      release(after),
+      data("aws_subnet.a", "id = aws_subnet.a.id", AFTER_RELEASE),
+      resource("aws_security_group.app", IN_VPC, `description = "${Number(after)}"`, CREATE_FIRST),
+      block("locals", "zone = data.aws_subnet.a.availability_zone"),
+      instance(
+        "app",
+        false,
+        IN_SUBNET,
+        "availability_zone = local.zone",
+        "vpc_security_group_ids = [aws_security_group.app.id]",
+      ),
+    ],
+    finds: ["warning aws_instance.app"],
+    says: ["data.aws_subnet.a"],
+  },
+  "a new VPC is read back from its subnet, directly and by a look-up": {
+    hcl: ({ after }) => [
+      vpc(after ? "10.0.0.0/17" : "10.0.0.0/16"),
+      subnet("a", "10.0.1.0/24", "a"),
+      data("aws_subnet.a", "id = aws_subnet.a.id"),
+      resource("aws_security_group.direct", "vpc_id = aws_subnet.a.vpc_id"),
+      resource("aws_security_group.looked_up", "vpc_id = data.aws_subnet.a.vpc_id"),
+    ],
+    finds: ["note aws_security_group.looked_up"],
   },
 };

@@ -15,4 +15,14 @@ export const cases: Cases = {
         ({ state, request }) => state === "running" && JSON.stringify(request).includes(was("aws_subnet.a").id),
       ),
   },
+  "a volume goes to another instance": {
+    hcl: ({ after }) => [
+      NETWORK,
+      volume("data"),
+      instance("old", false, IN_SUBNET),
+      instance("new", false, IN_SUBNET),
+      attachment(after ? "new" : "old", STOP_FIRST),
+    ],
+    finds: ["note aws_volume_attachment.data"],
+  },
 };

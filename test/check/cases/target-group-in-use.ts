@@ -41,7 +41,7 @@ export const cases: Cases = {
       ),
     ],
     finds: ["error aws_lb_target_group.web"],
-    unproven: "the lab does not read listener rules",
+    fails: "ResourceInUse",
   },
   "a target group is removed with its listener": {
     hcl: ({ after }) => [...BALANCED, !after && targetGroup(80), !after && listener(FORWARD)],

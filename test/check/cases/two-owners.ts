@@ -21,9 +21,9 @@ import {
 
 export const cases: Cases = {
   "an instance and its interface disagree on source_dest_check": {
-    hcl: ({ fixed }) => [
+    hcl: ({ midway, after, fixed }) => [
       NETWORK,
-      eni("app", "source_dest_check = false"),
+      eni("app", `source_dest_check = ${!(midway || after)}`),
       instance("app", false, PINNED, fixed && ignoring("source_dest_check")),
     ],
     finds: ["warning aws_instance.app"],

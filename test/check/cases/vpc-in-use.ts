@@ -10,7 +10,7 @@ export const cases: Cases = {
     finds: ["error aws_vpc.main"],
     says: ["aws_security_group.app"],
     fails: "DependencyViolation",
-    isSlow: true,
+    stallsAt: "aws_vpc.main",
   },
   "a VPC is replaced with all that is in it": {
     hcl: ({ after }) => [

@@ -1,4 +1,4 @@
-import type { Params, World } from "../../lab";
+import type { Lab, Params, World } from "../../lab";
 
 /**
  * A case goes through three steps: a first apply, an optional second one, and the plan that is checked. One that has a
@@ -20,8 +20,13 @@ export interface Stage {
 /** Blocks of HCL, and local modules by their folder. */
 export type Hcl = readonly (string | false | Readonly<Record<string, readonly (string | false)[]>>)[];
 
+/** The attributes that an address has before the checked plan is applied. */
+export type Attributes = (address: string) => Params;
+
 export interface Case {
   hcl(stage: Stage): Hcl;
+  /** A fix that Terraform cannot make. It runs before the checked plan. */
+  fixByApi?(lab: Lab, was: Attributes): Promise<void>;
   /** What the rule reports, each as "severity address". */
   readonly finds: readonly string[];
   /** What it reports when it is given the state, if that differs. */
@@ -33,14 +38,14 @@ export interface Case {
   readonly saysWithState?: readonly string[];
   /** The text with which the apply fails. Without it, the apply must succeed. */
   readonly fails?: string;
-  /** For harm that AWS does not report. Gets the attributes that each address had before the apply. */
-  isIntact?(world: World, was: (address: string) => Params): boolean;
+  /** For harm that AWS does not report. */
+  isIntact?(world: World, was: Attributes): boolean;
   /** Without the fix, the apply may go either way. */
   readonly isRace?: boolean;
   /** Why the apply proves nothing. */
   readonly unproven?: string;
-  /** The provider retries for five minutes, which is too long for every test run. */
-  readonly isSlow?: boolean;
+  /** The delete of this address is refused, and has no timeout to shorten. The apply is ended once it is stuck there. */
+  readonly stallsAt?: string;
   /** The second apply fails, on purpose. */
   readonly halts?: boolean;
   /** Flags for the plan. `module` is the prefix of the case's addresses. */
@@ -82,6 +87,6 @@ export function runsOf(rule: string, cases: Cases): Run[] {
   return Object.entries(cases).flatMap(([title, it]) => {
     const plain = { rule, title, case: it, hasFix: false };
     const fixed = { rule, title: `${title}, with the fix`, case: it, hasFix: true };
-    return inputOf(it, true) === inputOf(it, false) ? [plain] : [plain, fixed];
+    return !it.fixByApi && inputOf(it, true) === inputOf(it, false) ? [plain] : [plain, fixed];
   });
 }

@@ -17,6 +17,11 @@ function copyInto(plan: Params, module: string, serial: number): Params {
   return copy;
 }
 
+// Recordings leave this part out, since it repeats the changes.
+function plannedValuesOf({ address, mode, type, name, provider_name, change }: Params): Params {
+  return { address, mode, type, name, provider_name, values: change.after, sensitive_values: change.after_sensitive };
+}
+
 function combine(size: number, next: (serial: number) => { plan: Params; name: string; key?: string }): Params {
   const [changes, children, calls]: [Params[], Params[], Params] = [[], [], {}];
   for (let serial = 0; changes.length < size; serial++) {
@@ -28,6 +33,7 @@ function combine(size: number, next: (serial: number) => { plan: Params; name: s
   }
   return {
     format_version: "1.2",
+    planned_values: { root_module: { resources: changes.filter(({ change }) => change.after).map(plannedValuesOf) } },
     resource_changes: changes,
     prior_state: { values: { root_module: { child_modules: children } } },
     configuration: { root_module: { module_calls: calls } },

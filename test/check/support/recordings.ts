@@ -24,7 +24,7 @@ export function findRecording(run: Run): Recording | undefined {
 
 export function recordingOf(run: Run): Recording {
   const recording = findRecording(run);
-  if (!recording) throw new Error(`"${run.title}" has no current recording. Run: npx tsx scripts/record-plans.ts`);
+  if (!recording) throw new Error(`"${run.title}" has no current recording. Run: npm run record:plans`);
   return recording;
 }
 

@@ -1,7 +1,7 @@
 // Takes cases through real Terraform in the lab.
 import { existsSync } from "node:fs";
 import type { Lab, Params, Workspace } from "../../lab";
-import { filesOf, type Run, stageOf, type Step } from "./case";
+import { type Attributes, filesOf, type Run, stageOf, type Step } from "./case";
 import { call, IMAGES } from "./hcl";
 import { type Recording, slice } from "./slice";
 
@@ -19,12 +19,16 @@ export interface Trial extends Recording {
 // Most of an apply is waiting, and a delete that is being retried must not hold up another case.
 const PARALLEL = "-parallelism=200";
 
+const REFUSALS_OF_A_STALL = 5;
+
 let serial = 0;
 
-/** Runs share an apply, since that is far cheaper. Flags hold for a whole plan, so a run that has them goes alone. */
+const stallOf = (run: Run): string | undefined => (run.hasFix ? undefined : run.case.stallsAt);
+
+/** Runs share an apply, since that is far cheaper. One that has flags, or that is cut short, goes alone. */
 export async function tryRuns(lab: Lab, runs: readonly Run[], { apply = true } = {}): Promise<Trial[]> {
   for (const id of IMAGES) lab.image(`image-${id}`, { id });
-  const alone = runs.filter((run) => run.case.flags);
+  const alone = runs.filter((run) => run.case.flags ?? stallOf(run));
   const batches = [runs.filter((run) => !alone.includes(run)), ...alone.map((run) => [run])];
   const trials = batches.filter((batch) => batch.length > 0).map((batch) => tryBatch(lab, batch, apply));
   return (await Promise.all(trials)).flat();
@@ -51,19 +55,26 @@ async function tryBatch(lab: Lab, runs: readonly Run[], apply: boolean): Promise
   }
 
   const state = await workspace.state();
+  for (const { run, name } of members.filter(({ run }) => run.hasFix)) {
+    await run.case.fixByApi?.(lab, attributesIn(state, name));
+  }
   const flags = members.flatMap(
     ({ run, name }) => run.case.flags?.(`module.${name}.`, stageOf("checked", run.hasFix, name)) ?? [],
   );
   const plan = await planOf(workspace.write(filesAt("checked")), flags);
-  const errors = apply && !plan.errored ? await errorsOfApply(workspace) : undefined;
   if (plan.errored && runs.length > 1) throw new Error((await workspace.tryPlan()).stderr);
+
+  const [first] = members as [(typeof members)[number]];
+  const stall = stallOf(first.run);
+  let errors: Errors | undefined;
+  if (apply && stall) errors = await errorsOfStall(lab, workspace, attributesIn(state, first.name)(stall).id);
+  else if (apply && !plan.errored) errors = await errorsOfApply(workspace);
 
   return members.map(({ run, name }) => {
     const recording = slice({ plan, state }, name);
-    const was = (address: string): Params => attributesOf(recording.state, address);
     const outcome = errors && {
       errors: errorsOf(errors, name, recording.state),
-      isIntact: run.case.isIntact?.(lab.world, was),
+      isIntact: run.case.isIntact?.(lab.world, attributesIn(state, name)),
     };
     return { ...recording, run, outcome };
   });
@@ -95,6 +106,26 @@ async function errorsOfApply(workspace: Workspace): Promise<Errors> {
   };
 }
 
+/** Applies until the one step left in progress has been refused several times in a row. */
+async function errorsOfStall(lab: Lab, workspace: Workspace, id: string): Promise<Errors> {
+  const span = lab.mark();
+  const applying = workspace.spawn(["apply", "-json", "tfplan"]);
+  const countOf = (type: string): number => applying.output().split(`"type":"${type}"`).length;
+  const refusal = await lab.waitFor(
+    `the apply to stall at ${id}`,
+    () => {
+      const refusals = span.writes.filter(
+        ({ params, outcome }) => Object.values(params).includes(id) && outcome && outcome !== "ok",
+      );
+      return countOf("apply_start") === countOf("apply_complete") + 1 ? refusals[REFUSALS_OF_A_STALL - 1] : undefined;
+    },
+    600_000,
+  );
+  applying.kill();
+  await applying.done;
+  return { addresses: [], diagnostics: [{ summary: `${refusal.action} (${id})`, detail: refusal.outcome }] };
+}
+
 // The error of a destroy has no address, but it names the object's id.
 function errorsOf({ addresses, diagnostics }: Errors, name: string, state: Params): string[] {
   const isOwn = (address = ""): boolean => address.startsWith(`module.${name}.`);
@@ -106,7 +137,11 @@ function errorsOf({ addresses, diagnostics }: Errors, name: string, state: Param
 }
 
 /** Of a deposed object if there is one, since that is the older. */
-function attributesOf(state: Params, address: string): Params {
-  const { instances } = state.resources.find(({ type, name }: Params) => `${type}.${name}` === address);
-  return (instances.find(({ deposed }: Params) => deposed) ?? instances[0]).attributes;
+function attributesIn(state: Params, module: string): Attributes {
+  return (address) => {
+    const { instances } = state.resources.find(
+      (it: Params) => `${it.module}.${it.type}.${it.name}` === `module.${module}.${address}`,
+    );
+    return (instances.find(({ deposed }: Params) => deposed) ?? instances[0]).attributes;
+  };
 }
