@@ -25,7 +25,12 @@ export function parseSpec(source: SpecSource, furtherRules: readonly Rule[] = []
   // A wrong value was left out of the group, and the rules should not complain of that gap.
   const reported = problems.map(({ path }) => `${path.join("\0")}\0`);
   const isNew = ({ path }: Problem): boolean => !reported.some((known) => known.startsWith(`${path.join("\0")}\0`));
-  problems.push(...[...RULES, ...furtherRules].flatMap((rule) => [...rule(group)]).filter(isNew));
+  const check = (it: Group): Problem[] => [...RULES, ...furtherRules].flatMap((rule) => [...rule(it)]).filter(isNew);
+  // Nor should they judge by the default mode if the spec meant to name one: only what is wrong in both counts then.
+  const other = isNew({ path: ["mode"], message: "" })
+    ? undefined
+    : check(resolveGroup({ ...spec, mode: "instance" }, group.scripts));
+  problems.push(...check(group).filter(({ message }) => other?.some((it) => it.message === message) ?? true));
   if (problems.length > 0) throw new SpecError(problems, source.locate);
   return group;
 }

@@ -15,9 +15,16 @@ const SYNTAX_FIXES: Partial<Record<string, string>> = {
   MULTIPLE_DOCS: "Put each group in a file of its own.",
 };
 
+// What pasting leaves behind. The parser trips over it later, with a message that does not name it.
+const PASTE_MARKS: readonly [RegExp, string][] = [
+  [/^```/m, "This is a Markdown fence. Remove it, and the one at the end."],
+  [/(?<=^[ \w"-]*:?)\u00a0/m, "This is a no-break space. Type a plain space."],
+  [/^[ \t]*\/\//m, "This is a // comment. Start it with #, or remove it."],
+];
+
 /** Reads a YAML or JSON spec, and remembers the line of each key. */
 export function readSpec(file: string): SpecSource {
-  const text = decodeText(readLimited(file), file);
+  const text = decodeText(readLimited(file), file).replace(/\r(?!\n)/g, "\n");
   const lineCounter = new LineCounter();
   const at = (offset: number): string => {
     const { line, col } = lineCounter.linePos(offset);
@@ -32,7 +39,8 @@ export function readSpec(file: string): SpecSource {
       const fix = SYNTAX_FIXES[code] ?? "Check the indentation, quotes and brackets here.";
       return `${at(pos[0])}: ${nestingProblem(code) ?? `${cause}. ${fix}`}`;
     });
-    throw new UserError([...new Set(lines)].slice(0, 20).join("\n"));
+    const marks = PASTE_MARKS.flatMap(([mark, fix]) => (mark.test(text) ? [`${at(text.search(mark))}: ${fix}`] : []));
+    throw new UserError([...new Set([...marks, ...lines])].slice(0, 20).join("\n"));
   }
   const value = valueOf(document, at);
   if (value === null) throw new UserError(`${file} is empty. Write a starter with: berth init`);

@@ -25,6 +25,7 @@ describe("a spec as people save or type it gives the clean one's module", () => 
   test.each([
     ["a BOM", `\ufeff${CLEAN}`],
     ["CRLF", CLEAN.replaceAll("\n", "\r\n")],
+    ["CR", CLEAN.replaceAll("\n", "\r")],
     ["UTF-16 LE", utf16(CLEAN.replaceAll("\n", "\r\n"))],
     ["UTF-16 BE", utf16(CLEAN).swap16()],
     ["anchors", CLEAN.replace("one: {", "one: &eip {").replace("two: { elasticIp: true }", "two: *eip")],
@@ -65,6 +66,8 @@ test.each([
   ["tabs", CLEAN.replace("  one", "\tone"), /berth.yaml:5:1: .*Indent with spaces/],
   ["a duplicate key", `${CLEAN}name: again\n`, /berth.yaml:12:1: .*Keep one of the two/],
   ["one key in two spellings", `${CLEAN}instance_type: t3.large\n`, /instanceType a second time/],
+  ["a Markdown fence", `\`\`\`yaml\n${CLEAN}\`\`\`\n`, /^\S+:1:1: This is a Markdown fence/],
+  ["a no-break space", CLEAN.replace("name: ", "name:\u00a0"), /^\S+:1:6: This is a no-break space/],
   ["nothing", "# soon\n", /is empty/],
   ["a list", "- a\n", /Use a map of keys/],
   ["two documents", `${CLEAN}---\n${CLEAN}`, /file of its own/],

@@ -19,6 +19,7 @@ const ip = (privateIp: string) => ({ interfaces: { main: { privateIp } } });
 test.each([
   [{ instanceTyp: "t3.small" }, /^instanceTyp: Unknown key. Did you mean "instanceType"\?$/],
   [{ mode: "autoscale" }, /^mode: .*Did you mean "autoscaling"/],
+  [{ mode: "instanse", recovery: true }, /^mode: [^\n]*$/],
   [{ version: 2 }, /^version: .*Upgrade/],
   [{ name: "n".repeat(33) }, /^name: .*up to 32/],
   [{ name: "a'; reboot #" }, /^name: /],
