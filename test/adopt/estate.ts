@@ -61,15 +61,16 @@ export function identityOf(lab: Lab, instance: Instance): unknown {
   return structuredClone({
     interfaces: interfacesOf(lab.world, instance.id)
       .slice(instance.tags["aws:autoscaling:groupName"] ? 1 : 0)
-      .map(({ tags, attachment, ...eni }) => ({
+      .map(({ attachment, ...eni }) => ({
         ...eni,
+        tags: undefined,
         deviceIndex: attachment!.deviceIndex,
         publicIps: addresses.filter((it) => it.association?.interfaceId === eni.id).map((it) => it.publicIp),
       })),
     volumes: lab
       .volumes()
       .filter(({ root, attachment }) => !root && attachment?.instanceId === instance.id)
-      .map(({ tags, attachment, ...volume }) => ({ ...volume, device: attachment!.device })),
+      .map(({ attachment, ...volume }) => ({ ...volume, tags: undefined, device: attachment!.device })),
   });
 }
 

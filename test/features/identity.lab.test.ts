@@ -8,7 +8,7 @@ let net: Network;
 
 beforeAll(async () => {
   lab = await Lab.start({ hypervisor: standInAgent(), timing: { shutdown: 100, relaunch: 500 } });
-  net = await lab.network();
+  net = await lab.network({ ipv6: true });
 });
 afterAll(() => lab.stop());
 
@@ -120,4 +120,29 @@ describe.each(FORMS)("a %s", (form) => {
       [],
     );
   });
+});
+
+test("an interface keeps its primary address, and its server keeps running, as further addresses come and go", async () => {
+  const deployment = new Deployment(lab, "module");
+  const stages = [
+    { secondaryIps: undefined, secondaryIpCount: 0, ipv6: false },
+    { secondaryIps: ["10.0.0.9", "10.0.0.5"], secondaryIpCount: 3, ipv6: true },
+    { secondaryIps: ["10.0.0.5"], secondaryIpCount: 1, ipv6: true },
+    { secondaryIps: undefined, secondaryIpCount: 1, ipv6: true },
+  ];
+  const kept = new Set<string>();
+  for (const { secondaryIps, secondaryIpCount, ipv6 } of stages) {
+    await deployment.apply({
+      ...common("addresses"),
+      mode: "instance",
+      interfaces: { fixed: { elasticIp: true }, pool: { secondaryIpCount, ipv6 } },
+      servers: { a: { interfaces: { fixed: { privateIp: "10.0.0.7", secondaryIps } } } },
+    });
+    const { id } = instanceOf("addresses");
+    const [fixed, pool] = interfacesOf(lab.world, id);
+    expect(fixed!.privateIps).toEqual(["10.0.0.7", ...(secondaryIps ?? [])]);
+    expect([pool!.privateIps.length, pool!.ipv6s.length]).toEqual([1 + secondaryIpCount, Number(ipv6)]);
+    kept.add([id, fixed!.id, addressOf(lab.world, fixed!)!.publicIp, pool!.id, pool!.privateIps[0]].join());
+  }
+  expect(kept.size).toBe(1);
 });
