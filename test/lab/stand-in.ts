@@ -60,12 +60,13 @@ class StandIn {
       await this.until(async () => leaving() || (await this.take()));
       verdict = await this.options.prove?.(this.machine);
     }
+    const registrations = this.registrations();
     if (!leaving() && verdict !== "HANG") {
-      if (verdict !== "ABANDON") await this.until(() => this.targets("RegisterTargets"));
+      if (verdict !== "ABANDON") await this.until(() => this.targets("RegisterTargets", registrations));
       await this.until(() => this.complete("LAUNCHING", verdict || "CONTINUE"));
     }
     await this.until(async () => leaving());
-    await this.until(() => this.targets("DeregisterTargets"));
+    await this.until(() => this.targets("DeregisterTargets", registrations));
     await this.until(() => this.complete("TERMINATING", "CONTINUE"));
   }
 
@@ -115,15 +116,23 @@ class StandIn {
     return text.includes(id) || !/\beni-[0-9a-f]{17}/.test(text);
   }
 
-  private async targets(action: string): Promise<boolean> {
-    for (const eni of this.machine.interfaces()) {
-      for (const [, value] of Object.entries(eni.tags).filter(([key]) => key.startsWith("berth:target:"))) {
-        const [TargetGroupArn, Port, type] = value.split(" ");
-        const Targets = [{ Id: type === "instance" ? this.id : eni.privateIps[0], Port }];
-        await this.machine.call("elasticloadbalancing", action, { TargetGroupArn, Targets }).catch((error) => {
-          if (error.code !== "TargetGroupNotFound") throw error;
-        });
-      }
+  private registrations(): Params[] {
+    return this.machine.interfaces().flatMap(({ tags, privateIps }) =>
+      Object.keys(tags)
+        .filter((key) => key.startsWith("berth:target:"))
+        .map((key) => tags[key]!.split(" "))
+        .map(([TargetGroupArn, Port, type]) => ({
+          TargetGroupArn,
+          Targets: [{ Id: type === "instance" ? this.id : privateIps[0], Port }],
+        })),
+    );
+  }
+
+  private async targets(action: string, registrations: Params[]): Promise<boolean> {
+    for (const params of registrations) {
+      await this.machine.call("elasticloadbalancing", action, params).catch((error) => {
+        if (error.code !== "TargetGroupNotFound") throw error;
+      });
     }
     return true;
   }

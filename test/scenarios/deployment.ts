@@ -19,9 +19,8 @@ export function useLab(options: LabOptions = {}): { lab: Lab; net: Network } {
   return shared;
 }
 
-export function naive(lab: Lab, name: string): Workspace {
-  return lab.workspace({ "main.tf": readFileSync(join(__dirname, "naive", `${name}.tf`), "utf8") });
-}
+/** Handwritten Terraform from the folder callers. */
+export const caller = (name: string): string => readFileSync(join(__dirname, "callers", `${name}.tf`), "utf8");
 
 /** An argument of a module call that is HCL, not a value. */
 export class Hcl {

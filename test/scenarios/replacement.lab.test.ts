@@ -2,7 +2,7 @@
 import { beforeAll, describe, expect, test } from "@jest/globals";
 import type { Spec } from "../../src/spec/schema";
 import type { Span } from "../lab";
-import { Deployment, Hcl, naive, subnetsFor, useLab } from "./deployment";
+import { caller, Deployment, Hcl, subnetsFor, useLab } from "./deployment";
 
 const shared = useLab();
 
@@ -33,7 +33,7 @@ function stepsOf(span: Span, only = /./): string[] {
 
 test("written the naive way, an image change takes the server apart and then fails", async () => {
   const { lab, net } = shared;
-  const tf = naive(lab, "licence-server");
+  const tf = lab.workspace({ "main.tf": caller("naive-licence-server") });
   await tf.apply({ vars: { ami_id: net.images[0], subnet_id: net.subnetIds[0] } });
 
   const span = lab.mark();
