@@ -167,7 +167,8 @@ function claimsOf(plan: Plan, slot: Slot, resource: Resource, moment: Moment): C
   let hiddenScope: Hidden | undefined;
   for (const path of slot.scope ?? []) {
     const outlook = outlookAt(resource, path);
-    if (outlook.kind === "new") return [];
+    // With no present value to go by, an unknown scope may be any.
+    if (outlook.kind === "new" || (outlook.kind !== "known" && resource.was(path) === undefined)) return [];
     if (outlook.kind === "hidden") hiddenScope = outlook;
     // State has 0 for a number that was left out.
     const values = resource[outlook.kind === "known" ? moment : "before"](path).filter((value) => value !== "0");

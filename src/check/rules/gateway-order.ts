@@ -1,4 +1,4 @@
-import { conflictsOver, describeConflict } from "../analysis/claims";
+import { conflictsOver, describeConflict, type Slot, type Wording } from "../analysis/claims";
 import { destroy, precedes, type Step, write } from "../analysis/order";
 import { publicAddressesByVpc } from "../analysis/public-addresses";
 import { outlookOf } from "../analysis/unknowns";
@@ -10,6 +10,22 @@ import { list } from "../wording";
 const TYPES = ["aws_internet_gateway", "aws_internet_gateway_attachment"];
 const REFUSAL = "AWS refuses the detach with DependencyViolation, and the provider retries for 20 minutes";
 
+const LINKS: readonly (Slot & Wording)[] = [
+  {
+    type: "aws_internet_gateway_attachment",
+    paths: ["internet_gateway_id"],
+    thing: "the gateway",
+    outcome: "A gateway belongs to one VPC: AWS refuses with Resource.AlreadyAssociated.",
+  },
+  ...TYPES.map((type) => ({
+    type,
+    paths: ["vpc_id"],
+    pool: type,
+    thing: "the VPC",
+    outcome: "A VPC has one gateway: AWS refuses with InvalidParameterValue.",
+  })),
+];
+
 export const gatewayOrder: Rule = {
   id: "gateway-order",
   severity: "error",
@@ -20,15 +36,7 @@ export const gatewayOrder: Rule = {
       const problem = detach && (vpcGoesFirst(plan, detach) ?? addressesRemain(plan, detach));
       if (problem) yield problem;
     }
-
-    const outcome = "A gateway belongs to one VPC and a VPC has one gateway: AWS answers Resource.AlreadyAssociated.";
-    const slots = [
-      ...TYPES.map((type) => ({ type, paths: ["vpc_id"], pool: type })),
-      { type: "aws_internet_gateway_attachment", paths: ["internet_gateway_id"] },
-    ];
-    for (const conflict of conflictsOver(plan, slots)) {
-      yield describeConflict(plan, conflict, { thing: "the attachment of", outcome });
-    }
+    for (const conflict of conflictsOver(plan, LINKS)) yield describeConflict(plan, conflict, conflict.slot);
   },
 };
 

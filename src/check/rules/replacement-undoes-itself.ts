@@ -51,8 +51,9 @@ export const replacementUndoesItself: Rule = {
   *check(plan) {
     for (const link of LINKS) {
       for (const conflict of conflictsOver(plan, [link])) {
-        const { holder } = conflict;
-        if (holder.destroys && holder.was("skip_destroy") !== "true") yield describe(plan, conflict);
+        const { holder, release } = conflict;
+        if (release !== "never" && holder.destroys && holder.was("skip_destroy") !== "true")
+          yield describe(plan, conflict);
       }
     }
   },

@@ -82,6 +82,31 @@ export const cases: Cases = {
       gateway(IN_VPC, block("lifecycle", "create_before_destroy = true", WITH_RELEASE)),
     ],
     finds: ["error aws_internet_gateway.main"],
-    fails: "AlreadyAssociated",
+    fails: "InvalidParameterValue",
+  },
+  "a gateway and an associated Elastic IP are replaced with the VPC": {
+    hcl: ({ after }) => [
+      ...renumbered(after),
+      gateway(IN_VPC, WITH_VPC),
+      instance("app", false, IN_SUBNET),
+      resource("aws_eip.app"),
+      resource(
+        "aws_eip_association.app",
+        "allocation_id = aws_eip.app.id",
+        "instance_id = aws_instance.app.id",
+        AFTER_GATEWAY,
+      ),
+    ],
+    finds: [],
+  },
+  "a gateway is replaced with the VPC, and an Elastic IP follows its instance": {
+    hcl: ({ after }) => [
+      ...renumbered(after),
+      gateway(IN_VPC, WITH_VPC),
+      instance("app", false, IN_SUBNET, AFTER_GATEWAY),
+      resource("aws_eip.app", "instance = aws_instance.app.id"),
+    ],
+    finds: [],
+    unproven: "the provider also sends the id of the old interface, and what AWS makes of that is not documented",
   },
 };

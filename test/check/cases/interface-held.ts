@@ -20,6 +20,7 @@ import {
   refresh,
   release,
   resource,
+  SECOND_SUBNET,
   SMALL,
   targetGroup,
   template,
@@ -224,5 +225,33 @@ export const cases: Cases = {
     ],
     finds: ["error aws_autoscaling_group.app"],
     unproven: "the lab runs no instance refresh",
+  },
+  "a create-first instance names its interface in a dynamic block": {
+    hcl: ({ after }) => [
+      NETWORK,
+      eni("app"),
+      instance(
+        "app",
+        after,
+        block(
+          'dynamic "network_interface"',
+          "for_each = [aws_network_interface.app.id]",
+          block("content", "network_interface_id = network_interface.value", "device_index = 0"),
+        ),
+        CREATE_FIRST,
+      ),
+    ],
+    finds: ["error aws_instance.app"],
+    fails,
+  },
+  "a create-first instance is replaced together with its interface": {
+    hcl: ({ after }) => [
+      NETWORK,
+      SECOND_SUBNET,
+      resource("aws_network_interface.app", `subnet_id = aws_subnet.${after ? "b" : "a"}.id`),
+      instance("app", false, PINNED, CREATE_FIRST),
+    ],
+    finds: [],
+    also: ["identity-destroyed"],
   },
 };

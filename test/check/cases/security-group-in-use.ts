@@ -1,5 +1,6 @@
 import type { Cases, Stage } from "../support/case";
 import {
+  block,
   call,
   CREATE_FIRST,
   eni,
@@ -11,6 +12,7 @@ import {
   IN_SUBNET,
   IN_VPC,
   instance,
+  moved,
   NETWORK,
   PINNED,
   resource,
@@ -123,5 +125,48 @@ export const cases: Cases = {
     finds: ["error aws_security_group.app"],
     says: ["aws_autoscaling_group.app", "keep the groups that they were launched with"],
     fails,
+  },
+  "a group is replaced under the inline rule of another": {
+    hcl: ({ after }) => [
+      vpc(),
+      replaced(after),
+      group(
+        "database",
+        block(
+          "ingress",
+          'protocol = "tcp"',
+          "from_port = 5432",
+          "to_port = 5432",
+          "security_groups = [aws_security_group.app.id]",
+        ),
+      ),
+    ],
+    finds: ["error aws_security_group.app"],
+    unproven: "the lab lets a group go that a rule names",
+  },
+  "a group is moved, and its user follows": {
+    hcl: ({ after }) => [
+      NETWORK,
+      group(after ? "web" : "app"),
+      after && moved("aws_security_group.app", "aws_security_group.web"),
+      eni("app", `security_groups = [aws_security_group.${after ? "web" : "app"}.id]`),
+    ],
+    finds: [],
+  },
+  "a group is moved and replaced, together with its moved instance": {
+    hcl: ({ after }) => {
+      const label = after ? "web" : "app";
+      return [
+        NETWORK,
+        group(label, `description = "${label}"`),
+        instance(label, after, IN_SUBNET, `vpc_security_group_ids = [aws_security_group.${label}.id]`),
+        ...["aws_security_group", "aws_instance"].map((type) => after && moved(`${type}.app`, `${type}.web`)),
+      ];
+    },
+    finds: [],
+  },
+  "a group is removed together with its instance": {
+    hcl: ({ after }) => [NETWORK, !after && group("app"), !after && instance("app", false, IN_SUBNET, IN_GROUP)],
+    finds: [],
   },
 };

@@ -1,5 +1,15 @@
 import type { Cases } from "../support/case";
-import { attachment, CREATE_FIRST, IN_SUBNET, instance, NETWORK, resource, STOP_FIRST, volume } from "../support/hcl";
+import {
+  attachment,
+  block,
+  CREATE_FIRST,
+  IN_SUBNET,
+  instance,
+  NETWORK,
+  resource,
+  STOP_FIRST,
+  volume,
+} from "../support/hcl";
 
 const fails = "VolumeInUse";
 
@@ -50,5 +60,38 @@ export const cases: Cases = {
     finds: ["error aws_volume_attachment.data"],
     also: ["mounted-volume-detached"],
     fails: "InvalidDevice.InUse",
+  },
+  "new servers use the same device name, with their ids behind a local value": {
+    hcl: ({ after }) => [
+      NETWORK,
+      volume("data", undefined, "count = 2"),
+      instance("app", false, `count = ${after ? 2 : 0}`, IN_SUBNET),
+      block("locals", "ids = aws_instance.app[*].id"),
+      resource(
+        "aws_volume_attachment.data",
+        "count = length(local.ids)",
+        'device_name = "/dev/sdf"',
+        "volume_id = aws_ebs_volume.data[count.index].id",
+        "instance_id = local.ids[count.index]",
+      ),
+    ],
+    finds: [],
+  },
+  "two instances swap their volumes": {
+    hcl: ({ after }) => [
+      NETWORK,
+      volume("data", undefined, "count = 2"),
+      instance("app", false, "count = 2", IN_SUBNET),
+      resource(
+        "aws_volume_attachment.data",
+        "count = 2",
+        `device_name = "/dev/sd${after ? "g" : "f"}"`,
+        `volume_id = aws_ebs_volume.data[${after ? "1 - " : ""}count.index].id`,
+        "instance_id = aws_instance.app[count.index].id",
+      ),
+    ],
+    finds: ["error aws_volume_attachment.data[0]", "error aws_volume_attachment.data[1]"],
+    also: ["count-shift", "mounted-volume-detached"],
+    isRace: true,
   },
 };
