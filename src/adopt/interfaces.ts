@@ -53,6 +53,14 @@ export function adoptInterfaces(draft: Draft): void {
       else if (!lastingInterfaces(server).includes(found)) noteThrowaway(draft, server, found, everywhere);
       else draft.note("first replacement", server, `${found.id} is on a further network card. Attach it yourself.`);
     }
+    if (slots.length === 0) {
+      const text =
+        "It holds no secondary interface, and gets a new one. If it should hold one, attach it and adopt again.";
+      draft.note("first apply", server, text);
+    } else if (takesOver && slots.some(({ elasticIp }) => elasticIp)) {
+      const text = "Outbound traffic leaves by eth0. If it must come from an Elastic IP, set egressInterface.";
+      draft.note("first replacement", server, text);
+    }
     for (const { tableId, destination, interfaceId } of server.routes) {
       const route = `The route to ${destination} in ${tableId} points at ${interfaceId}`;
       if (pinnable.some(({ id }) => id === interfaceId)) draft.note("never", server, `${route}, and keeps working.`);

@@ -1,4 +1,9 @@
-import { type Filter, type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
+import {
+  type Filter,
+  type Instance,
+  paginateDescribeInstances,
+  paginateDescribeNetworkInterfaces,
+} from "@aws-sdk/client-ec2";
 import { type Aws, chunks, collect } from "../aws";
 import { UserError } from "../errors";
 import { GROUP_NAME } from "../spec/fields";
@@ -51,4 +56,13 @@ export async function selectInstances({ ec2, region }: Aws, { ids, filters }: Se
   const moving = instances.find(({ State }) => !SETTLED.includes(State?.Name ?? ""));
   if (moving) throw new UserError(`${moving.InstanceId} is ${moving.State?.Name}. Wait until that is over.`);
   return instances;
+}
+
+/** Groups of one name would find each other's servers by their tags. */
+export async function requireFreeName({ ec2, region }: Aws, name: string): Promise<void> {
+  const Filters = [{ Name: "tag:berth:group", Values: [name] }];
+  const pages = paginateDescribeNetworkInterfaces({ client: ec2 }, { Filters });
+  if ((await collect(pages, (page) => page.NetworkInterfaces)).length > 0) {
+    throw new UserError(`A Berth group named ${name} already exists in ${region}. Choose another --name.`);
+  }
 }

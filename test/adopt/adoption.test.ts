@@ -91,6 +91,8 @@ test("prints the sets that are alike when instances cannot share a group", () =>
     /differ in: device indexes of the interfaces; metadata options\.\n.*\n {2}i-1 i-3\n {2}i-2$/,
   );
   expect(() => requireFit([found(1, { root: undefined })])).toThrow(/i-1 has no EBS root disk/);
+  const pinned = eni(1, 1, { TagSet: [{ Key: "berth:group", Value: "proxy" }] });
+  expect(() => requireFit([found(1, { interfaces: [eni(1, 0), pinned] })])).toThrow(/belongs to the Berth group proxy/);
 });
 
 test("writes no guard and no instance outputs when nothing is at risk", () => {
@@ -189,6 +191,7 @@ test("lists what hangs on the eth0 of an Auto Scaling group, which no takeover m
     found(1, { ...inGroup("old"), interfaces: [{ ...eni(1, 0), addresses }], routes }),
   );
   expect([spec.servers, imported]).toEqual([{}, []]);
+  expect(report).toContain("It holds no secondary interface, and gets a new one");
   expect(report).toMatch(
     /eipAllocationId: eipalloc-1[^]*deviceIndex: 0[^]*rtb-1 points at eni-10, which is not pinned/,
   );
