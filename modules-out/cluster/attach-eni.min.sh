@@ -18,27 +18,27 @@ Ab=$1
 log "step $Ab"
 }
 fail() {
-local Ck=$1 Cl=$2 Cm=$3
-log "FAILED at step $Ab: $Ck: $Cl. Fix: $Cm."
+local Cl=$1 Cm=$2 Cn=$3
+log "FAILED at step $Ab: $Cl: $Cm. Fix: $Cn."
 exit 1
 }
-exec {Cn}<> <(:)
+exec {Co}<> <(:)
 nap() {
-read -rt "$1" -u "$Cn" || true
+read -rt "$1" -u "$Co" || true
 }
 A() {
-local Co=$((SECONDS + $1)) U=20
+local Cp=$((SECONDS + $1)) U=20
 shift
 until "$@"; do
-((SECONDS <= Co)) || return 1
+((SECONDS <= Cp)) || return 1
 nap "0.$((U / 100))$((U / 10 % 10))"
 ((U >= 500)) || U=$((U + 10))
 done
 }
 imds() {
-local path=$1 Cp=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
+local path=$1 Cq=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
 shift
-curl -sf -m 2 --noproxy '*' "$@" "${Cp%/}/latest/$path"
+curl -sf -m 2 --noproxy '*' "$@" "${Cq%/}/latest/$path"
 }
 metadata() {
 if ((SECONDS >= Bi)); then
@@ -50,7 +50,7 @@ REPLY=$(imds "meta-data/$1" "${@:2}" -H @- <<<"X-aws-ec2-metadata-token: $Bh")
 declare -A V An
 declare -A R ADDRESSES Ao
 Ap=
-Aj() {
+Ak() {
 local path mac id
 for path in /sys/class/net/*/address; do
 link=${path:15:-8}
@@ -60,8 +60,8 @@ metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ip
 done
 return 1
 }
-R() {
-local Aq=$1 Cq=$2 address Bj=/${subnet#*/} Ar=192.0.2.1 Bk=169.254.0.0/16 Bl
+S() {
+local Aq=$1 Cr=$2 address Bj=/${subnet#*/} Ar=192.0.2.1 Bk=169.254.0.0/16 Bl
 shift 2
 (($#)) || return 0
 [[ $Aq == -4 ]] || Bj=' nodad' Ar=2001:db8::1 Bk=fd00:ec2::/32
@@ -71,67 +71,67 @@ rule add protocol kernel pref 1001 from $address table $table
 "
 done
 if [[ ${V[$name]:-} ]]; then
-S "$@" && return
+T "$@" && return
 log "restoring $link"
 fi
-ip "$Aq" -force -batch - 2>"$I/ip" <<<"link set $link up mtu $Cr group 1000
-$Bl route replace default via $Cq onlink protocol kernel dev $link table $table
+ip "$Aq" -force -batch - 2>"$I/ip" <<<"link set $link up mtu $Cs group 1000
+$Bl route replace default via $Cr onlink protocol kernel dev $link table $table
 rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000
 ${As:+rule add protocol kernel pref 1002 to $Bk table main
 rule add protocol kernel pref 1003 table $table}"
-S "$@"
+T "$@"
 }
-S() {
+T() {
 for address; do
 REPLY=$(ip "$Aq" -batch - 2>&1 <<<"address show dev $link to $address
 route get $Ar from $address
 ${As:+route get $Ar}") &&[[ $REPLY == *'group 1000'*inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
 done
 }
-I() {
+J() {
 local name=$1 table=$((1000 + $3)) link ipv4s ipv6s subnet address As=
 At='its link or its metadata did not appear'
-Aj "$2" || return
+Ak "$2" || return
 IFS='|' read -r _ ipv4s ipv6s subnet _ <<<"${Ao[$2]}"
 for address in ${ADDRESSES[$2]:-}; do
 [[ ${V[$name]:-} || "$ipv4s $ipv6s " == *"${address##*:} "* ]] || return
 done
-[[ $name != - ]] || read -r Cr <"/sys/class/net/$link/mtu"
+[[ $name != - ]] || read -r Cs <"/sys/class/net/$link/mtu"
 [[ $name != "$EGRESS_INTERFACE" ]] || As=true
 At="$link did not take its addresses and routes (see $I/ip)"
 echo 2 >"/proc/sys/net/ipv4/conf/$link/rp_filter"
 address=${subnet%/*}
-R -4 "${address%.*}.$((${address##*.} + 1))" $ipv4s && R -6 fe80:ec2::1 $ipv6s &&V[$name]=$link An[$name]=$ipv4s${ipv6s:+ $ipv6s}
+S -4 "${address%.*}.$((${address##*.} + 1))" $ipv4s && S -6 fe80:ec2::1 $ipv6s &&V[$name]=$link An[$name]=$ipv4s${ipv6s:+ $ipv6s}
 }
-J() {
-[[ $Ap ]] || { metadata mac && metadata "network/interfaces/macs/$REPLY/interface-id" && Ap=$REPLY; } &&I - "$Ap" 0
-}
-T() {
-local A name id index
-[[ ${V[-]:-} ]] || A "${1:-120}" J ||fail metadata 'it does not answer' 'let root reach it'
-for A in "${INTERFACES[@]}"; do
-read -r name id index _ <<<"$A"
-A "${1:-120}" I "$name" "$id" "$index" ||fail "$name ($id)" "$At" 'check that it is attached, and read dmesg'
-done
+K() {
+[[ $Ap ]] || { metadata mac && metadata "network/interfaces/macs/$REPLY/interface-id" && Ap=$REPLY; } &&J - "$Ap" 0
 }
 U() {
-local A name id index K=0
-J || true
+local A name id index
+[[ ${V[-]:-} ]] || A "${1:-120}" K ||fail metadata 'it does not answer' 'let root reach it'
 for A in "${INTERFACES[@]}"; do
 read -r name id index _ <<<"$A"
-I "$name" "$id" "$index" || { log "$name ($id): $At" && K=1; }
+A "${1:-120}" J "$name" "$id" "$index" ||fail "$name ($id)" "$At" 'check that it is attached, and read dmesg'
+done
+}
+V() {
+local A name id index K=0
+K || true
+for A in "${INTERFACES[@]}"; do
+read -r name id index _ <<<"$A"
+J "$name" "$id" "$index" || { log "$name ($id): $At" && K=1; }
 done
 return $K
 }
 declare -A O Bm
-V() {
+W() {
 local path serial device=xvd${3: -1}
 for path in /sys/block/nvme*/device/serial; do
 read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=${path:11:-14}
 done
 [[ -e /sys/block/$device && -b /dev/$device ]] && O[$1]=/dev/$device
 }
-Ak() {
+Al() {
 local Bn
 for Bn in 0 131071K; do
 REPLY=$(blkid -pO $Bn "$1" 2>&1)
@@ -139,13 +139,13 @@ REPLY=$(blkid -pO $Bn "$1" 2>&1)
 done
 [[ $(wipefs "$1" 2>&1 && head -c 1M "$1" | wc -c) == 1048576 ]]
 }
-W() {
+X() {
 findmnt -S "${O[$1]}" -M "$2" >/dev/null
 }
-Al() {
+Am() {
 local volume="$1 ($2)" device=${O[$1]} filesystem=$4 F=$5 Au=$6 Bo=$7 found
-if ! W "$1" "$F"; then
-if Ak "$device"; then
+if ! X "$1" "$F"; then
+if Al "$device"; then
 log "$volume is blank; formatting it as $filesystem"
 "mkfs.$filesystem" -q "$device" || fail "$volume" "mkfs.$filesystem failed" 'install it in the prepare script'
 fi
@@ -158,31 +158,31 @@ restorecon "$F" 2>/dev/null
 fi
 [[ $Au == root:root || ,$Bo, == *,ro,* ]] || chown "$Au" "$F" ||fail "$volume" "cannot give it to $Au" 'create the user in the prepare script'
 }
-X() {
+Y() {
 local name=$1 device=${O[$1]} filesystem=$4 F=$5 Av
 read -r Av <"/sys/block/${device##*/}/size" || return
 [[ $Av != "${Bm[$name]:-}" ]] || return 0
 Bm[$name]=$Av
 REPLY=$(if [[ $filesystem == xfs ]]; then xfs_growfs "$F"; else resize2fs "$device"; fi 2>&1) ||log "could not grow $name: $REPLY"
 }
-Y() {
-local A volume
-for A in "${VOLUMES[@]}"; do
-read -ra volume <<<"$A"
-A "${1:-120}" V "${volume[@]}" ||fail "${volume[0]} (${volume[1]})" 'its device did not appear' 'check that it is attached, and read dmesg'
-[[ ${volume[4]} == - ]] || { Al "${volume[@]}" && X "${volume[@]}"; }
-done
-}
 Z() {
 local A volume
 for A in "${VOLUMES[@]}"; do
 read -ra volume <<<"$A"
-V "${volume[@]}" &&{ [[ ${volume[4]} == - ]] || { W "${volume[0]}" "${volume[4]}" && X "${volume[@]}"; }; } &&continue
+A "${1:-120}" W "${volume[@]}" ||fail "${volume[0]} (${volume[1]})" 'its device did not appear' 'check that it is attached, and read dmesg'
+[[ ${volume[4]} == - ]] || { Am "${volume[@]}" && Y "${volume[@]}"; }
+done
+}
+Aa() {
+local A volume
+for A in "${VOLUMES[@]}"; do
+read -ra volume <<<"$A"
+W "${volume[@]}" &&{ [[ ${volume[4]} == - ]] || { X "${volume[0]}" "${volume[4]}" && Y "${volume[@]}"; }; } &&continue
 log "${volume[0]} (${volume[1]}) is gone or not mounted"
 return 1
 done
 }
-Am() {
+An() {
 local index F K=0
 for ((index = ${#VOLUMES[@]}; index--; )); do
 read -r _ _ _ _ F _ <<<"${VOLUMES[index]}"
@@ -192,7 +192,7 @@ return $K
 }
 Bp=
 Ac=0
-An() {
+Ao() {
 local A Aw
 : >"$E/environment"
 for A in "${FILES[@]}"; do
@@ -201,7 +201,7 @@ base64 -d <<<"${A#* }" >"$Aw"
 chmod 700 "$Aw"
 done
 }
-Ao() {
+Ap() {
 local A name key addresses=${An[${INTERFACES%% *}]:-}
 printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${addresses%% *}"
 for A in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
@@ -216,15 +216,15 @@ fi
 done
 echo "$(<"$E/environment")"
 }
-K() {
+L() {
 local text
-text=$(Ao)
+text=$(Ap)
 [[ $text != "$Bp" ]] || return 0
 echo "$text" >/etc/berth/.environment
 mv /etc/berth/{.,}environment
 Bp=$text
 }
-L() {
+M() {
 local script=$E/$1 start
 [[ -e $script ]] || return 0
 read -rn 2 start <"$script" || true
@@ -232,37 +232,37 @@ read -rn 2 start <"$script" || true
 flock -o "$E/$1" timeout -k 5 "$2" bash -ac "unset NOTIFY_SOCKET; . /etc/berth/environment; exec $script" &
 wait $!
 }
-Aa() {
+Ab() {
 [[ ! -e $3 ]] || return 0
 step "$1"
-K
-L "$1" "$2" ||fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
+L
+M "$1" "$2" ||fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
 : >"$3"
 }
 prepare() {
-Aa prepare "$LAUNCH_TIMEOUT" "$E/prepared"
+Ab prepare "$LAUNCH_TIMEOUT" "$E/prepared"
 }
-Ab() {
-K
+Ac() {
+L
 systemd-notify --ready || true
 : >"$I/start"
-Aa start "$HEALTH_TIMEOUT" "$I/started"
+Ab start "$HEALTH_TIMEOUT" "$I/started"
 Ac=$SECONDS
 }
-Ap() {
+Aq() {
 [[ -e $I/start ]] || return 0
-L stop 60 || log "the stop script exited with $?"
+M stop 60 || log "the stop script exited with $?"
 rm -f "$I"/start{,ed}
 }
 check() {
-[[ ! -e $E/$1-check ]] || (L "$1-check" 10) &>"$I/$1"
+[[ ! -e $E/$1-check ]] || (M "$1-check" 10) &>"$I/$1"
 }
-Ac() {
+Ad() {
 step health
 A "$HEALTH_TIMEOUT" check health ||fail 'the health check' "it did not pass in $HEALTH_TIMEOUT s ($(tail -n 3 "$I/health"))" 'repair the service, or raise rollout.healthTimeoutSeconds'
 Ac=$SECONDS
 }
-Aq() {
+Ar() {
 check health && Ac=$SECONDS
 ((SECONDS - Ac > HEALTH_TIMEOUT))
 }
@@ -280,11 +280,11 @@ identify() {
 metadata '{instance-id,placement/region,services/domain}' -w ' ' && read -r C Br Ad <<<"$REPLY"
 [[ $Ad ]] || blocked metadata 'it does not answer' 'let root reach it'
 }
-Ar() {
+As() {
 local value='[": ]+([^"]+)'
 ((SECONDS >= Ax)) || return 0
 metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&[[ $REPLY =~ KeyId$value.*AccessKey$value.*\"Token$value ]] ||blocked metadata 'it has no credentials' 'check the instance profile' || return
-printf -v Cs 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
+printf -v Ct 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
 Ax=$((SECONDS + 240))
 }
 aws() {
@@ -294,8 +294,8 @@ for field in "Version=$3" "Action=$4" "${@:5}"; do
 Bs+=(--data-urlencode "$field")
 done
 W=
-while ((Bt < 4)) && Ar; do
-REPLY=$(echo "$Cs" | curl -qsSK - -m 15 --connect-timeout 3 -w '\n%{http_code}' --aws-sigv4 "aws:amz:$Br:$1" "${Bs[@]}" "${next[@]}" "${Af%/}/" 2>&1) && [[ $REPLY == *200 ]] && {
+while ((Bt < 4)) && As; do
+REPLY=$(echo "$Ct" | curl -qsSK - -m 15 --connect-timeout 3 -w '\n%{http_code}' --aws-sigv4 "aws:amz:$Br:$1" "${Bs[@]}" "${next[@]}" "${Af%/}/" 2>&1) && [[ $REPLY == *200 ]] && {
 X+=$REPLY
 [[ $REPLY =~ extToken\>([^<]+)\</ ]] || { REPLY=$X && return; }
 next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
@@ -362,7 +362,7 @@ for id in $Y; do
 ADDRESSES[$id]+=" ${IPV6_ADDRESSES[$id]}"
 done
 }
-Ad() {
+Ae() {
 [[ ! ${VOLUMES[*]} ]] || describe Volumes volumeSet/item volumeId L=attachmentSet/item/instanceId Ay=attachmentSet/item/deleteOnTermination
 }
 F() {
@@ -389,47 +389,47 @@ D=${N[$C]:-}
 Ai=${Cb[$D]}
 }
 survey() {
-F && E && Ad &&describe Instances instancesSet/item instanceId Bd=instanceState/name T=launchTime
+F && E && Ae &&describe Instances instancesSet/item instanceId Bd=instanceState/name T=launchTime
 }
 B() {
 [[ ${Bd[$1]:-} =~ shutting|terminated || ${S[${N[$1]:-none}]:-} == 0 ||${J[$1]:-}${Bc[$1]:-} =~ Terminat|Unhealthy ]]
 }
-Ae() {
+Af() {
 [[ ${Bd[$1]:-running}${J[$1]:-InService}${Bc[$1]:-Healthy} =~ running(InService|Terminating:Wait)Healthy ]]
 }
 G() {
-Ae "$1" && ! B "$1"
+Af "$1" && ! B "$1"
 }
-M() {
+N() {
 [[ ${P[$1]:-Z}$1 < ${P[$2]}$2 ]]
 }
-Af() {
-M "${N[$1]:-none}" "$D" ||[[ ${N[$1]:-} == "$D" && ${T[$1]:-Z}$1 < ${T[$C]}$C ]]
-}
-As() {
-[[ ${H[$1]:-} == "$SERVER" ]] && { B "$1" || Af "$1"; }
-}
-Ak=
-N() {
-autoscaling CreateOrUpdateTags Tags.member.1.{ResourceId="$D",ResourceType=auto-scaling-group,Key="berth:state:$1",Value="$2",PropagateAtLaunch=false}
+Ag() {
+N "${N[$1]:-none}" "$D" ||[[ ${N[$1]:-} == "$D" && ${T[$1]:-Z}$1 < ${T[$C]}$C ]]
 }
 At() {
+[[ ${H[$1]:-} == "$SERVER" ]] && { B "$1" || Ag "$1"; }
+}
+Ak=
+O() {
+autoscaling CreateOrUpdateTags Tags.member.1.{ResourceId="$D",ResourceType=auto-scaling-group,Key="berth:state:$1",Value="$2",PropagateAtLaunch=false}
+}
+Au() {
 local id=${Z[$1]:-none}
 id=${id% *}
 [ "${Bz[$1]:-0}" -gt "$EPOCHSECONDS" ] ||{ [[ ${J[$id]:-} == Pending* && ${Aj[$1]} == *$id* ]] && ! B "$id"; }
 }
-Au() {
+Av() {
 local id up='' Cc=$Ag
 for id in $Y; do
 [[ ${Az[$id]} ]] || G "${L[$id]:-none}" && up+=" ${H[$id]} "
 done
 [[ ${T[$Q]:-} ]] || Cc+=$Y
 for id in $Cc; do
-[[ $up == *" ${H[$id]} "* ]] && ! At "$id" || down[${H[$id]:-$SERVER}]=true
+[[ $up == *" ${H[$id]} "* ]] && ! Au "$id" || down[${H[$id]:-$SERVER}]=true
 done
 unset 'down[$SERVER]'
 }
-Av() {
+Aw() {
 local B name
 for B in $Ah; do
 [[ ${M[$B]} && ${Ba[$B]} == "${Ba[$D]}" && $B != "${N[$Q]}" ]] || continue
@@ -440,15 +440,15 @@ done
 }
 claim() {
 local -A down=()
-Au
-if [[ ${Bb[$D]} != all ]] && [ ${#down[@]} -ge "${Bb[$D]:-1}" ]; then
-[[ ! $Ak && ${Z[$D]} != "$C"* ]] || N claim none
-Ak=
 Av
+if [[ ${Bb[$D]} != all ]] && [ ${#down[@]} -ge "${Bb[$D]:-1}" ]; then
+[[ ! $Ak && ${Z[$D]} != "$C"* ]] || O claim none
+Ak=
+Aw
 nap "$((RANDOM % 3)).$RANDOM"
 blocked rollout.maxUnavailable "down or being replaced: ${!down[*]}" 'run berth roll, which mends those first'
 elif [[ ${Z[$D]} != "${Ak:=$C $RANDOM}" ]]; then
-N claim "$Ak" && nap 1
+O claim "$Ak" && nap 1
 return 1
 fi
 }
@@ -463,33 +463,33 @@ echo $((Bf < 1 ? 1 : Bf < $1 ? Bf : $1))
 await() {
 A $((Al - EPOCHSECONDS)) "$@" || fail "${Ae[@]}"
 }
-Ag() {
+Ah() {
 ((EPOCHSECONDS + $1 < Al)) ||fail "$D" 'it is too late to take over' 'apply again, or raise rollout.launchTimeoutSeconds'
 }
-Aw() {
+Ax() {
 survey && [[ ${T[$C]:-} ]] || return
 local start=${P[$D]}
 [[ ! ${M[$D]} ]] || start=${T[$C]}
 Al=$(($(date -d "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
 }
-O() {
+P() {
 ! B "$C" || fail "$C" "$D has let it go" 'none if the replacement works'
 }
-P() {
+Q() {
 local id G
 Q=none
 for id in $Ce "${Cf[@]}"; do
 [[ ${H[$id]:-} ]] || blocked "$id" 'it is gone, or has lost its tags' 'apply again' || return
 G=${L[$id]:-$C}
 [[ $G != "$C" ]] || continue
-As "$G" ||blocked "$id" "it is held by $G, which is not a predecessor" 'detach it, or name its group in takeOverFrom' ||return
+At "$G" ||blocked "$id" "it is held by $G, which is not a predecessor" 'detach it, or name its group in takeOverFrom' ||return
 [[ ${Ay[$id]} != true ]] ||blocked "$id" "it would be deleted with $G" 'clear DeleteOnTermination' || return
 Q=$G
 done
 }
 decide() {
 local A name id Cg
-survey && O && P || return
+survey && P && Q || return
 for A in "${INTERFACES[@]}"; do
 read -r _ id _ Cg <<<"$A"
 [[ $Cg != public || ${Bw[$id]} ]] || blocked "$id" 'it has no Elastic IP' 'apply again' || return
@@ -506,16 +506,22 @@ autoscaling "${Ch[@]}" "AutoScalingGroupName=$1" "DesiredCapacity=$2" && S[$1]=$
 }
 fence() {
 local B id
-F && O || return
-P || { survey; return 1; }
+P
+Q || { survey; return 1; }
 for B in $Ah; do
-[[ ${S[$B]} == 0 ]] || ! M "$B" "$D" || scale "$B" 0 || return
+[[ ${S[$B]} == 0 ]] || ! N "$B" "$D" || scale "$B" 0 || return
 done
 for id in ${Aj[$D]}; do
-! Af "$id" || B "$id" ||autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return
+! Ag "$id" || B "$id" ||autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return
 done
 }
+refence() {
+F && fence
+}
 H() {
+$Ci || { refence && Ci=true; }
+}
+I() {
 local name=terminate
 [[ ${J[$1]:-} == *Wait && ${M[${N[$1]}]} != foreign ]] || return
 [[ ${J[$1]} != Pending* ]] || name=launch
@@ -526,27 +532,30 @@ ec2 "Attach$1" "$1Id=$2" "InstanceId=$C" "${@:3}" && log "attached $2" && return
 [[ ! $W =~ AttachmentLimit|Combination|Zone|Key ]] || fail "$2" "${Ae[@]:1}"
 return 1
 }
-Ax() {
+Ay() {
 local G=${L[$1]}
 if [[ $G ]]; then
-if ! Ae "$G" || ((SECONDS >= Ct)); then
-fence && H "$G" ABANDON
+if ! Af "$G" || ((SECONDS >= Cu)); then
+H && I "$G" ABANDON
 fi
 blocked "$1" "$G may still write to it" 'stop that instance by force'
 else
-fence && attach Volume "$1" "Device=$2"
+H && attach Volume "$1" "Device=$2"
 fi
 }
-Ay() {
+Az() {
 local G=${L[$1]} id=${Bu[$1]}
 if [[ $G ]]; then
-[[ $Cd == *$id* ]] || { fence && ec2 DetachNetworkInterface "AttachmentId=$id" Force=true && Cd+=$id; } &&blocked "$1" "$G has not released it" 'stop that instance by force'
+if [[ $Cd != *$id* ]]; then
+H && ec2 DetachNetworkInterface "AttachmentId=$id" Force=true && Cd+=$id || return
+fi
+blocked "$1" "$G has not released it" 'stop that instance by force'
 else
-fence && attach NetworkInterface "$1" "DeviceIndex=$2" NetworkCardIndex=0
+H && attach NetworkInterface "$1" "DeviceIndex=$2" NetworkCardIndex=0
 fi
 }
 take() {
-local A id Aa K=0
+local A id Aa Ci=false K=0
 "$1" || return
 for A in "${@:3}"; do
 read -r _ id Aa _ <<<"$A"
@@ -554,41 +563,41 @@ read -r _ id Aa _ <<<"$A"
 done
 return $K
 }
-Az() {
-F && O || return
-{ U && Z; } ||blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above' || return
-[[ ${J[$C]} =~ InService|Proceed ]] || { N proven true && H "$C" CONTINUE; }
+Ba() {
+F && P || return
+{ V && Aa; } ||blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above' || return
+[[ ${J[$C]} =~ InService|Proceed ]] || { O proven true && I "$C" CONTINUE; }
 }
 launch() {
-Ag 0
-J || true
+Ah 0
+K || true
 LAUNCH_TIMEOUT=$(D "$LAUNCH_TIMEOUT") prepare
 step decide
 await decide
-Q
+R
 drain
 step fence
-! G "$Q" || Ag $((LAUNCH_TIMEOUT / 10))
-await fence
+! G "$Q" || Ah $((LAUNCH_TIMEOUT / 10))
+fence || await refence
 step take
-Ct=$((SECONDS + 20))
-await take Ad Ax "${VOLUMES[@]}"
-await take E Ay "${INTERFACES[@]}"
-T "$(D 120)"
-Y "$(D 120)"
+Cu=$((SECONDS + 20))
+await take Ae Ay "${VOLUMES[@]}"
+await take E Az "${INTERFACES[@]}"
+U "$(D 120)"
+Z "$(D 120)"
 local HEALTH_TIMEOUT=$HEALTH_TIMEOUT
 HEALTH_TIMEOUT=$(D "$HEALTH_TIMEOUT")
-Ab
 Ac
+Ad
 step prove
 [[ ! -e $E/replacing ]] || A "$(D "$HEALTH_TIMEOUT")" check ready ||fail 'the ready check' "it did not pass ($(tail -n 3 "$I/ready"))" 'repair the cluster'
 await C "$C" elb RegisterTargets
 [[ ! -e $E/balanced ]] || await C "$C" target_is healthy
-await Az
+await Ba
 }
-Ce='' Ci=0
+Ce='' Cj=0
 declare -A Cf
-Q() {
+R() {
 local id
 for id in $Y; do
 [[ ! ${Bx[$id]} || ${Az[$id]} ]] || echo "${H[$id]}=${Bv[$id]}"
@@ -604,28 +613,28 @@ done
 step survey
 await identify
 if [[ ! -e $E/launched ]]; then
-await Aw
-Q
+await Ax
+R
 [[ ${J[$C]} == InService ]] || launch
 : >"$E/launched"
 fi
 step resume
 PEERS=$(<"$E/peers")
-Ai
-T
-Y
-Ab
+Aj
+U
+Z
 Ac
-Cj=$SECONDS
-}
-Ah() {
-metadata autoscaling/target-lifecycle-state && [[ $REPLY == Terminated ]]
+Ad
+Ck=$SECONDS
 }
 Ai() {
-! Ah || leave "$DRAIN_SECONDS"
+metadata autoscaling/target-lifecycle-state && [[ $REPLY == Terminated ]]
 }
-Ba() {
-Ah && F && H "$C" CONTINUE
+Aj() {
+! Ai || leave "$DRAIN_SECONDS"
+}
+Bb() {
+Ai && F && I "$C" CONTINUE
 }
 leave() {
 local A name id filesystem F
@@ -637,10 +646,10 @@ release && for A in "${VOLUMES[@]}"; do
 read -r name id _ filesystem F _ <<<"$A"
 [[ ${O[$name]:-} && $F != - && ! -e /sys/fs/$filesystem/${O[$name]##*/} ]] &&ec2 DetachVolume "VolumeId=$id" "InstanceId=$C"
 done
-A 300 Ba
+A 300 Bb
 exit 78
 }
-Bb() {
+Bc() {
 local A id Aa
 survey || return
 ! B "$C" || leave 0
@@ -654,23 +663,23 @@ step replace
 fail "server $SERVER" "$1" 'none if the replacement works'
 }
 tick() {
-Ai
-if ! Z || Aq; then
+Aj
+if ! Aa || Ar; then
 release || true
 condemn 'it lost a volume, or its health check keeps failing'
-elif U; then
-Cj=$SECONDS
+elif V; then
+Ck=$SECONDS
 announce healthy
 ! $METRIC || report_metric
-if ((SECONDS > Ci)); then
-Ci=$((SECONDS + 60))
-! E || Q
-K
+if ((SECONDS > Cj)); then
+Cj=$((SECONDS + 60))
+! E || R
+L
 fi
 else
 announce unhealthy
-((SECONDS - Cj < HEALTH_TIMEOUT)) || condemn 'it lost an ENI'
-Bb || true
+((SECONDS - Ck < HEALTH_TIMEOUT)) || condemn 'it lost an ENI'
+Bc || true
 fi
 }
 restore() {
@@ -678,42 +687,42 @@ local B Am=
 for B in $Ag; do
 [[ ${H[$B]} == "$1" && $B != "$D" ]] || continue
 [[ ${S[$B]} == 0 ]] || return 0
-[[ ! ${M[$B]} ]] || M "$B" "${Am:-$B}" || Am=$B
+[[ ! ${M[$B]} ]] || N "$B" "${Am:-$B}" || Am=$B
 done
 [[ ! $Am ]] || scale "$Am" 1
 }
 resign() {
 [[ ${M[$D]} ]] || B "$C" ||{ { [[ ${Ca[$D]} != true ]] || restore "$SERVER"; } && scale "$D" 0; }
 }
-Bc() {
+Bd() {
 survey || return
 if [[ ${J[$C]} == Pending* ]]; then
-[[ ${Z[$D]} != i-* ]] || ! P || ! G "$Q" ||A 20 C "$Q" elb RegisterTargets
-resign && H "$C" ABANDON
+[[ ${Z[$D]} != i-* ]] || ! Q || ! G "$Q" ||A 20 C "$Q" elb RegisterTargets
+resign && I "$C" ABANDON
 else
 B "$C" ||autoscaling SetInstanceHealth "InstanceId=$C" HealthStatus=Unhealthy ShouldRespectGracePeriod=false
 fi
 }
-Bd() {
+Be() {
 (
-[[ $Ad && $Ab != watch ]] && A 60 Bc && leave 0
+[[ $Ad && $Ab != watch ]] && A 60 Bd && leave 0
 ) &
 wait $! || exit $?
 }
-Be() {
+Bf() {
 install -m 700 "$0" /usr/local/sbin/attach-eni
 rm -rf "$E"
 mkdir -p /etc/berth "$E" /var/lib/cloud/instance/berth
-An
+Ao
 printf '%s\n' >/etc/systemd/system/attach-eni.service '[Unit]' {Wants,After}=network-online.target ConditionPathExists=/var/lib/cloud/instance/berth '[Service]' 'ExecStart=/usr/local/sbin/attach-eni run' Type=notify NotifyAccess=all User=root TimeoutStartSec=infinity Restart=on-failure RestartSec=5 RestartPreventExitStatus=78 KillMode=process StandardOutput=journal+console '[Install]' WantedBy=multi-user.target
 systemctl enable attach-eni
 systemctl restart --no-block attach-eni
 }
 release() {
-Ap
-Am
+Aq
+An
 }
-Bf() {
+Bg() {
 mkdir -p "$I"
 eval "$(
 . "$E/environment"
@@ -721,7 +730,7 @@ for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do echo "ex
 )"
 trap 'trap - EXIT ERR; [[ $(systemctl is-system-running) != stopping ]] || { step stop; release; }; exit 0' TERM
 trap '((BASH_SUBSHELL)) || fail attach-eni "line $LINENO exited with $?" "read the output above"' ERR
-trap 'set +e; trap - ERR; announce failed; Bd' EXIT
+trap 'set +e; trap - ERR; announce failed; Be' EXIT
 announce starting
 boot
 step watch
@@ -730,4 +739,4 @@ nap "${BERTH_WATCHDOG_SECONDS:-5}"
 tick
 done
 }
-if (($#)); then Bf; else Be; fi
+if (($#)); then Bg; else Bf; fi

@@ -28,7 +28,7 @@ resource "terraform_data" "guard" {
   lifecycle {
     precondition {
       condition     = var.allow_all_at_once || length(local.disrupted) <= 1
-      error_message = "This plan takes down servers ${join(", ", local.disrupted)} of ${var.name} at once, and rollout.maxUnavailable is 1. Replacing interfaces is an outage, even with berth roll. Change one server at a time, or set allow_all_at_once to accept the outage."
+      error_message = "This plan takes down servers ${join(", ", local.disrupted)} of ${var.name} at once, and rollout.maxUnavailable is 1. Run berth roll to change them one at a time, or set allow_all_at_once to accept the outage."
     }
   }
 }

@@ -37,12 +37,11 @@ export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>)
     choose(isDisrupted(context, server, disruptedBy), server.name, ""),
   );
   const down = build.local("disrupted", call("compact", verdicts), "The servers that this plan takes down.");
-  const wayOn = context.group.createsFirst
-    ? "Replacing interfaces is an outage, even with berth roll. Change one server at a time"
-    : "Run berth roll to change them one at a time";
+  const servers = text`${call("join", ", ", down)} of ${context.name}`;
+  const wayOn = "Run berth roll to change them one at a time, or set allow_all_at_once to accept the outage.";
   const precondition = {
     condition: hcl`${context.input("allow_all_at_once")} || length(${down}) <= ${maxUnavailable}`,
-    errorMessage: text`This plan takes down servers ${call("join", ", ", down)} of ${context.name} at once, and rollout.maxUnavailable is ${maxUnavailable}. ${wayOn}, or set allow_all_at_once to accept the outage.`,
+    errorMessage: text`This plan takes down servers ${servers} at once, and rollout.maxUnavailable is ${maxUnavailable}. ${wayOn}`,
   };
   build.add(
     TerraformData,
