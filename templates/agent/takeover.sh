@@ -2,7 +2,8 @@
 # A launch: prepare, decide, fence, take, prove.
 # Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
 
-DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT))
+# Until AWS says when the launch began, a guess that is early enough to report that AWS is out of reach.
+DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
 # The ids of the attachments that this instance has ended.
 DETACHED=
 
@@ -72,10 +73,10 @@ scale() {
   autoscaling "${action[@]}" "AutoScalingGroupName=$1" "DesiredCapacity=$2" && DESIRED[$1]=$2 && log "scaled $1 to $2"
 }
 
-# Makes every older instance go and stay gone. It runs again before each change, since anything may have happened.
+# Makes every older instance go and stay gone.
 fence() {
   local asg id
-  read_asgs && check_standing || return
+  check_standing
   check_holders || { survey; return 1; }
   for asg in $GENERATIONS; do
     [[ ${DESIRED[$asg]} == 0 ]] || ! is_older_asg "$asg" "$ASG" || scale "$asg" 0 || return
@@ -84,6 +85,15 @@ fence() {
     ! is_older "$id" || is_leaving "$id" ||
       autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return
   done
+}
+
+refence() {
+  read_asgs && fence
+}
+
+# Comes before the first change in each round of take, since anything may have happened since the last.
+may_take() {
+  $fenced || { refence && fenced=true; }
 }
 
 # complete_hook INSTANCE RESULT: ends whichever hook of Berth's holds the instance. Fails if none does (yet).
@@ -109,27 +119,29 @@ take_volume() {
   if [[ $holder ]]; then
     # A predecessor that does not let go need not sit out its hook.
     if ! is_answering "$holder" || ((SECONDS >= PATIENCE)); then
-      fence && complete_hook "$holder" ABANDON
+      may_take && complete_hook "$holder" ABANDON
     fi
     blocked "$1" "$holder may still write to it" 'stop that instance by force'
   else
-    fence && attach Volume "$1" "Device=$2"
+    may_take && attach Volume "$1" "Device=$2"
   fi
 }
 
 take_eni() {
   local holder=${HOLDER[$1]} id=${ATTACHMENT[$1]}
   if [[ $holder ]]; then
-    [[ $DETACHED == *$id* ]] || { fence && ec2 DetachNetworkInterface "AttachmentId=$id" Force=true && DETACHED+=$id; } &&
-      blocked "$1" "$holder has not released it" 'stop that instance by force'
+    if [[ $DETACHED != *$id* ]]; then
+      may_take && ec2 DetachNetworkInterface "AttachmentId=$id" Force=true && DETACHED+=$id || return
+    fi
+    blocked "$1" "$holder has not released it" 'stop that instance by force'
   else
-    fence && attach NetworkInterface "$1" "DeviceIndex=$2" NetworkCardIndex=0
+    may_take && attach NetworkInterface "$1" "DeviceIndex=$2" NetworkCardIndex=0
   fi
 }
 
 # take READ TAKE-ONE ENTRY...: one round, in which each entry gets its turn, so that their waits overlap.
 take() {
-  local entry id slot status=0
+  local entry id slot fenced=false status=0
   "$1" || return
   for entry in "${@:3}"; do
     read -r _ id slot _ <<<"$entry"
@@ -159,7 +171,8 @@ launch() {
   step fence
   # Better to leave the predecessor in peace than to run out of time with the server down.
   ! is_serving "$PREDECESSOR" || need_time $((LAUNCH_TIMEOUT / 10))
-  await fence
+  # What decide or drain has just read will do for a first try.
+  fence || await refence
 
   step take
   PATIENCE=$((SECONDS + 20))

@@ -228,6 +228,16 @@ describe("the API", () => {
     expect(targets()).toHaveLength(1);
   });
 
+  test("is out of reach at first, and the console says so", async () => {
+    await proxy.clear();
+    const lift = rig.inject({ kind: "unreachable" });
+    const successor = await proxy.launch();
+    await successor.waitForConsole(/waiting for http:\S+: curl: \(\d+\)/);
+    lift();
+
+    expect(await proxy.inService()).toBe(successor);
+  });
+
   test("answers in pages of one", async () => {
     await store.reset();
     const { pageSize } = rig.lab.quirks;
