@@ -9,6 +9,7 @@ const slow = { ...shared, setupFilesAfterEnv: ["<rootDir>/test/lab/time-limit.ts
 module.exports = {
   // A lab spends about half of its time waiting, so there is one more worker than there are cores.
   maxWorkers: Math.min(require("node:os").availableParallelism() + 1, 6),
+  testSequencer: "<rootDir>/test/sequencer.js",
   testTimeout: 60_000,
   projects: [
     { ...shared, displayName: "unit", testRegex: "(?<!\\.lab|\\.guest)\\.test\\.ts$" },

@@ -5,6 +5,7 @@ import { dirname, resolve } from "node:path";
 import { findTool, isOnPath, MissingTool, TOOLS } from "./tools";
 
 const ROOT = resolve(__dirname, "..");
+const JEST = require.resolve("jest/bin/jest");
 const REPORT = resolve(ROOT, ".cache/test-report.json");
 
 /** The programs that guests are made of, each with its Debian package. */
@@ -43,11 +44,9 @@ function guestNeeds(): string[] {
     : ["Guests need namespaces and loop devices. A container must be privileged."];
 }
 
-function node(script: string, ...args: string[]): boolean {
+function succeeds(command: string, ...args: string[]): boolean {
   const env = { ...process.env, AWS_EC2_METADATA_DISABLED: "true", CHECKPOINT_DISABLE: "1" };
-  return (
-    spawnSync(process.execPath, [require.resolve(script), ...args], { cwd: ROOT, env, stdio: "inherit" }).status === 0
-  );
+  return spawnSync(command, args, { cwd: ROOT, env, stdio: "inherit" }).status === 0;
 }
 
 function printTotals(): void {
@@ -70,11 +69,18 @@ async function main(): Promise<boolean> {
   }
 
   // Tests of the command run what a user would: the built files.
-  if (!node("typescript/bin/tsc")) return false;
+  if (!succeeds("npm", "run", "--silent", "build")) return false;
   mkdirSync(dirname(REPORT), { recursive: true });
   rmSync(REPORT, { force: true });
   const projects = suites.filter(([, lacks]) => !lacks.length).map(([suite]) => `--selectProjects=${suite}`);
-  const passed = node("jest/bin/jest", ...process.argv.slice(2), ...projects, "--json", `--outputFile=${REPORT}`);
+  const passed = succeeds(
+    process.execPath,
+    JEST,
+    ...process.argv.slice(2),
+    ...projects,
+    "--json",
+    `--outputFile=${REPORT}`,
+  );
   for (const text of skipped) console.log(text);
   printTotals();
   return passed;
