@@ -7,7 +7,7 @@ import { changes, chooseGroup, planGroups, Terraform, type TerraformOptions } fr
 import { describeHealth } from "./budget";
 import { rollChained } from "./chained";
 import { Halt } from "./halt";
-import { refuseMoves, refuseOutage } from "./inspect";
+import { refuseLoss, refuseMoves, refuseOutage } from "./inspect";
 import { deleteLeftovers, leftoversOf } from "./leftovers";
 import { rollOneByOne } from "./one-by-one";
 import { type Agenda, otherChanges, preview } from "./preview";
@@ -77,6 +77,7 @@ async function settledStatus(session: Session): Promise<GroupStatus> {
 
 function agendaFor({ group }: Session, status: GroupStatus, wishes: Wishes): Agenda {
   const steps = stepsFor(group, status, wishes);
+  refuseLoss(status.servers.filter(({ name }) => steps.some(({ server }) => server === name)));
   const route = routeFor(group, steps);
   if (route.chained.length < steps.length || group.foreignChanges.length > 0) refuseMoves(group);
   return {
@@ -117,7 +118,10 @@ async function report(session: Session, wishes: Wishes): Promise<void> {
   if (unwell.some(({ name, health }) => health === "down" && (wishes.server?.includes(name) ?? true))) {
     throw new Halt("A server went down while the others were rolled.");
   }
-  const stale = servers.filter(({ revision }) => revision === "stale").map(({ name }) => name);
+  const skipped = group.pending.filter((name) => wishes.server && !wishes.server.includes(name));
+  const stale = servers
+    .filter(({ name, revision }) => revision === "stale" || skipped.includes(name))
+    .map(({ name }) => name);
   if (stale.length > 0) session.log(`Still stale: ${stale.join(", ")}.`);
   session.log(`Done: ${servers.length - unwell.length} of ${servers.length} up.`);
 }

@@ -1,3 +1,4 @@
+import type { ServerStatus } from "../status";
 import { creates, deletes, describeChange, disrupts, type PlannedGroup, resourcesOf } from "../terraform";
 import { Halt } from "./halt";
 
@@ -48,6 +49,18 @@ export function refuseOutage(group: PlannedGroup): void {
     "it renames the group, and servers of different groups do not hand over to each other",
     group.deployedName === group.name ? [] : [`${group.deployedName} -> ${group.name}`],
     ALL_AT_ONCE,
+  );
+}
+
+/** An import does not clear the flag, and no plan shows it. */
+export function refuseLoss(servers: readonly ServerStatus[]): void {
+  refuse(
+    "these have DeleteOnTermination set, and EC2 would delete them with their instance",
+    servers.flatMap(({ name, interfaces, volumes }) =>
+      [...interfaces, ...volumes].filter((part) => part.deleteOnTermination).map(({ id }) => `${id} of server ${name}`),
+    ),
+    "Run keep.sh if berth adopt wrote one. Otherwise clear the flag with aws ec2 modify-network-interface-attribute " +
+      "or modify-instance-attribute.",
   );
 }
 

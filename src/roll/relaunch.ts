@@ -57,7 +57,9 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   // The new version may have written to the volumes, so the old one comes back only if the group asks for that.
   if (home.proven) await setTag(session, home.name, TAG.proven, "berth roll");
   await launchFrom(home.launchTemplateVersion, unchanged || home.rollsBack ? home.desiredCapacity : 0);
-  throw await session.failure(`The new instance of ${server} did not come into service.`, successor?.id);
+  const halt = await session.failure(`The new instance of ${server} did not come into service.`, successor?.id);
+  if (home.rollsBack && !unchanged && before.health === "up") await session.awaitRecovery(server);
+  throw halt;
 }
 
 /** The launch template is not part of the chain, so it can be targeted. */

@@ -110,6 +110,11 @@ export class Session {
     throw await this.failure(message, instancesOf(found)[0]?.id);
   }
 
+  /** Waits out a rollback, during which the server may be down for a while. */
+  async awaitRecovery(server: string): Promise<void> {
+    await this.until(async () => (await this.lookAt(server))?.health === "up");
+  }
+
   /** A halt that ends with the instance's last console lines. */
   async failure(message: string, instanceId: string | undefined): Promise<Halt> {
     if (!instanceId) return new Halt(message);

@@ -54,7 +54,7 @@ async function awaitRollback(session: Session, server: string): Promise<void> {
   const previous = groups.find(({ desiredCapacity }) => desiredCapacity > 0) ?? groups[0];
   if (!previous) return;
   if (previous.desiredCapacity === 0) await scale(session, previous.name, 1);
-  await session.until(async () => (await session.lookAt(server))?.health === "up");
+  await session.awaitRecovery(server);
 }
 
 async function scale({ aws }: Session, AutoScalingGroupName: string, DesiredCapacity: number): Promise<void> {

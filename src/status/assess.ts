@@ -135,6 +135,7 @@ function describeInterface(eni: NetworkInterface): model.InterfaceStatus {
     name: tagsOf(eni.TagSet)[TAG.interface] ?? "",
     id: eni.NetworkInterfaceId ?? "",
     holder: (eni.Attachment?.Status === "attached" && eni.Attachment.InstanceId) || null,
+    deleteOnTermination: !!eni.Attachment?.DeleteOnTermination,
     privateIp: eni.PrivateIpAddress ?? null,
     publicIp: eni.Association?.PublicIp ?? null,
   };
@@ -146,6 +147,7 @@ function describeVolume(volume: Volume): model.PartStatus {
     name: tagsOf(volume.Tags)[TAG.volume] ?? "",
     id: volume.VolumeId ?? "",
     holder: attachment?.InstanceId ?? null,
+    deleteOnTermination: !!attachment?.DeleteOnTermination,
   };
 }
 

@@ -51,6 +51,8 @@ export interface PartStatus {
   readonly id: string;
   /** The instance that it is attached to, whichever server that is. */
   readonly holder: string | null;
+  /** EC2 deletes it with its holder. Only something that was adopted from elsewhere is attached that way. */
+  readonly deleteOnTermination: boolean;
 }
 
 export interface InterfaceStatus extends PartStatus {

@@ -39,14 +39,17 @@ function rowsOf(server: ServerStatus): string[][] {
   ];
 }
 
-function notesOf({ name, health, problems, autoScalingGroups }: ServerStatus): string[] {
+function notesOf({ name, health, problems, interfaces, volumes, autoScalingGroups }: ServerStatus): string[] {
   const leftovers = autoScalingGroups
     .filter(({ leftBehind }) => leftBehind)
     .map((group) => {
       const content = group.instanceIds.join(", ") || "empty";
       return `${name}: Auto Scaling group ${group.name} (${content}) is left from an apply that has not finished.`;
     });
-  return problems.length > 0 ? [`${name} is ${health}: ${problems.join("; ")}.`, ...leftovers] : leftovers;
+  const risks = [...interfaces, ...volumes]
+    .filter(({ deleteOnTermination }) => deleteOnTermination)
+    .map(({ id }) => `${name}: ${id} has DeleteOnTermination set, and would be deleted with its instance.`);
+  return [...(problems.length > 0 ? [`${name} is ${health}: ${problems.join("; ")}.`] : []), ...risks, ...leftovers];
 }
 
 export function align(rows: string[][], paint: (cell: string, column: number) => string = (cell) => cell): string {

@@ -1,6 +1,8 @@
 import { describe, expect, test } from "@jest/globals";
-import { inspect, refuseMoves, refuseOutage } from "../../src/roll/inspect";
+import { inspect, refuseLoss, refuseMoves, refuseOutage } from "../../src/roll/inspect";
+import { formatGroup } from "../../src/status";
 import type { ResourceChange } from "../../src/terraform";
+import { statusOf } from "../status/inventory";
 import { CHAINED, groupOf, instance, marker, resource, scalingGroup } from "../terraform/plans";
 
 describe("a plan for server a", () => {
@@ -43,4 +45,10 @@ test.each<[string, ResourceChange[]]>([
 test("pending moves are sent to a refresh-only apply", () => {
   const group = groupOf(marker(), instance("a", "keep", { previous_address: "aws_instance.old" }));
   expect(() => refuseMoves(group)).toThrow(/aws_instance.old -> module.proxy.aws_instance.a\n.*-refresh-only/);
+});
+
+test("a server whose volume would go with its instance is up, but is not rolled", () => {
+  const status = statusOf({ a: { instances: [{ id: "i-a", agent: "ready" }], deleteOnTermination: true } });
+  expect(formatGroup(status, "eu-west-1")).toMatch(/1 of 1 up[^]*a: vol-a has DeleteOnTermination set/);
+  expect(() => refuseLoss(status.servers)).toThrow(/DeleteOnTermination.*\n {2}vol-a of server a\n/);
 });

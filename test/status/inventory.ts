@@ -31,6 +31,8 @@ export interface FakeServer {
   publicIp?: string | null;
   target?: TargetHealthStateEnum | "unregistered";
   retired?: boolean;
+  /** Of its volume. */
+  deleteOnTermination?: boolean;
   /** Oldest first; default: those that its instances name. */
   groups?: { name: string; desired?: number; tags?: Record<string, string> }[];
 }
@@ -77,11 +79,11 @@ function inventoryOf(servers: Record<string, FakeServer>): Inventory {
         ...eniTags,
       }),
     })),
-    volumes: all.flatMap(({ name, tags, volumeHolder }) => [
+    volumes: all.flatMap(({ name, tags, volumeHolder, deleteOnTermination: DeleteOnTermination }) => [
       { VolumeId: `vol-root-${name}`, Tags: tags() },
       {
         VolumeId: `vol-${name}`,
-        Attachments: volumeHolder ? [{ InstanceId: volumeHolder, State: "attached" }] : [],
+        Attachments: volumeHolder ? [{ InstanceId: volumeHolder, State: "attached", DeleteOnTermination }] : [],
         Tags: tags({ "berth:volume": "data" }),
       },
     ]),
