@@ -463,8 +463,8 @@ describe("the role", () => {
 
   test("grants no action that went unused", async () => {
     const { accesses } = rig.permissions;
-    const roles = await Promise.all(accesses.map(({ role }) => role));
-    const statements = roles.flatMap(({ policies }) => policies.flatMap(({ policy }) => policy.Statement));
+    const policies = await Promise.all(accesses.map((access) => access.policies));
+    const statements = policies.flat().flatMap(({ Statement }) => Statement);
     const granted = new Set(statements.flatMap(({ Action }) => Action));
 
     expect(new Set(accesses.map(({ action }) => action))).toEqual(granted);

@@ -1,28 +1,20 @@
-import { runSimulation } from "@cloud-copilot/iam-simulate";
 import type { Call, Lab, Params, Tags } from "../lab";
+import { isAllowed, type Question } from "./iam";
 import { observe } from "./observe";
 
-/** One resource of one call, as IAM is asked about it. [Service Authorization Reference] */
-export interface Access {
-  /** The caller's, as it was at the time of the call. */
-  role: Promise<Role>;
-  action: string;
-  resource: string;
+export interface Access extends Question {
+  /** The caller's, as they were at the time of the call. */
+  policies: Promise<Params[]>;
+  /** The resource's. */
   tags: Tags;
-  context: Record<string, string | string[]>;
-}
-
-interface Role {
-  name: string;
-  policies: { name: string; policy: Params }[];
 }
 
 type Resource = Pick<Access, "resource" | "tags">;
 
-/** Collects what the agents call, for an evaluator that is not ours to judge by the policies that Terraform sent. */
+/** Collects what the agents call, to be judged by the policies that Terraform sent. */
 export class Permissions {
   private readonly seen = new Map<string, Access>();
-  private readonly roles = new Map<string, Promise<Role>>();
+  private readonly policies = new Map<string, Promise<Params[]>>();
   private policyChanges = 0;
 
   constructor(private readonly lab: Lab) {
@@ -42,57 +34,40 @@ export class Permissions {
     return refused;
   }
 
-  async allows({ role, action, resource, tags, context }: Access): Promise<boolean> {
-    const { accountId } = this.lab;
-    const { name, policies } = await role;
+  async allows({ policies, tags, context, ...question }: Access): Promise<boolean> {
     const tagKeys = Object.entries(tags).map(([key, value]) => [`aws:ResourceTag/${key}`, value]);
-    const result = await runSimulation(
-      {
-        identityPolicies: policies,
-        serviceControlPolicies: [],
-        resourceControlPolicies: [],
-        request: {
-          principal: `arn:aws:iam::${accountId}:role/${name}`,
-          action,
-          resource: { accountId, resource },
-          contextVariables: { ...Object.fromEntries(tagKeys), ...context },
-        },
-      },
-      {},
-    );
-    if (result.resultType === "error") throw new Error(`${action} on ${resource}: ${JSON.stringify(result.errors)}`);
-    return result.overallResult === "Allowed";
+    return isAllowed(await policies, { ...question, context: { ...Object.fromEntries(tagKeys), ...context } });
   }
 
   private note(call: Call): void {
     const { profileArn: profile, tags: callerTags } = this.lab.world.instances.get(call.caller)!;
     if (!profile || !callerTags["berth:group"]) return;
     const version = `${profile} ${this.policyChanges}`;
-    if (!this.roles.has(version)) this.roles.set(version, this.readRole(profile));
+    if (!this.policies.has(version)) this.policies.set(version, this.readPolicies(profile));
     const action = `${call.service.replace("monitoring", "cloudwatch")}:${call.action}`;
     const context = contextOf(call.params);
     for (const { resource, tags } of this.resourcesOf(call)) {
       // Calls that differ only in an id get the same answer.
       const kind = resource.replace(/\/(i|eni|vol)-\w+$|autoScalingGroup:.*/, "");
       const owner = tags["berth:group"] ?? resource;
-      const access = { role: this.roles.get(version)!, action, resource, tags: { ...tags }, context };
+      const access = { policies: this.policies.get(version)!, action, resource, tags: { ...tags }, context };
       this.seen.set(JSON.stringify([version, action, kind, owner, context]), access);
     }
   }
 
-  private async readRole(profile: string): Promise<Role> {
+  private async readPolicies(profile: string): Promise<Params[]> {
     const iam = (action: string, params: Params) => this.lab.call("iam", action, params);
     const { InstanceProfile } = await iam("GetInstanceProfile", { InstanceProfileName: profile.split("/").at(-1) });
     const RoleName: string = InstanceProfile.Roles[0].RoleName;
     const policies = [];
     for (const PolicyName of (await iam("ListRolePolicies", { RoleName })).PolicyNames) {
       const { PolicyDocument } = await iam("GetRolePolicy", { RoleName, PolicyName });
-      policies.push({ name: PolicyName, policy: JSON.parse(decodeURIComponent(PolicyDocument)) });
+      policies.push(JSON.parse(decodeURIComponent(PolicyDocument)));
     }
-    return { name: RoleName, policies };
+    return policies;
   }
 
-  /** What is gone already is left out: AWS then says so, whoever asks. */
+  /** By AWS's Service Authorization Reference. What is gone already is left out: AWS says so, whoever asks. */
   private resourcesOf({ service, action, params }: Call): Resource[] {
     const { world, region, accountId } = this.lab;
     if (action.startsWith("Describe") || action === "PutMetricData") return [{ resource: "*", tags: {} }];

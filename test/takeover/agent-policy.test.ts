@@ -1,0 +1,48 @@
+import { expect, test } from "@jest/globals";
+import { type AgentNeeds, agentStatements } from "../../src/constructs/agent-policy";
+import { ACCOUNT_ID, isAllowed } from "./iam";
+
+// What no agent in the lab calls for. faults.guest.test.ts judges the rest of the policy, on real calls.
+
+const KEY = `arn:aws:kms:us-east-1:${ACCOUNT_ID}:key/ours`;
+const PLAIN: AgentNeeds = {
+  group: "proxy",
+  partition: "aws",
+  volumes: false,
+  targetGroupArns: [],
+  kmsKeyArns: [],
+  takeOverFrom: [],
+};
+
+function allows(needs: Partial<AgentNeeds>, action: string, resource: string, context = {}): Promise<boolean> {
+  const policy = { Version: "2012-10-17", Statement: agentStatements({ ...PLAIN, ...needs }) };
+  return isAllowed([policy], { action, resource, context });
+}
+
+test.each([
+  ["kms:CreateGrant", { "kms:GrantIsForAWSResource": "true" }],
+  ["kms:Decrypt", { "kms:ViaService": "ec2.us-east-1.amazonaws.com" }],
+])("%s works through EC2 on the volumes' key, and neither directly nor on another key", async (action, throughEc2) => {
+  const needs = { volumes: true, kmsKeyArns: [KEY] };
+
+  expect(await allows(needs, action, KEY, throughEc2)).toBe(true);
+  expect(await allows(needs, action, KEY)).toBe(false);
+  expect(await allows(needs, action, KEY.replace("ours", "theirs"), throughEc2)).toBe(false);
+});
+
+test("the policy names its own partition", async () => {
+  const eni = `arn:aws-cn:ec2:cn-north-1:${ACCOUNT_ID}:network-interface/eni-1`;
+  const tags = { "aws:ResourceTag/berth:group": "proxy" };
+
+  expect(await allows({ partition: "aws-cn" }, "ec2:AttachNetworkInterface", eni, tags)).toBe(true);
+  expect(await allows({ partition: "aws" }, "ec2:AttachNetworkInterface", eni, tags)).toBe(false);
+});
+
+test("a group gets no action for a feature that it lacks", () => {
+  const actions = agentStatements(PLAIN).flatMap(({ Action }) => Action);
+
+  expect(actions.filter((action) => /Volume|^kms:|^elasticloadbalancing:|UpdateAutoScalingGroup/.test(action))).toEqual(
+    [],
+  );
+  expect(actions).toContain("ec2:AttachNetworkInterface");
+});
