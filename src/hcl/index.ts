@@ -2,4 +2,4 @@ export * from "./block";
 export * from "./expression";
 export * from "./functions";
 export { comment } from "./layout";
-export { quote } from "./quote";
+export { escape, quote } from "./quote";
