@@ -206,8 +206,8 @@ test("a bare Spot instance from a launch template is imported, and without keep.
 
   rmSync(root.tf.path("keep.tf"));
   root.edit((spec) => (spec.amiId = net.images[1]));
-  expect((await root.tf.tryApply()).stderr).toContain("InvalidNetworkInterfaceID.NotFound");
-  expect(lab.world.interfaces.has(eth0!.id)).toBe(false);
+  expect((await root.tf.tryApply()).stderr).toMatch(/RunInstances.*InvalidNetworkInterface/);
+  await lab.waitFor("AWS to delete eth0", () => !lab.world.interfaces.has(eth0!.id));
 });
 
 test("says what to do, and writes nothing, when it cannot read or cannot adopt", async () => {
