@@ -40,10 +40,10 @@ fail() {
   exit 1
 }
 
-# Sleeps without a fork, by reading from a pipe that nobody writes to.
-exec {SILENCE}<> <(:)
+# A signal ends "wait" at once. "read -t" would save the fork, but its timeout cuts short a trap that is running.
 nap() {
-  read -rt "$1" -u "$SILENCE" || true
+  sleep "$1" &
+  wait $! || true
 }
 
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.

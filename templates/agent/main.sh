@@ -41,6 +41,7 @@ run_agent() {
   announce starting
   boot
   step watch
+  : >"$RUN_DIR/$$"
   while true; do
     nap "${BERTH_WATCHDOG_SECONDS:-5}"
     tick

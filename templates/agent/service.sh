@@ -71,6 +71,11 @@ prepare() {
 start_service() {
   write_environment
   systemd-notify --ready || true
+  # A network manager that adopts a new link wipes it, often just now, when the service waits for its peers.
+  # So links are repaired in the background until the watchdog takes over, which run_agent marks with a file.
+  while nap "${BERTH_WATCHDOG_SECONDS:-5}" && [[ -e /proc/$$ && ! -e $RUN_DIR/$$ ]]; do
+    repair_links || true
+  done &
   # A start script that fails half-way needs stopping too.
   : >"$RUN_DIR/start"
   run_once start "$HEALTH_TIMEOUT" "$RUN_DIR/started"

@@ -13,7 +13,7 @@ const server = Server.forFile({
   alarm: {},
   ...service(),
   // What the service finds as it starts.
-  start: "ip -o address >/run/addresses\nserve 8080",
+  start: "ip -o address >/run/addresses\nserve 8080\nwhile [[ -e /etc/hold ]]; do sleep 0.2; done",
 });
 
 const addressesOf = (eni: NetworkInterface) => [...eni.privateIps, ...eni.ipv6s];
@@ -99,6 +99,17 @@ test.each([
   const output = await server.after(() => server.guest.run(damage), /restoring ens/);
   await expectWhole();
   expect(output).not.toContain("step start");
+});
+
+test("links are repaired while the start script is still waiting", async () => {
+  const guest = await server.launch({ image: "touch /etc/hold" });
+  await server.until("[[ -e /run/serve.8080 ]]");
+  await guest.run("ip address flush dev ens6; ip address flush dev ens7");
+  await expectWhole();
+  expect(guest.console).not.toContain("step health");
+
+  await server.after(() => guest.run("rm /etc/hold"), /step watch/);
+  await server.until("(($(pgrep -cf '^/bin/bash /usr/local/sbin/attach-eni') == 1))");
 });
 
 test("routes that a network manager adds are left alone, and do no harm", async () => {
