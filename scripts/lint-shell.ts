@@ -1,4 +1,4 @@
-/** Runs ShellCheck on every shell script that is not generated. */
+/** Runs ShellCheck on every shell script that is neither generated nor a Handlebars template. */
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { findTool } from "./tools";
@@ -12,7 +12,7 @@ async function main(): Promise<void> {
     encoding: "utf8",
   })
     .split("\0")
-    .filter((file) => file && !file.startsWith("modules-out/") && existsSync(file) && isScript(file));
+    .filter((file) => file && !/^modules-out\/|\.hbs$/.test(file) && existsSync(file) && isScript(file));
   const isPiece = (file: string) => file.startsWith("templates/agent/");
   const runs = [
     scripts.filter((file) => !isPiece(file)),
