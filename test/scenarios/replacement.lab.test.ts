@@ -19,12 +19,15 @@ const STEPS: Record<string, string> = {
   RegisterTargets: "register",
 };
 
-/** The steps of a replacement in the order in which AWS saw them. A step counts once while it repeats. */
+/** The steps of a replacement in the order in which AWS saw them. Repeats count once; so does the last drain. */
 function stepsOf(span: Span, only = /./): string[] {
   const calls = span.writes
     .filter(({ action }) => only.test(action))
     .map(({ seq, action }) => ({ seq, step: STEPS[action] }));
-  const drained = span.events.filter(({ state }) => state === "removed").map(({ seq }) => ({ seq, step: "drained" }));
+  const drained = span.events
+    .filter(({ state }) => state === "removed")
+    .slice(-1)
+    .map(({ seq }) => ({ seq, step: "drained" }));
   return [...calls, ...drained]
     .sort((a, b) => a.seq - b.seq)
     .flatMap(({ step }) => step ?? [])
