@@ -42,23 +42,21 @@ function bondsOf(plan: Plan, server: Resource): string[] {
   const chain = [server.block, ...plan.configuration.explicitDependenciesOf(server.block)];
   const name = server.was("tags.Name");
 
-  return [
-    `block ${stemOf(server.block)}`,
-    ...(name !== undefined && stemOf(name) !== name ? [`name ${stemOf(name)}`] : []),
-    ...targetGroups.filter((arn) => arn !== undefined).map((arn) => `target ${arn}`),
-    ...(server.type === "aws_instance" ? chain.filter(isServerBlock).map((block) => `chain ${block} ${build}`) : []),
-  ];
+  const bonds = [`block ${stemOf(server.block)}`];
+  if (name !== undefined && stemOf(name) !== name) bonds.push(`name ${stemOf(name)}`);
+  for (const arn of targetGroups) if (arn !== undefined) bonds.push(`target ${arn}`);
+  for (const block of chain) if (block.includes("aws_instance.")) bonds.push(`chain ${block} ${build}`);
+  return bonds;
 }
 
-const isServerBlock = (block: string): boolean => /(^|\.)aws_instance\.[^.]+$/.test(block);
+const WORDS = "primary|secondary|standby|one|two|three|first|second|third|blue|green";
+/** At the end of a part of a name: a letter or one of the words on its own, a number, or a capital. */
+const DISTINCTION = new RegExp(`(?:(?<=^|[._-])(?:[a-z]|${WORDS})|\\d+[a-z]?|(?<=[a-z])[A-Z])(?=$|[._-])`, "g");
 
 /** Drops what tells peers apart: `web_1`, `web2`, `web-b` and CDKTF's `web_2_3F9A61C0` all give `web`. */
-export function stemOf(name: string): string {
+function stemOf(name: string): string {
   return name
     .replace(/_[0-9A-F]{8}$/, "")
-    .replace(
-      /(?<=^|[._-])(?:[a-z]|primary|secondary|standby|one|two|three|first|second|third|blue|green)(?=$|[._-])|\d+[a-z]?(?=$|[._-])|(?<=[a-z])[A-Z](?=$|[._-])/g,
-      "",
-    )
+    .replace(DISTINCTION, "")
     .replace(/[_-]+(?=$|[._-])/g, "");
 }

@@ -30,10 +30,11 @@ interface Node {
   /** "ready" is the point at which a block and all that it depends on have been written. */
   readonly kind: Step["kind"] | "ready";
   readonly block: string;
-  readonly createsFirst: boolean;
+  /** For a destroy, one of the objects that it stands for. */
+  readonly sample?: Resource;
   readonly priorDependencies: ReadonlySet<string>;
-  /** The other half of a replacement. */
-  twin?: Node;
+  /** For the create of a replacement, its destroy. */
+  readonly twin?: Node;
   prerequisites?: Set<Node>;
   /** By fence. */
   searches?: Map<string | undefined, Search>;
@@ -78,14 +79,14 @@ class Graph {
 
   private add(resources: [Resource, ...Resource[]]): Node[] {
     const [sample] = resources;
-    const shared = {
-      block: sample.block,
-      createsFirst: sample.destroys && createsFirst(this.plan, sample) === true,
-      priorDependencies: sample.json.change.before ? priorDependenciesOf(resources) : this.closureOf(sample.block),
-    };
-    const writing: Node | undefined = sample.isWritten ? { ...shared, kind: "write" } : undefined;
-    const destroying: Node | undefined = sample.destroys ? { ...shared, kind: "destroy", twin: writing } : undefined;
-    if (writing) writing.twin = destroying;
+    const { block } = sample;
+    const priorDependencies = sample.json.change.before ? priorDependenciesOf(resources) : this.closureOf(block);
+    const destroying: Node | undefined = sample.destroys
+      ? { kind: "destroy", block, priorDependencies, sample }
+      : undefined;
+    const writing: Node | undefined = sample.isWritten
+      ? { kind: "write", block, priorDependencies, twin: destroying }
+      : undefined;
     for (const resource of resources) {
       if (writing) this.nodes.write.set(resource, writing);
       if (destroying) this.nodes.destroy.set(resource, destroying);
@@ -126,14 +127,18 @@ class Graph {
     const neighbours = [...dependencies, ...dependents];
     if (node.kind === "write") {
       const destroys = [...neighbours, ...(node.twin ? [node.twin] : [])].filter((it) => !isWrite(it));
-      return [...destroys.filter((it) => !it.createsFirst), ...readiness()];
+      return [...destroys.filter((it) => !this.createsFirst(it)), ...readiness()];
     }
     const destroys = dependents.filter((it) => !isWrite(it));
-    return node.createsFirst ? [...destroys, ...[...own, ...neighbours].filter(isWrite)] : destroys;
+    return this.createsFirst(node) ? [...destroys, ...[...own, ...neighbours].filter(isWrite)] : destroys;
+  }
+
+  private createsFirst({ sample }: Node): boolean {
+    return sample !== undefined && createsFirst(this.plan, sample) === true;
   }
 
   private readyNode(block: string): Node {
-    return cached(this.ready, block, () => ({ kind: "ready", block, createsFirst: false, priorDependencies: NONE }));
+    return cached(this.ready, block, () => ({ kind: "ready", block, priorDependencies: NONE }));
   }
 }
 

@@ -1,5 +1,4 @@
 // https://docs.oasis-open.org/sarif/sarif/v2.1.0/sarif-v2.1.0.html
-import { createHash } from "node:crypto";
 import { sep } from "node:path";
 import { packageVersion } from "../../package";
 import type { Finding } from "../finding";
@@ -47,6 +46,6 @@ function resultOf({ rule, severity, address, related, message, fix }: Finding, r
     message: { text: lines.map((line) => plain(line).replaceAll("](", "\\](")).join("\n") },
     locations: [locationOf(address)],
     relatedLocations: related.map((name, id) => ({ id, ...locationOf(name) })),
-    partialFingerprints: { "ruleAndAddress/v1": createHash("sha256").update(`${rule} ${address}`).digest("hex") },
+    partialFingerprints: { "ruleAndAddress/v1": `${rule} ${address}` },
   };
 }

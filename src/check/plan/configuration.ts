@@ -1,6 +1,7 @@
 import { cached, isRecord } from "../collections";
 import { blockOf, isWithin } from "./address";
 import type { BlockJson, CallJson, ModuleJson } from "./json";
+import { stepsOf } from "./values";
 
 /** A resource or data source that an expression reads. */
 export interface Source {
@@ -21,12 +22,17 @@ interface Module {
   readonly caller?: { readonly module: Module; readonly call: CallJson };
 }
 
+interface Block {
+  readonly module: Module;
+  readonly json: BlockJson;
+  traces?: Map<string, Trace | undefined>;
+  dependencies?: readonly string[];
+}
+
 /** The configuration that a plan carries, with references followed through module inputs and outputs. */
 export class Configuration {
   private readonly modules = new Map<string, Module>();
-  private readonly blocks = new Map<string, { module: Module; json: BlockJson }>();
-  private readonly traces = new Map<string, Trace | undefined>();
-  private readonly dependencies = new Map<string, readonly string[]>();
+  private readonly blocks = new Map<string, Block>();
 
   constructor(root: ModuleJson) {
     this.add({ prefix: "", json: root });
@@ -39,10 +45,12 @@ export class Configuration {
 
   /** What the argument at `path` is computed from, or undefined if the block does not set it. */
   trace(block: string, path: string): Trace | undefined {
-    return cached(this.traces, `${block} ${path}`, () => {
-      const found = this.blocks.get(block);
-      if (!found) return { sources: [], isPartial: true };
-      const expressions = expressionsAt(found.json.expressions, path.split("."));
+    const found = this.blocks.get(block);
+    if (!found) return { sources: [], isPartial: true };
+    const steps = stepsOf(path);
+    if (found.json.expressions?.[steps[0] ?? ""] === undefined) return undefined;
+    return cached((found.traces ??= new Map<string, Trace | undefined>()), path, () => {
+      const expressions = expressionsAt(found.json.expressions, steps);
       if (expressions.length === 0) return undefined;
       return this.follow(found.module, referencesIn(expressions), found.json.for_each_expression);
     });
@@ -67,13 +75,11 @@ export class Configuration {
 
   /** The blocks that it visibly refers to or waits for. Direct ones only. */
   dependenciesOf(block: string): readonly string[] {
-    return cached(this.dependencies, block, () => {
-      const found = this.blocks.get(block);
-      if (!found) return [];
-      const { expressions, count_expression, for_each_expression } = found.json;
-      const { sources } = this.follow(found.module, referencesIn([expressions, count_expression, for_each_expression]));
-      return [...new Set([...sources.map((source) => source.block), ...this.explicitDependenciesOf(block)])];
-    });
+    const found = this.blocks.get(block);
+    if (!found || found.dependencies) return found?.dependencies ?? [];
+    const { expressions, count_expression, for_each_expression } = found.json;
+    const { sources } = this.follow(found.module, referencesIn([expressions, count_expression, for_each_expression]));
+    return (found.dependencies = sources.map((source) => source.block).concat(this.explicitDependenciesOf(block)));
   }
 
   private add(module: Module): void {
@@ -85,7 +91,8 @@ export class Configuration {
   }
 
   private expand(module: Module, dependsOn?: readonly string[]): string[] {
-    return (dependsOn ?? []).flatMap((reference) => {
+    if (!dependsOn) return [];
+    return dependsOn.flatMap((reference) => {
       const target = module.prefix + blockOf(reference);
       const called = this.modules.get(`${target}.`);
       return called ? blocksIn(called.prefix, called.json) : [target];
@@ -94,12 +101,13 @@ export class Configuration {
 
   private follow(start: Module, references: readonly string[], forEach?: unknown): Trace {
     const trace: Trace = { sources: [], isPartial: false };
-    const seen = new Set<string>();
+    const seen = new Set<unknown>();
 
     const visit = (module: Module, reference: string, each?: unknown): void => {
-      if (seen.size === seen.add(module.prefix + reference).size) return;
-      const visitAll = (scope: Module, expression: unknown, itsEach?: unknown): void =>
-        referencesIn(expression).forEach((next) => visit(scope, next, itsEach));
+      const visitAll = (scope: Module, expression: unknown, itsEach?: unknown): void => {
+        if (seen.size < seen.add(expression).size)
+          referencesIn(expression).forEach((next) => visit(scope, next, itsEach));
+      };
       const [kind = "", name = "", ...rest] = blockOf(reference).split(".");
 
       if (kind === "local") {

@@ -1,6 +1,7 @@
 import { isRecord } from "../collections";
 import { blockOf, moduleOf } from "./address";
 import type { ChangeJson, StateResourceJson } from "./json";
+import { isMarkedAt, valuesAt } from "./values";
 
 /**
  * One object of the plan: a resource instance, a deposed object or a data source.
@@ -108,7 +109,7 @@ export class Resource {
 
   /** Whether any part of the value is known only after the apply. */
   isUnknown(path: string): boolean {
-    return isMarked(this.json.change.after_unknown, stepsOf(path), 0);
+    return isMarkedAt(this.json.change.after_unknown, path);
   }
 
   /** The attribute that has `value` today and is unknown after the apply, such as the id of what is replaced. */
@@ -125,42 +126,4 @@ export class Resource {
   toString(): string {
     return this.isDeposed ? `the deposed object of ${this.address}` : this.address;
   }
-}
-
-/** Every scalar at or below `path`. */
-export function valuesAt(root: unknown, path: string): string[] {
-  // Most look-ups are of a plain string, and a large plan has a million of them.
-  const plain = isRecord(root) ? root[path] : undefined;
-  if (typeof plain === "string") return plain ? [plain] : [];
-  const values: string[] = [];
-  collect(root, stepsOf(path), 0, values);
-  return values;
-}
-
-const steps = new Map<string, string[]>([["", []]]);
-
-function stepsOf(path: string): string[] {
-  return steps.get(path) ?? (steps.set(path, path.split(".")).get(path) as string[]);
-}
-
-function collect(value: unknown, path: readonly string[], depth: number, values: string[]): void {
-  if (value === null || value === undefined || value === "") return;
-  const step = path[depth];
-  if (Array.isArray(value)) {
-    for (const item of value) collect(item, path, depth, values);
-  } else if (!isRecord(value)) {
-    if (step === undefined) values.push(String(value));
-  } else if (step === undefined) {
-    for (const item of Object.values(value)) collect(item, path, depth, values);
-  } else {
-    collect(value[step], path, depth + 1, values);
-  }
-}
-
-function isMarked(marks: unknown, path: readonly string[], depth: number): boolean {
-  if (Array.isArray(marks)) return marks.some((item) => isMarked(item, path, depth));
-  if (!isRecord(marks)) return marks === true;
-  const step = path[depth];
-  if (step !== undefined) return isMarked(marks[step], path, depth + 1);
-  return Object.values(marks).some((item) => isMarked(item, path, depth));
 }

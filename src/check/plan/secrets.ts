@@ -1,6 +1,7 @@
 import { isRecord } from "../collections";
 import type { PlanJson } from "./json";
-import { type Resource, valuesAt } from "./resource";
+import type { Resource } from "./resource";
+import { isMarkedAt, valuesAt } from "./values";
 
 /**
  * Returns a test for values that must not be printed. It goes by value and not by attribute, because providers copy a
@@ -9,6 +10,7 @@ import { type Resource, valuesAt } from "./resource";
 export function secretsOf(json: PlanJson, resources: readonly Resource[]): (value: string) => boolean {
   const marked = new Set<string>();
   const collect = (value: unknown, marks: unknown): void => {
+    if (!isMarkedAt(marks, "")) return;
     if (marks === true) {
       for (const secret of valuesAt(value, "")) marked.add(secret);
     } else if (Array.isArray(marks) && Array.isArray(value)) {

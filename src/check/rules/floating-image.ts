@@ -9,12 +9,9 @@ export const floatingImage: Rule = {
     for (const resource of plan.ofType("aws_instance")) {
       if (resource.replacedBy.join() !== "ami") continue;
       const image = resource.willBe("ami");
-      const lookup = [
-        ...plan.where("data.aws_ami", "id", image).filter(isOpenEnded),
-        ...["value", "insecure_value"]
-          .flatMap((path) => plan.where("data.aws_ssm_parameter", path, image))
-          .filter(isPublic),
-      ].find((it) => plan.dependenciesOf(resource.block).has(it.block));
+      const lookup = [...plan.dependenciesOf(resource.block)]
+        .map((block) => plan.counterpart(block, resource))
+        .find((it) => it?.isData && image !== undefined && floatingImagesOf(it).includes(image));
       if (!lookup) continue;
       yield {
         resource,
@@ -27,6 +24,12 @@ export const floatingImage: Rule = {
     }
   },
 };
+
+function floatingImagesOf(lookup: Resource): string[] {
+  if (lookup.type === "aws_ami" && isOpenEnded(lookup)) return lookup.after("id");
+  const isParameter = lookup.type === "aws_ssm_parameter" && isPublic(lookup);
+  return isParameter ? [...lookup.after("value"), ...lookup.after("insecure_value")] : [];
+}
 
 function isOpenEnded(lookup: Resource): boolean {
   const isExact = lookup.after("filter.name").some((name) => name === "name" || name === "image-id");
