@@ -30,6 +30,15 @@ export async function deleteLeftovers(session: Session, seen: readonly Leftover[
   }
 }
 
+/** Whether the server is up, or coming up, on an instance that Terraform does not know. */
+export function runsUnrecorded(server: ServerStatus, later: PlannedGroup): boolean {
+  const { instance } = server;
+  if (!instance || server.health === "down") return false;
+  const home = instance.autoScalingGroup;
+  const isOurs = !home || server.autoScalingGroups.some(({ name }) => name === home);
+  return isOurs && !later.recordedIdsOf(server.name).includes(home ?? instance.id);
+}
+
 /** Frees a destroy-first server's primary interface, without which no successor can launch. */
 export async function removeUnrecorded(session: Session, seen: ServerStatus, later: PlannedGroup): Promise<void> {
   const recorded = later.recordedIdsOf(seen.name);
@@ -53,5 +62,5 @@ async function deleteGroup(session: Session, server: string, name: string): Prom
   session.log(`${server}: deleting ${name}, which an interrupted apply did not record`);
   const command = new DeleteAutoScalingGroupCommand({ AutoScalingGroupName: name, ForceDelete: true });
   // Another roll may have been quicker.
-  await session.aws.autoScaling.send(command).catch(ignoring(/^ValidationError$/));
+  await session.aws.autoScaling.send(command).catch(ignoring(/^(ValidationError|ScalingActivityInProgress)/));
 }

@@ -1,6 +1,6 @@
 import type { ServerStatus } from "../status";
 import { changes, deletes, type PlannedGroup, type PlanRequest } from "../terraform";
-import { removeUnrecorded } from "./leftovers";
+import { removeUnrecorded, runsUnrecorded } from "./leftovers";
 import { addressesOf, type Session } from "./session";
 import type { Step } from "./steps";
 import { applyAndWatch } from "./watch";
@@ -20,10 +20,10 @@ export async function rollOneByOne(session: Session, steps: readonly Step[]): Pr
 async function applyStep(session: Session, step: Step, remaining: readonly Step[]): Promise<ServerStatus | undefined> {
   const { group } = session;
   const { server } = step;
-  const budgeted = step.action !== "remove";
+  const hasRoom = async (): Promise<boolean> =>
+    step.action === "remove" || (await session.blockers(server, remaining)).length === 0;
   let { force } = step;
   for (;;) {
-    if (budgeted) await session.awaitBudget(server, remaining);
     const before = await session.lookAt(server);
     const plan = await session.plan(requestFor(group, server, force), [server]);
 
@@ -31,8 +31,19 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
       force = false;
       continue;
     }
-    if (budgeted && (await session.blockers(server, remaining)).length > 0) continue;
-    if (before && !group.createFirst) await removeUnrecorded(session, before, plan.group);
+    if (!(await hasRoom())) {
+      await session.awaitBudget(server, remaining);
+      continue;
+    }
+    if (before && !group.createFirst) {
+      if (runsUnrecorded(before, plan.group)) {
+        // Terminating it takes the server down outside any apply, so first make every other roll's plan stale.
+        const touch = await session.plan(session.markerOnly, []);
+        if ((await hasRoom()) && (await session.apply(touch))) await removeUnrecorded(session, before, plan.group);
+        continue;
+      }
+      await removeUnrecorded(session, before, plan.group);
+    }
     if (await (group.mode === "autoscaling" ? applyAndWatch(session, plan) : session.apply(plan))) return before;
   }
 }

@@ -78,11 +78,19 @@ export class Session {
   /** Returns once the group can spare the server. Waits for peers that are on their way up, and for no others. */
   async awaitBudget(server: string, remaining: readonly Step[]): Promise<void> {
     let blockers: ServerStatus[] = [];
+    let awaited = "";
+    const down = new Set<string>();
     await this.until(async () => {
-      const wasBlocked = blockers.length > 0;
       blockers = await this.blockers(server, remaining);
+      if (blockers.some(({ name }) => !down.has(name)) && !blockers.some(isRecovering)) {
+        // Another roll's apply may be replacing them. A plan waits for its state lock.
+        for (const { name } of blockers) down.add(name);
+        await this.terraform.plan(this.markerOnly);
+        return false;
+      }
       if (!blockers.some(isRecovering)) return true;
-      if (!wasBlocked) this.log(`${server} waits for ${blockers.map(({ name }) => name).join(", ")}`);
+      const names = blockers.map(({ name }) => name).join(", ");
+      if (names !== awaited) this.log(`${server} waits for ${(awaited = names)}`);
       return false;
     });
     if (blockers.length === 0) return;
@@ -155,6 +163,11 @@ export class Session {
       this.log("Someone else has changed the state. Planning again.");
       return false;
     }
+  }
+
+  /** A plan that changes the state, and nothing in AWS. */
+  get markerOnly(): PlanRequest {
+    return { targets: [this.group.markerAddress], replace: [this.group.markerAddress] };
   }
 
   /** All of the group, and nothing else. */

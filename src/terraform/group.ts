@@ -88,6 +88,10 @@ export class PlannedGroup {
     return new PlannedGroup(plan, this.rollout, this.marker);
   }
 
+  get markerAddress(): string {
+    return this.rollout.address;
+  }
+
   get region(): string | undefined {
     const regions = this.resources.map(({ change }) => (change.before ?? change.after)?.region);
     return regions.find((region) => typeof region === "string");

@@ -1,0 +1,90 @@
+import { chmodSync, readFileSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
+import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "./deployment";
+
+// `berth roll` in instance mode. The provider spends most of the time asleep, so the stories share a lab and run side
+// by side, each with a group of its own.
+
+let site: Site;
+beforeAll(async () => void (site = await startSite()));
+afterAll(() => site.stop());
+
+const deploy = (name: string, more = {}) => Deployment.create(site, { name, mode: "instance", ...SERVICE, ...more });
+
+describe("berth roll", () => {
+  test.concurrent("replaces three servers in turn where a plain apply refuses, then retires one", async () => {
+    const group = await deploy("licence", { ...VOLUME, ...TARGET });
+    await site.guests.get(group.holder("b")).run("echo kept >/var/lib/data/note");
+
+    group.use("v2");
+    expect((await group.apply()).result).toMatchObject({ code: 1, stderr: expect.stringContaining("berth") });
+    const rolled = await group.roll();
+    expect(rolled).toMatchObject({ result: { code: 0 }, down: ["a", "b", "c"], mostDown: 1 });
+    expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });
+    expect(await site.guests.get(group.holder("b")).run("cat /var/lib/data/note")).toContain("kept");
+    expect((await group.tf.plan()).changes).toEqual({});
+
+    group.generate({ servers: ["a", "c"], retired: ["b"] });
+    const retired = await group.roll();
+    expect(retired).toMatchObject({ result: { code: 0 }, down: ["b"] });
+    expect(group.launched(retired.span)).toEqual([]);
+    expect(await group.status()).toMatchObject({
+      code: 0,
+      servers: [
+        { health: "up", targets: [{ state: "healthy" }] },
+        { health: "retired", interfaces: [{ holder: null }], volumes: [{ holder: null }] },
+        { health: "up" },
+      ],
+    });
+  });
+
+  test.concurrent("stops at a failed health check, goes back with the old values, and mends first", async () => {
+    const group = await deploy("mail");
+
+    const failed = await group.roll("--var", `ami_id=${site.images.unhealthy}`);
+    expect(failed).toMatchObject({ result: { code: 1 }, down: ["a"] });
+    expect(failed.result.stderr).toMatch(/\| .*FAILED at step health/);
+    expect((await group.status()).code).toBe(1);
+
+    const restored = await group.roll();
+    expect(restored).toMatchObject({ result: { code: 0 }, down: ["a"] });
+    expect(await group.serving()).toEqual({ a: "v1", b: "v1", c: "v1" });
+
+    await site.lab.call("ec2", "StopInstances", { InstanceId: [group.holder("c")] });
+    group.use("v1", { a: "v2" });
+    const refused = await group.roll("--server", "a");
+    expect(refused).toMatchObject({ result: { code: 1 }, down: ["c"] });
+    expect(refused.result.stderr).toContain("The group cannot spare a");
+
+    expect(await group.roll()).toMatchObject({ result: { code: 0 }, down: ["c", "a"], mostDown: 1 });
+    expect(await group.serving()).toEqual({ a: "v2", b: "v1", c: "v1" });
+  });
+
+  test.concurrent("resumes after kill -9, and two at once stay within the budget", async () => {
+    const group = await deploy("dns");
+    const { tf } = group;
+    tf.write({ recorded: `#!/bin/sh\necho $$ >pid\nexec '${site.lab.tools.terraform}' "$@"\n` });
+    chmodSync(tf.path("recorded"), 0o755);
+
+    group.use("v2");
+    const { result, mostDown } = await group.observe(async () => {
+      const old = group.holder("a");
+      const roll = group.spawn("roll", "--yes", "--terraform", tf.path("recorded"));
+      const isNew = ({ id }: { id: string }) => id !== old;
+      await site.lab.waitFor("a's successor", () => site.lab.instances(group.tagsOf("a")).some(isNew), 600_000);
+      roll.kill("SIGKILL");
+      process.kill(Number(readFileSync(tf.path("pid"), "utf8")), "SIGKILL");
+      await roll.done;
+
+      const rolls = [["--server", "c"], []].map((args) => group.berth("roll", "--yes", ...args));
+      return Promise.all(rolls);
+    });
+    // The roll of c alone may find a down, and then halts.
+    expect(result[0]!.output).toMatch(/Done:|The group cannot spare c/);
+    expect(result[1]).toMatchObject({ code: 0 });
+    expect(mostDown).toBe(1);
+    expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });
+    expect(site.lab.instances(group.tagsOf())).toHaveLength(3);
+    expect((await tf.plan()).changes).toEqual({});
+  });
+});
