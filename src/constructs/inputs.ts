@@ -18,7 +18,7 @@ export interface Input {
 
 export type InputName = keyof ReturnType<typeof inputsOf>;
 
-// eslint-disable-next-line @typescript-eslint/explicit-function-return-type, @typescript-eslint/explicit-module-boundary-types -- the keys are the type
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the keys are the type
 export function inputsOf(group: Group) {
   const { spec, servers, running, interfaces, volumes, targets, records, routes } = group;
   const ofServers = must.haveKeysAmong("server", namesOf(servers));

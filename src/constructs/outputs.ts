@@ -9,7 +9,7 @@ export interface Output {
   readonly value: Value | undefined;
 }
 
-// eslint-disable-next-line @typescript-eslint/explicit-function-return-type, @typescript-eslint/explicit-module-boundary-types -- the keys are the type
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the keys are the type
 export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall, permissions, servers }: DefinedGroup) {
   const byServer = (read: (server: DefinedServer) => Value | undefined): ValueMap =>
     Object.fromEntries(servers.map((it) => [it.server.name, read(it)]));
