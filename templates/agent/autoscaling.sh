@@ -22,14 +22,14 @@ boot() {
 
   step survey
   await identify
-  if [[ ! -e $STATE_DIR/launched ]]; then
-    await set_deadline
-    save_peers
-    [[ ${LIFECYCLE[$INSTANCE]} == InService ]] || launch
-    : >"$STATE_DIR/launched"
-  fi
+  [[ -e $STATE_DIR/launched ]] || { await set_deadline && save_peers; }
+  if [[ -e $STATE_DIR/launched || ${LIFECYCLE[$INSTANCE]} == InService ]]; then resume; else launch; fi
+  : >"$STATE_DIR/launched"
+  LAST_WHOLE=$SECONDS
+}
 
-  # After a launch, all of this is done already. After a reboot, it needs no API.
+# After a reboot, or a restart of the agent. It needs no API.
+resume() {
   step resume
   PEERS=$(<"$STATE_DIR/peers")
   leave_if_terminating
@@ -37,7 +37,6 @@ boot() {
   mount_volumes
   start_service
   await_health
-  LAST_WHOLE=$SECONDS
 }
 
 is_terminating() {

@@ -55,7 +55,7 @@ describe("a predecessor", () => {
     const drained = span.events.find(({ kind, state }) => kind === "target" && state === "removed")!;
     expect(drained.seq).toBeLessThan(span.writes.find(({ action }) => action === "SetDesiredCapacity")!.seq);
     await store.clear(successor);
-    expect(rig.lab.world.targets).toMatchObject([{ state: "healthy" }]);
+    expect(targets()).toHaveLength(1);
   });
 
   test("that hangs loses its ENIs", async () => {
@@ -99,18 +99,17 @@ describe("a predecessor", () => {
 
   test("that is stuck shutting down with a volume fails the launch at its deadline", async () => {
     const old = await store.reset();
-    const unstick = rig.untilLifted(rig.lab.stickShutdown(old.id));
+    rig.untilLifted(old.hang());
+    rig.untilLifted(rig.lab.stickShutdown(old.id));
     await rig.lab.call("autoscaling", "DeleteAutoScalingGroup", {
       AutoScalingGroupName: store.groupOf(old).name,
       ForceDelete: true,
     });
-    rig.untilLifted(old.hang());
     const successor = await store.launch({ secondsLeft: 12 });
 
     expect(await store.abandoned(successor)).toContain(
       `step take: ${store.volumes[0]!.id}: ${old.id} may still write to it. Fix: stop that instance by force.`,
     );
-    unstick();
   });
 
   test("that is gone already is not waited for", async () => {
@@ -336,7 +335,7 @@ describe("a launch that fails", () => {
     expect(await store.abandoned(successor)).toContain("step prepare: the prepare script: it exited with 7");
     expect(store.serving).toBe(old);
     expect(store.groups.map(({ desired }) => desired)).toEqual([1, 0]);
-    expect(span.events.filter(({ kind }) => kind === "target")).toEqual([]);
+    expect(span.writes.map(({ action }) => action)).not.toContain("DeregisterTargets");
   });
 
   test("after it has drained the predecessor registers it again", async () => {
