@@ -22,23 +22,23 @@ local Cl=$1 Cm=$2 Cn=$3
 log "FAILED at step $Ab: $Cl: $Cm. Fix: $Cn."
 exit 1
 }
-exec {Co}<> <(:)
 nap() {
-read -rt "$1" -u "$Co" || true
+sleep "$1" &
+wait $! || true
 }
 A() {
-local Cp=$((SECONDS + $1)) U=20
+local Co=$((SECONDS + $1)) U=20
 shift
 until "$@"; do
-((SECONDS <= Cp)) || return 1
+((SECONDS <= Co)) || return 1
 nap "0.$((U / 100))$((U / 10 % 10))"
 ((U >= 500)) || U=$((U + 10))
 done
 }
 imds() {
-local path=$1 Cq=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
+local path=$1 Cp=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
 shift
-curl -sf -m 2 --noproxy '*' "$@" "${Cq%/}/latest/$path"
+curl -sf -m 2 --noproxy '*' "$@" "${Cp%/}/latest/$path"
 }
 metadata() {
 if ((SECONDS >= Bi)); then
@@ -60,8 +60,8 @@ metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ip
 done
 return 1
 }
-S() {
-local Aq=$1 Cr=$2 address Bj=/${subnet#*/} Ar=192.0.2.1 Bk=169.254.0.0/16 Bl
+T() {
+local Aq=$1 Cq=$2 address Bj=/${subnet#*/} Ar=192.0.2.1 Bk=169.254.0.0/16 Bl
 shift 2
 (($#)) || return 0
 [[ $Aq == -4 ]] || Bj=' nodad' Ar=2001:db8::1 Bk=fd00:ec2::/32
@@ -71,17 +71,17 @@ rule add protocol kernel pref 1001 from $address table $table
 "
 done
 if [[ ${V[$name]:-} ]]; then
-T "$@" && return
+U "$@" && return
 log "restoring $link"
 fi
-ip "$Aq" -force -batch - 2>"$I/ip" <<<"link set $link up mtu $Cs group 1000
-$Bl route replace default via $Cr onlink protocol kernel dev $link table $table
+ip "$Aq" -force -batch - 2>"$I/ip" <<<"link set $link up mtu $Cr group 1000
+$Bl route replace default via $Cq onlink protocol kernel dev $link table $table
 rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000
 ${As:+rule add protocol kernel pref 1002 to $Bk table main
 rule add protocol kernel pref 1003 table $table}"
-T "$@"
+U "$@"
 }
-T() {
+U() {
 for address; do
 REPLY=$(ip "$Aq" -batch - 2>&1 <<<"address show dev $link to $address
 route get $Ar from $address
@@ -96,17 +96,17 @@ IFS='|' read -r _ ipv4s ipv6s subnet _ <<<"${Ao[$2]}"
 for address in ${ADDRESSES[$2]:-}; do
 [[ ${V[$name]:-} || "$ipv4s $ipv6s " == *"${address##*:} "* ]] || return
 done
-[[ $name != - ]] || read -r Cs <"/sys/class/net/$link/mtu"
+[[ $name != - ]] || read -r Cr <"/sys/class/net/$link/mtu"
 [[ $name != "$EGRESS_INTERFACE" ]] || As=true
 At="$link did not take its addresses and routes (see $I/ip)"
 echo 2 >"/proc/sys/net/ipv4/conf/$link/rp_filter"
 address=${subnet%/*}
-S -4 "${address%.*}.$((${address##*.} + 1))" $ipv4s && S -6 fe80:ec2::1 $ipv6s &&V[$name]=$link An[$name]=$ipv4s${ipv6s:+ $ipv6s}
+T -4 "${address%.*}.$((${address##*.} + 1))" $ipv4s && T -6 fe80:ec2::1 $ipv6s &&V[$name]=$link An[$name]=$ipv4s${ipv6s:+ $ipv6s}
 }
 K() {
 [[ $Ap ]] || { metadata mac && metadata "network/interfaces/macs/$REPLY/interface-id" && Ap=$REPLY; } &&J - "$Ap" 0
 }
-U() {
+V() {
 local A name id index
 [[ ${V[-]:-} ]] || A "${1:-120}" K ||fail metadata 'it does not answer' 'let root reach it'
 for A in "${INTERFACES[@]}"; do
@@ -114,7 +114,7 @@ read -r name id index _ <<<"$A"
 A "${1:-120}" J "$name" "$id" "$index" ||fail "$name ($id)" "$At" 'check that it is attached, and read dmesg'
 done
 }
-V() {
+L() {
 local A name id index K=0
 K || true
 for A in "${INTERFACES[@]}"; do
@@ -216,7 +216,7 @@ fi
 done
 echo "$(<"$E/environment")"
 }
-L() {
+M() {
 local text
 text=$(Ap)
 [[ $text != "$Bp" ]] || return 0
@@ -224,7 +224,7 @@ echo "$text" >/etc/berth/.environment
 mv /etc/berth/{.,}environment
 Bp=$text
 }
-M() {
+N() {
 local script=$E/$1 start
 [[ -e $script ]] || return 0
 read -rn 2 start <"$script" || true
@@ -235,27 +235,30 @@ wait $!
 Ab() {
 [[ ! -e $3 ]] || return 0
 step "$1"
-L
-M "$1" "$2" ||fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
+M
+N "$1" "$2" ||fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
 : >"$3"
 }
 prepare() {
 Ab prepare "$LAUNCH_TIMEOUT" "$E/prepared"
 }
 Ac() {
-L
+M
 systemd-notify --ready || true
+while nap "${BERTH_WATCHDOG_SECONDS:-5}" && [[ -e /proc/$$ && ! -e $I/$$ ]]; do
+L || true
+done &
 : >"$I/start"
 Ab start "$HEALTH_TIMEOUT" "$I/started"
 Ac=$SECONDS
 }
 Aq() {
 [[ -e $I/start ]] || return 0
-M stop 60 || log "the stop script exited with $?"
+N stop 60 || log "the stop script exited with $?"
 rm -f "$I"/start{,ed}
 }
 check() {
-[[ ! -e $E/$1-check ]] || (M "$1-check" 10) &>"$I/$1"
+[[ ! -e $E/$1-check ]] || (N "$1-check" 10) &>"$I/$1"
 }
 Ad() {
 step health
@@ -284,7 +287,7 @@ As() {
 local value='[": ]+([^"]+)'
 ((SECONDS >= Ax)) || return 0
 metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&[[ $REPLY =~ KeyId$value.*AccessKey$value.*\"Token$value ]] ||blocked metadata 'it has no credentials' 'check the instance profile' || return
-printf -v Ct 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
+printf -v Cs 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
 Ax=$((SECONDS + 240))
 }
 aws() {
@@ -295,7 +298,7 @@ Bs+=(--data-urlencode "$field")
 done
 W=
 while ((Bt < 4)) && As; do
-REPLY=$(echo "$Ct" | curl -qsSK - -m 15 --connect-timeout 3 -w '\n%{http_code}' --aws-sigv4 "aws:amz:$Br:$1" "${Bs[@]}" "${next[@]}" "${Af%/}/" 2>&1) && [[ $REPLY == *200 ]] && {
+REPLY=$(echo "$Cs" | curl -qsSK - -m 15 --connect-timeout 3 -w '\n%{http_code}' --aws-sigv4 "aws:amz:$Br:$1" "${Bs[@]}" "${next[@]}" "${Af%/}/" 2>&1) && [[ $REPLY == *200 ]] && {
 X+=$REPLY
 [[ $REPLY =~ extToken\>([^<]+)\</ ]] || { REPLY=$X && return; }
 next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
@@ -400,17 +403,17 @@ Af() {
 G() {
 Af "$1" && ! B "$1"
 }
-N() {
+O() {
 [[ ${P[$1]:-Z}$1 < ${P[$2]}$2 ]]
 }
 Ag() {
-N "${N[$1]:-none}" "$D" ||[[ ${N[$1]:-} == "$D" && ${T[$1]:-Z}$1 < ${T[$C]}$C ]]
+O "${N[$1]:-none}" "$D" ||[[ ${N[$1]:-} == "$D" && ${T[$1]:-Z}$1 < ${T[$C]}$C ]]
 }
 At() {
 [[ ${H[$1]:-} == "$SERVER" ]] && { B "$1" || Ag "$1"; }
 }
 Ak=
-O() {
+P() {
 autoscaling CreateOrUpdateTags Tags.member.1.{ResourceId="$D",ResourceType=auto-scaling-group,Key="berth:state:$1",Value="$2",PropagateAtLaunch=false}
 }
 Au() {
@@ -442,19 +445,19 @@ claim() {
 local -A down=()
 Av
 if [[ ${Bb[$D]} != all ]] && [ ${#down[@]} -ge "${Bb[$D]:-1}" ]; then
-[[ ! $Ak && ${Z[$D]} != "$C"* ]] || O claim none
+[[ ! $Ak && ${Z[$D]} != "$C"* ]] || P claim none
 Ak=
 Aw
 nap "$((RANDOM % 3)).$RANDOM"
 blocked rollout.maxUnavailable "down or being replaced: ${!down[*]}" 'run berth roll, which mends those first'
 elif [[ ${Z[$D]} != "${Ak:=$C $RANDOM}" ]]; then
-O claim "$Ak" && nap 1
+P claim "$Ak" && nap 1
 return 1
 fi
 }
 C() { :; }
 drain() { :; }
-Al=$((EPOCHSECONDS + LAUNCH_TIMEOUT))
+Al=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
 Cd=
 D() {
 local Bf=$((Al - EPOCHSECONDS))
@@ -472,10 +475,10 @@ local start=${P[$D]}
 [[ ! ${M[$D]} ]] || start=${T[$C]}
 Al=$(($(date -d "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
 }
-P() {
+Q() {
 ! B "$C" || fail "$C" "$D has let it go" 'none if the replacement works'
 }
-Q() {
+R() {
 local id G
 Q=none
 for id in $Ce "${Cf[@]}"; do
@@ -489,7 +492,7 @@ done
 }
 decide() {
 local A name id Cg
-survey && P && Q || return
+survey && Q && R || return
 for A in "${INTERFACES[@]}"; do
 read -r _ id _ Cg <<<"$A"
 [[ $Cg != public || ${Bw[$id]} ]] || blocked "$id" 'it has no Elastic IP' 'apply again' || return
@@ -506,10 +509,10 @@ autoscaling "${Ch[@]}" "AutoScalingGroupName=$1" "DesiredCapacity=$2" && S[$1]=$
 }
 fence() {
 local B id
-P
-Q || { survey; return 1; }
+Q
+R || { survey; return 1; }
 for B in $Ah; do
-[[ ${S[$B]} == 0 ]] || ! N "$B" "$D" || scale "$B" 0 || return
+[[ ${S[$B]} == 0 ]] || ! O "$B" "$D" || scale "$B" 0 || return
 done
 for id in ${Aj[$D]}; do
 ! Ag "$id" || B "$id" ||autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return
@@ -535,7 +538,7 @@ return 1
 Ay() {
 local G=${L[$1]}
 if [[ $G ]]; then
-if ! Af "$G" || ((SECONDS >= Cu)); then
+if ! Af "$G" || ((SECONDS >= Ct)); then
 H && I "$G" ABANDON
 fi
 blocked "$1" "$G may still write to it" 'stop that instance by force'
@@ -564,9 +567,9 @@ done
 return $K
 }
 Ba() {
-F && P || return
-{ V && Aa; } ||blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above' || return
-[[ ${J[$C]} =~ InService|Proceed ]] || { O proven true && I "$C" CONTINUE; }
+F && Q || return
+{ L && Aa; } ||blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above' || return
+[[ ${J[$C]} =~ InService|Proceed ]] || { P proven true && I "$C" CONTINUE; }
 }
 launch() {
 Ah 0
@@ -574,16 +577,16 @@ K || true
 LAUNCH_TIMEOUT=$(D "$LAUNCH_TIMEOUT") prepare
 step decide
 await decide
-R
+S
 drain
 step fence
 ! G "$Q" || Ah $((LAUNCH_TIMEOUT / 10))
 fence || await refence
 step take
-Cu=$((SECONDS + 20))
+Ct=$((SECONDS + 20))
 await take Ae Ay "${VOLUMES[@]}"
 await take E Az "${INTERFACES[@]}"
-U "$(D 120)"
+V "$(D 120)"
 Z "$(D 120)"
 local HEALTH_TIMEOUT=$HEALTH_TIMEOUT
 HEALTH_TIMEOUT=$(D "$HEALTH_TIMEOUT")
@@ -597,7 +600,7 @@ await Ba
 }
 Ce='' Cj=0
 declare -A Cf
-R() {
+S() {
 local id
 for id in $Y; do
 [[ ! ${Bx[$id]} || ${Az[$id]} ]] || echo "${H[$id]}=${Bv[$id]}"
@@ -612,20 +615,19 @@ if [[ $id == vol-* ]]; then Ce+=" $id"; else Cf[$name]=$id; fi
 done
 step survey
 await identify
-if [[ ! -e $E/launched ]]; then
-await Ax
-R
-[[ ${J[$C]} == InService ]] || launch
+[[ -e $E/launched ]] || { await Ax && S; }
+if [[ -e $E/launched || ${J[$C]} == InService ]]; then resume; else launch; fi
 : >"$E/launched"
-fi
+Ck=$SECONDS
+}
+resume() {
 step resume
 PEERS=$(<"$E/peers")
 Aj
-U
+V
 Z
 Ac
 Ad
-Ck=$SECONDS
 }
 Ai() {
 metadata autoscaling/target-lifecycle-state && [[ $REPLY == Terminated ]]
@@ -667,14 +669,14 @@ Aj
 if ! Aa || Ar; then
 release || true
 condemn 'it lost a volume, or its health check keeps failing'
-elif V; then
+elif L; then
 Ck=$SECONDS
 announce healthy
 ! $METRIC || report_metric
 if ((SECONDS > Cj)); then
 Cj=$((SECONDS + 60))
-! E || R
-L
+! E || S
+M
 fi
 else
 announce unhealthy
@@ -687,7 +689,7 @@ local B Am=
 for B in $Ag; do
 [[ ${H[$B]} == "$1" && $B != "$D" ]] || continue
 [[ ${S[$B]} == 0 ]] || return 0
-[[ ! ${M[$B]} ]] || N "$B" "${Am:-$B}" || Am=$B
+[[ ! ${M[$B]} ]] || O "$B" "${Am:-$B}" || Am=$B
 done
 [[ ! $Am ]] || scale "$Am" 1
 }
@@ -697,7 +699,7 @@ resign() {
 Bd() {
 survey || return
 if [[ ${J[$C]} == Pending* ]]; then
-[[ ${Z[$D]} != i-* ]] || ! Q || ! G "$Q" ||A 20 C "$Q" elb RegisterTargets
+[[ ${Z[$D]} != i-* ]] || ! R || ! G "$Q" ||A 20 C "$Q" elb RegisterTargets
 resign && I "$C" ABANDON
 else
 B "$C" ||autoscaling SetInstanceHealth "InstanceId=$C" HealthStatus=Unhealthy ShouldRespectGracePeriod=false
@@ -734,6 +736,7 @@ trap 'set +e; trap - ERR; announce failed; Be' EXIT
 announce starting
 boot
 step watch
+: >"$I/$$"
 while true; do
 nap "${BERTH_WATCHDOG_SECONDS:-5}"
 tick

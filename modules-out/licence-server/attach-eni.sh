@@ -40,10 +40,10 @@ fail() {
   exit 1
 }
 
-# Sleeps without a fork, by reading from a pipe that nobody writes to.
-exec {SILENCE}<> <(:)
+# A signal ends "wait" at once. "read -t" would save the fork, but its timeout cuts short a trap that is running.
 nap() {
-  read -rt "$1" -u "$SILENCE" || true
+  sleep "$1" &
+  wait $! || true
 }
 
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
@@ -374,6 +374,11 @@ prepare() {
 start_service() {
   write_environment
   systemd-notify --ready || true
+  # A network manager that adopts a new link wipes it, often just now, when the service waits for its peers.
+  # So links are repaired in the background until the watchdog takes over, which run_agent marks with a file.
+  while nap "${BERTH_WATCHDOG_SECONDS:-5}" && [[ -e /proc/$$ && ! -e $RUN_DIR/$$ ]]; do
+    repair_links || true
+  done &
   # A start script that fails half-way needs stopping too.
   : >"$RUN_DIR/start"
   run_once start "$HEALTH_TIMEOUT" "$RUN_DIR/started"
@@ -530,6 +535,7 @@ run_agent() {
   announce starting
   boot
   step watch
+  : >"$RUN_DIR/$$"
   while true; do
     nap "${BERTH_WATCHDOG_SECONDS:-5}"
     tick

@@ -67,6 +67,19 @@ resource "terraform_data" "a_boot" {
   triggers_replace = substr(sha256(jsonencode([local.boot_settings, local.a_settings, local.boot_agent])), 0, 8)
 }
 
+# Waits between terminating and launching. AWS does not promise that eth0 is free the moment that its instance
+# shows as terminated, and the provider does not try a launch twice.
+resource "time_sleep" "a_release" {
+  destroy_duration = "5s"
+
+  triggers = {
+    image   = try(var.server_ami_ids["a"], var.ami_id)
+    boot    = terraform_data.a_boot.id
+    eth0    = aws_network_interface.a_main.id
+    machine = "encrypted"
+  }
+}
+
 # Destroyed before its successor is created, since both need the same eth0. Nothing with create_before_destroy may
 # depend on it, or it inherits that order.
 resource "aws_instance" "a" {
@@ -118,6 +131,7 @@ resource "aws_instance" "a" {
   }
 
   depends_on = [
+    time_sleep.a_release,
     aws_vpc_security_group_egress_rule.ipv4,
     aws_vpc_security_group_ingress_rule.tcp_8080_from_10_0_0_0_16,
     aws_vpc_security_group_ingress_rule.tcp_27000_27009_from_10_0_0_0_16,

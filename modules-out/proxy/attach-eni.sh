@@ -40,10 +40,10 @@ fail() {
   exit 1
 }
 
-# Sleeps without a fork, by reading from a pipe that nobody writes to.
-exec {SILENCE}<> <(:)
+# A signal ends "wait" at once. "read -t" would save the fork, but its timeout cuts short a trap that is running.
 nap() {
-  read -rt "$1" -u "$SILENCE" || true
+  sleep "$1" &
+  wait $! || true
 }
 
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
@@ -278,6 +278,11 @@ prepare() {
 start_service() {
   write_environment
   systemd-notify --ready || true
+  # A network manager that adopts a new link wipes it, often just now, when the service waits for its peers.
+  # So links are repaired in the background until the watchdog takes over, which run_agent marks with a file.
+  while nap "${BERTH_WATCHDOG_SECONDS:-5}" && [[ -e /proc/$$ && ! -e $RUN_DIR/$$ ]]; do
+    repair_links || true
+  done &
   # A start script that fails half-way needs stopping too.
   : >"$RUN_DIR/start"
   run_once start "$HEALTH_TIMEOUT" "$RUN_DIR/started"
@@ -586,7 +591,8 @@ drain() { :; }
 # A launch: prepare, decide, fence, take, prove.
 # Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
 
-DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT))
+# Until AWS says when the launch began, a guess that is early enough to report that AWS is out of reach.
+DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
 # The ids of the attachments that this instance has ended.
 DETACHED=
 
@@ -800,14 +806,14 @@ boot() {
 
   step survey
   await identify
-  if [[ ! -e $STATE_DIR/launched ]]; then
-    await set_deadline
-    save_peers
-    [[ ${LIFECYCLE[$INSTANCE]} == InService ]] || launch
-    : >"$STATE_DIR/launched"
-  fi
+  [[ -e $STATE_DIR/launched ]] || { await set_deadline && save_peers; }
+  if [[ -e $STATE_DIR/launched || ${LIFECYCLE[$INSTANCE]} == InService ]]; then resume; else launch; fi
+  : >"$STATE_DIR/launched"
+  LAST_WHOLE=$SECONDS
+}
 
-  # After a launch, all of this is done already. After a reboot, it needs no API.
+# After a reboot, or a restart of the agent. It needs no API.
+resume() {
   step resume
   PEERS=$(<"$STATE_DIR/peers")
   leave_if_terminating
@@ -815,7 +821,6 @@ boot() {
   mount_volumes
   start_service
   await_health
-  LAST_WHOLE=$SECONDS
 }
 
 is_terminating() {
@@ -968,6 +973,7 @@ run_agent() {
   announce starting
   boot
   step watch
+  : >"$RUN_DIR/$$"
   while true; do
     nap "${BERTH_WATCHDOG_SECONDS:-5}"
     tick

@@ -15,6 +15,8 @@ import { targetGroupOf, targetTags } from "./targets";
 
 const KEPT_BY_IMPORTS = ["hibernation", "launch_template", "root_block_device[0].delete_on_termination"];
 
+const RELEASE_SECONDS = 5;
+
 /**
  * An instance and the chain that hangs on it. Terraform destroys dependents first, so a replacement runs: deregister,
  * drain, stop, detach, terminate, launch, attach, register.
@@ -44,6 +46,7 @@ function addInstance(context: Context, { identity, userData, firewall, permissio
     { triggersReplace: shortHash(spec.spot ? [userData.fingerprint, instanceType] : userData.fingerprint) },
     { comment: "User data runs only once, so a change to the scripts or their settings needs a new instance." },
   );
+  const release = addRelease(context, identity, boot);
   const spotOptions = { spotInstanceType: "persistent", instanceInterruptionBehavior: "stop" };
   return build.add(
     Instance,
@@ -78,10 +81,41 @@ function addInstance(context: Context, { identity, userData, firewall, permissio
         precondition: [userData.fits],
       },
       dependsOn: [
+        release,
         ...identity.interfaces.flatMap(({ association }) => association ?? []),
         ...firewall.rules,
         ...permissions.policies,
       ],
+    },
+  );
+}
+
+/** Replaced for the same reasons as the instance. It cannot watch the instance, which has to be destroyed before it. */
+function addRelease(context: Context, identity: Identity, boot: Ref): Ref {
+  const { keyName, placementGroup, tenancy, spot, rootVolume } = context.group.spec;
+  const { server } = identity;
+  const machine = [
+    keyName,
+    placementGroup,
+    tenancy,
+    spot && "spot",
+    rootVolume.encrypted && "encrypted",
+    rootVolume.kmsKeyArn,
+  ];
+  const triggers = {
+    image: imageOf(context, server),
+    boot: boot.id,
+    eth0: primaryOf(identity)?.id,
+    machine: machine.filter(Boolean).join(" "),
+  };
+  return context.of(server).add(
+    TimeSleep,
+    labelOf(server.name, "release"),
+    { destroyDuration: `${RELEASE_SECONDS}s`, triggers: hcl`${triggers}` },
+    {
+      comment:
+        "Waits between terminating and launching. AWS does not promise that eth0 is free the moment that its instance " +
+        "shows as terminated, and the provider does not try a launch twice.",
     },
   );
 }

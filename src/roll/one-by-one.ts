@@ -53,9 +53,13 @@ export function requestFor(group: PlannedGroup, server: string, force: boolean):
   const shared = group
     .resourcesOf(undefined)
     .filter((resource) => changes(resource) && !deletes(resource) && resource.type !== "terraform_data");
+  // The wait for eth0 follows the instance's settings, so it does not see a forced replacement.
+  const release = group
+    .resourcesOf(server)
+    .filter(({ type, name }) => type === "time_sleep" && name.endsWith("_release"));
   return {
     // -target brings in what a resource depends on, but not the attachments and registrations that depend on it.
     targets: addressesOf([...shared, ...group.resourcesOf(server)]),
-    replace: force ? addressesOf(group.computeOf(server).filter(({ change }) => change.after)) : [],
+    replace: force ? addressesOf([...group.computeOf(server), ...release].filter(({ change }) => change.after)) : [],
   };
 }

@@ -31,15 +31,10 @@ export const DEFAULT_TIMING: Timing = {
 export interface Quirks {
   /** A group that is scaled in leaves an instance in Pending:Wait alone until its hook ends. */
   scaleInWaitsForHook: boolean;
-  /**
-   * A pinned primary interface stays held for `timing.release` after `terminated`, like all else. The provider launches
-   * at once and does not retry, so with this no `aws_instance` on such an interface can be replaced reliably.
-   */
-  primaryReleasedLate: boolean;
   /** The most results in one reply to a Describe call that names no ids. */
   pageSize: number;
   /** Left out, EC2's replies are compact and the other services' are indented. */
   indentXml?: boolean;
 }
 
-export const DEFAULT_QUIRKS: Quirks = { scaleInWaitsForHook: true, primaryReleasedLate: false, pageSize: 1000 };
+export const DEFAULT_QUIRKS: Quirks = { scaleInWaitsForHook: true, pageSize: 1000 };

@@ -223,7 +223,8 @@ resource "terraform_data" "caller" {
     expect(group.server("a")).toEqual(before);
 
     // Terraform remembers the inherited order until an apply that replaces nothing.
-    await group.set({ ami_id: net.images[0] }).tf.write({ "caller.tf": "" }).apply();
+    await group.set({ ami_id: net.images[0] }).tf.apply();
+    await group.tf.write({ "caller.tf": "" }).apply();
     await group.set({ ami_id: net.images[1] }).tf.apply();
     expect(group.server("a")).toMatchObject({ ...before, instance: { imageId: net.images[1] } });
   });

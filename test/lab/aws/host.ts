@@ -102,9 +102,6 @@ export class Host {
       if (this.launched) await cloud.hypervisor.terminate?.(this.machine);
       this.powered = false;
       await cloud.sleep(cloud.timing.shutdown);
-      const [primary] = this.machine.interfaces();
-      if (primary?.attachment?.deleteOnTermination === false && !cloud.quirks.primaryReleasedLate)
-        this.releaseInterface(primary);
       this.enter("terminated");
       await cloud.sleep(cloud.timing.release);
       for (const volume of volumesOf(cloud.world, instance.id)) this.release("volume", volume);
