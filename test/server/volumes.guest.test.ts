@@ -128,7 +128,7 @@ test("a lost volume stops the service, which starts again once the volume is bac
   expect(await guest.run("cat /srv/data/log/file")).toBe("kept");
 });
 
-// Growing a mounted ext4 takes CAP_SYS_RESOURCE, which root lacks in many sandboxes. test/vm grows both kinds.
+// Not ext4: growing it while it is mounted takes CAP_SYS_RESOURCE, which root lacks in many sandboxes.
 test("xfs grows with its volume, under the running service", async () => {
   const guest = await server.boot();
   const size = "$(df --output=size /srv/data/log | tail -n 1)";

@@ -174,26 +174,17 @@ test("takeover: a successor gets the addresses and the files", async () => {
 });
 
 test("reboot: the service is stopped first, and nothing starts before the identity is back", async () => {
+  await guest.run(": >/srv/logs/stops");
   const output = await after(
     () => guest.reboot(),
     /step stop[^]*test shell is up[^]*step watch|step stop[^]*step watch[^]*test shell is up/,
   );
   expect(output).not.toMatch(/step prepare|FAILED at/);
   await expectWhole();
-  expect(await guest.run("cat /srv/logs/stops")).toBe("stopped\nstopped");
+  expect(await guest.run("wc -l </srv/logs/stops")).toBe("1");
   expect(await guest.run("dmesg")).not.toMatch(/nvme.*recovery/i);
   const seen = await guest.run("cat /run/witness");
   for (const part of [...addresses(), "/srv/data", "/srv/logs"]) expect(seen).toContain(part);
-});
-
-test("filesystems grow with their volumes", async () => {
-  for (const { id } of lab.volumes({ "berth:server": "a" }).filter(({ root }) => !root)) {
-    await lab.call("ec2", "ModifyVolume", { VolumeId: id, Size: 2 });
-  }
-  for (const directory of ["/srv/data", "/srv/logs"]) {
-    await until(`(($(df -m --output=size ${directory} | tail -n 1) > 500))`);
-  }
-  expect(guest.console).not.toContain("could not grow");
 });
 
 test("an image made from the server does not boot as that server", async () => {

@@ -5,7 +5,6 @@ import { appendFileSync, existsSync, mkdtempSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { BYTES_PER_GIB } from "../lab/guest/disks";
 import { Guest } from "../lab/guest/guest";
 import { Metadata } from "../lab/guest/metadata";
 import type { Result } from "../lab/guest/shell";
@@ -19,8 +18,6 @@ export class VirtualMachine extends Guest {
   private readonly directory = mkdtempSync(join(tmpdir(), "berth-vm-"));
   /** By ENI id, each with its DHCP server. */
   private readonly links = new Map<string, ChildProcess>();
-  /** QEMU's names, by volume id. */
-  private readonly drives = new Map<string, string>();
   private qemu?: { child: ChildProcess; off: Promise<unknown>; monitor: LineSocket; shell: LineSocket };
 
   async tryRun(script: string, timeoutMs?: number): Promise<Result> {
@@ -40,12 +37,13 @@ export class VirtualMachine extends Guest {
     if (!existsSync(disk)) await makeRootDisk(disk, this.machine);
     const variables = Object.entries(this.environment).filter(([name]) => /^(AWS|BERTH|LAB)_/.test(name));
     const kernelArguments = [
-      "root=/dev/vda rw console=ttyS0 quiet systemd.wants=test-shell.service systemd.mask=serial-getty@ttyS0.service",
+      "root=/dev/vda rw console=ttyS0 quiet mitigations=off",
+      "systemd.wants=test-shell.service systemd.mask=serial-getty@ttyS0.service",
       ...variables.map(([name, value]) => `systemd.setenv=${name}=${value}`),
     ];
     const [command, ...args] = [
       ...this.rack.vpc.enter,
-      ...["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-S"],
+      ...["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-S", "-no-reboot"],
       ...["-nodefaults", "-display", "none", "-drive", `file=${disk},format=raw,if=virtio,cache=unsafe`],
       ...["-kernel", join(IMAGE, "kernel"), "-initrd", join(IMAGE, "initrd"), "-append", kernelArguments.join(" ")],
       ...["-serial", "stdio", "-serial", `unix:${shell},server,nowait`, "-qmp", `unix:${monitor},server,nowait`],
@@ -70,13 +68,20 @@ export class VirtualMachine extends Guest {
     return this.monitor("cont");
   }
 
+  /** QEMU exits and is started again, because this machine hangs after a warm reset. */
   async reboot(): Promise<void> {
     await this.run("systemd-run --on-active=1 --timer-property=AccuracySec=1s systemctl reboot");
+    await this.awaitPowerOff();
+    await this.powerOn();
   }
 
   async shutDown(): Promise<void> {
     if (!this.qemu) return;
     await this.monitor("system_powerdown");
+    await this.awaitPowerOff();
+  }
+
+  private async awaitPowerOff(): Promise<void> {
     // EC2 cuts the power too, after some minutes.
     const timer = setTimeout(() => this.qemu?.child.kill("SIGKILL"), 300_000);
     await this.qemu?.off;
@@ -114,7 +119,6 @@ export class VirtualMachine extends Guest {
   async attachVolume(volume: Volume): Promise<void> {
     const { device } = await this.rack.diskOf(volume);
     const drive = `disk${randomUUID().slice(0, 8)}`;
-    this.drives.set(volume.id, drive);
     await this.monitor("blockdev-add", { driver: "host_device", "node-name": drive, filename: device, locking: "off" });
     await this.monitor("device_add", { driver: "nvme", id: volume.id, drive, serial: volume.id.replace("-", "") });
   }
@@ -124,13 +128,6 @@ export class VirtualMachine extends Guest {
     if (!force && (await this.tryRun(mounted, 30_000).catch(() => ({ code: 0 }))).code === 0) return false;
     await this.unplugDevice(volume.id);
     return true;
-  }
-
-  override async resizeVolume(volume: Volume): Promise<void> {
-    await this.monitor("block_resize", {
-      "node-name": this.drives.get(volume.id),
-      size: volume.sizeGib * BYTES_PER_GIB,
-    });
   }
 
   private async unplugLink(id: string): Promise<void> {

@@ -81,9 +81,6 @@ export abstract class Guest {
   /** False if the volume is mounted and may not be forced. */
   abstract detachVolume(volume: Volume, force: boolean): Promise<boolean>;
 
-  /** For a guest that does not see by itself that a loop device has grown. */
-  resizeVolume?(volume: Volume): Promise<void>;
-
   protected print(text: string): void {
     this.console += text;
     this.machine.writeConsole(text);

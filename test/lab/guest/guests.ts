@@ -103,7 +103,6 @@ export class Guests implements Hypervisor {
 
   async resizeVolume(volume: Volume): Promise<void> {
     await (await this.disks.get(volume.id))?.resize(volume);
-    await this.guests.get(volume.attachment?.instanceId ?? "")?.resizeVolume?.(volume);
   }
 
   async probe(_machine: Machine, address: string, port: number): Promise<boolean> {
