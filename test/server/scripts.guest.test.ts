@@ -49,7 +49,7 @@ const server = Server.forFile(
       prepare: PREPARE,
       start: START.replaceAll("\n", "\r\n"),
       stop: { file: join(folder, "stop.js") },
-      healthCheck: { command: "[[ ! -e /etc/fail-health ]] || { echo the disk is on fire; exit 1; }" },
+      healthCheck: { command: "[[ ! -e /etc/fail-health ]] || { echo the disk; echo is on fire; exit 1; }" },
       readyCheck: { http: 8080, path: "/ready?a=1&b=2" },
       rollout: { healthTimeoutSeconds: 5 },
     };

@@ -86,7 +86,10 @@ export class Vpc {
   async serve(host: string, handler: RequestListener): Promise<void> {
     const { handle } = await this.ask("listen", { host, port: 80 });
     const server = createServer(handler);
-    (handle as Listener).on("connection", (socket) => server.emit("connection", socket));
+    (handle as Listener).on("connection", (socket) => {
+      // A connection whose link has vanished never closes, and must not keep this process alive.
+      server.emit("connection", socket.unref());
+    });
     this.listeners.push(handle as Listener);
   }
 
