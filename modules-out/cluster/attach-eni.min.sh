@@ -7,7 +7,7 @@ Bg=
 Bh=
 Bi=0
 log() {
-TZ=UTC printf '%(%FT%TZ)T berth: %s\n' -1 "$*" >&2
+TZ=UTC printf '%(%FT%TZ)T berth: %s\n' -1 "${*//$'\n'/ }" >&2
 }
 announce() {
 [[ $Bg == "$1 $((SECONDS / 3600))" ]] || log "state=$1"

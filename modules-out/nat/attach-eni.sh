@@ -19,7 +19,7 @@ METADATA_TOKEN_EXPIRES=0
 
 # systemd copies standard error to the journal and to the EC2 console.
 log() {
-  TZ=UTC printf '%(%FT%TZ)T berth: %s\n' -1 "$*" >&2
+  TZ=UTC printf '%(%FT%TZ)T berth: %s\n' -1 "${*//$'\n'/ }" >&2
 }
 
 # announce starting|healthy|ready|unhealthy|failed: `berth status` and `berth roll` read these lines from the console.

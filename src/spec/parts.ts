@@ -14,7 +14,10 @@ export const networkInterface = z.strictObject({
   elasticIp: z.boolean().default(false).describe("Give the interface an Elastic IP."),
   sourceDestCheck: z.boolean().default(true).describe("Turn off for a server that forwards packets."),
   securityGroupIds: securityGroupIds.default([]).describe("Further security groups, for this interface only."),
-  secondaryIpCount: field.fixedAmount(0, 49).default(0).describe("Further private addresses, chosen by AWS. Lowering it to 0 removes none."),
+  secondaryIpCount: field
+    .fixedAmount(0, 49)
+    .default(0)
+    .describe("Further private addresses, chosen by AWS. Lowering it to 0 removes none."),
   ipv6: z.boolean().default(false).describe("Give the interface a primary IPv6 address."),
   protect: z.boolean().default(false).describe("Refuse any plan that destroys or replaces the interface."),
 });
