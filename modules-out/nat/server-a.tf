@@ -41,6 +41,8 @@ resource "aws_eip_association" "a_main" {
 }
 
 resource "aws_route" "a_internet" {
+  count = contains(keys(var.route_table_ids), "internet") ? 1 : 0
+
   route_table_id         = var.route_table_ids["internet"]["a"]
   destination_cidr_block = "0.0.0.0/0"
   network_interface_id   = aws_network_interface.a_main.id

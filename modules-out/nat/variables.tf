@@ -127,13 +127,14 @@ variable "private_ips" {
 }
 
 variable "route_table_ids" {
-  description = "Route table by route and server."
+  description = "Route table by route and server. A route without tables is not created."
   type        = map(map(string))
   nullable    = false
+  default     = {}
 
   validation {
-    condition     = length(setsubtract(["internet"], keys(var.route_table_ids))) == 0
-    error_message = "Give a value for each route: internet."
+    condition     = length(setsubtract(keys(var.route_table_ids), ["internet"])) == 0
+    error_message = "Each key must name a route: internet."
   }
 }
 

@@ -11,6 +11,8 @@ export interface Input {
   readonly value: Value | undefined;
   /** The spec key that gives the value, for an input that can lack one. */
   readonly key?: string;
+  /** Spec keys for parts of the value that a module's caller may still give, and a stack must have. */
+  readonly lacks?: readonly string[];
   readonly rules?: readonly must.InputRule[];
   /** Set on the variables that every module has, so that callers can treat modules alike. */
   readonly always?: true;
@@ -178,20 +180,18 @@ export function inputsOf(group: Group) {
       always: true,
     },
     dns_zone_ids: {
-      description: "Hosted zone by record.",
+      description: "Hosted zone by record. A record without one is not created.",
       type: "map(string)",
-      value: records.every(({ zoneId }) => zoneId) ? mapOf(records, ({ zoneId }) => zoneId) : undefined,
-      key: "dns.<name>.zoneId",
-      rules: [must.haveKeys("record", namesOf(records))],
+      value: mapOf(records, ({ zoneId }) => zoneId),
+      lacks: records.filter(({ zoneId }) => !zoneId).map(({ name }) => `dns.${name}.zoneId`),
+      rules: [must.haveKeysAmong("record", namesOf(records))],
     },
     route_table_ids: {
-      description: "Route table by route and server.",
+      description: "Route table by route and server. A route without tables is not created.",
       type: "map(map(string))",
-      value: routes.every(({ routeTableIds }) => routeTableIds)
-        ? mapOf(routes, (route) => route.routeTableIds)
-        : undefined,
-      key: "routes.<name>.routeTableIds",
-      rules: [must.haveKeys("route", namesOf(routes))],
+      value: mapOf(routes, ({ routeTableIds }) => routeTableIds),
+      lacks: routes.filter(({ routeTableIds }) => !routeTableIds).map(({ name }) => `routes.${name}.routeTableIds`),
+      rules: [must.haveKeysAmong("route", namesOf(routes))],
     },
     iam_policy_arns: {
       description: "Managed policies for the servers' role.",

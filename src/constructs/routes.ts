@@ -1,5 +1,5 @@
 import { Route } from "@cdktf/provider-aws/lib/route";
-import { at } from "../hcl";
+import { at, oneIfHas } from "../hcl";
 import { labelOf } from "../spec";
 import type { Context } from "./context";
 import { type Identity, interfaceOf } from "./identity";
@@ -8,10 +8,16 @@ export function addRoutes(context: Context, identity: Identity): void {
   const { server } = identity;
   for (const route of context.group.routes.filter(({ servers }) => servers.includes(server.name))) {
     const range = route.destination.includes(":") ? "destinationIpv6CidrBlock" : "destinationCidrBlock";
-    context.of(server).add(Route, labelOf(server.name, route.name), {
-      routeTableId: at(context.input("route_table_ids"), route.name, server.name),
-      [range]: route.destination,
-      networkInterfaceId: interfaceOf(identity, route.interface).id,
-    });
+    const tables = context.input("route_table_ids");
+    context.of(server).add(
+      Route,
+      labelOf(server.name, route.name),
+      {
+        routeTableId: at(tables, route.name, server.name),
+        [range]: route.destination,
+        networkInterfaceId: interfaceOf(identity, route.interface).id,
+      },
+      { count: oneIfHas(tables, route.name) },
+    );
   }
 }

@@ -24,10 +24,10 @@ export class StackHost implements Host {
     this.prefix = `${labelOf(...path)}_`;
   }
 
-  input(_name: string, { value, key }: Input): Value {
-    if (value !== undefined) return lift(value);
+  input(_name: string, { value, key, lacks = [] }: Input): Value {
+    if (value !== undefined && lacks.length === 0) return lift(value);
     throw new UserError(
-      `${this.scope.node.path}: ${key}: A stack has no module variables, so this is required. Add it.`,
+      `${this.scope.node.path}: ${lacks[0] ?? key}: A stack has no module variables, so this is required. Add it.`,
     );
   }
 

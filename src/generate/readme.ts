@@ -8,7 +8,7 @@ const MAX_DEFAULT_LENGTH = 60;
 
 export function readmeOf(group: Group, variables: readonly Variable[], outputs: readonly [string, Output][]): string {
   const { spec, servers, createsFirst, targets } = group;
-  const required = variables.filter(({ value }) => value === undefined);
+  const required = variables.filter(({ value, lacks }) => value === undefined || lacks?.length);
   const examples = examplesOf(group);
   const call = {
     source: `./modules/${spec.name}`,
@@ -24,7 +24,7 @@ export function readmeOf(group: Group, variables: readonly Variable[], outputs: 
     createsFirst,
     maxUnavailable: spec.rollout.maxUnavailable,
     target: targets[0] && { ...targets[0], isInstance: targets[0].type === "instance" },
-    protect: spec.protect,
+    protect: spec.protect || group.interfaces.some(({ protect }) => protect),
     floors: FLOORS,
     usage: printBlocks([
       { type: "module", labels: [spec.name.replace(/^\d/, "group_$&")], body: attributes(call) },

@@ -78,6 +78,7 @@ test("refuses ids that would share addresses", () => {
 
 test("errors name the construct and the prop", () => {
   expect(() => resourcesOf({ amiId: undefined })).toThrow(/^test\/g: amiId: .*required/);
+  expect(() => resourcesOf({ dns: { own: { name: "a.test" } } })).toThrow(/^test\/g: dns.own.zoneId: .*required/);
   expect(() => resourcesOf({ drainSeconds: -1 })).toThrow(/^test\/g: drainSeconds: /);
   expect(() => synthesize((stack) => new Network(stack, "n", { cidr: "10.0.0.0/28", subnets: {} }))).toThrow(
     /^test\/n: network.cidr/,

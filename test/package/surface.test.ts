@@ -41,3 +41,13 @@ test("addresses in a stack", () => {
   );
   expect(addresses.sort().join("\n")).toMatchSnapshot();
 });
+
+test.each(Object.entries(EVERY_FEATURE))("the %s module requires no other variable than the three", (_, spec) => {
+  const blocks = library
+    .renderModule(spec)
+    .get("variables.tf")!
+    .split(/^variable /m)
+    .slice(1);
+  const required = blocks.filter((block) => !/^ {2}default +=/m.test(block)).map((block) => block.split('"')[1]);
+  expect(["ami_id", "subnet_ids", "target_group_arns"]).toEqual(expect.arrayContaining(required));
+});
