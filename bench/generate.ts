@@ -1,12 +1,14 @@
 // berth generate beside cdktf synth --hcl, and how generate and terraform plan grow with the number of servers.
 import { mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { findTool } from "../scripts/tools";
 import { Lab } from "../test/lab";
 import { measure, median, type Usage } from "./usage";
 
 const ROOT = resolve(__dirname, "..");
 const RUNS = 5;
+const BLOCKS_PER_SERVER = 12;
 const folder = mkdtempSync(join(tmpdir(), "berth-bench-"));
 
 function specOf(count: number, mode: string, subnetId = "subnet-1", amiId = "ami-1") {
@@ -39,10 +41,16 @@ async function besideSynth(): Promise<void> {
     join(folder, "cdktf.json"),
     JSON.stringify({ language: "typescript", app: "node app.js", sendCrashReports: "false" }),
   );
+  // cdktf asks Terraform for its version.
+  const env = {
+    ...process.env,
+    PATH: dirname(await findTool("terraform")) + delimiter + process.env.PATH,
+    TF_CLI_CONFIG_FILE: "/dev/null",
+  };
   const [ours, theirs]: [Usage[], Usage[]] = [[], []];
   for (let run = 0; run < RUNS; run++) {
     ours.push(await generate(specOf(3, "autoscaling"), join(folder, "module")));
-    theirs.push(await measure([join(ROOT, "node_modules/.bin/cdktf"), "synth", "--hcl"], folder));
+    theirs.push(await measure([join(ROOT, "node_modules/.bin/cdktf"), "synth", "--hcl"], folder, env));
   }
   if (!readFileSync(join(folder, "cdktf.out/stacks/bench/cdk.tf"), "utf8").includes("aws_autoscaling_group")) {
     throw new Error("cdktf synth wrote no group.");
@@ -53,28 +61,42 @@ async function besideSynth(): Promise<void> {
   console.log(`| \`berth generate\` | ${berth.toFixed(2)} | ${(berth / cdktf).toFixed(2)} |\n`);
 }
 
+/** Terraform's own growth: as many blocks as a server has, which refer to each other and to no provider. */
+function inertModule(servers: number): string {
+  const block = (server: number, index: number): string =>
+    `resource "terraform_data" "s${server}_${index}" { input = ${index ? `terraform_data.s${server}_${index - 1}.id` : "var.name"} }`;
+  const blocks = Array.from({ length: servers * BLOCKS_PER_SERVER }, (_, n) =>
+    block(Math.floor(n / BLOCKS_PER_SERVER), n % BLOCKS_PER_SERVER),
+  );
+  return ['variable "name" { default = "bench" }', ...blocks].join("\n");
+}
+
 async function growth(): Promise<void> {
   const lab = await Lab.start();
   try {
     const { subnetIds, images } = await lab.network();
-    console.log("| | 20 servers | 200 servers | Time | Memory |\n| --- | --- | --- | --- | --- |");
-    for (const mode of ["autoscaling", "instance"]) {
-      const usages: Record<string, Usage[]> = { "berth generate": [], "terraform plan": [] };
-      for (const count of [20, 200]) {
+    const rows = new Map<string, Usage[]>();
+    const note = (row: string, usage: Usage) => rows.set(row, [...(rows.get(row) ?? []), usage]);
+    for (const count of [20, 200]) {
+      for (const mode of ["autoscaling", "instance", "inert"]) {
         const tf = lab.workspace({ "main.tf": 'module "bench" { source = "./bench" }' });
-        usages["berth generate"]!.push(await generate(specOf(count, mode, subnetIds[0], images[0]), tf.path("bench")));
+        if (mode === "inert") tf.write({ "bench/main.tf": inertModule(count) });
+        else
+          note(
+            `\`berth generate\`, ${mode}`,
+            await generate(specOf(count, mode, subnetIds[0], images[0]), tf.path("bench")),
+          );
         await tf.init();
-        usages["terraform plan"]!.push(await measure(["terraform", "plan"], tf.dir, lab.env));
+        note(`\`terraform plan\`, ${mode}`, await measure([lab.tools.terraform, "plan"], tf.dir, lab.env));
       }
-      for (const [command, [small, large]] of Object.entries(usages)) {
-        const shown = [small!, large!].map(
-          ({ seconds, megabytes }) => `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB`,
-        );
-        const ratios = [large!.seconds / small!.seconds, large!.megabytes / small!.megabytes].map(
-          (it) => `${it.toFixed(1)}×`,
-        );
-        console.log(`| ${[`\`${command}\`, ${mode}`, ...shown, ...ratios].join(" | ")} |`);
-      }
+    }
+    console.log("| | 20 servers | 200 servers | Time | Memory |\n| --- | --- | --- | --- | --- |");
+    for (const [row, [small, large]] of rows) {
+      const shown = [small!, large!].map(
+        ({ seconds, megabytes }) => `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB`,
+      );
+      const ratios = [large!.seconds / small!.seconds, large!.megabytes / small!.megabytes];
+      console.log(`| ${[row, ...shown, ...ratios.map((it) => `${it.toFixed(1)}×`)].join(" | ")} |`);
     }
   } finally {
     await lab.stop();

@@ -1,6 +1,6 @@
 import { DataAwsAmi } from "@cdktf/provider-aws/lib/data-aws-ami";
 import { LaunchTemplate, type LaunchTemplateNetworkInterfaces } from "@cdktf/provider-aws/lib/launch-template";
-import { lookup, merge, shortHash, text, type Value } from "../hcl";
+import { hcl, lookup, merge, shortHash, text, type Value } from "../hcl";
 import { labelOf, type Server } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import type { Context } from "./context";
@@ -30,7 +30,10 @@ export function addLaunchTemplate(
       iamInstanceProfile: { name: launch.permissions.profileName },
       networkInterfaces: [eth0Of(context, launch)],
       blockDeviceMappings: [
-        { deviceName: rootDeviceOf(context, server), ebs: { ...rootDiskOf(spec), deleteOnTermination: true } },
+        {
+          deviceName: rootDeviceOf(context, server),
+          ebs: { ...rootDiskOf(spec), encrypted: flag(spec.rootVolume.encrypted), deleteOnTermination: flag(true) },
+        },
       ],
       metadataOptions: metadataOptionsOf(spec),
       monitoring: { enabled: spec.detailedMonitoring },
@@ -92,12 +95,12 @@ function addRevision(context: Context, { identity: { server }, userData, firewal
 
 function eth0Of(context: Context, { identity, firewall }: Launch): Arguments<LaunchTemplateNetworkInterfaces> {
   const pinned = primaryOf(identity);
-  if (pinned) return { deviceIndex: 0, networkInterfaceId: pinned.id, deleteOnTermination: false };
+  if (pinned) return { deviceIndex: 0, networkInterfaceId: pinned.id, deleteOnTermination: flag(false) };
   return {
     deviceIndex: 0,
-    associatePublicIpAddress: context.input("boot_public_ip"),
+    associatePublicIpAddress: flag(context.input("boot_public_ip")),
     securityGroups: firewall.groupIds,
-    deleteOnTermination: true,
+    deleteOnTermination: flag(true),
   };
 }
 
@@ -112,4 +115,9 @@ function rootDeviceOf(context: Context, server: Server): Value {
       })
       .get("root_device_name")
   );
+}
+
+/** A launch template's switches are strings to CDKTF, since they may be unset. An expression suits both. */
+function flag(value: Value): Value {
+  return value === null ? null : hcl`${value}`;
 }
