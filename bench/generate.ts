@@ -8,7 +8,6 @@ import { measure, median, type Usage } from "./usage";
 
 const ROOT = resolve(__dirname, "..");
 const RUNS = 5;
-const BLOCKS_PER_SERVER = 12;
 const folder = mkdtempSync(join(tmpdir(), "berth-bench-"));
 
 function specOf(count: number, mode: string, subnetId = "subnet-1", amiId = "ami-1") {
@@ -61,33 +60,25 @@ async function besideSynth(): Promise<void> {
   console.log(`| \`berth generate\` | ${berth.toFixed(2)} | ${(berth / cdktf).toFixed(2)} |\n`);
 }
 
-/** Terraform's own growth: as many blocks as a server has, which refer to each other and to no provider. */
-function inertModule(servers: number): string {
-  const block = (server: number, index: number): string =>
-    `resource "terraform_data" "s${server}_${index}" { input = ${index ? `terraform_data.s${server}_${index - 1}.id` : "var.name"} }`;
-  const blocks = Array.from({ length: servers * BLOCKS_PER_SERVER }, (_, n) =>
-    block(Math.floor(n / BLOCKS_PER_SERVER), n % BLOCKS_PER_SERVER),
-  );
-  return ['variable "name" { default = "bench" }', ...blocks].join("\n");
-}
-
 async function growth(): Promise<void> {
   const lab = await Lab.start();
   try {
     const { subnetIds, images } = await lab.network();
+    // The lab keeps one provider process for all commands, which hides what starting it costs a user.
+    const usual = { ...lab.env, TF_REATTACH_PROVIDERS: undefined };
     const rows = new Map<string, Usage[]>();
     const note = (row: string, usage: Usage) => rows.set(row, [...(rows.get(row) ?? []), usage]);
     for (const count of [20, 200]) {
-      for (const mode of ["autoscaling", "instance", "inert"]) {
+      for (const mode of ["autoscaling", "instance"]) {
         const tf = lab.workspace({ "main.tf": 'module "bench" { source = "./bench" }' });
-        if (mode === "inert") tf.write({ "bench/main.tf": inertModule(count) });
-        else
-          note(
-            `\`berth generate\`, ${mode}`,
-            await generate(specOf(count, mode, subnetIds[0], images[0]), tf.path("bench")),
-          );
-        await tf.init();
-        note(`\`terraform plan\`, ${mode}`, await measure([lab.tools.terraform, "plan"], tf.dir, lab.env));
+        note(
+          `\`berth generate\`, ${mode}`,
+          await generate(specOf(count, mode, subnetIds[0], images[0]), tf.path("bench")),
+        );
+        for (const [label, env] of Object.entries({ "": usual, ", provider already running": lab.env })) {
+          await measure([lab.tools.terraform, "init"], tf.dir, env);
+          note(`\`terraform plan\`, ${mode}${label}`, await measure([lab.tools.terraform, "plan"], tf.dir, env));
+        }
       }
     }
     console.log("| | 20 servers | 200 servers | Time | Memory |\n| --- | --- | --- | --- | --- |");
