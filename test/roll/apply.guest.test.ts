@@ -113,11 +113,12 @@ test("a server that is already down uses up the budget", async () => {
 
   group.use("v4");
   group.generate({ rollout: { launchTimeoutSeconds: 30 } });
-  const { result, down, span } = await group.apply();
+  const earlier = site.guests.all().length;
+  const { result, down, span } = await group.apply().finally(() => group.generate());
   expect(result.code).toBe(1);
-  expect({ down, launched: group.launched(span) }).toEqual({ down: ["c"], launched: ["a"] });
-  expect(site.guests.all().at(-1)!.console).toContain("down or being replaced: c");
-  group.generate();
+  // So short a hook can expire before the agent has resigned. The group then launches once more, and that one resigns.
+  expect({ down, launched: [...new Set(group.launched(span))] }).toEqual({ down: ["c"], launched: ["a"] });
+  expect(site.guests.all()[earlier]!.console).toContain("down or being replaced: c");
 });
 
 test("berth roll mends that server first, and then rolls the rest", async () => {
