@@ -27,9 +27,13 @@ async function expectWhole(): Promise<void> {
   await server.until(`[[ $(curl -sm 2 $LAB_ECHO) == ${elasticIp()} ]]`);
 }
 
+// moto picks the IPv6 range at random, and may write it with leading zeros.
+const asIpPrintsIt = (address: string) =>
+  address.includes(":") ? new URL(`http://[${address}]`).hostname.slice(1, -1) : address;
+
 async function expectAllAddressesAtStart(): Promise<void> {
   const found = await server.guest.run("cat /run/addresses");
-  for (const address of allAddresses()) expect(found).toContain(` ${address}/`);
+  for (const address of allAddresses()) expect(found).toContain(` ${asIpPrintsIt(address)}/`);
 }
 
 test("the server that Terraform launched answers on every address, and calls out by the Elastic IP", async () => {
