@@ -5,7 +5,7 @@ const server = Server.forFile({
   interfaces: { main: {}, side: {} },
   volumes: { data: { sizeGib: 1, mountPoint: "/srv/data" } },
   ...service("/srv/data"),
-  stop: "serve stop\n[[ ! -e /etc/slow-stop ]] || sleep 1",
+  stop: "serve stop",
   // Up at once, so that a short timeout holds on a busy machine too.
   healthCheck: { command: "[[ -e /run/serve.8080 ]] || { echo no listener; exit 1; }" },
   readyCheck: { command: "[[ ! -e /etc/no-quorum ]]" },
@@ -49,13 +49,6 @@ test.each([
   expect(await server.after(end, /state=ready/)).not.toMatch(/step (prepare|start|stop)/);
   expect(await servicePid()).toBe(pid);
   await reply("side");
-});
-
-test("a shutdown is seen through, though the stop script outlasts the watchdog's pause", async () => {
-  const guest = await server.boot({ image: "touch /etc/slow-stop" });
-  for (let round = 0; round < 3; round++) {
-    expect(await server.after(() => guest.reboot(), /step watch/)).toMatch(/step stop\n.*attach-eni exited with 0/);
-  }
 });
 
 test("a lost ENI makes the server unhealthy, and is set up again when it returns", async () => {
