@@ -5,9 +5,9 @@
 import { existsSync } from "node:fs";
 import type { Call } from "../test/lab";
 import type { Guest } from "../test/lab/guest";
-import { Rig } from "../test/takeover/rig";
-import type { Server } from "../test/takeover/server";
-import { PORT, PROXY } from "../test/takeover/specs";
+import { Rig } from "../test/agent/takeover/rig";
+import type { Server } from "../test/agent/takeover/server";
+import { PORT, PROXY } from "../test/agent/takeover/specs";
 
 const RUNS = 5;
 const TARGET_RATIO = 0.25;

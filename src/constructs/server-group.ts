@@ -8,7 +8,7 @@ import type { NetworkInterface } from "@cdktf/provider-aws/lib/network-interface
 import type { SecurityGroup } from "@cdktf/provider-aws/lib/security-group";
 import type { TerraformProvider } from "cdktf";
 import { Construct } from "constructs";
-import { userDataRules } from "../boot";
+import { userDataRules } from "../agent";
 import { entriesOf, type ValueMap } from "../hcl";
 import { labelOf, parseSpec, type Spec } from "../spec";
 import { Context } from "./context";

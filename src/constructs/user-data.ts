@@ -1,4 +1,4 @@
-import { agentOf, MAX_USER_DATA_BYTES, MIME_BOUNDARY, PADDING, travelsAsText } from "../boot";
+import { agentOf, MAX_USER_DATA_BYTES, MIME_BOUNDARY, PADDING, travelsAsText } from "../agent";
 import { call, concat, type Expression, hcl, joinText, lookup, merge, type Text, text, type Value } from "../hcl";
 import { labelOf } from "../spec";
 import type { Condition } from "./builder";

@@ -1,4 +1,4 @@
-import { agentOf } from "../boot";
+import { agentOf } from "../agent";
 import { UserError } from "../errors";
 import { type Group, own, type Server, subnetNameOf } from "../spec";
 import { hashOf, type Manifest } from "./manifest";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { userDataRules } from "../boot";
+import { userDataRules } from "../agent";
 import { UserError } from "../errors";
 import { Folder } from "../folder";
 import { type Group, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";

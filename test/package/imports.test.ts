@@ -4,9 +4,10 @@ import { contentsOf, ROOT } from "../support";
 
 /** The folders of src, lowest first. Each imports only from those before it; see docs/code-map.md. */
 const LAYERS = [
+  "protocol",
   "hcl",
   "spec",
-  "boot",
+  "agent",
   "constructs",
   "generate",
   "init",

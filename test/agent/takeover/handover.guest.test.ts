@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "@jest/globals";
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
-import { publicIpOf, type Target } from "../lab";
+import { publicIpOf, type Target } from "../../lab";
 import { Rig } from "./rig";
 import type { Server } from "./server";
 import { DATA, PORT, PROXY, STORE } from "./specs";

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll } from "@jest/globals";
-import { generateModule, type Spec } from "../../src";
-import type { Lab, Network, NetworkInterface, Params, Volume, Workspace } from "../lab";
-import { startGuestLab, type Guest, type GuestFaults, type Guests } from "../lab/guest";
+import { generateModule, type Spec } from "../../../src";
+import type { Lab, Network, NetworkInterface, Params, Volume, Workspace } from "../../lab";
+import { startGuestLab, type Guest, type GuestFaults, type Guests } from "../../lab/guest";
 
 /** A web server that shows the files of a directory. */
 export const service = (directory = "/") => ({

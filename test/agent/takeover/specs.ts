@@ -1,4 +1,4 @@
-import type { Spec } from "../../src";
+import type { Spec } from "../../../src";
 
 export const PORT = 8080;
 export const DATA = "/var/lib/data";

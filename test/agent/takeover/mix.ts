@@ -1,6 +1,6 @@
 import fc from "fast-check";
-import type { Call, Fault } from "../lab";
-import type { Guest } from "../lab/guest";
+import type { Call, Fault } from "../../lab";
+import type { Guest } from "../../lab/guest";
 import { KILL_POINTS, killAt } from "./kill";
 import type { Rig } from "./rig";
 import type { Launch, Server } from "./server";

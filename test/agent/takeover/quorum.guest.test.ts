@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "@jest/globals";
-import type { Span } from "../lab";
+import type { Span } from "../../lab";
 import { Rig } from "./rig";
 import type { Server } from "./server";
 import { DATA, PORT, SERVICE } from "./specs";

@@ -1,6 +1,6 @@
-import { generateModule, type Spec } from "../../src";
-import type { Fault, Lab, LabOptions, Network, Workspace } from "../lab";
-import { type Guest, type Guests, startGuestLab } from "../lab/guest";
+import { generateModule, type Spec } from "../../../src";
+import type { Fault, Lab, LabOptions, Network, Workspace } from "../../lab";
+import { type Guest, type Guests, startGuestLab } from "../../lab/guest";
 import { Permissions } from "./permissions";
 import { Promises } from "./promises";
 import { Server } from "./server";

@@ -1,6 +1,6 @@
 import { expect, test } from "@jest/globals";
-import { publicIpOf, type NetworkInterface } from "../lab";
-import { spellOut } from "../lab/guest/metadata";
+import { publicIpOf, type NetworkInterface } from "../../lab";
+import { spellOut } from "../../lab/guest/metadata";
 import { Server, service } from "./server";
 
 const server = Server.forFile({

@@ -1,5 +1,5 @@
-import type { Call, Group, Instance, Lab } from "../lab";
-import type { Guests } from "../lab/guest";
+import type { Call, Group, Instance, Lab } from "../../lab";
+import type { Guests } from "../../lab/guest";
 import { observe } from "./observe";
 import { DATA, PORT } from "./specs";
 

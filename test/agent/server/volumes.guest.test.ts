@@ -1,5 +1,5 @@
 import { beforeEach, expect, test } from "@jest/globals";
-import { run } from "../lab/guest/shell";
+import { run } from "../../lab/guest/shell";
 import { Server, service } from "./server";
 
 const server = Server.forFile({

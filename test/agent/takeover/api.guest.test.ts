@@ -12,7 +12,7 @@ import { join } from "node:path";
 
 const KEYS = { AccessKeyId: "ASIAEXAMPLE", SecretAccessKey: "sEcReT/kEy+1", Token: "sEsSiOn/tOkEn+1==" };
 const PIECES = ["base.sh", "links.sh", "aws.sh", "fleet.sh"].map((file) =>
-  join(__dirname, "../../templates/agent", file),
+  join(__dirname, "../../../templates/agent", file),
 );
 
 interface Request {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { Group, Member, NetworkInterface, Tags, Volume } from "../lab";
-import type { Guest, GuestFaults } from "../lab/guest";
+import type { Group, Member, NetworkInterface, Tags, Volume } from "../../lab";
+import type { Guest, GuestFaults } from "../../lab/guest";
 import type { Rig } from "./rig";
 import { DATA, LAUNCH_SECONDS, PORT } from "./specs";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "@jest/globals";
 import { execFileSync } from "node:child_process";
-import { compactAgent } from "../../src/boot/compact";
+import { compactAgent } from "../../../src/agent/compact";
 
 const bash = (script: string) => execFileSync("bash", ["-euc", `SERVER=a\n${script}`], { encoding: "utf8" });
 

@@ -1,4 +1,4 @@
-import { type Group, type NetworkInterface, publicIpOf } from "../lab";
+import { type Group, type NetworkInterface, publicIpOf } from "../../lab";
 import type { Rig } from "./rig";
 import { PORT } from "./specs";
 

@@ -1,4 +1,4 @@
-import type { Call, Fault, Lab } from "../lab";
+import type { Call, Fault, Lab } from "../../lab";
 
 /** Shows each such call to `see` before it takes effect, by way of a fault that never hits. */
 export function observe(lab: Lab, calls: Pick<Fault, "action" | "caller">, see: (call: Call) => unknown): void {

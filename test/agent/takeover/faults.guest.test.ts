@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Fault, Span } from "../lab";
-import type { Guest } from "../lab/guest";
+import type { Fault, Span } from "../../lab";
+import type { Guest } from "../../lab/guest";
 import { KILL_POINTS, killAt } from "./kill";
 import { Rig } from "./rig";
 import type { Server } from "./server";

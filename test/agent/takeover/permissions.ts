@@ -1,4 +1,4 @@
-import type { Call, Lab, Params, Tags } from "../lab";
+import type { Call, Lab, Params, Tags } from "../../lab";
 import { isAllowed, type Question } from "./iam";
 import { observe } from "./observe";
 

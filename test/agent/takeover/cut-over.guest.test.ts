@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "@jest/globals";
-import { type NetworkInterface, publicIpOf } from "../lab";
+import { type NetworkInterface, publicIpOf } from "../../lab";
 import { OldFleet } from "./old-fleet";
 import { Rig } from "./rig";
 import { PORT, SERVICE } from "./specs";
