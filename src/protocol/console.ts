@@ -1,0 +1,13 @@
+/** `healthy` has passed the local health check; `ready` has passed the cluster's ready check too. */
+export const AGENT_STATES = ["starting", "healthy", "ready", "unhealthy", "failed"] as const;
+
+export type AgentState = (typeof AGENT_STATES)[number];
+
+/** What the agent writes to the console, where the command reads it: `<UTC time> berth: state=ready`. */
+export const CONSOLE = {
+  prefix: "berth:",
+  /** Followed by an `AgentState`. */
+  state: "state=",
+  /** Starts the line that says why the agent gave up. */
+  failure: "FAILED",
+} as const;

@@ -1,0 +1,4 @@
+// What the module, the agent and the commands agree on. This layer imports from no other.
+export * from "./console";
+export * from "./hooks";
+export * from "./tags";

@@ -1,0 +1,46 @@
+/** Users may not set a tag that starts with this. */
+export const TAG_PREFIX = "berth:";
+
+/** Tags that change while a group runs. They are the only ones that an agent may write. */
+export const STATE_TAG_PREFIX = `${TAG_PREFIX}state:` as const;
+
+/** Followed by a target's name. */
+export const TARGET_TAG_PREFIX = `${TAG_PREFIX}target:` as const;
+
+/** The tags by which a running group describes itself. Running servers hold them, so none may change its meaning. */
+export const TAG = {
+  group: "berth:group",
+  server: "berth:server",
+  /** The name of a pinned interface, also on its Elastic IP. */
+  interface: "berth:interface",
+  deviceIndex: "berth:device-index",
+  /** On the interface whose address the other servers know this one by. */
+  peer: "berth:peer",
+  /** On an interface that is meant to have an Elastic IP. */
+  public: "berth:public",
+  /** The name of a data volume. */
+  volume: "berth:volume",
+  /** Picks the volumes of a snapshot schedule. */
+  snapshots: "berth:snapshots",
+  retired: "berth:retired",
+
+  // On an Auto Scaling group. The agent reads the rollout's settings from here, so changing them replaces no server.
+  revision: "berth:revision",
+  maxUnavailable: "berth:max-unavailable",
+  rollback: "berth:rollback",
+  takeOverFrom: "berth:take-over-from",
+
+  /** The agent's: one of this Auto Scaling group's instances has passed its checks. */
+  proven: "berth:state:proven",
+  /** The agent's: the instance named here is about to take its predecessor down. */
+  claim: "berth:state:claim",
+  /** On an instance that a roll has yet to recycle. */
+  recycle: "berth:state:recycle",
+  /** A roll is about to terminate this Auto Scaling group's instance. Until this epoch second, the server counts as down. */
+  lock: "berth:state:lock",
+  /** A roll relaunched this Auto Scaling group; the agent reads this time in place of the group's creation time. */
+  revived: "berth:state:revived",
+
+  /** AWS's own. */
+  autoScalingGroup: "aws:autoscaling:groupName",
+} as const;
