@@ -1,5 +1,6 @@
 import { tagsOf } from "../aws/listing";
 import { UserError } from "../errors";
+import { TAG } from "../protocol";
 import { diskSettingsOf } from "./disks";
 import { type FoundInstance, pinnableInterfaces, pinnableVolumes } from "./found";
 
@@ -42,7 +43,7 @@ function refusalOf(found: FoundInstance): string | undefined {
   const { id, instance, interfaces, volumes, root, autoScalingGroup: group } = found;
   // A server that waits to be taken over has Berth's tags on its parts only.
   const tags = [instance.Tags, ...interfaces.map(({ eni }) => eni.TagSet), ...volumes.map(({ volume }) => volume.Tags)];
-  const owner = tags.map((list) => tagsOf(list)["berth:group"]).find(Boolean);
+  const owner = tags.map((list) => tagsOf(list)[TAG.group]).find(Boolean);
   if (owner) return `${id} already belongs to the Berth group ${owner}. Leave it out.`;
   if (!root) return `${id} has no EBS root disk, and a server must be able to stop. Leave it out.`;
   if (group && Math.max(group.DesiredCapacity ?? 0, group.Instances?.length ?? 0) > 1) {

@@ -6,6 +6,7 @@ import {
 } from "@aws-sdk/client-ec2";
 import { type Aws, chunks, collect } from "../aws";
 import { UserError } from "../errors";
+import { TAG } from "../protocol";
 import { GROUP_NAME } from "../spec/fields";
 
 /** Which instances the command line names. */
@@ -60,7 +61,7 @@ export async function selectInstances({ ec2, region }: Aws, { ids, filters }: Se
 
 /** Groups of one name would find each other's servers by their tags. */
 export async function requireFreeName({ ec2, region }: Aws, name: string): Promise<void> {
-  const Filters = [{ Name: "tag:berth:group", Values: [name] }];
+  const Filters = [{ Name: `tag:${TAG.group}`, Values: [name] }];
   const pages = paginateDescribeNetworkInterfaces({ client: ec2 }, { Filters });
   if ((await collect(pages, (page) => page.NetworkInterfaces)).length > 0) {
     throw new UserError(`A Berth group named ${name} already exists in ${region}. Choose another --name.`);

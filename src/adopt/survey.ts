@@ -18,6 +18,7 @@ import {
 import { GetInstanceProfileCommand, IAMClient } from "@aws-sdk/client-iam";
 import { type Aws, collect, ignoring, mapGently, tagsOf } from "../aws";
 import { explain } from "../aws/errors";
+import { TAG } from "../protocol";
 import type { FoundInstance, FoundInterface, FoundRoute, Registration } from "./found";
 
 /** Reads what the instances hold, and what points at them. It makes only Describe and Get calls. */
@@ -93,7 +94,7 @@ async function attributesOf({ ec2 }: Aws, InstanceId: string): Promise<Pick<Foun
 }
 
 async function autoScalingGroupOf(aws: Aws, { Tags }: Instance): Promise<FoundInstance["autoScalingGroup"]> {
-  const name = tagsOf(Tags)["aws:autoscaling:groupName"];
+  const name = tagsOf(Tags)[TAG.autoScalingGroup];
   if (!name) return undefined;
   const reply = await aws.autoScaling.send(new DescribeAutoScalingGroupsCommand({ AutoScalingGroupNames: [name] }));
   return reply.AutoScalingGroups?.[0];

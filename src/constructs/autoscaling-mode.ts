@@ -1,6 +1,7 @@
 import { AutoscalingGroup, type AutoscalingGroupConfig } from "@cdktf/provider-aws/lib/autoscaling-group";
 import { AutoscalingGroupTagA } from "@cdktf/provider-aws/lib/autoscaling-group-tag";
 import { choose, hcl, type Text, text, type Value } from "../hcl";
+import { HOOK, TAG } from "../protocol";
 import { labelOf, own, type Server } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import type { Context } from "./context";
@@ -81,13 +82,13 @@ function hooksOf({
   group: { spec, targets, volumes },
 }: Context): Arguments<AutoscalingGroupConfig>["initialLifecycleHook"] {
   const launch = {
-    name: "berth-launch",
+    name: HOOK.launch,
     lifecycleTransition: "autoscaling:EC2_INSTANCE_LAUNCHING",
     heartbeatTimeout: spec.rollout.launchTimeoutSeconds,
     defaultResult: "ABANDON",
   };
   const terminate = {
-    name: "berth-terminate",
+    name: HOOK.terminate,
     lifecycleTransition: "autoscaling:EC2_INSTANCE_TERMINATING",
     heartbeatTimeout: (targets.length > 0 ? spec.drainSeconds : 0) + SLACK_SECONDS,
     defaultResult: "CONTINUE",
@@ -99,9 +100,9 @@ function hooksOf({
 function tagsOf(context: Context, server: Server, revision: Value): Value {
   const { rollout, takeOverFrom } = context.group.spec;
   return context.tagsOf(server, undefined, {
-    "berth:revision": revision,
-    "berth:max-unavailable": choose(context.input("allow_all_at_once"), "all", String(rollout.maxUnavailable)),
-    "berth:rollback": String(rollout.rollback),
-    "berth:take-over-from": own(takeOverFrom, server.name)?.join(" "),
+    [TAG.revision]: revision,
+    [TAG.maxUnavailable]: choose(context.input("allow_all_at_once"), "all", String(rollout.maxUnavailable)),
+    [TAG.rollback]: String(rollout.rollback),
+    [TAG.takeOverFrom]: own(takeOverFrom, server.name)?.join(" "),
   });
 }

@@ -1,6 +1,7 @@
 import { DataAwsPartition } from "@cdktf/provider-aws/lib/data-aws-partition";
 import { DataAwsRegion } from "@cdktf/provider-aws/lib/data-aws-region";
 import { type Expression, hcl, merge, type Text, text, type Value, type ValueMap } from "../hcl";
+import { TAG } from "../protocol";
 import type { Group, Server } from "../spec";
 import { Builder } from "./builder";
 import type { Host } from "./host";
@@ -47,7 +48,7 @@ export class Context {
   }
 
   get tags(): Value {
-    return this.once("tags", () => this.main.local("tags", merge(this.input("tags"), { "berth:group": this.name })));
+    return this.once("tags", () => this.main.local("tags", merge(this.input("tags"), { [TAG.group]: this.name })));
   }
 
   /** For services that refuse some characters that EC2 allows in a tag. */
@@ -65,6 +66,6 @@ export class Context {
   /** The tags of a server, or of its part with this name. A `Name` among the user's tags wins. */
   tagsOf(server: Server, part?: string, further: ValueMap = {}): Value {
     const Name = text`${this.name}-${server.name}${part ? `-${part}` : ""}`;
-    return merge({ Name }, this.tags, { "berth:server": server.name, ...further });
+    return merge({ Name }, this.tags, { [TAG.server]: server.name, ...further });
   }
 }

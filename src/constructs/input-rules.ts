@@ -1,4 +1,5 @@
 import { type Expression, hcl, type Value } from "../hcl";
+import { RESERVED_TAG, RESERVED_TAGS_NOTE } from "../protocol";
 import { GROUP_NAME, VARIABLE_NAME } from "../spec/fields";
 
 /** A `validation` block of a variable. Several of these keep a caller's value from becoming shell code. */
@@ -22,8 +23,8 @@ export const beImage: InputRule = {
 };
 
 export const beTags: InputRule = {
-  condition: (tags) => hcl`!anytrue([for key in keys(${tags}) : ${matches(hcl`lower(key)`, /^(aws|berth):/)}])`,
-  message: "Use other keys: aws: and berth: are reserved.",
+  condition: (tags) => hcl`!anytrue([for key in keys(${tags}) : ${matches(hcl`lower(key)`, RESERVED_TAG)}])`,
+  message: `Use other keys: ${RESERVED_TAGS_NOTE}.`,
 };
 
 export const beArns: InputRule = {

@@ -5,6 +5,7 @@ import { Eip } from "@cdktf/provider-aws/lib/eip";
 import { EipAssociation } from "@cdktf/provider-aws/lib/eip-association";
 import { NetworkInterface, type NetworkInterfaceConfig } from "@cdktf/provider-aws/lib/network-interface";
 import { at, call, concat, type Expression, hcl, lookup, merge, type Value, type ValueMap } from "../hcl";
+import { TAG } from "../protocol";
 import { type Interface, labelOf, own, type Server } from "../spec";
 import type { Arguments, Builder, Ref } from "./builder";
 import type { Context } from "./context";
@@ -90,11 +91,11 @@ function identityTags(context: Context, server: Server, part: Interface): ValueM
   const registers = spec.mode === "autoscaling" && !server.retired;
   const flag = (isSet: boolean): string | undefined => (isSet ? "true" : undefined);
   return {
-    "berth:interface": part.name,
-    "berth:device-index": String(part.deviceIndex),
-    "berth:peer": flag(part === interfaces[0]),
-    "berth:public": flag(part.elasticIp),
-    "berth:retired": flag(server.retired),
+    [TAG.interface]: part.name,
+    [TAG.deviceIndex]: String(part.deviceIndex),
+    [TAG.peer]: flag(part === interfaces[0]),
+    [TAG.public]: flag(part.elasticIp),
+    [TAG.retired]: flag(server.retired),
     ...targetTags(context, registers ? targets.filter((target) => target.interface === part.name) : []),
   };
 }
@@ -104,7 +105,7 @@ function addElasticIp(context: Context, server: Server, part: Interface, eni: Re
   const label = labelOf(server.name, part.name);
   const key = `${server.name}/${part.name}`;
   const { ids, given } = givenAddresses(context);
-  const tags = { ...own(server.interfaces, part.name)?.elasticIpTags, "berth:interface": part.name };
+  const tags = { ...own(server.interfaces, part.name)?.elasticIpTags, [TAG.interface]: part.name };
 
   const elasticIp = build.add(
     Eip,
@@ -147,7 +148,7 @@ function referTo(context: Context, server: Server, part: Interface): PinnedInter
   return {
     part,
     tags: tagExisting(context, build, label, id, {
-      "berth:server": server.name,
+      [TAG.server]: server.name,
       ...identityTags(context, server, part),
     }),
     id: hcl`${id}`,
@@ -164,6 +165,6 @@ export function tagExisting(context: Context, build: Builder, label: string, id:
     Ec2Tag,
     label,
     { resourceId: id, key: hcl`each.key`, value: hcl`each.value` },
-    { forEach: merge({ "berth:group": context.name }, tags) },
+    { forEach: merge({ [TAG.group]: context.name }, tags) },
   );
 }

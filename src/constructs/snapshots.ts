@@ -1,6 +1,7 @@
 import { DlmLifecyclePolicy } from "@cdktf/provider-aws/lib/dlm-lifecycle-policy";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
 import { hcl, text, type ValueMap } from "../hcl";
+import { TAG } from "../protocol";
 import { labelOf, type Volume } from "../spec";
 import type { Builder, Ref } from "./builder";
 import type { Context } from "./context";
@@ -8,7 +9,7 @@ import { addServiceRole, policyOf } from "./iam";
 
 /** The tag by which a schedule finds this volume of every server. */
 export function snapshotTag(context: Context, { name, snapshots }: Volume): ValueMap {
-  return snapshots ? { "berth:snapshots": text`${context.name}/${name}` } : {};
+  return snapshots ? { [TAG.snapshots]: text`${context.name}/${name}` } : {};
 }
 
 export function addSnapshotSchedules(context: Context): void {
@@ -44,7 +45,7 @@ function addSnapshotRole(context: Context, build: Builder): { role: Ref; policy:
   const role = addServiceRole(context, build, "snapshots", "dlm");
   const volumes = text`arn:${context.partition}:ec2:*:*:volume/*`;
   const snapshots = text`arn:${context.partition}:ec2:*::snapshot/*`;
-  const Condition = { StringEquals: { "aws:ResourceTag/berth:group": context.name } };
+  const Condition = { StringEquals: { [`aws:ResourceTag/${TAG.group}`]: context.name } };
   const statements = [
     {
       Effect: "Allow",

@@ -1,4 +1,5 @@
-import { at, type Text, text, type ValueMap } from "../hcl";
+import { at, joinText, type Text, type ValueMap } from "../hcl";
+import { targetTag } from "../protocol";
 import type { Target } from "../spec";
 import type { Context } from "./context";
 
@@ -9,9 +10,6 @@ export function targetGroupOf(context: Context, { name }: Target): Text {
 /** Tells `berth status`, and a departing server, which registrations are meant to be there. */
 export function targetTags(context: Context, targets: readonly Target[]): ValueMap {
   return Object.fromEntries(
-    targets.map((target) => [
-      `berth:target:${target.name}`,
-      text`${targetGroupOf(context, target)} ${target.port} ${target.type}`,
-    ]),
+    targets.map((target) => targetTag({ ...target, arn: targetGroupOf(context, target) }, joinText)),
   );
 }

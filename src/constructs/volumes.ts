@@ -1,5 +1,6 @@
 import { EbsVolume } from "@cdktf/provider-aws/lib/ebs-volume";
 import { at, type Expression, hcl, lookup, text, type ValueMap } from "../hcl";
+import { TAG } from "../protocol";
 import { labelOf, own, type Server, type Volume } from "../spec";
 import type { Options, Ref } from "./builder";
 import type { Context } from "./context";
@@ -21,13 +22,13 @@ export function addVolume(context: Context, server: Server, part: Volume): Pinne
   const build = context.of(server);
   const label = labelOf(server.name, part.name);
   const tags: ValueMap = {
-    "berth:volume": part.name,
-    "berth:retired": server.retired ? "true" : undefined,
+    [TAG.volume]: part.name,
+    [TAG.retired]: server.retired ? "true" : undefined,
     ...snapshotTag(context, part),
   };
   if (own(server.volumes, part.name)?.id) {
     const id = at(context.input("volume_ids"), server.name, part.name);
-    const allTags = { "berth:server": server.name, ...tags };
+    const allTags = { [TAG.server]: server.name, ...tags };
     return { part, id: hcl`${id}`, tags: tagExisting(context, build, `${label}_volume`, id, allTags) };
   }
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { UserError } from "../errors";
+import { TAG } from "../protocol";
 
 export const HOW_TO_PULL = "Give --state the output of `terraform state pull`, run in cdktf.out/stacks/<stack>.";
 
@@ -63,5 +64,5 @@ function groupsIn(state: unknown): DeployedGroup[] {
 }
 
 export function groupTagOf({ instances }: StateResource): string | undefined {
-  return (instances[0]?.attributes.tags as Record<string, string> | null | undefined)?.["berth:group"];
+  return (instances[0]?.attributes.tags as Record<string, string> | null | undefined)?.[TAG.group];
 }

@@ -2,3 +2,4 @@
 export * from "./console";
 export * from "./hooks";
 export * from "./tags";
+export * from "./targets";

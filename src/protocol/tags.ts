@@ -1,6 +1,10 @@
 /** Users may not set a tag that starts with this. */
 export const TAG_PREFIX = "berth:";
 
+/** Matches a key, in lower case, that a user may not set. */
+export const RESERVED_TAG = /^(aws|berth):/;
+export const RESERVED_TAGS_NOTE = `aws: and ${TAG_PREFIX} are reserved`;
+
 /** Tags that change while a group runs. They are the only ones that an agent may write. */
 export const STATE_TAG_PREFIX = `${TAG_PREFIX}state:` as const;
 

@@ -1,13 +1,7 @@
 import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import { ignoring } from "../aws";
-import {
-  type AutoScalingGroupStatus,
-  instancesOf,
-  type InstanceStatus,
-  isLeaving,
-  type ServerStatus,
-  TAG,
-} from "../status";
+import { TAG } from "../protocol";
+import { type AutoScalingGroupStatus, instancesOf, type InstanceStatus, isLeaving, type ServerStatus } from "../status";
 import { changes } from "../terraform";
 import { Halt } from "./halt";
 import type { Session } from "./session";

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Aws } from "../aws";
+import { CONSOLE } from "../protocol";
 import { type GroupStatus, type Health, instancesOf, readConsole, readStatus, type ServerStatus } from "../status";
 import {
   changes,
@@ -129,7 +130,7 @@ export class Session {
     const lines = (await readConsole(this.aws, instanceId)).split("\n").filter((line) => line.trim());
     if (lines.length === 0) return new Halt(`${message}\nThe console of ${instanceId} is empty. Does its image boot?`);
     // A shutdown prints pages, which would push the agent's verdict out of sight.
-    const verdict = lines.findLastIndex((line) => line.includes("berth: FAILED"));
+    const verdict = lines.findLastIndex((line) => line.includes(`${CONSOLE.prefix} ${CONSOLE.failure}`));
     const last = lines.slice(0, verdict < 0 ? undefined : verdict + 1).slice(-CONSOLE_LINES);
     return new Halt([message, `From the console of ${instanceId}:`, ...last.map((line) => `  | ${line}`)].join("\n"));
   }

@@ -1,5 +1,6 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { z } from "zod";
+import { RESERVED_TAG, RESERVED_TAGS_NOTE } from "../protocol";
 import { isToken } from "../tokens";
 
 /** A string that passes a test, or a token. `expected` completes the sentence "Use …". */
@@ -63,7 +64,7 @@ export const text = checked(
 const tagKey = text
   .min(1, "A tag needs a key.")
   .max(128, "Use a key of at most 128 characters.")
-  .refine((key) => !/^(aws|berth):/i.test(key), "Use another key: aws: and berth: are reserved.");
+  .refine((key) => !RESERVED_TAG.test(key.toLowerCase()), `Use another key: ${RESERVED_TAGS_NOTE}.`);
 
 export const tags = z.record(tagKey, text.max(256, "Use a value of at most 256 characters."));
 

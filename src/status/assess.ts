@@ -1,10 +1,10 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import type { Instance, NetworkInterface, Volume } from "@aws-sdk/client-ec2";
 import { type Tags, tagsOf } from "../aws";
+import { registrationsOf, TAG } from "../protocol";
 import { judge } from "./health";
 import type { Inventory } from "./inventory";
 import type * as model from "./model";
-import { registrationsOf, TAG } from "./tags";
 
 export interface Clock {
   readonly now: number;
@@ -157,8 +157,8 @@ function describeTargets(
   instance: model.InstanceStatus | null,
   inventory: Inventory,
 ): model.TargetStatus[] {
-  return registrationsOf(tags).map(({ name, arn, port, byInstance }) => {
-    const ids = byInstance ? [instance?.id] : enis.map((eni) => eni.PrivateIpAddress);
+  return registrationsOf(tags).map(({ name, arn, port, type }) => {
+    const ids = type === "instance" ? [instance?.id] : enis.map((eni) => eni.PrivateIpAddress);
     const found = inventory.targets.get(arn)?.find(({ Target }) => ids.includes(Target?.Id) && Target?.Port === port);
     const registered = found?.TargetHealth?.Reason !== "Target.NotRegistered";
     return { name, arn, state: (registered && found?.TargetHealth?.State) || "unregistered" };

@@ -1,11 +1,13 @@
 import { stripVTControlCharacters } from "node:util";
 import { GetConsoleOutputCommand } from "@aws-sdk/client-ec2";
 import { type Aws, ignoring } from "../aws";
+import { AGENT_STATES, type AgentState, CONSOLE } from "../protocol";
 
-/** `healthy` has passed the local health check; `ready` has passed the cluster's ready check too. */
-export type AgentState = "starting" | "healthy" | "ready" | "unhealthy" | "failed";
-
-const STATE_LINE = /(\d{4}-\d\d-\d\dT[\d:]{8}Z).*berth.*\bstate=(starting|healthy|ready|unhealthy|failed)\b/g;
+const TIME = String.raw`\d{4}-\d\d-\d\dT[\d:]{8}Z`;
+const STATE_LINE = new RegExp(
+  String.raw`(${TIME}).*${CONSOLE.prefix}.*\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b`,
+  "g",
+);
 
 /** The console as plain text; empty while EC2 has none. */
 export async function readConsole(aws: Aws, InstanceId: string): Promise<string> {

@@ -9,7 +9,6 @@ export { instancesOf, isLeaving } from "./assess";
 export { readConsole } from "./console";
 export type * from "./model";
 export { align, formatGroup } from "./table";
-export { TAG } from "./tags";
 
 /** From AWS alone: needs neither Terraform nor its state. */
 export async function readStatus(aws: Aws, scope: Scope, launchTimeoutSeconds = 900): Promise<GroupStatus[]> {

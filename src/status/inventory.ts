@@ -2,8 +2,8 @@ import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import * as ec2 from "@aws-sdk/client-ec2";
 import { DescribeTargetHealthCommand, type TargetHealthDescription } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { type Aws, chunks, collect, ignoring, mapGently, type Tags, tagsOf } from "../aws";
-import { type AgentState, agentStateIn, readConsole } from "./console";
-import { registrationsOf, TAG } from "./tags";
+import { type AgentState, registrationsOf, TAG } from "../protocol";
+import { agentStateIn, readConsole } from "./console";
 
 /** What AWS says of the things that carry Berth's tags. */
 export interface Inventory {

@@ -1,4 +1,4 @@
-import type { AgentState } from "./console";
+import type { AgentState } from "../protocol";
 
 /** What `berth status --json` prints, for each group. */
 export interface GroupStatus {

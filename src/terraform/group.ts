@@ -1,4 +1,5 @@
 import { UserError } from "../errors";
+import { TAG } from "../protocol";
 import { changes, creates, deletes, type PlanJson, type ResourceChange, resourcesOf } from "./plan";
 import type { Diagnostic, PlanRequest, Terraform } from "./terraform";
 
@@ -74,7 +75,7 @@ export class PlannedGroup {
       this.serverByLabel.set(prefixOf(rollout) + label, server);
     }
     for (const resource of this.resources) {
-      const server = tagOf(resource, "berth:server");
+      const server = tagOf(resource, TAG.server);
       if (server !== undefined) this.serverByLabel.set(resource.name, server);
     }
     for (const resource of this.resources) {
@@ -159,7 +160,7 @@ export class PlannedGroup {
 
     // In a CDKTF stack the group shares a module with its neighbours.
     if (!resource.name.startsWith(prefix)) return false;
-    const group = tagOf(resource, "berth:group");
+    const group = tagOf(resource, TAG.group);
     if (group !== undefined) return group === this.name;
     return UNTAGGED.test(resource.type) && !this.longerPrefixes.some((other) => resource.name.startsWith(other));
   }

@@ -2,7 +2,7 @@ import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import type { Instance, InstanceStateName } from "@aws-sdk/client-ec2";
 import type { TargetHealthStateEnum } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { assess } from "../../src/status/assess";
-import type { AgentState } from "../../src/status/console";
+import type { AgentState } from "../../src/protocol";
 import type { Inventory } from "../../src/status/inventory";
 import type { GroupStatus } from "../../src/status/model";
 

@@ -1,4 +1,5 @@
 // Terraform has no notion of a group of servers, so it is read from what they share.
+import { TAG } from "../../protocol";
 import { indexBy } from "../collections";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
@@ -27,7 +28,7 @@ export function groupsOf(plan: Plan, servers: readonly Resource[]): Resource[][]
 }
 
 function bondsOf(plan: Plan, server: Resource): string[] {
-  const berth = tagOf(server, "berth:group");
+  const berth = tagOf(server, TAG.group);
   if (berth !== undefined) return [`berth ${berth}`];
 
   const registrations = [server.was("id"), server.was("private_ip")].flatMap((target) =>

@@ -1,3 +1,4 @@
+import { TAG } from "../../protocol";
 import { indexBy, once } from "../collections";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
@@ -50,5 +51,5 @@ const CLUES: readonly Clue[] = [
   (it, moment) => it[moment]("tags.Name")[0],
   (it) => it.label,
   // Different names are evidence against, so only unnamed objects pair up by their settings alone.
-  (it, moment) => (it[moment]("tags.Name").length === 0 && !it[moment]("tags.berth:server")[0] ? "" : undefined),
+  (it, moment) => (it[moment]("tags.Name").length === 0 && !it[moment](`tags.${TAG.server}`)[0] ? "" : undefined),
 ];

@@ -1,3 +1,4 @@
+import { TAG } from "../../protocol";
 import { groupsOf } from "../analysis/groups";
 import { destroy, precedes, type Step, write } from "../analysis/order";
 import { capacityOf, isRunning, launchesFirst, restartsFor, startsRefresh, tagOf } from "../analysis/servers";
@@ -57,7 +58,7 @@ function together(plan: Plan, servers: readonly Resource[]): Resource[] {
 /** A Berth group says how many of its servers may be down. */
 function allowanceOf(plan: Plan, server: Resource): number {
   const rollouts = rolloutsByModule(plan).get(server.module) ?? [];
-  const rollout = rollouts.find((it) => it.willBe("input.group") === tagOf(server, "berth:group"));
+  const rollout = rollouts.find((it) => it.willBe("input.group") === tagOf(server, TAG.group));
   return Number(rollout?.willBe("input.max_unavailable")) || 1;
 }
 
@@ -89,7 +90,7 @@ function outage(resource: Resource, down: readonly Resource[]): Problem {
     resource,
     related: down,
     message: `${down.length} servers that look like one group ${how}: ${list(down)}. They are all down together.`,
-    fix: tagOf(resource, "berth:group") === undefined ? ONE_BY_ONE : "Run `berth roll`, which takes them in turn.",
+    fix: tagOf(resource, TAG.group) === undefined ? ONE_BY_ONE : "Run `berth roll`, which takes them in turn.",
   };
 }
 
