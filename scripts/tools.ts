@@ -11,8 +11,9 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
+import which from "which";
 
 const CACHE = resolve(__dirname, "../.cache/tools");
 
@@ -74,8 +75,14 @@ export interface Tools {
 export class MissingTool extends Error {}
 
 const run = promisify(execFile);
-const onPath = (): string[] => (process.env.PATH ?? "").split(delimiter).filter(Boolean);
-export const isOnPath = (program: string): boolean => onPath().some((dir) => existsSync(join(dir, program)));
+export const isOnPath = (program: string): boolean => which.sync(program, { nothrow: true }) !== null;
+
+/** Where a copy may be. A provider is not a program on PATH, but lies beside a `bin` that is. */
+function candidatesOf(pin: Pin): readonly string[] {
+  if (pin.file.startsWith("bin/")) return which.sync(basename(pin.file), { all: true, nothrow: true }) ?? [];
+  const folders = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
+  return folders.map((bin) => join(dirname(bin), pin.file));
+}
 
 async function fits(pin: Pin, path: string): Promise<boolean> {
   if (!existsSync(path)) return false;
@@ -127,8 +134,7 @@ export async function findTool(tool: Tool): Promise<string> {
   if (known && existsSync(known)) return known;
 
   let path: string | undefined;
-  for (const dir of onPath()) {
-    const candidate = pin.file.startsWith("bin/") ? join(dir, pin.file.slice(4)) : join(dirname(dir), pin.file);
+  for (const candidate of candidatesOf(pin)) {
     if (!path && (await fits(pin, candidate))) path = candidate;
   }
   path ??= await install(name, pin);

@@ -1,8 +1,9 @@
 import { spawn } from "node:child_process";
-import { accessSync, closeSync, constants, mkdtempSync, openSync, readSync, rmSync, statSync } from "node:fs";
+import { closeSync, mkdtempSync, openSync, readSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { StringDecoder } from "node:string_decoder";
+import which from "which";
 import { messageOf, UserError } from "../errors";
 
 export interface RunOptions {
@@ -84,16 +85,7 @@ class OutputFile {
 
 /** The absolute path of a program, given as a path or as a name on PATH. */
 export function findProgram(name: string): string | undefined {
-  const folders = path.basename(name) === name ? (process.env.PATH ?? "").split(path.delimiter) : ["."];
-  const names = WINDOWS ? [`${name}.exe`, name] : [name];
-  return folders.flatMap((folder) => names.map((file) => path.resolve(folder, file))).find(isExecutable);
-}
-
-function isExecutable(file: string): boolean {
-  try {
-    accessSync(file, constants.X_OK);
-    return statSync(file).isFile();
-  } catch {
-    return false;
-  }
+  // On Windows, only an .exe can be started without a shell.
+  const found = which.sync(name, { nothrow: true, pathExt: ".EXE" });
+  return found ? path.resolve(found) : undefined;
 }

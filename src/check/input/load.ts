@@ -32,7 +32,7 @@ export async function loadPlan(file: string, options: LoadOptions): Promise<Load
   const bytes = await readBytes(file);
   if (!isZip(bytes)) return { json: parse(bytes), dir };
 
-  const state = unzip(bytes, "tfstate");
+  const state = await unzip(bytes, "tfstate");
   if (!state) throw new UserError(`${source} is cut off, or is an archive other than a saved plan. ${HOW_TO_PLAN}`);
   const { showSavedPlan } = await import("./saved-plan.js");
   const json = parse(await showSavedPlan(bytes, source, dir, options.terraform));
