@@ -25,8 +25,6 @@ export function registerCheck(program: Command): void {
     .option("--terraform <program>", "terraform, tofu or a path, to read a saved plan (default: the one in use)")
     .addHelpText("after", EXAMPLES)
     .action(async (plan: string, options: CommandOptions) => {
-      // The rules run each loop once. Optimizing them takes a third of the processor time and saves none.
-      (await import("node:v8")).setFlagsFromString("--no-opt");
       const { check } = await import("../check/command.js");
       const { output, passed } = await check(plan, options);
       process.stdout.write(output);
