@@ -3,11 +3,15 @@ import { UserError } from "./errors";
 /** Decodes a file as editors and PowerShell save it: UTF-8 or UTF-16, with or without a byte order mark. */
 export function decodeText(bytes: Uint8Array, source = "The input"): string {
   const encoding = encodingOf(bytes);
+  let text: string;
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
     throw new UserError(`${source} is not valid ${encoding.toUpperCase()} text. Save it as UTF-8.`);
   }
+  // UTF-32 passes for either encoding, with a NUL beside every character.
+  if (text.slice(0, 2).includes("\0")) throw new UserError(`${source} is UTF-32, or is not text. Save it as UTF-8.`);
+  return text;
 }
 
 // YAML and JSON start with an ASCII character, so a zero byte beside it gives UTF-16 away.
