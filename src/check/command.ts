@@ -1,10 +1,10 @@
 import { UserError } from "../errors";
+import { Plan } from "../terraform/plan/plan";
 import { isAtLeast, type Severity } from "./finding";
 import { FORMATS } from "./formats";
 import { applyIgnores, readIgnores } from "./ignores";
 import { STANDARD_INPUT } from "./input/bytes";
 import { loadPlan, type LoadOptions, loadState } from "./input/load";
-import { Plan } from "./plan/plan";
 import { findingsIn } from "./run";
 import { Sources } from "./sources";
 

@@ -1,5 +1,5 @@
-import type { Plan } from "./plan/plan";
-import type { Resource } from "./plan/resource";
+import type { Plan } from "../terraform/plan/plan";
+import type { Resource } from "../terraform/plan/resource";
 
 /** From the gravest down. */
 export const SEVERITIES = ["error", "warning", "note"] as const;

@@ -1,9 +1,9 @@
 import { closest } from "fastest-levenshtein";
 import { UserError } from "../errors";
+import { isWithin, KEY } from "../terraform/address";
 import { decodeText } from "../text";
 import type { Finding } from "./finding";
 import { nameOf, readBytes } from "./input/bytes";
-import { isWithin, KEY } from "./plan/address";
 import { RULES } from "./rules";
 import { plain } from "./wording";
 

@@ -1,8 +1,8 @@
+import { Plan } from "../terraform/plan/plan";
+import { State } from "../terraform/state";
 import type { Finding } from "./finding";
-import { asPlanJson } from "./plan/json";
-import { Plan } from "./plan/plan";
-import { Lifecycles } from "./plan/state";
 import { findingsIn } from "./run";
+import { asPlanJson } from "./validate-plan";
 
 export { type Finding, isAtLeast, type Severity } from "./finding";
 
@@ -13,5 +13,5 @@ export interface CheckOptions {
 
 /** Predicts what a plan, as `terraform show -json` prints it, will break. The gravest findings come first. */
 export function checkPlan(json: unknown, { state }: CheckOptions = {}): Finding[] {
-  return findingsIn(new Plan(asPlanJson(json, "The plan"), state === undefined ? undefined : new Lifecycles(state)));
+  return findingsIn(new Plan(asPlanJson(json, "The plan"), state === undefined ? undefined : new State(state)));
 }

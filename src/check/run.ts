@@ -1,5 +1,5 @@
+import type { Plan } from "../terraform/plan/plan";
 import { type Finding, type Problem, type Rule, SEVERITIES } from "./finding";
-import type { Plan } from "./plan/plan";
 import { RULES } from "./rules";
 
 /** Runs every rule. The gravest findings come first. */

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
-import { cached } from "./collections";
+import { cached } from "../collections";
+import { blockOf } from "../terraform/address";
+import type { ModuleJson } from "../terraform/plan/json";
 import { STANDARD_INPUT } from "./input/bytes";
-import { blockOf } from "./plan/address";
-import type { ModuleJson } from "./plan/json";
 
 export interface Place {
   /** Relative to the current folder. */

@@ -1,11 +1,12 @@
 import { AutoscalingGroup, type AutoscalingGroupConfig } from "@cdktf/provider-aws/lib/autoscaling-group";
 import { AutoscalingGroupTagA } from "@cdktf/provider-aws/lib/autoscaling-group-tag";
-import { choose, hcl, type Text, text, type Value } from "../hcl";
+import { hcl, type Text, text, type Value } from "../hcl";
 import { HOOK, TAG } from "../protocol";
 import { labelOf, own, type Server } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import type { Context } from "./context";
 import { addLaunchTemplate, bootSubnetOf } from "./launch-template";
+import { budgetOf } from "./rollout";
 import type { Launch, Runner } from "./runner";
 import { zoneOf } from "./subnets";
 
@@ -101,7 +102,7 @@ function tagsOf(context: Context, server: Server, revision: Value): Value {
   const { rollout, takeOverFrom } = context.group.spec;
   return context.tagsOf(server, undefined, {
     [TAG.revision]: revision,
-    [TAG.maxUnavailable]: choose(context.input("allow_all_at_once"), "all", String(rollout.maxUnavailable)),
+    [TAG.maxUnavailable]: budgetOf(context),
     [TAG.rollback]: String(rollout.rollback),
     [TAG.takeOverFrom]: own(takeOverFrom, server.name)?.join(" "),
   });

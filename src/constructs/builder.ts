@@ -69,11 +69,13 @@ export class Builder {
   constructor(
     readonly host: Host,
     private readonly file = "main.tf",
+    /** Gets the `type.label` of each resource that is added. */
+    private readonly declared: string[] = [],
   ) {}
 
   /** A builder whose resources a module prints in another file. */
-  in(file: string): Builder {
-    return new Builder(this.host, file);
+  in(file: string, declared = this.declared): Builder {
+    return new Builder(this.host, file, declared);
   }
 
   local(name: string, value: Value, comment?: string): Value {
@@ -88,6 +90,7 @@ export class Builder {
   ): Ref<Made> {
     const { scope, prefix, provider } = this.host;
     const kind = `${Type.prototype instanceof TerraformDataSource ? "data." : ""}${Type.tfResourceType}`;
+    if (kind === Type.tfResourceType) this.declared.push(`${kind}.${label}`);
     const element = new Type(scope, `${kind}.${label}`, encode(config as ValueMap) as Config);
     element.overrideLogicalId(prefix + label);
     if (Type.tfResourceType.startsWith("aws_")) element.provider = provider;

@@ -10,6 +10,8 @@ import { type InputName, inputsOf } from "./inputs";
 /** What every part of a group's definition works with. Things that several parts share are made on first use. */
 export class Context {
   readonly main: Builder;
+  /** The resources so far, each as `type.label`: those that the servers share, and each server's own. */
+  readonly declared: { readonly shared: string[]; readonly servers: Readonly<Record<string, string[]>> };
   private readonly inputs: ReturnType<typeof inputsOf>;
   private readonly shared = new Map<string, unknown>();
 
@@ -17,7 +19,8 @@ export class Context {
     readonly group: Group,
     readonly host: Host,
   ) {
-    this.main = new Builder(host);
+    this.declared = { shared: [], servers: Object.fromEntries(group.servers.map(({ name }) => [name, []])) };
+    this.main = new Builder(host, "main.tf", this.declared.shared);
     this.inputs = inputsOf(group);
   }
 
@@ -32,7 +35,7 @@ export class Context {
 
   /** The builder for the server's own file. */
   of(server: Server): Builder {
-    return this.main.in(`server-${server.name}.tf`);
+    return this.main.in(`server-${server.name}.tf`, this.declared.servers[server.name]);
   }
 
   get name(): Text {

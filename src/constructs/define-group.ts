@@ -55,7 +55,7 @@ export function defineGroup(context: Context): DefinedGroup {
   }
 
   addSnapshotSchedules(context);
-  addMarker(context);
   addGuard(context, runners);
+  addMarker(context);
   return { vpc, firewall, permissions, servers: identities.map((it) => ({ ...it, runner: runners.get(it.server) })) };
 }

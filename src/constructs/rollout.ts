@@ -1,4 +1,6 @@
-import { call, choose, type Expression, hcl, text } from "../hcl";
+import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-security-group-ingress-rule";
+import { call, choose, type Expression, hcl, text, type Value } from "../hcl";
+import { ALL_SERVERS, MARKER, type MarkerInput } from "../protocol";
 import { labelOf, type Server } from "../spec";
 import type { Context } from "./context";
 import { TerraformData } from "./helper-resources";
@@ -6,19 +8,27 @@ import type { Runner } from "./runner";
 
 const NOW = call("plantimestamp");
 
-/** How `berth roll` finds the group in a plan. */
+/** How the commands find the group in a plan or a state. It lists the resources, so it is added after them all. */
 export function addMarker(context: Context): void {
   const { spec, running, createsFirst } = context.group;
-  const input = {
+  const { shared, servers } = context.declared;
+  // A stack and a module label a rule with a token differently, and a move between them must not change the marker.
+  const isIngress = (address: string): boolean => address.startsWith(`${VpcSecurityGroupIngressRule.tfResourceType}.`);
+  const input: MarkerInput<Value> = {
     group: context.name,
     mode: spec.mode,
     strategy: createsFirst ? "create_first" : "destroy_first",
-    max_unavailable: choose(context.input("allow_all_at_once"), "all", String(spec.rollout.maxUnavailable)),
+    max_unavailable: budgetOf(context),
     launch_timeout: spec.rollout.launchTimeoutSeconds,
     servers: Object.fromEntries(running.map(({ name }) => [name, labelOf(name)])),
+    resources: { shared: shared.filter((address) => !isIngress(address)), servers },
   };
-  const comment = "Describes the group to berth roll, which reads it from the plan.";
-  context.main.in("rollout.tf").add(TerraformData, "rollout", { input: hcl`${input}` }, { comment });
+  const comment = "Describes the group to berth roll, which reads from the plan which resources are which server's.";
+  context.main.in("rollout.tf").add(TerraformData, MARKER.label, { input: hcl`${input}` }, { comment });
+}
+
+export function budgetOf(context: Context): Value {
+  return choose(context.input("allow_all_at_once"), ALL_SERVERS, String(context.group.spec.rollout.maxUnavailable));
 }
 
 /**

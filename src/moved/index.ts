@@ -6,9 +6,9 @@ import { Folder } from "../folder";
 import { attributes, comment, Expression, printBlocks } from "../hcl";
 import { labelOf } from "../spec/labels";
 import { decodeText } from "../text";
+import { findGroup, HOW_TO_PULL } from "./deployed-group";
 import { type Match, match, type Move } from "./match";
 import { resourcesOfModule } from "./module";
-import { findGroup, HOW_TO_PULL } from "./state";
 
 export interface MovedOptions {
   /** The stack's raw state: a file, or `-`. */
@@ -40,7 +40,7 @@ export async function writeMoved(modulePath: string, options: MovedOptions): Pro
   if (!to.startsWith("module.") || !MODULE_ADDRESS.test(to)) {
     throw new UserError(`${to} is not the address of a module call. Give --to one such as module.proxy.`);
   }
-  if (group.resources.some(({ instances }) => instances.some(({ deposed }) => deposed))) {
+  if (group.resources.some(({ isDeposed }) => isDeposed)) {
     throw new UserError(
       `${group.name} is in the middle of a roll. Finish it with berth roll, and pull the state again.`,
     );

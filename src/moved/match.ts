@@ -1,6 +1,7 @@
 import { ingressLabelOf } from "../spec/labels";
+import type { Resource } from "../terraform/plan/resource";
+import type { DeployedGroup } from "./deployed-group";
 import type { ModuleResource } from "./module";
-import { type DeployedGroup, groupTagOf, type StateResource } from "./state";
 
 export interface Move {
   readonly from: string;
@@ -24,42 +25,29 @@ export function match(group: DeployedGroup, module: readonly ModuleResource[]): 
   const moves: Move[] = [];
   const lost: string[] = [];
   const doubtful: string[] = [];
-  for (const resource of group.resources) {
-    const from = `${resource.type}.${resource.name}`;
+  // One block moves all the instances of a resource.
+  for (const [from, resource] of new Map(group.resources.map((it) => [it.block, it]))) {
     const labels = [resource.name.slice(group.prefix.length), ...ingressLabelsOf(resource)];
     const to = labels.map((label) => `${resource.type}.${label}`).find((address) => free.delete(address));
     if (to) moves.push({ from, to });
-    else if (groupTagOf(resource)) lost.push(from);
-    else if (!group.longerPrefixes.some((prefix) => resource.name.startsWith(prefix))) doubtful.push(from);
+    else (group.doubtful.has(resource) ? doubtful : lost).push(from);
   }
   const added = module.filter((it) => free.has(it.address) && !it.isOptional).map(({ address }) => address);
   return { moves, lost, doubtful, added };
 }
 
-interface IngressAttributes {
-  readonly ip_protocol: string;
-  readonly from_port: number | null;
-  readonly to_port: number | null;
-  readonly cidr_ipv4: string | null;
-  readonly cidr_ipv6: string | null;
-  readonly prefix_list_id: string | null;
-  readonly referenced_security_group_id: string | null;
-  readonly security_group_id: string;
-}
-
 /** A stack labels a rule that holds a token by its position. A module labels it by the values that the state has. */
-function ingressLabelsOf({ type, name, instances }: StateResource): string[] {
-  if (type !== "aws_vpc_security_group_ingress_rule" || !name.includes("_token")) return [];
-  const rule = instances[0]?.attributes as unknown as IngressAttributes;
-  const protocol = (["tcp", "udp", "icmp"] as const).find((it) => rule.ip_protocol.startsWith(it)) ?? "all";
-  const members = rule.referenced_security_group_id === rule.security_group_id;
+function ingressLabelsOf(rule: Resource): string[] {
+  if (rule.type !== "aws_vpc_security_group_ingress_rule" || !rule.name.includes("_token")) return [];
+  const protocol = (["tcp", "udp", "icmp"] as const).find((it) => rule.was("ip_protocol")?.startsWith(it)) ?? "all";
+  const members = rule.was("referenced_security_group_id") === rule.was("security_group_id");
   const source = {
     members,
-    cidr: rule.cidr_ipv4 ?? rule.cidr_ipv6 ?? undefined,
-    prefixListId: rule.prefix_list_id ?? undefined,
-    securityGroupId: members ? undefined : (rule.referenced_security_group_id ?? undefined),
+    cidr: rule.was("cidr_ipv4") ?? rule.was("cidr_ipv6"),
+    prefixListId: rule.was("prefix_list_id"),
+    securityGroupId: members ? undefined : rule.was("referenced_security_group_id"),
   };
-  const [fromPort, toPort] = [rule.from_port ?? undefined, rule.to_port ?? undefined];
+  const [fromPort, toPort] = ["from_port", "to_port"].map((path) => rule.before(path).map(Number)[0]);
   const hasPorts = protocol === "tcp" || protocol === "udp";
   const spellings = hasPorts ? [{ fromPort, toPort }, ...(fromPort === toPort ? [{ port: fromPort }] : [])] : [{}];
   return spellings.map((ports) => ingressLabelOf({ protocol, ...source, ...ports }, 0));

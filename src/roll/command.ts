@@ -4,7 +4,7 @@ import { type AwsOptions, connect } from "../aws";
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
 import { type GroupStatus, readPlannedStatus, type ServerStatus } from "../status";
-import { changes, chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
+import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
 import { describeHealth } from "./budget";
 import { rollChained } from "./chained";
 import { Halt } from "./halt";
@@ -61,7 +61,7 @@ async function settledStatus(session: Session): Promise<GroupStatus> {
   const { aws, group } = session;
   const promising = ({ name, health }: ServerStatus): boolean => {
     const template = group.templateOf(name);
-    return health === "starting" && (template ? !changes(template) : group.pendingOf(name).length === 0);
+    return health === "starting" && (template ? !template.isChanged : group.pendingOf(name).length === 0);
   };
 
   const first = await readPlannedStatus(aws, group);

@@ -1,5 +1,5 @@
 import type { ServerStatus } from "../status";
-import { creates, deletes, describeChange, disrupts, type PlannedGroup, resourcesOf } from "../terraform";
+import { describeChange, disrupts, type PlannedGroup } from "../terraform";
 import { Halt } from "./halt";
 
 /** Every server stands on these, so none can be replaced under one server at a time. */
@@ -30,8 +30,8 @@ export function inspect(group: PlannedGroup, allowed: readonly string[]): void {
     "it deletes an Auto Scaling group in which a server still runs, and creates no successor",
     group.servers
       .map((server) => group.computeOf(server))
-      .filter((compute) => !compute.some(creates))
-      .flatMap((compute) => compute.filter(({ deposed, change }) => deposed && change.before?.desired_capacity))
+      .filter((compute) => !compute.some(({ creates }) => creates))
+      .flatMap((compute) => compute.filter((it) => it.isDeposed && Number(it.was("desired_capacity")) > 0))
       .map(describeChange),
     "Finish the halted roll first, by running berth roll without --server.",
   );
@@ -39,7 +39,7 @@ export function inspect(group: PlannedGroup, allowed: readonly string[]): void {
 
 /** Halts, before the user is asked, on the changes that no order of servers can make safe. */
 export function refuseOutage(group: PlannedGroup): void {
-  const replaced = group.resources.filter((resource) => creates(resource) && deletes(resource));
+  const replaced = group.resources.filter(({ isReplaced }) => isReplaced);
   refuse(
     "it replaces the network under the servers",
     replaced.filter(({ type }) => FOUNDATIONS.includes(type)).map(describeChange),
@@ -66,10 +66,10 @@ export function refuseLoss(servers: readonly ServerStatus[]): void {
 
 /** Terraform refuses -target while a move is pending, and would say so only after the user has agreed to the roll. */
 export function refuseMoves(group: PlannedGroup): void {
-  const moved = resourcesOf(group.plan).filter((resource) => resource.previous_address);
+  const moved = group.plan.planned.filter((resource) => resource.previousAddress);
   refuse(
     "it moves resources",
-    moved.map((resource) => `${resource.previous_address} -> ${resource.address}`),
+    moved.map((resource) => `${resource.previousAddress} -> ${resource.address}`),
     "Record the moves first, with terraform apply -refresh-only.",
   );
 }

@@ -15,7 +15,7 @@ export interface Leftover {
 
 /** Auto Scaling groups that Terraform does not know, and so will never delete. */
 export function leftoversOf(group: PlannedGroup, status: GroupStatus): Leftover[] {
-  const recorded = new Set(group.resources.map(({ change }) => change.before?.id));
+  const recorded = new Set(group.resources.map((resource) => resource.was("id")));
   return status.servers.flatMap(({ name: server, autoScalingGroups }) =>
     autoScalingGroups.filter(({ name }) => !recorded.has(name)).map(({ name }) => ({ server, name })),
   );

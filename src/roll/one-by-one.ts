@@ -1,5 +1,5 @@
 import type { ServerStatus } from "../status";
-import { changes, deletes, type PlannedGroup, type PlanRequest } from "../terraform";
+import type { PlannedGroup, PlanRequest } from "../terraform";
 import { removeUnrecorded, runsUnrecorded } from "./leftovers";
 import { addressesOf, type Session } from "./session";
 import type { Step } from "./steps";
@@ -52,7 +52,7 @@ export function requestFor(group: PlannedGroup, server: string, force: boolean):
   // The new instance may need a new ingress rule or permission, though it does not depend on it. Removals can wait.
   const shared = group
     .resourcesOf(undefined)
-    .filter((resource) => changes(resource) && !deletes(resource) && resource.type !== "terraform_data");
+    .filter((resource) => resource.isChanged && !resource.destroys && resource.type !== "terraform_data");
   // The wait for eth0 follows the instance's settings, so it does not see a forced replacement.
   const release = group
     .resourcesOf(server)
@@ -60,6 +60,6 @@ export function requestFor(group: PlannedGroup, server: string, force: boolean):
   return {
     // -target brings in what a resource depends on, but not the attachments and registrations that depend on it.
     targets: addressesOf([...shared, ...group.resourcesOf(server)]),
-    replace: force ? addressesOf([...group.computeOf(server), ...release].filter(({ change }) => change.after)) : [],
+    replace: force ? addressesOf([...group.computeOf(server), ...release].filter((it) => it.existsAfter)) : [],
   };
 }

@@ -1,5 +1,5 @@
 import { align } from "../status";
-import { changes, describeChange, type PlannedGroup, type ResourceChange } from "../terraform";
+import { describeChange, type PlannedGroup, type Resource } from "../terraform";
 import type { Leftover } from "./leftovers";
 import type { Route } from "./route";
 import type { Step } from "./steps";
@@ -8,13 +8,13 @@ export interface Agenda {
   readonly steps: readonly Step[];
   readonly route: Route;
   /** Changes within the group that are no server's step, such as tags or a larger volume. */
-  readonly others: readonly ResourceChange[];
+  readonly others: readonly Resource[];
   readonly leftovers: readonly Leftover[];
 }
 
-export function otherChanges(group: PlannedGroup, steps: readonly Step[]): ResourceChange[] {
+export function otherChanges(group: PlannedGroup, steps: readonly Step[]): Resource[] {
   const covered = new Set(steps.flatMap(({ server }) => group.resourcesOf(server)));
-  return group.resources.filter((resource) => changes(resource) && !covered.has(resource));
+  return group.resources.filter((resource) => resource.isChanged && !covered.has(resource));
 }
 
 export function preview(group: PlannedGroup, region: string, agenda: Agenda): string {

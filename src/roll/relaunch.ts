@@ -2,7 +2,6 @@ import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import { ignoring } from "../aws";
 import { TAG } from "../protocol";
 import { type AutoScalingGroupStatus, instancesOf, type InstanceStatus, isLeaving, type ServerStatus } from "../status";
-import { changes } from "../terraform";
 import { Halt } from "./halt";
 import type { Session } from "./session";
 import type { Step } from "./steps";
@@ -63,8 +62,9 @@ async function updateTemplate(session: Session, server: string): Promise<{ id: s
   for (let attempt = 0; attempt < 5; attempt++) {
     const plan = await session.plan({ targets: [address] }, []);
     const template = plan.group.templateOf(server);
-    const { id, latest_version } = template?.change.before ?? {};
-    if (template && !changes(template)) return { id: String(id), version: String(latest_version) };
+    if (template && !template.isChanged) {
+      return { id: String(template.was("id")), version: String(template.was("latest_version")) };
+    }
     await session.apply(plan);
   }
   throw new Halt(`${address} changes in every plan. Look for a value such as timestamp() among the group's inputs.`);

@@ -22,7 +22,7 @@ export function routeFor(group: PlannedGroup, steps: readonly Step[]): Route {
 
   const skipped = group.pending.filter((server) => !steps.some((step) => step.server === server));
   // -target also destroys the deposed groups of a halted apply, in which other servers may still run.
-  const halted = group.resources.some(({ deposed }) => deposed);
+  const halted = group.resources.some(({ isDeposed }) => isDeposed);
   const isBlocked = ({ server }: Step): boolean => skipped.some((other) => halted || other < server);
   // A down server uses up the budget, so the servers before it in the chain would wait for it in vain.
   const isAwaited = ({ server, action }: Step): boolean =>

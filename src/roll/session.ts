@@ -2,15 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Aws } from "../aws";
 import { CONSOLE } from "../protocol";
 import { type GroupStatus, type Health, instancesOf, readConsole, readStatus, type ServerStatus } from "../status";
-import {
-  changes,
-  changesOutputs,
-  type PlannedGroup,
-  type PlanRequest,
-  type SavedPlan,
-  type Terraform,
-  TerraformError,
-} from "../terraform";
+import { type PlannedGroup, type PlanRequest, type SavedPlan, type Terraform, TerraformError } from "../terraform";
 import { blockersOf, describeHealth, isRecovering } from "./budget";
 import { Halt } from "./halt";
 import { inspect } from "./inspect";
@@ -138,7 +130,7 @@ export class Session {
   /** Makes a plan that takes down none but the `allowed` servers. */
   async plan(request: PlanRequest, allowed: readonly string[]): Promise<InspectedPlan> {
     const saved = await this.terraform.plan(request);
-    const group = this.group.in(saved.json);
+    const group = this.group.in(saved.plan);
     inspect(group, allowed);
     return { saved, group };
   }
@@ -154,7 +146,7 @@ export class Session {
    * shows in the health or makes the plan stale.
    */
   async apply({ saved, group }: InspectedPlan, stop?: AbortSignal): Promise<boolean> {
-    if (!group.resources.some(changes) && !changesOutputs(saved.json)) return true;
+    if (!group.resources.some(({ isChanged }) => isChanged) && !saved.plan.changesOutputs) return true;
     try {
       await this.terraform.apply(saved, (line) => BOOKKEEPING.test(line) || this.log(`  ${line}`), stop);
       return true;

@@ -1,6 +1,6 @@
 import { UserError } from "../errors";
 import type { GroupStatus, ServerStatus } from "../status";
-import { creates, deletes, describeChange, type PlannedGroup, type ResourceChange } from "../terraform";
+import { describeChange, type PlannedGroup, type Resource } from "../terraform";
 import { Halt } from "./halt";
 
 /** In the order in which a roll takes them. */
@@ -72,38 +72,34 @@ function stepFor(group: PlannedGroup, server: string, found: ServerStatus | unde
 
   // What a killed apply or `--server` leaves: Terraform is content, but another instance does the work.
   const home = found.instance?.autoScalingGroup;
-  if (home && !compute.some(({ change, deposed }) => !deposed && change.before?.name === home)) {
+  if (home && !compute.some((it) => !it.isDeposed && it.was("name") === home)) {
     return step("update", `it runs in ${home}, which Terraform does not keep`, true);
   }
   return found.revision === "stale" ? step("update", "it was launched with other settings", true) : null;
 }
 
 /** Retired servers, and those whose interfaces an earlier step's plan created, have never been expected to serve. */
-function isNew(found: ServerStatus, compute: readonly ResourceChange[]): boolean {
+function isNew(found: ServerStatus, compute: readonly Resource[]): boolean {
   const hasRun = found.instance ?? found.otherInstances[0] ?? found.autoScalingGroups[0];
-  return (found.health === "retired" || !hasRun) && compute.every(({ change }) => !change.before);
+  return (found.health === "retired" || !hasRun) && compute.every(({ existsBefore }) => !existsBefore);
 }
 
-function reasonFor(
-  pending: readonly ResourceChange[],
-  template: ResourceChange | undefined,
-  { instance }: ServerStatus,
-): string {
+function reasonFor(pending: readonly Resource[], template: Resource | undefined, { instance }: ServerStatus): string {
   const compute = pending.find(({ type }) => type === "aws_instance" || type === "aws_autoscaling_group");
   if (!compute) return pending.map(describeChange).join(", ");
-  if (!compute.change.before || compute.action_reason === "replace_because_tainted") {
+  if (!compute.existsBefore || compute.reason === "replace_because_tainted") {
     return "its last replacement did not finish";
   }
-  const { ami, image_id = ami, instance_type } = (template ?? compute).change.after ?? {};
+  const launcher = template ?? compute;
   const differences = [
-    [instance?.image, image_id],
-    [instance?.type, instance_type],
+    [instance?.image, launcher.willBe("image_id") ?? launcher.willBe("ami")],
+    [instance?.type, launcher.willBe("instance_type")],
   ].filter(([from, to]) => from && to && from !== to);
   return differences.map((pair) => pair.join(" -> ")).join(", ") || "its launch settings changed";
 }
 
-function refuseModeSwitch(server: string, compute: readonly ResourceChange[]): void {
-  if (compute.some((old) => deletes(old) && compute.some((next) => creates(next) && next.type !== old.type))) {
+function refuseModeSwitch(server: string, compute: readonly Resource[]): void {
+  if (compute.some((old) => old.destroys && compute.some((next) => next.creates && next.type !== old.type))) {
     throw new Halt(
       `The plan switches the mode of server ${server}, and Terraform cannot order that. ` +
         "Move the servers to `retired` and apply; then change the mode, move them back and apply again.",

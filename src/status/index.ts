@@ -1,6 +1,6 @@
 import type { Aws } from "../aws";
 import { UserError } from "../errors";
-import { changes, type PlannedGroup } from "../terraform";
+import type { PlannedGroup } from "../terraform";
 import { assess } from "./assess";
 import { readInventory, type Scope } from "./inventory";
 import type { GroupStatus, ServerStatus } from "./model";
@@ -22,8 +22,8 @@ export async function readPlannedStatus(aws: Aws, planned: PlannedGroup): Promis
   const servers = found?.servers ?? [];
 
   const seen = new Set(servers.flatMap(({ interfaces }) => interfaces.map(({ id }) => id)));
-  const inState = planned.resources.filter(({ type, change }) => type === "aws_network_interface" && change.before);
-  if (inState.length > 0 && !inState.some(({ change }) => seen.has(String(change.before?.id)))) {
+  const inState = planned.resources.filter((it) => it.type === "aws_network_interface" && it.existsBefore);
+  if (inState.length > 0 && !inState.some((it) => seen.has(it.was("id") ?? ""))) {
     throw new UserError(
       `Terraform sees the interfaces of ${planned.deployedName}, but Berth finds none of them in ${aws.region}. ` +
         "Give Berth the account and region that the provider uses, with --profile and --region.",
@@ -37,8 +37,9 @@ export async function readPlannedStatus(aws: Aws, planned: PlannedGroup): Promis
 function isStale({ name, instance, revision }: ServerStatus, planned: PlannedGroup): boolean {
   if (planned.pendingOf(name).length > 0) return true;
   const template = planned.templateOf(name);
-  if (!template || !changes(template) || !instance) return revision === "stale";
+  if (!template || !template.isChanged || !instance) return revision === "stale";
   // AWS compared the instance with a version that is about to be superseded, perhaps by the old values.
-  const { image_id = instance.image, instance_type = instance.type } = template.change.after ?? {};
+  const image_id = template.willBe("image_id") ?? instance.image;
+  const instance_type = template.willBe("instance_type") ?? instance.type;
   return (String(image_id).startsWith("ami-") && image_id !== instance.image) || instance_type !== instance.type;
 }

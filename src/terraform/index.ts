@@ -1,3 +1,4 @@
 export * from "./group";
-export * from "./plan";
+export { Plan } from "./plan/plan";
+export * from "./plan/resource";
 export * from "./terraform";

@@ -2,7 +2,8 @@ import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { UserError } from "../errors";
-import type { PlanJson } from "./plan";
+import type { PlanJson } from "./plan/json";
+import { Plan } from "./plan/plan";
 import { run } from "./process";
 import { findRoot, findTerraform, type RootOptions } from "./root";
 
@@ -30,7 +31,7 @@ export interface PlanRequest {
 
 export interface SavedPlan {
   readonly file: string;
-  readonly json: PlanJson;
+  readonly plan: Plan;
 }
 
 export interface Diagnostic {
@@ -115,13 +116,13 @@ export class Terraform {
 
     const shown = await run(this.program, ["show", "-json", "-no-color", file], { cwd: this.dir });
     if (!shown.ok) throw this.failure("show", [{ summary: shown.stderr.trim() }]);
-    return { file, json: JSON.parse(shown.stdout) as PlanJson };
+    return { file, plan: new Plan(JSON.parse(shown.stdout) as PlanJson) };
   }
 
   /** `stop` interrupts this apply alone. */
-  async apply(plan: SavedPlan, onProgress: (line: string) => void, stop?: AbortSignal): Promise<void> {
+  async apply(saved: SavedPlan, onProgress: (line: string) => void, stop?: AbortSignal): Promise<void> {
     const signal = AbortSignal.any([this.signal, stop].filter((it) => it !== undefined));
-    const errors = await this.stream("apply", [plan.file], signal, (message) => {
+    const errors = await this.stream("apply", [saved.file], signal, (message) => {
       if (/^apply_(start|complete|errored)$/.test(message.type ?? "")) onProgress(message["@message"] ?? "");
     });
     if (errors.length > 0) throw this.failure("apply", errors);

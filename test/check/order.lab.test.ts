@@ -2,9 +2,9 @@
 // on random configurations.
 import fc from "fast-check";
 import { destroy, precedes, type Step, write } from "../../src/check/analysis/order";
-import { asPlanJson } from "../../src/check/plan/json";
-import { Plan } from "../../src/check/plan/plan";
-import { Lifecycles } from "../../src/check/plan/state";
+import { asPlanJson } from "../../src/check/validate-plan";
+import { Plan } from "../../src/terraform/plan/plan";
+import { State } from "../../src/terraform/state";
 import { Lab } from "../lab";
 import { filesOf } from "./support/case";
 import { call, CREATE_FIRST, resource } from "./support/hcl";
@@ -80,7 +80,7 @@ test("the predicted order is Terraform's own", async () => {
 
   const verdicts = samples.flatMap((_, i) => {
     const recording = slice({ plan: json, state }, `m${i}`);
-    const plan = new Plan(asPlanJson(recording.plan, "The plan"), new Lifecycles(recording.state));
+    const plan = new Plan(asPlanJson(recording.plan, "The plan"), new State(recording.state));
     const steps = plan.resources.flatMap((it) => [
       ...(it.isWritten ? [write(it)] : []),
       ...(it.destroys ? [destroy(it)] : []),

@@ -39,10 +39,11 @@ function configure(examples: Params = {}, pair: Params = {}): void {
   workspace.write({ "main.tf": calls.join("\n") });
 }
 
-async function planAndCheck(): Promise<{ changes: Record<string, string>; alarms: string[] }> {
+async function planAndCheck(): Promise<{ json: Params; changes: Record<string, string>; alarms: string[] }> {
   const { json, changes } = await workspace.plan();
   const findings = [...checkPlan(json), ...checkPlan(json, { state })].filter(({ severity }) => severity !== "note");
   return {
+    json,
     changes,
     alarms: [...new Set(findings.map(({ rule, address, message }) => `${rule} ${address}: ${message}`))],
   };
@@ -98,10 +99,13 @@ test("a new environment", async () => {
   expect(alarms).toEqual([]);
 });
 
-test("but a new image for both instances, with the guard lifted, is an outage", async () => {
+test("a new image for both instances, with the guard lifted, is noted as the outage that was asked for", async () => {
   configure({}, { ami_id: net.images[1], allow_all_at_once: true });
-  const { alarms } = await planAndCheck();
-  expect(alarms).toEqual([expect.stringMatching(/^group-outage module\.pair\.aws_instance\.a/)]);
+  const { alarms, json } = await planAndCheck();
+  expect(alarms).toEqual([]);
+  expect(checkPlan(json).filter(({ rule }) => rule === "group-outage")).toMatchObject([
+    { severity: "note", address: "module.pair.aws_instance.a", related: ["module.pair.aws_instance.b"] },
+  ]);
 });
 
 test("one server is added and another retired", async () => {

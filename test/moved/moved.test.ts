@@ -23,7 +23,9 @@ const resource = (address: string, attributes: object = {}, more: object = {}) =
   return { mode: "managed", type, name, instances: [{ attributes, ...more }] };
 };
 const marker = (prefix: string, group: string) =>
-  resource(`terraform_data.${prefix}_rollout`, { input: { value: { group, strategy: "create_first" } } });
+  resource(`terraform_data.${prefix}_rollout`, {
+    input: { value: { group, strategy: "create_first", servers: { a: "a" } } },
+  });
 const stateOf = (...resources: object[]): string => JSON.stringify({ version: 4, resources });
 const PROXY = marker("edge", "my-proxy");
 

@@ -5,7 +5,7 @@ import { requestFor } from "../../src/roll/one-by-one";
 import { otherChanges, preview } from "../../src/roll/preview";
 import { routeFor } from "../../src/roll/route";
 import { type Step, stepsFor, type Wishes } from "../../src/roll/steps";
-import type { ResourceChange } from "../../src/terraform";
+import type { ChangeJson } from "../../src/terraform/plan/json";
 import { type FakeInstance, type FakeServer, NOW, statusOf } from "../status/inventory";
 import { type Action, CHAINED, groupOf, instance, marker, resource, scalingGroup } from "../terraform/plans";
 
@@ -19,9 +19,9 @@ const running = (others: Record<string, FakeServer> = {}, make = alone) =>
   statusOf({ ...Object.fromEntries(SERVERS.map((name) => [name, make(name)])), ...others });
 const brief = (steps: readonly Step[]) => steps.map(({ action, server }) => `${action} ${server}`).join(", ");
 
-const instances = (action: Action, ...more: ResourceChange[]) =>
+const instances = (action: Action, ...more: ChangeJson[]) =>
   groupOf(marker(), ...SERVERS.map((name) => instance(name, action, { after: { ami: "ami-2" } })), ...more);
-const chain = (action: Action, ...more: ResourceChange[]) =>
+const chain = (action: Action, ...more: ChangeJson[]) =>
   groupOf(marker(CHAINED), ...SERVERS.map((name) => scalingGroup(name, action)), ...more);
 
 describe("the steps of a roll", () => {
@@ -95,7 +95,7 @@ describe("the route of a create-first group", () => {
   const newInterface = (server: string) => resource("replace first", `aws_network_interface.${server}_main`);
   const ALL = "update a, update b, update c";
 
-  test.each<[string, ResourceChange[], Record<string, FakeServer>, Wishes, Record<string, string>]>([
+  test.each<[string, ChangeJson[], Record<string, FakeServer>, Wishes, Record<string, string>]>([
     ["is one apply", [], {}, {}, { chained: ALL }],
     ["mends the first server within that apply", [], { a: DOWN }, {}, { chained: "mend a, update b, update c" }],
     [

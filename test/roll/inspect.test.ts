@@ -1,23 +1,23 @@
 import { describe, expect, test } from "@jest/globals";
 import { inspect, refuseLoss, refuseMoves, refuseOutage } from "../../src/roll/inspect";
 import { formatGroup } from "../../src/status";
-import type { ResourceChange } from "../../src/terraform";
+import type { ChangeJson } from "../../src/terraform/plan/json";
 import { statusOf } from "../status/inventory";
 import { CHAINED, groupOf, instance, marker, resource, scalingGroup } from "../terraform/plans";
 
 describe("a plan for server a", () => {
-  const check = (...changes: ResourceChange[]) => inspect(groupOf(marker(CHAINED), ...changes), ["a"]);
+  const check = (...changes: ChangeJson[]) => inspect(groupOf(marker(CHAINED), ...changes), ["a"]);
   const deposed = (server: string, desired_capacity: number) =>
     scalingGroup(server, "delete", { deposed: "1", before: { desired_capacity } });
 
-  test.each<[string, ResourceChange[]]>([
+  test.each<[string, ChangeJson[]]>([
     ["replace a", [instance("a", "replace"), resource("replace", "aws_network_interface.a_main")]],
     ["retag b", [instance("b", "update")]],
     ["delete an empty deposed group", [deposed("b", 0)]],
     ["delete a's serving deposed group after its successor", [deposed("a", 1), scalingGroup("a", "replace first")]],
   ])("may %s", (_, changes) => expect(() => check(...changes)).not.toThrow());
 
-  test.each<[string, ResourceChange, RegExp]>([
+  test.each<[string, ChangeJson, RegExp]>([
     ["replace b", instance("b", "replace"), /whose turn it is not:\n {2}replace module.proxy.aws_instance.b\n/],
     ["restart b", instance("b", "update", { after: { instance_type: "t3.large" } }), /whose turn it is not/],
     [
@@ -35,9 +35,9 @@ test("no plan may drop the addresses of more servers than the budget", () => {
   expect(() => inspect(groupOf(marker({ max_unavailable: 2 }), ...changes), ["a", "b"])).not.toThrow();
 });
 
-test.each<[string, ResourceChange[]]>([
+test.each<[string, ChangeJson[]]>([
   ["replaces the network", [marker(), resource("replace", "aws_vpc.network")]],
-  ["renames the group", [marker({}, { before: { input: { group: "old" } } })]],
+  ["renames the group", [marker({}, { before: marker({ group: "old" }).change.after! })]],
 ])("a plan that %s is sent to terraform apply", (fault, changes) => {
   expect(() => refuseOutage(groupOf(...changes))).toThrow(new RegExp(`${fault}[^]*allow_all_at_once`));
 });

@@ -1,8 +1,9 @@
 import { describe, expect, test } from "@jest/globals";
-import { chooseGroup, groupsIn, type ResourceChange } from "../../src/terraform";
-import { groupOf, instance, marker, resource, scalingGroup } from "./plans";
+import { chooseGroup, groupsIn, Plan, type Resource } from "../../src/terraform";
+import type { ChangeJson } from "../../src/terraform/plan/json";
+import { type Action, groupOf, instance, marker, resource, scalingGroup } from "./plans";
 
-const names = (resources: readonly ResourceChange[]) => resources.map(({ name }) => name);
+const names = (resources: readonly Resource[]) => resources.map(({ name }) => name);
 
 describe("what belongs to a group", () => {
   test("in a module: everything of that one call", () => {
@@ -32,7 +33,7 @@ describe("what belongs to a group", () => {
     expect(names(group.foreignChanges)).toEqual(["proxy_eu_a", "proxy_eu_a_drain", "proxy_logs"]);
   });
 
-  test("a resource goes to the server with the longest matching label", () => {
+  test("an unlisted resource goes to the server whose label it has", () => {
     const group = groupOf(
       marker({ servers: { a: "a", "a-b": "a_b", "1": "server_1" } }),
       ...["a_drain", "a_b_drain", "server_1_drain"].map((name) => resource("keep", `time_sleep.${name}`)),
@@ -51,7 +52,53 @@ describe("what belongs to a group", () => {
   });
 });
 
-test.each<[string, ResourceChange, string[]]>([
+describe("a marker that lists the resources", () => {
+  const root = { module_address: undefined };
+  const listing = (servers: Record<string, string[]>, shared: string[] = []) => ({
+    prefix: "proxy_",
+    servers: Object.fromEntries(Object.keys(servers).map((name) => [name, name])),
+    resources: { shared, servers },
+  });
+  const DB = { db: ["aws_route.db_backup_out"], "db-backup": ["aws_route.db_backup_in"] };
+  const routes = (action: Action) =>
+    ["out", "in"].map((it) => resource(action, `aws_route.proxy_db_backup_${it}`, root));
+
+  test("outweighs their labels, and leaves the user's own to the user", () => {
+    const group = groupOf(
+      marker(listing(DB, ["aws_route.db_shared"]), root),
+      ...routes("keep"),
+      resource("keep", "aws_route.proxy_db_shared", root),
+      resource("update", "aws_route53_record.proxy_db_alias", root),
+    );
+    expect(names(group.resourcesOf("db"))).toEqual(["proxy_db_backup_out"]);
+    expect(names(group.resourcesOf("db-backup"))).toEqual(["proxy_db_backup_in"]);
+    expect(names(group.resourcesOf(undefined))).toEqual(["proxy_rollout", "proxy_db_shared"]);
+    expect(names(group.foreignChanges)).toEqual(["proxy_db_alias"]);
+  });
+
+  test("has the servers that the plan removes in its old value", () => {
+    const before = marker(listing(DB)).change.after!;
+    const group = groupOf(marker(listing({}), { ...root, before }), ...routes("delete"));
+    expect(names(group.resourcesOf("db"))).toEqual(["proxy_db_backup_out"]);
+    expect(names(group.resourcesOf("db-backup"))).toEqual(["proxy_db_backup_in"]);
+  });
+
+  test("holds for a later plan that is too narrow to have it", () => {
+    const group = groupOf(marker(listing(DB), root)).in(new Plan({ resource_changes: routes("update") }));
+    expect(names(group.resourcesOf("db"))).toEqual(["proxy_db_backup_out"]);
+  });
+
+  test("may have lost a server that a halted apply has yet to destroy", () => {
+    const group = groupOf(
+      marker(listing({}), root),
+      resource("delete", "aws_instance.proxy_d", { ...root, server: "d" }),
+      resource("delete", "time_sleep.proxy_d_drain", root),
+    );
+    expect(names(group.resourcesOf("d"))).toEqual(["proxy_d", "proxy_d_drain"]);
+  });
+});
+
+test.each<[string, ChangeJson, string[]]>([
   ["a replaced instance", instance("a", "replace"), ["a"]],
   ["a resize", instance("a", "update", { after: { instance_type: "t3.large" } }), ["a"]],
   ["a replaced address", resource("replace", "aws_eip_association.a_main"), ["a"]],
@@ -64,13 +111,9 @@ test.each<[string, ResourceChange, string[]]>([
   expect(groupOf(marker(), change).disrupted).toEqual(servers);
 });
 
-test("a budget of all is the size of the group", () => {
-  expect(groupOf(marker({ max_unavailable: "all" })).maxUnavailable).toBe(3);
-});
-
 describe("choosing a group", () => {
   const other = marker({ group: "mail" }, { module_address: "module.mail" });
-  const two = groupsIn({ resource_changes: [marker(), other] });
+  const two = groupsIn(new Plan({ resource_changes: [marker(), other] }));
 
   test("by name", () => expect(chooseGroup(two, "mail", "infra").name).toBe("mail"));
   test.each([

@@ -1,4 +1,5 @@
-import { groupsIn, type PlannedGroup, type ResourceChange } from "../../src/terraform";
+import { groupsIn, Plan, type PlannedGroup } from "../../src/terraform";
+import type { ChangeJson } from "../../src/terraform/plan/json";
 
 const ACTIONS = {
   keep: ["no-op"],
@@ -11,7 +12,8 @@ const ACTIONS = {
 
 export type Action = keyof typeof ACTIONS;
 
-export interface Details extends Partial<Omit<ResourceChange, "change">> {
+export interface Details extends Partial<Omit<ChangeJson, "change">> {
+  module_address?: string;
   before?: object;
   after?: object;
   /** Tags it for this server. */
@@ -20,15 +22,14 @@ export interface Details extends Partial<Omit<ResourceChange, "change">> {
 }
 
 /** A resource of `module.proxy`, unless `module_address` says otherwise. */
-export function resource(action: Action, typeAndName: string, details: Details = {}): ResourceChange {
+export function resource(action: Action, typeAndName: string, details: Details = {}): ChangeJson {
   const { before, after, server, group = "proxy", ...rest } = { module_address: "module.proxy", ...details };
-  const [type = "", name = ""] = typeAndName.split(".");
+  const [type = ""] = typeAndName.split(".");
   const tags = server || details.group ? { tags: { "berth:group": group, "berth:server": server } } : {};
   return {
     address: [rest.module_address, typeAndName].filter(Boolean).join("."),
     mode: "managed",
     type,
-    name,
     ...rest,
     change: {
       actions: ACTIONS[action],
@@ -52,7 +53,8 @@ export function marker({ prefix = "", ...input }: Record<string, unknown> = {}, 
 
 export const CHAINED = { mode: "autoscaling", strategy: "create_first" };
 
-export const groupOf = (...resources: ResourceChange[]): PlannedGroup => groupsIn({ resource_changes: resources })[0]!;
+export const groupOf = (...resources: ChangeJson[]): PlannedGroup =>
+  groupsIn(new Plan({ resource_changes: resources }))[0]!;
 
 export const instance = (server: string, action: Action = "keep", details: Details = {}) =>
   resource(action, `aws_instance.${server}`, { server, before: { id: `i-${server}`, ami: "ami-1" }, ...details });

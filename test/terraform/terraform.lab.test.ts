@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import { findTool } from "../../scripts/tools";
-import { describeChange, planGroups, resourcesOf, Terraform, TerraformError } from "../../src/terraform";
+import { describeChange, planGroups, Terraform, TerraformError } from "../../src/terraform";
 
 // Built-in resources only, so no provider starts and nothing is called.
 const ROOT = `
@@ -17,7 +17,7 @@ variable "refuse" { default = "" }
 resource "terraform_data" "rollout" {
   input = { group = "proxy", mode = "instance", strategy = "destroy_first", max_unavailable = 1, servers = { a = "a" } }
 }
-resource "terraform_data" "a" {
+resource "terraform_data" "a_boot" {
   input = "\${var.image} \${var.note}"
   lifecycle {
     precondition {
@@ -58,16 +58,16 @@ describe.each(["terraform", "terraform-oldest", "tofu"] as const)("%s", (tool) =
 
   test("gets variables and the backend, and applies only its targets", async () => {
     const terraform = await open("note=a=b $(c) 'd'");
-    const plan = await terraform.plan({ targets: ["terraform_data.a"] });
-    expect(resourcesOf(plan.json).map(describeChange)).toEqual(["create terraform_data.a"]);
-    expect(resourcesOf(plan.json)[0]!.change.after!.input).toBe("v1 a=b $(c) 'd'");
+    const saved = await terraform.plan({ targets: ["terraform_data.a_boot"] });
+    expect(saved.plan.planned.map(describeChange)).toEqual(["create terraform_data.a_boot"]);
+    expect(saved.plan.planned[0]!.willBe("input")).toBe("v1 a=b $(c) 'd'");
 
     const progress: string[] = [];
-    await terraform.apply(plan, (line) => progress.push(line));
-    expect(progress.at(-1)).toMatch(/^terraform_data.a: Creation complete/);
+    await terraform.apply(saved, (line) => progress.push(line));
+    expect(progress.at(-1)).toMatch(/^terraform_data.a_boot: Creation complete/);
     expect(existsSync(state)).toBe(true);
     terraform.close();
-    expect(existsSync(plan.file)).toBe(false);
+    expect(existsSync(saved.file)).toBe(false);
   });
 
   test("refuses a plan that another apply has overtaken", async () => {
@@ -82,7 +82,7 @@ describe.each(["terraform", "terraform-oldest", "tofu"] as const)("%s", (tool) =
     const terraform = await open(`refuse=${how}`, "image=v4");
     await expect(terraform.plan()).rejects.toBeInstanceOf(TerraformError);
     const [group] = await planGroups(terraform);
-    expect(group!.resourcesOf("a").map(describeChange)).toEqual(["update terraform_data.a"]);
+    expect(group!.resourcesOf("a").map(describeChange)).toEqual(["update terraform_data.a_boot"]);
   });
 
   test("stops at any other error", async () => {

@@ -1,8 +1,8 @@
 // Things that only one object can have at a time, and whether the old holder lets go before the new one asks.
-import { indexBy } from "../collections";
+import { indexBy } from "../../collections";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import type { Problem } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 import { causeOfCreateFirst } from "./create-first";
 import { destroy, precedes, type Step, write } from "./order";
 import { capacityOf, type Moment, templateOf } from "./servers";

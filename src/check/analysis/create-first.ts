@@ -1,8 +1,8 @@
 // `create_before_destroy` spreads to everything that a resource depends on, and plan JSON does not carry it.
 // It shows only in the order of a replacement's actions and in raw state.
-import { cached, once } from "../collections";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
+import { cached, once } from "../../collections";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { list } from "../wording";
 
 /** Types that popular modules and the provider's own examples declare create-first. */
@@ -18,7 +18,7 @@ export function createsFirst(plan: Plan, resource: Resource): boolean | undefine
   const known = factsOf(plan);
   if (known.createFirst.has(resource.block)) return true;
   if (known.destroyFirst.has(resource.block)) return false;
-  return plan.lifecycles?.createsFirst(resource, resource.was("id"));
+  return plan.state?.createsFirst(resource, resource.was("id"));
 }
 
 /** Signs, short of proof, that a block or something that depends on it is create-first. */
@@ -57,7 +57,7 @@ export function causeOfCreateFirst(plan: Plan, resource: Resource): Cause {
         `former, ${orOwn}. Setting it to false does not stop the inheritance.`,
     };
   }
-  const hint = plan.lifecycles ? "" : " A plan shows no lifecycle settings; pass --state to be certain.";
+  const hint = plan.state ? "" : " A plan shows no lifecycle settings; pass --state to be certain.";
   return {
     related,
     explanation:
@@ -82,10 +82,10 @@ function suspectsOf(plan: Plan, block: string): Suspects {
   const proven = new Set(samples.filter((it) => createsFirst(plan, it) === true).map((it) => it.block));
   // Those with a create-first dependent of their own may only be passing it on.
   const origins = [...proven].filter((it) => !plan.dependentsOf(it).some((next) => proven.has(next)));
-  if (plan.lifecycles && origins.length > 0) return { blocks: origins, isCertain: true };
+  if (plan.state && origins.length > 0) return { blocks: origins, isCertain: true };
 
   // State from before the setting was added clears nobody.
-  const isNewSetting = plan.instancesOf(block).some((it) => plan.lifecycles?.createsFirst(it, it.was("id")) === false);
+  const isNewSetting = plan.instancesOf(block).some((it) => plan.state?.createsFirst(it, it.was("id")) === false);
   const isOpen = (it: Resource): boolean =>
     isNewSetting ? !factsOf(plan).destroyFirst.has(it.block) : createsFirst(plan, it) === undefined;
   const open = samples.filter(isOpen);

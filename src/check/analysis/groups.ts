@@ -1,9 +1,15 @@
 // Terraform has no notion of a group of servers, so it is read from what they share.
+import { indexBy, once } from "../../collections";
 import { TAG } from "../../protocol";
-import { indexBy } from "../collections";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
-import { tagOf } from "./servers";
+import { type MarkedGroup, Owners } from "../../terraform/owners";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
+
+const ownersIn = once((plan: Plan) => new Owners(plan));
+
+export function berthGroupOf(plan: Plan, server: Resource): MarkedGroup | undefined {
+  return ownersIn(plan).of(server)?.group;
+}
 
 /** Sorts servers into groups. Any one bond joins two of them. */
 export function groupsOf(plan: Plan, servers: readonly Resource[]): Resource[][] {
@@ -28,7 +34,7 @@ export function groupsOf(plan: Plan, servers: readonly Resource[]): Resource[][]
 }
 
 function bondsOf(plan: Plan, server: Resource): string[] {
-  const berth = tagOf(server, TAG.group);
+  const berth = berthGroupOf(plan, server)?.markerResource.address ?? server.tag(TAG.group);
   if (berth !== undefined) return [`berth ${berth}`];
 
   const registrations = [server.was("id"), server.was("private_ip")].flatMap((target) =>

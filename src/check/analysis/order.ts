@@ -6,10 +6,10 @@
 //   destroy X  <  write A, write B     for X either of them; reversed where X is create-first
 //
 // Instances of a block that share an action share their edges, so they are one node. That keeps the graph linear.
-import { cached, indexBy, once } from "../collections";
-import { blockOf } from "../plan/address";
-import { type Plan, priorDependenciesOf } from "../plan/plan";
-import type { Resource } from "../plan/resource";
+import { cached, indexBy, once } from "../../collections";
+import { blockOf } from "../../terraform/address";
+import { type Plan, priorDependenciesOf } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { createsFirst } from "./create-first";
 
 export interface Step {

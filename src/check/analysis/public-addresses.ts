@@ -1,6 +1,6 @@
-import { indexBy, once } from "../collections";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
+import { indexBy, once } from "../../collections";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { destroy, type Step, write } from "./order";
 
 /** A public address that is mapped into a VPC, and so keeps its internet gateway attached. */

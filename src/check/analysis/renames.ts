@@ -1,7 +1,7 @@
+import { indexBy, once } from "../../collections";
 import { TAG } from "../../protocol";
-import { indexBy, once } from "../collections";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import type { Moment } from "./servers";
 
 /** For each type, the arguments in which the same object at a new address would not differ. */

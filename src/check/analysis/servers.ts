@@ -1,5 +1,5 @@
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 
 const TEMPLATE_PATHS = [
   { id: "launch_template.id", name: "launch_template.name", version: "launch_template.version" },
@@ -62,11 +62,4 @@ export function isRunning(instance: Resource): boolean {
 export function restartsFor(instance: Resource): string[] {
   const paths = ["instance_type", "user_data", "user_data_base64"];
   return instance.updates && isRunning(instance) ? paths.filter((path) => instance.changes(path)) : [];
-}
-
-export function tagOf(resource: Resource, key: string): string | undefined {
-  const { before, after } = resource.json.change;
-  const values = (after ?? before) as { tag?: ({ key: string; value: string } | null)[] } | null;
-  const blocks = Array.isArray(values?.tag) ? values.tag : [];
-  return resource.willBe(`tags.${key}`) ?? resource.was(`tags.${key}`) ?? blocks.find((tag) => tag?.key === key)?.value;
 }

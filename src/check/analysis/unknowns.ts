@@ -1,7 +1,7 @@
-import { once } from "../collections";
+import { once } from "../../collections";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import type { Problem } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 /** Hidden by `source`, and it may well turn out as it is today. */
 export interface Hidden {

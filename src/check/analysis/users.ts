@@ -1,7 +1,7 @@
 // Things that AWS refuses to delete while they are in use, and whether their users let go in time.
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import type { Problem } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 import { list } from "../wording";
 import { createsFirst, looksCreateFirst } from "./create-first";
 import { destroy, precedes, write } from "./order";

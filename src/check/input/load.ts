@@ -2,8 +2,9 @@ import { existsSync, statSync } from "node:fs";
 import path from "node:path";
 import { UserError } from "../../errors";
 import { decodeText } from "../../text";
-import { asPlanJson, HOW_TO_PLAN, type PlanJson } from "../plan/json";
-import { HOW_TO_PULL, Lifecycles } from "../plan/state";
+import type { PlanJson } from "../../terraform/plan/json";
+import { HOW_TO_PULL, State } from "../../terraform/state";
+import { asPlanJson, HOW_TO_PLAN } from "../validate-plan";
 import { plain } from "../wording";
 import { nameOf, readBytes } from "./bytes";
 import { parseJson } from "./parse";
@@ -19,7 +20,7 @@ export interface LoadOptions {
 export interface LoadedPlan {
   readonly json: PlanJson;
   /** A saved plan carries its own state, with the lifecycle settings as they are in the planned configuration. */
-  readonly lifecycles?: Lifecycles;
+  readonly lifecycles?: State;
   readonly dir: string;
 }
 
@@ -39,19 +40,16 @@ export async function loadPlan(file: string, options: LoadOptions): Promise<Load
   return { json, lifecycles: lifecyclesOf(state, `The state in ${source}`), dir };
 }
 
-export async function loadState(file: string): Promise<Lifecycles> {
+export async function loadState(file: string): Promise<State> {
   const bytes = await readBytes(file);
   if (isZip(bytes)) throw new UserError(`${nameOf(file)} is a saved plan or an archive. ${HOW_TO_PULL}`);
   return lifecyclesOf(bytes, nameOf(file));
 }
 
-function lifecyclesOf(bytes: Buffer, source: string): Lifecycles {
+function lifecyclesOf(bytes: Buffer, source: string): State {
   const text = decodeText(bytes, source);
   // Before the first apply, `terraform state pull` prints nothing.
-  return new Lifecycles(
-    text.trim() === "" ? { version: 4, resources: [] } : parseJson(text, source, HOW_TO_PULL),
-    source,
-  );
+  return new State(text.trim() === "" ? { version: 4, resources: [] } : parseJson(text, source, HOW_TO_PULL), source);
 }
 
 function rootOf(file: string, given: string | undefined): string {

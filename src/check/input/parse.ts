@@ -1,5 +1,5 @@
 import { UserError } from "../../errors";
-import { LOG_STREAM } from "../plan/json";
+import { LOG_STREAM } from "../validate-plan";
 
 /**
  * Parses what Terraform printed, or says what it is instead. The parser's own message is never passed on, since it

@@ -1,7 +1,7 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { conflictsOver, describeConflict, type Slot } from "../analysis/claims";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 const scope = ["subnet_id"];
 const IN_INSTANCE = ["private_ip", "secondary_private_ips", "ipv6_addresses"];

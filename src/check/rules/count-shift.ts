@@ -1,7 +1,7 @@
-import { indexBy, isRecord } from "../collections";
+import { indexBy, isRecord } from "../../collections";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 import { list } from "../wording";
 
 /** For each type, the arguments that say which server an instance of it belongs to. Any tag may do so too. */

@@ -1,7 +1,7 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { outlookOf } from "../analysis/unknowns";
 import type { Problem, Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 import { list } from "../wording";
 
 export const dataVolumeLost: Rule = {

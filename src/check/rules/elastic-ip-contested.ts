@@ -1,8 +1,8 @@
+import type { Plan } from "../../terraform/plan/plan";
 import { conflictsOver } from "../analysis/claims";
 import { causeOfCreateFirst } from "../analysis/create-first";
 import { doubtOf } from "../analysis/unknowns";
 import type { Problem, Rule } from "../finding";
-import type { Plan } from "../plan/plan";
 
 export const elasticIpContested: Rule = {
   id: "elastic-ip-contested",

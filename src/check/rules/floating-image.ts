@@ -1,5 +1,5 @@
+import type { Resource } from "../../terraform/plan/resource";
 import type { Rule } from "../finding";
-import type { Resource } from "../plan/resource";
 
 export const floatingImage: Rule = {
   id: "floating-image",

@@ -1,10 +1,10 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { conflictsOver, describeConflict, type Slot, type Wording } from "../analysis/claims";
 import { destroy, precedes, type Step, write } from "../analysis/order";
 import { publicAddressesByVpc } from "../analysis/public-addresses";
 import { outlookOf } from "../analysis/unknowns";
 import type { Problem, Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 import { list } from "../wording";
 
 const TYPES = ["aws_internet_gateway", "aws_internet_gateway_attachment"];

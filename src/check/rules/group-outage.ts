@@ -1,16 +1,20 @@
 import { TAG } from "../../protocol";
-import { groupsOf } from "../analysis/groups";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
+import { berthGroupOf, groupsOf } from "../analysis/groups";
 import { destroy, precedes, type Step, write } from "../analysis/order";
-import { capacityOf, isRunning, launchesFirst, restartsFor, startsRefresh, tagOf } from "../analysis/servers";
-import { indexBy, once } from "../collections";
+import { capacityOf, isRunning, launchesFirst, restartsFor, startsRefresh } from "../analysis/servers";
 import type { Problem, Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 import { list } from "../wording";
 
 const ONE_BY_ONE =
   "Change one server an apply, with a setting for each server or with -target, and wait for it to be healthy. " +
   "A depends_on chain does not help a replacement: Terraform destroys the whole chain before it creates any of it.";
+
+const ACCEPTED = {
+  severity: "note",
+  fix: "None, if you mean it: allow_all_at_once is set. Otherwise unset it, and run `berth roll`.",
+} as const;
 
 export const groupOutage: Rule = {
   id: "group-outage",
@@ -27,7 +31,9 @@ export const groupOutage: Rule = {
       );
       const [first] = down;
       const lost = down.reduce((sum, it) => sum + capacityOf(it, "before"), 0);
-      if (first && lost > allowanceOf(plan, first)) yield outage(first, down);
+      const marker = first && berthGroupOf(plan, first)?.marker;
+      if (first && lost > (marker?.maxUnavailable ?? 1)) yield outage(first, down);
+      else if (first && lost > 1 && marker?.allowsAllAtOnce) yield { ...outage(first, down), ...ACCEPTED };
       else yield* unproven(group.filter((it) => it.isReplacedCreateFirst && it.type === "aws_instance"));
     }
   },
@@ -55,17 +61,6 @@ function together(plan: Plan, servers: readonly Resource[]): Resource[] {
   return servers.filter((a) => capacityOf(a, "before") > 1 || servers.some((b) => overlap(a, b)));
 }
 
-/** A Berth group says how many of its servers may be down. */
-function allowanceOf(plan: Plan, server: Resource): number {
-  const rollouts = rolloutsByModule(plan).get(server.module) ?? [];
-  const rollout = rollouts.find((it) => it.willBe("input.group") === tagOf(server, TAG.group));
-  return Number(rollout?.willBe("input.max_unavailable")) || 1;
-}
-
-const rolloutsByModule = once((plan: Plan) =>
-  indexBy(plan.ofType("terraform_data"), (it) => (it.willBe("input.max_unavailable") ? [it.module] : [])),
-);
-
 function outage(resource: Resource, down: readonly Resource[]): Problem {
   if (down.length === 1 && !resource.isReplaced) {
     return {
@@ -90,7 +85,7 @@ function outage(resource: Resource, down: readonly Resource[]): Problem {
     resource,
     related: down,
     message: `${down.length} servers that look like one group ${how}: ${list(down)}. They are all down together.`,
-    fix: tagOf(resource, TAG.group) === undefined ? ONE_BY_ONE : "Run `berth roll`, which takes them in turn.",
+    fix: resource.tag(TAG.group) === undefined ? ONE_BY_ONE : "Run `berth roll`, which takes them in turn.",
   };
 }
 

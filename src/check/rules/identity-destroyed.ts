@@ -1,7 +1,7 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { renamesIn } from "../analysis/renames";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 import { list } from "../wording";
 import { sideEffectOn } from "./data-volume-lost";
 

@@ -1,9 +1,9 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { type Conflict, conflictsOver, describeConflict, type Slot, type Wording } from "../analysis/claims";
 import { destroy, type Step } from "../analysis/order";
 import { launchesFirst, startsRefresh, templateOf } from "../analysis/servers";
 import type { Problem, Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 const IN_INSTANCE = ["primary_network_interface.network_interface_id", "network_interface.network_interface_id"];
 const IN_TEMPLATE = ["network_interfaces.network_interface_id"] as const;

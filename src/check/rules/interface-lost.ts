@@ -1,5 +1,5 @@
+import type { Plan } from "../../terraform/plan/plan";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
 
 const BLOCKS = ["primary_network_interface", "network_interface"];
 

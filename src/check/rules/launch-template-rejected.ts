@@ -1,8 +1,8 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { templateOf } from "../analysis/servers";
 import { outlookOf } from "../analysis/unknowns";
 import type { Problem, Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 export const launchTemplateRejected: Rule = {
   id: "launch-template-rejected",

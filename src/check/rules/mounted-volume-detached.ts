@@ -1,8 +1,8 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { destroy, precedes } from "../analysis/order";
 import { isRunning } from "../analysis/servers";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 const STOP = "stop_instance_before_detaching";
 

@@ -1,15 +1,15 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { causeOfCreateFirst, createsFirst } from "../analysis/create-first";
 import { templateOf } from "../analysis/servers";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 export const pinnedCreateFirst: Rule = {
   id: "pinned-create-first",
   severity: "warning",
   summary: "A pinned server is create-first, so its next replacement will fail (needs state)",
   *check(plan) {
-    if (!plan.lifecycles) return;
+    if (!plan.state) return;
     for (const server of plan.ofType("aws_instance", "aws_autoscaling_group")) {
       if (server.creates || server.destroys || createsFirst(plan, server) !== true) continue;
       const pin = pinOf(plan, server);

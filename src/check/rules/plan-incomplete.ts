@@ -1,5 +1,5 @@
+import { Resource } from "../../terraform/plan/resource";
 import type { Rule } from "../finding";
-import { Resource } from "../plan/resource";
 
 const WHOLE_PLAN = new Resource({ address: "plan", type: "", change: { actions: [] } });
 

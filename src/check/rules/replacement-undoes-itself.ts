@@ -1,8 +1,8 @@
+import type { Plan } from "../../terraform/plan/plan";
 import { type Conflict, conflictsOver, type Slot } from "../analysis/claims";
 import { causeOfCreateFirst } from "../analysis/create-first";
 import { doubtOf } from "../analysis/unknowns";
 import type { Problem, Rule } from "../finding";
-import type { Plan } from "../plan/plan";
 
 interface Link extends Slot {
   /** What is left once the old object's destroy has run. */

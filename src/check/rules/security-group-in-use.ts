@@ -1,9 +1,9 @@
+import { indexBy, once } from "../../collections";
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { capacityOf, startsRefresh, templateOf } from "../analysis/servers";
 import { describeUses, type Usage, type Use, useBy, usesInTheWay } from "../analysis/users";
-import { indexBy, once } from "../collections";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 const USERS: Usage = {
   aws_db_instance: ["vpc_security_group_ids"],

@@ -1,8 +1,8 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { capacityOf } from "../analysis/servers";
 import { describeUses, type Usage, type Use, useBy, usesInTheWay } from "../analysis/users";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 /** What has a network interface in each subnet that it names. */
 const USERS: Usage = {

@@ -1,10 +1,10 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { overlaps, rangeOf } from "../analysis/cidr";
 import { type Conflict, describeConflict, releaseOf } from "../analysis/claims";
 import { destroy } from "../analysis/order";
 import { type Hidden, outlookOf } from "../analysis/unknowns";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 export const subnetRangeTaken: Rule = {
   id: "subnet-range-taken",

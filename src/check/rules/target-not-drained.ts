@@ -1,7 +1,7 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { destroy, precedes } from "../analysis/order";
 import type { Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 export const targetNotDrained: Rule = {
   id: "target-not-drained",

@@ -1,6 +1,6 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import type { Problem, Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 type Dispute = (plan: Plan, resource: Resource) => Omit<Problem, "resource"> | undefined;
 

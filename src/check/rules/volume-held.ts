@@ -1,9 +1,9 @@
+import type { Plan } from "../../terraform/plan/plan";
+import type { Resource } from "../../terraform/plan/resource";
 import { type Conflict, conflictsOver, describeConflict, type Slot } from "../analysis/claims";
 import { causeOfCreateFirst } from "../analysis/create-first";
 import { destroy, type Step } from "../analysis/order";
 import type { Problem, Rule } from "../finding";
-import type { Plan } from "../plan/plan";
-import type { Resource } from "../plan/resource";
 
 const VOLUME: Slot = { type: "aws_volume_attachment", paths: ["volume_id"], skips: isMultiAttach };
 const DEVICE: Slot = { type: "aws_volume_attachment", paths: ["device_name"], scope: ["instance_id"], pool: "device" };

@@ -1,12 +1,12 @@
-import { append, cached, indexBy } from "../collections";
-import { blockOf, keysOf } from "./address";
+import { append, cached, indexBy } from "../../collections";
+import { blockOf, keysOf } from "../address";
+import type { State } from "../state";
 import { Configuration } from "./configuration";
-import type { ChangeJson, PlanJson, StateModuleJson, StateResourceJson } from "./json";
+import type { PlanJson, StateModuleJson, StateResourceJson } from "./json";
 import { Resource } from "./resource";
 import { secretsOf } from "./secrets";
-import type { Lifecycles } from "./state";
 
-/** A parsed plan with the look-ups that rules need. Each index is built when it is first asked for. */
+/** A parsed plan with the look-ups that rules and commands need. Each index is built when it is first asked for. */
 export class Plan {
   /** Everything, including what a targeted plan leaves out and the data sources that have been read. */
   readonly resources: readonly Resource[];
@@ -17,17 +17,33 @@ export class Plan {
   private readonly byKey = new Map<string, Map<string, Resource[]>>();
   private readonly pending = new Map<string, Resource | undefined>();
   private readonly dependencies = new Map<string, ReadonlySet<string>>();
+  private byAddress?: Map<string, Resource[]>;
   private dependents?: Map<string, string[]>;
   private isSecret?: (value: string) => boolean;
 
   constructor(
     readonly json: PlanJson,
-    readonly lifecycles?: Lifecycles,
+    /** Only raw state says what is create-first. */
+    readonly state?: State,
   ) {
     this.resources = resourcesOf(json);
     this.configuration = new Configuration(json.configuration?.root_module ?? {});
     this.byType = indexBy(this.resources, ({ type, isData }) => [isData ? `data.${type}` : canonical(type)]);
     this.byBlock = indexBy(this.resources, ({ block }) => [block]);
+  }
+
+  /** The plan that leaves a state as it is. */
+  static keeping(state: State): Plan {
+    return new Plan({ prior_state: { values: { root_module: { resources: state.objects } } } }, state);
+  }
+
+  /** The managed resources that the plan covers, changed or not. A targeted or refused plan covers only some. */
+  get planned(): Resource[] {
+    return this.resources.slice(0, this.json.resource_changes?.length ?? 0).filter(({ isData }) => !isData);
+  }
+
+  get changesOutputs(): boolean {
+    return Object.values(this.json.output_changes ?? {}).some(({ actions }) => actions[0] !== "no-op");
   }
 
   /** Data sources go by `data.<type>`. `aws_lb…` also finds `aws_alb…`. */
@@ -48,6 +64,12 @@ export class Plan {
 
   withId(type: string, id: string | undefined): Resource | undefined {
     return this.where(type, "id", id)[0];
+  }
+
+  /** The current object, or else a deposed one. */
+  at(address: string): Resource | undefined {
+    const objects = (this.byAddress ??= indexBy(this.resources, (it) => [it.address])).get(address);
+    return objects?.find(({ isDeposed }) => !isDeposed) ?? objects?.[0];
   }
 
   instancesOf(block: string): readonly Resource[] {
@@ -115,6 +137,7 @@ function canonical(type: string): string {
   return type.startsWith("aws_alb") ? type.replace("aws_alb", "aws_lb") : type;
 }
 
+/** Those of `resource_changes` first, in their order. */
 function resourcesOf(json: PlanJson): Resource[] {
   const prior = new Map<string, StateResourceJson>();
   const visit = (module: StateModuleJson): void => {
@@ -129,19 +152,6 @@ function resourcesOf(json: PlanJson): Resource[] {
     prior.delete(key);
     return resource;
   });
-  for (const object of prior.values()) resources.push(new Resource(unchanged(object), object));
+  for (const object of prior.values()) resources.push(Resource.unchanged(object));
   return resources;
-}
-
-function unchanged({
-  address,
-  mode,
-  type,
-  index,
-  deposed_key,
-  values,
-  sensitive_values,
-}: StateResourceJson): ChangeJson {
-  const change = { actions: ["no-op"], before: values, after: values, before_sensitive: sensitive_values };
-  return { address, mode, type, index, deposed: deposed_key, change };
 }

@@ -1,5 +1,5 @@
-import { cached, isRecord } from "../collections";
-import { blockOf, isWithin } from "./address";
+import { cached, isRecord } from "../../collections";
+import { blockOf, isWithin } from "../address";
 import type { BlockJson, CallJson, ModuleJson } from "./json";
 import { stepsOf } from "./values";
 

@@ -1,10 +1,10 @@
-import { isRecord } from "../collections";
-import { blockOf, moduleOf } from "./address";
+import { isRecord } from "../../collections";
+import { blockOf, moduleOf } from "../address";
 import type { ChangeJson, StateResourceJson } from "./json";
 import { isMarkedAt, valuesAt } from "./values";
 
 /**
- * One object of the plan: a resource instance, a deposed object or a data source.
+ * One object of a plan or a state: a resource instance, a deposed object or a data source.
  *
  * A path names an attribute, with dots for nested blocks and no list indexes: `network_interface.device_index`.
  * Values come back as strings. Null, "" and unknown values are left out.
@@ -31,6 +31,13 @@ export class Resource {
     this.destroys = actions.includes("delete");
   }
 
+  /** An object that is in the state, and for which nothing is planned. */
+  static unchanged(object: StateResourceJson): Resource {
+    const { address, mode, type, index, deposed_key, values, sensitive_values } = object;
+    const change = { actions: ["no-op"], before: values, after: values, before_sensitive: sensitive_values };
+    return new Resource({ address, mode, type, index, deposed: deposed_key, change }, object);
+  }
+
   get module(): string {
     return moduleOf(this.address);
   }
@@ -38,6 +45,29 @@ export class Resource {
   /** The address by which its own module refers to it. */
   get label(): string {
     return this.address.slice(this.module.length);
+  }
+
+  /** The block's last word: `a_main` in `module.proxy.aws_eip.a_main[0]`. */
+  get name(): string {
+    return this.block.slice(this.block.lastIndexOf(".") + 1);
+  }
+
+  /** Where a `moved` block takes it from. */
+  get previousAddress(): string | undefined {
+    return this.json.previous_address;
+  }
+
+  get existsBefore(): boolean {
+    return isRecord(this.json.change.before);
+  }
+
+  get existsAfter(): boolean {
+    return isRecord(this.json.change.after);
+  }
+
+  /** The apply does anything at all with it. */
+  get isChanged(): boolean {
+    return this.json.change.actions[0] !== "no-op" || !!this.json.change.importing;
   }
 
   get isData(): boolean {
@@ -107,6 +137,12 @@ export class Resource {
     return this.after(path)[0];
   }
 
+  /** A tag as it will be, or else as it was. An Auto Scaling group has its tags in blocks. */
+  tag(key: string): string | undefined {
+    const { before, after } = this.json.change;
+    return tagIn(after, key) ?? tagIn(before, key);
+  }
+
   /** Whether any part of the value is known only after the apply. */
   isUnknown(path: string): boolean {
     return isMarkedAt(this.json.change.after_unknown, path);
@@ -126,4 +162,18 @@ export class Resource {
   toString(): string {
     return this.isDeposed ? `the deposed object of ${this.address}` : this.address;
   }
+}
+
+export function describeChange({ json, address, isDeposed }: Resource): string {
+  const { actions, importing } = json.change;
+  const verb = actions.length > 1 ? "replace" : importing ? "import" : actions[0];
+  return `${verb} ${address}${isDeposed ? " (deposed)" : ""}`;
+}
+
+function tagIn(values: unknown, key: string): string | undefined {
+  if (!isRecord(values)) return undefined;
+  const { tags, tag } = values;
+  const blocks = Array.isArray(tag) ? tag.filter(isRecord) : [];
+  const value = isRecord(tags) ? tags[key] : blocks.find((block) => block.key === key)?.value;
+  return typeof value === "string" && value !== "" ? value : undefined;
 }

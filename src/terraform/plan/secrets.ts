@@ -1,4 +1,4 @@
-import { isRecord } from "../collections";
+import { isRecord } from "../../collections";
 import type { PlanJson } from "./json";
 import type { Resource } from "./resource";
 import { isMarkedAt, valuesAt } from "./values";

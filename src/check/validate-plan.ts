@@ -1,79 +1,15 @@
-// The parts of Terraform's JSON output that the checker reads.
-// https://developer.hashicorp.com/terraform/internals/json-format
-import { UserError } from "../../errors";
 import { isRecord } from "../collections";
-import { plain } from "../wording";
-import { listOf, mapOf, object, optional, type Shape, text } from "./shape";
-
-export interface PlanJson {
-  readonly errored?: boolean;
-  readonly variables?: Record<string, { readonly value?: unknown }>;
-  readonly resource_changes?: readonly ChangeJson[];
-  readonly deferred_changes?: readonly { readonly resource_change: ChangeJson }[];
-  readonly prior_state?: { readonly values?: { readonly root_module?: StateModuleJson } };
-  readonly configuration?: { readonly root_module?: ModuleJson };
-}
-
-export interface ChangeJson {
-  readonly address: string;
-  readonly mode?: string;
-  readonly type: string;
-  readonly index?: number | string;
-  readonly deposed?: string;
-  readonly action_reason?: string;
-  readonly change: {
-    readonly actions: readonly string[];
-    readonly before?: unknown;
-    readonly after?: unknown;
-    readonly after_unknown?: unknown;
-    readonly before_sensitive?: unknown;
-    readonly after_sensitive?: unknown;
-    readonly replace_paths?: readonly (readonly (string | number)[])[];
-  };
-}
-
-export interface StateModuleJson {
-  readonly resources?: readonly StateResourceJson[];
-  readonly child_modules?: readonly StateModuleJson[];
-}
-
-export interface StateResourceJson extends Pick<ChangeJson, "address" | "mode" | "type" | "index"> {
-  readonly deposed_key?: string;
-  readonly tainted?: boolean;
-  readonly depends_on?: readonly string[];
-  readonly values?: unknown;
-  readonly sensitive_values?: unknown;
-}
-
-export interface ModuleJson {
-  readonly resources?: readonly BlockJson[];
-  readonly module_calls?: Record<string, CallJson>;
-  readonly outputs?: Record<string, { readonly expression?: unknown; readonly depends_on?: readonly string[] }>;
-  readonly variables?: Record<string, { readonly sensitive?: boolean; readonly default?: unknown }>;
-}
-
-interface DeclarationJson {
-  readonly expressions?: Record<string, unknown>;
-  readonly count_expression?: unknown;
-  readonly for_each_expression?: unknown;
-  readonly depends_on?: readonly string[];
-}
-
-export interface BlockJson extends DeclarationJson {
-  readonly address: string;
-  readonly provider_config_key?: string;
-}
-
-export interface CallJson extends DeclarationJson {
-  readonly source?: string;
-  readonly module?: ModuleJson;
-}
+import { UserError } from "../errors";
+import type { PlanJson } from "../terraform/plan/json";
+import { listOf, mapOf, object, optional, type Shape, text } from "../terraform/shape";
+import { plain } from "./wording";
 
 export const HOW_TO_PLAN =
   "Run `terraform plan -out=tfplan`, then check tfplan or the output of `terraform show -json tfplan`.";
 
 export const LOG_STREAM = "is the log that `terraform plan -json` prints, which lacks the values of the plan";
 
+/** Takes what the user gave as a plan, or says what it is instead. */
 export function asPlanJson(json: unknown, source: string): PlanJson {
   const fault = faultOf(json);
   if (fault) throw new UserError(`${source} ${fault}. ${HOW_TO_PLAN}`);

@@ -1,5 +1,5 @@
 // Reads attributes by path: dots for nested blocks, and no list indexes.
-import { isRecord } from "../collections";
+import { isRecord } from "../../collections";
 
 /** Every scalar at or below `path`. */
 export function valuesAt(root: unknown, path: string): string[] {

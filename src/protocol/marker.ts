@@ -1,0 +1,73 @@
+/** The resource whose input describes a group to the commands. A stack puts its construct's path before the label. */
+export const MARKER = { type: "terraform_data", label: "rollout" } as const;
+
+/** The budget, in the marker and in a tag, of a group whose servers may all be down at once. */
+export const ALL_SERVERS = "all";
+
+/** The marker's input as it is written. A module leaves some of it to Terraform, as a `Computed`. */
+export type MarkerInput<Computed = never> = {
+  readonly group: string | Computed;
+  readonly mode: "instance" | "autoscaling";
+  readonly strategy: "create_first" | "destroy_first";
+  /** A number in a string, or `ALL_SERVERS`. */
+  readonly max_unavailable: string | Computed;
+  readonly launch_timeout: number;
+  /** Labels by name, for the active servers. */
+  readonly servers: Readonly<Record<string, string>>;
+  /** Each as `type.label`, without a stack's prefix. Berth 0.1.0 wrote none. */
+  readonly resources?: {
+    readonly shared: readonly string[];
+    /** By name, for the retired servers too. */
+    readonly servers: Readonly<Record<string, readonly string[]>>;
+  };
+};
+
+export interface Marker {
+  readonly group: string;
+  readonly mode: MarkerInput["mode"];
+  readonly createFirst: boolean;
+  /** How many servers may be down at once. */
+  readonly maxUnavailable: number;
+  /** The user has lifted the budget, which makes it the size of the group. */
+  readonly allowsAllAtOnce: boolean;
+  readonly launchTimeoutSeconds: number;
+  /** The active ones, in the order of the chain. */
+  readonly servers: readonly string[];
+  /** From `type.label` to its server, or to `undefined` for what the servers share. Missing if the marker names none. */
+  readonly owners?: ReadonlyMap<string, string | undefined>;
+}
+
+const DEFAULT_LAUNCH_TIMEOUT_SECONDS = 900;
+
+/** Reads the input of any resource. Undefined unless it is a marker's, and the group's name is known. */
+export function readMarker(input: unknown): Marker | undefined {
+  const fields: { readonly [Key in keyof MarkerInput]?: unknown } = fieldsOf(input);
+  const { group, mode, strategy, max_unavailable, launch_timeout, resources } = fields;
+  if (typeof group !== "string" || typeof strategy !== "string" || !fields.servers) return undefined;
+
+  const servers = Object.keys(fieldsOf(fields.servers)).sort();
+  const allowsAllAtOnce = max_unavailable === ALL_SERVERS;
+  return {
+    group,
+    mode: mode === "instance" ? mode : "autoscaling",
+    createFirst: strategy === "create_first",
+    // A budget that is unknown until the apply is taken at its smallest.
+    maxUnavailable: allowsAllAtOnce ? servers.length : Number(max_unavailable) || 1,
+    allowsAllAtOnce,
+    launchTimeoutSeconds: Number(launch_timeout) || DEFAULT_LAUNCH_TIMEOUT_SECONDS,
+    servers,
+    owners: resources ? ownersIn(resources) : undefined,
+  };
+}
+
+function ownersIn(resources: unknown): Map<string, string | undefined> {
+  const { shared, servers } = fieldsOf(resources);
+  const lists: [string | undefined, unknown][] = [[undefined, shared], ...Object.entries(fieldsOf(servers))];
+  return new Map(
+    lists.flatMap(([server, list]) => (Array.isArray(list) ? list.map((it) => [String(it), server] as const) : [])),
+  );
+}
+
+function fieldsOf(value: unknown): Readonly<Record<string, unknown>> {
+  return typeof value === "object" && value !== null ? (value as Record<string, unknown>) : {};
+}

@@ -1,0 +1,50 @@
+import { isRecord } from "../../collections";
+import { MARKER, type Marker, readMarker } from "../../protocol";
+import type { Plan } from "../plan/plan";
+import type { Resource } from "../plan/resource";
+
+/** A group as its marker describes it. */
+export interface MarkedGroup {
+  readonly markerResource: Resource;
+  /** In a CDKTF stack, every label starts with the path of the group's construct. */
+  readonly prefix: string;
+  /** Nothing else is in its module, unlike in a stack or a root module. */
+  readonly fillsModule: boolean;
+  /** As it will be. Of a group that the plan removes, as it was. */
+  readonly marker: Marker;
+  /** The plan says what the group will be. */
+  readonly isConfigured: boolean;
+  /** The marker before the plan. */
+  readonly deployed?: Marker;
+}
+
+export interface Owner {
+  readonly group: MarkedGroup;
+  /** Missing for what the servers share. */
+  readonly server?: string;
+}
+
+export function markedGroupsIn(plan: Plan): MarkedGroup[] {
+  return plan.ofType(MARKER.type).flatMap((markerResource) => {
+    const { name, module, json } = markerResource;
+    if (!name.endsWith(MARKER.label)) return [];
+    const [deployed, configured] = [json.change.before, json.change.after].map((values) =>
+      isRecord(values) ? readMarker(values.input) : undefined,
+    );
+    const marker = configured ?? deployed;
+    if (!marker) return [];
+    const prefix = name.slice(0, -MARKER.label.length);
+    const fillsModule = module !== "" && prefix === "";
+    return [{ markerResource, prefix, fillsModule, marker, isConfigured: configured !== undefined, deployed }];
+  });
+}
+
+/** The label that the resource would have in the group's module. */
+export function labelIn({ prefix }: MarkedGroup, { name }: Resource): string {
+  return name.slice(prefix.length);
+}
+
+/** Whether a tag names the group. While a plan renames it, its resources have either name. */
+export function isNamed({ marker, deployed }: MarkedGroup, name: string | undefined): boolean {
+  return name !== undefined && (name === marker.group || name === deployed?.group);
+}
