@@ -1,25 +1,43 @@
-/** Runs ShellCheck on every shell script that is neither generated nor a Handlebars template. */
+/** Runs ShellCheck on every handwritten shell script, and on the agent and its loader as they are assembled. */
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { agentWith, loaderFor } from "../src/agent";
 import { findTool } from "./tools";
+
+const ASSEMBLED = ".cache/assembled";
+const NOT_BY_ITSELF = /^(modules-out|templates\/agent|test\/upgrade\/released)\/|\.hbs$/;
 
 const isScript = (file: string): boolean =>
   file.endsWith(".sh") || /^#!.*\b(ba)?sh\b/.test(readFileSync(file, "latin1").slice(0, 80));
 
-async function main(): Promise<void> {
-  const shellcheck = await findTool("shellcheck");
-  const scripts = execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], {
-    encoding: "utf8",
-  })
+function handwritten(): string[] {
+  return execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { encoding: "utf8" })
     .split("\0")
-    .filter((file) => file && !/^modules-out\/|\.hbs$/.test(file) && existsSync(file) && isScript(file));
-  const isPiece = (file: string) => file.startsWith("templates/agent/");
-  const runs = [
-    scripts.filter((file) => !isPiece(file)),
-    // The pieces of the agent are joined into one script, so a variable that looks unused is read by another piece.
-    ["--exclude=SC2034", ...scripts.filter(isPiece)],
-  ].map((args) => spawnSync(shellcheck, args, { stdio: "inherit" }));
-  if (runs.some(({ status }) => status !== 0)) process.exitCode = 1;
+    .filter((file) => file && !NOT_BY_ITSELF.test(file) && existsSync(file) && isScript(file));
+}
+
+/** With every optional piece and with none, which between them hold every line. */
+function assembled(): string[] {
+  rmSync(ASSEMBLED, { recursive: true, force: true });
+  mkdirSync(ASSEMBLED, { recursive: true });
+  return (["instance", "autoscaling"] as const).flatMap((mode) => {
+    const programs = {
+      full: agentWith({ mode, volumes: true, targets: true, metric: true }),
+      bare: agentWith({ mode, volumes: false, targets: false, metric: false }),
+      loader: loaderFor(mode),
+    };
+    return Object.entries(programs).map(([name, { source }]) => {
+      const file = join(ASSEMBLED, `${mode}-${name}.sh`);
+      writeFileSync(file, source);
+      return file;
+    });
+  });
+}
+
+async function main(): Promise<void> {
+  const { status } = spawnSync(await findTool("shellcheck"), [...handwritten(), ...assembled()], { stdio: "inherit" });
+  if (status !== 0) process.exitCode = 1;
 }
 
 main().catch((error: Error) => {

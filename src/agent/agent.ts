@@ -1,65 +1,70 @@
 import { readPackageFile } from "../package";
 import type { Group } from "../spec";
-import { compactAgent } from "./compact";
+import { protocolFor } from "./protocol";
 
-type Need = "volumes" | "targets" | "metric" | "takeOverFrom";
-type Piece = string | { readonly file: string; readonly when: Need; readonly otherwise?: string };
-type Pieces = Record<"instance" | "autoscaling" | "metric", readonly Piece[]>;
+/** Whole-line comments. A server does without them, which saves room and lets one change without replacing it. */
+export const COMMENTS = String.raw`(?m)^ *#.*\n`;
 
-/** What user data leaves out of the agent, to stay small: whole-line comments, indentation and blank lines. */
-export const PADDING = String.raw`(?m)^\s*#.*\n|^\s+`;
-
-// A longer agent, once compressed, would leave the user less than 6 KB of user data.
-const MAX_PLAIN_LENGTH = 26_000;
-const SETTINGS =
-  "GROUP SERVER EGRESS_INTERFACE LAUNCH_TIMEOUT HEALTH_TIMEOUT DRAIN_SECONDS METRIC PEERS INTERFACES VOLUMES TARGETS FILES";
-const SEE_COMPACT =
-  "# To save room, user data holds attach-eni.min.sh: this script with shorter names. An edit here has no effect.";
-
-export interface Agent {
-  /** `attach-eni.sh`. */
-  readonly readable: string;
-  /** What user data holds in its place, if it is too long. */
-  readonly compact?: string;
-  /** What the server runs. */
+export interface Program {
+  /** Its name in a module. */
+  readonly file: string;
+  /** What a module holds. */
+  readonly source: string;
+  /** What a server runs: the source less its comments. */
   readonly sent: string;
 }
 
-const agents = new Map<string, Agent>();
-
-export function agentOf(group: Group): Agent {
-  const readable = assemble(group);
-  const agent = agents.get(readable) ?? shrink(readable);
-  agents.set(readable, agent);
-  return agent;
+/** What decides which pieces of `templates/agent` a group gets. */
+export interface Features {
+  readonly mode: Group["spec"]["mode"];
+  readonly volumes: boolean;
+  readonly targets: boolean;
+  readonly metric: boolean;
 }
 
-function shrink(readable: string): Agent {
-  const plain = readable.replace(new RegExp(PADDING.replace("(?m)", ""), "gm"), "");
-  if (plain.length <= MAX_PLAIN_LENGTH) return { readable, sent: plain };
-  const compact = compactAgent(plain, SETTINGS.split(" "));
-  return { readable: readable.replace("\n", `\n${SEE_COMPACT}\n`), compact, sent: compact };
+export function agentOf({ spec, volumes, targets }: Group): Program {
+  const metric = spec.alarm !== undefined;
+  return agentWith({ mode: spec.mode, volumes: volumes.length > 0, targets: targets.length > 0, metric });
 }
 
-/** The pieces that the spec needs, in order. */
-function assemble({ spec, volumes, targets }: Group): string {
-  const needs: Record<Need, boolean> = {
-    volumes: volumes.length > 0,
-    targets: targets.length > 0,
-    metric: spec.alarm !== undefined,
-    takeOverFrom: spec.takeOverFrom !== undefined,
+export function agentWith({ mode, volumes, targets, metric }: Features): Program {
+  const optional = (piece: string, wanted: boolean): string => (wanted ? piece : `no-${piece}`);
+  const ofMode = {
+    instance: metric ? ["aws", "instance"] : ["instance"],
+    autoscaling: [
+      "aws",
+      "fleet",
+      "survey",
+      "generations",
+      "budget",
+      optional("targets", targets),
+      optional("volume-handover", volumes),
+      "takeover",
+      "autoscaling",
+    ],
   };
-  const filesOf = (list: readonly Piece[]): string[] =>
-    list.flatMap((piece) =>
-      typeof piece === "string" ? [piece] : needs[piece.when] ? [piece.file] : (piece.otherwise ?? []),
-    );
+  return assemble("attach-eni.sh", "agent-header", [
+    "base",
+    "metadata",
+    "links",
+    optional("volumes", volumes),
+    "service",
+    ...ofMode[mode],
+    optional("metric", metric),
+    "watchdog",
+    "main",
+  ]);
+}
 
-  const pieces = JSON.parse(readPackageFile("templates", "agent", "pieces.json")) as Pieces;
-  const files = filesOf(pieces[spec.mode]);
-  // The last piece starts the agent, so it stays last.
-  files.splice(-1, 0, ...filesOf(needs.metric ? pieces.metric : []).filter((file) => !files.includes(file)));
-  return files
-    .map((file) => readPackageFile("templates", "agent", file))
-    .map((piece, index) => (index > 0 ? piece.replace(/^# shellcheck shell=bash\n/, "") : piece))
-    .join("\n");
+/** Stands in for the agent in user data that has no room for it. */
+export function loaderFor(mode: Features["mode"]): Program {
+  const ofMode = { instance: ["loader-instance"], autoscaling: ["fleet", "generations", "loader-autoscaling"] };
+  return assemble("loader.sh", "loader-header", ["base", "metadata", "aws", ...ofMode[mode], "loader", "main"]);
+}
+
+function assemble(file: string, header: string, pieces: readonly string[]): Program {
+  const read = (piece: string): string => readPackageFile("templates", "agent", `${piece}.sh`);
+  const body = pieces.map((piece) => read(piece).replace("# shellcheck shell=bash\n", "")).join("\n");
+  const source = [read(header), protocolFor(body), body].join("\n");
+  return { file, source, sent: source.replace(new RegExp(COMMENTS.replace("(?m)", ""), "gm"), "") };
 }

@@ -1,3 +1,10 @@
-export { agentOf, PADDING } from "./agent";
-export { MAX_USER_DATA_BYTES, userDataRules } from "./size";
+export { agentOf, agentWith, COMMENTS, type Features, loaderFor, type Program } from "./agent";
+export {
+  deliveryRules,
+  documentCountOf,
+  MAX_PART_LENGTH,
+  MAX_USER_DATA_BYTES,
+  servicesOf,
+  usesLoader,
+} from "./delivery";
 export { MIME_BOUNDARY, travelsAsText } from "./scripts";

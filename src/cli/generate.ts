@@ -21,7 +21,7 @@ export function registerGenerate(program: Command): void {
     .action(async (spec: string, options: GenerateOptions) => {
       const { generateModule } = await import("../generate/index.js");
       const result = generateModule(spec, options);
-      console.log([outcome(result, options), ...consequences(result)].join("\n"));
+      console.log([outcome(result, options), ...delivery(result), ...consequences(result)].join("\n"));
       if (options.check && result.changed.length > 0) process.exitCode = 1;
     });
 }
@@ -30,6 +30,14 @@ function outcome({ changed }: GenerateResult, { out, check }: GenerateOptions): 
   if (changed.length === 0) return `${out} is current.`;
   if (!check) return `Wrote ${out} (${changed.length} ${changed.length === 1 ? "file" : "files"} changed).`;
   return `${out} is not current. These files differ:\n  ${changed.join("\n  ")}\nRun the same command without --check.`;
+}
+
+function delivery({ usesLoader, services }: GenerateResult): string[] {
+  if (!usesLoader) return [];
+  return [
+    "This group uses the loader: at its first boot, a server fetches the agent and the scripts from SSM documents.",
+    `From eth0 it must reach these AWS APIs, by a NAT gateway, a public address or VPC endpoints: ${services.join(", ")}.`,
+  ];
 }
 
 function consequences({ replaced, rollsOnApply }: GenerateResult): string[] {

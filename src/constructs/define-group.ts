@@ -44,7 +44,12 @@ export function defineGroup(context: Context): DefinedGroup {
   const runners = new Map<Server, Runner>();
   const turns: Runner[] = [];
   for (const identity of identities.filter(({ server }) => !server.retired)) {
-    const launch = { identity, firewall, permissions, userData: addUserData(context, identity, identities) };
+    const launch = {
+      identity,
+      firewall,
+      permissions,
+      userData: addUserData(context, identity, identities, permissions),
+    };
     // Waiting for the server that is maxUnavailable places ahead makes that many lanes.
     const before = turns[turns.length - spec.rollout.maxUnavailable]?.autoScalingGroup;
     const runner =

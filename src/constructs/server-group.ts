@@ -8,7 +8,7 @@ import type { NetworkInterface } from "@cdktf/provider-aws/lib/network-interface
 import type { SecurityGroup } from "@cdktf/provider-aws/lib/security-group";
 import type { TerraformProvider } from "cdktf";
 import { Construct } from "constructs";
-import { userDataRules } from "../agent";
+import { deliveryRules } from "../agent";
 import { entriesOf, type ValueMap } from "../hcl";
 import { labelOf, parseSpec, type Spec } from "../spec";
 import { Context } from "./context";
@@ -56,7 +56,7 @@ export class ServerGroup extends Construct {
 
   constructor(scope: Construct, id: string, { provider, ...spec }: ServerGroupProps) {
     super(scope, id);
-    const group = parseSpec({ value: spec, folder: ".", locate: () => this.node.path }, [userDataRules]);
+    const group = parseSpec({ value: spec, folder: ".", locate: () => this.node.path }, [deliveryRules]);
     const host = new StackHost(this, provider);
     const defined = defineGroup(new Context(group, host));
 

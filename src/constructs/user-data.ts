@@ -1,9 +1,11 @@
-import { agentOf, MAX_USER_DATA_BYTES, MIME_BOUNDARY, PADDING, travelsAsText } from "../agent";
+import { loaderFor, MAX_USER_DATA_BYTES, MIME_BOUNDARY, usesLoader } from "../agent";
 import { call, concat, type Expression, hcl, joinText, lookup, merge, type Text, text, type Value } from "../hcl";
 import { labelOf } from "../spec";
 import type { Condition } from "./builder";
+import { bundleOf, insideQuotes, storeBundle, withoutComments } from "./bundle";
 import type { Context } from "./context";
-import type { Identity } from "./identity";
+import type { Permissions } from "./iam";
+import { type Identity, interfaceOf } from "./identity";
 import { targetGroupOf } from "./targets";
 import type { PinnedVolume } from "./volumes";
 
@@ -16,14 +18,18 @@ export interface UserData {
 }
 
 const MAX_ENCODED_LENGTH = Math.floor(MAX_USER_DATA_BYTES / 3) * 4;
-const ADD_FILE = `add_file() { FILES+=("$1 $(printf %s "$2" | base64 -w0)"); }`;
 
-/** User data is a few lines of settings and then the agent. The user's text is only ever data in it. */
-export function addUserData(context: Context, identity: Identity, all: readonly Identity[]): UserData {
+/** User data is a few lines of settings, and then the bundle or its loader. The user's text is only ever data in it. */
+export function addUserData(
+  context: Context,
+  identity: Identity,
+  all: readonly Identity[],
+  permissions: Permissions,
+): UserData {
   const { server } = identity;
   const build = context.of(server);
   const label = labelOf(server.name);
-  const { head, tail } = context.once("user data", () => addSharedParts(context));
+  const { head, tail } = context.once("user data", () => addSharedParts(context, permissions));
 
   const environment = merge(
     context.input("environment"),
@@ -39,7 +45,7 @@ export function addUserData(context: Context, identity: Identity, all: readonly 
   const settings = [
     `SERVER='${server.name}'`,
     array("VOLUMES", volumeEntries(identity)),
-    text`FILES+=('environment ${call("base64encode", exports)}')`,
+    text`BASE64_FILES[environment]=${call("base64encode", exports)}`,
   ];
   const interfaces = array("INTERFACES", interfaceEntries(identity));
   const userData = (...lines: Value[]): Value =>
@@ -47,7 +53,8 @@ export function addUserData(context: Context, identity: Identity, all: readonly 
   const finish = (whole: Value, fingerprint = whole): UserData => ({ ...encode(whole), fingerprint });
 
   if (context.group.spec.mode === "autoscaling") {
-    return finish(userData(build.local(`${label}_settings`, [...settings, interfaces])));
+    const targets = array("TARGETS", targetEntries(context, identity));
+    return finish(userData(build.local(`${label}_settings`, [...settings, interfaces, targets])));
   }
   // A running instance learns of new interfaces from metadata, so they are no reason to replace it. Nor are new peers.
   const lasting = build.local(`${label}_settings`, settings);
@@ -56,67 +63,41 @@ export function addUserData(context: Context, identity: Identity, all: readonly 
 
 function encode(userData: Value): Omit<UserData, "fingerprint"> {
   const encoded = call("base64gzip", userData);
-  const errorMessage = "User data is over EC2's limit of 16 KB. Shorten the scripts or the environment.";
+  const errorMessage =
+    "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment.";
   return { encoded, fits: { condition: hcl`length(${encoded}) <= ${MAX_ENCODED_LENGTH}`, errorMessage } };
 }
 
-function addSharedParts(context: Context): { head: Value; tail: Value } {
+function addSharedParts(context: Context, { roleName }: Permissions): { head: Value; tail: Value } {
   const { spec, scripts, targets } = context.group;
-  const { host } = context;
-  const build = context.main.in("user-data.tf");
-  const { "cloud-config": cloudConfig, ...shellScripts } = scripts;
-  const registrations = spec.mode === "autoscaling" ? targets : [];
+  const cloudConfig = scripts["cloud-config"];
+  const drains = spec.mode === "autoscaling" && targets.length > 0;
 
-  const head = [
-    ...(cloudConfig ? mimeHead(host.fileBase64("scripts/cloud-config.yaml", cloudConfig)) : []),
+  const lines = [
+    ...(cloudConfig ? mimeHead(context.host.fileBase64("scripts/cloud-config.yaml", cloudConfig)) : []),
     "#!/bin/bash",
     text`GROUP='${context.name}'`,
     `EGRESS_INTERFACE='${spec.egressInterface ?? ""}'`,
     `LAUNCH_TIMEOUT=${spec.rollout.launchTimeoutSeconds}`,
     `HEALTH_TIMEOUT=${spec.rollout.healthTimeoutSeconds}`,
-    `DRAIN_SECONDS=${registrations.length > 0 ? spec.drainSeconds : 0}`,
-    `METRIC=${spec.alarm !== undefined}`,
-    array(
-      "TARGETS",
-      registrations.map(
-        (it) => text`${targetGroupOf(context, it)} ${it.port} ${it.type === "ip" ? it.interface : "-"}`,
-      ),
-    ),
-    "FILES=()",
-    ADD_FILE,
-    ...Object.entries(shellScripts).map(([name, script]) => fileLine(context, name, script)),
+    `DRAIN_SECONDS=${drains ? spec.drainSeconds : 0}`,
+    "declare -A FILES=() BASE64_FILES=()",
   ];
-  const agent = agentText(context);
-  return {
-    head: build.local(
-      "boot_settings",
-      head,
-      "What attach-eni.sh needs to know of the group. Each server adds its own lines.",
-    ),
-    tail: build.local(
-      "boot_agent",
-      cloudConfig ? [agent, `--${MIME_BOUNDARY}--`, ""] : [agent],
-      "Without comments and indentation, which saves room and lets a comment change without replacing a server.",
-    ),
-  };
+  const comment = "What attach-eni.sh needs to know of the group. Each server adds its own lines.";
+  const head = context.main.in("user-data.tf").local("group_lines", lines, comment);
+  const program = usesLoader(context.group) ? addLoader(context, roleName) : bundleOf(context);
+  return { head, tail: concat(program, cloudConfig ? [`--${MIME_BOUNDARY}--`, ""] : []) };
 }
 
-function fileLine({ host }: Context, name: string, script: string): Text {
-  const path = `scripts/${name}`;
-  return travelsAsText(script)
-    ? text`add_file ${name} '${insideQuotes(host.file(path, script))}'`
-    : text`FILES+=('${name} ${host.fileBase64(path, script)}')`;
-}
-
-/** For between single quotes, in a form that both bash and systemd read. */
-function insideQuotes(value: Text): Expression {
-  return call("replace", value, "'", `'"'"'`);
-}
-
-function agentText({ group, host }: Context): Value {
-  const { readable, compact } = agentOf(group);
-  const file = host.file("attach-eni.sh", readable);
-  return compact ? host.file("attach-eni.min.sh", compact) : call("replace", file, `/${PADDING}/`, "");
+function addLoader(context: Context, role: Value): Value {
+  const { sha256, documentNames } = storeBundle(context, role);
+  const lines = [
+    // The loader takes this line for the end of the agent's settings.
+    text`BUNDLE_SHA256=${sha256}`,
+    text`BUNDLE_DOCUMENTS=(${call("join", " ", documentNames)})`,
+    withoutComments(context, loaderFor(context.group.spec.mode)),
+  ];
+  return context.main.in("user-data.tf").local("loader", lines, "Stands in user data in place of the bundle.");
 }
 
 // cloud-init runs scripts in the order of their names, and the cloud-config's own commands are in one named runcmd.
@@ -141,6 +122,13 @@ function interfaceEntries({ interfaces }: Identity): Text[] {
   return interfaces.map(
     ({ part, id }) => text`${part.name} ${id} ${part.deviceIndex} ${part.elasticIp ? "public" : "private"}`,
   );
+}
+
+function targetEntries(context: Context, identity: Identity): Text[] {
+  return context.group.targets.map((target) => {
+    const eni = target.type === "ip" ? interfaceOf(identity, target.interface).id : "-";
+    return text`${targetGroupOf(context, target)} ${target.port} ${eni}`;
+  });
 }
 
 /** Shorter paths first, so that a volume is mounted before any that is mounted inside it. */

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { userDataRules } from "../agent";
+import { deliveryRules, servicesOf, usesLoader } from "../agent";
 import { UserError } from "../errors";
 import { Folder } from "../folder";
 import { type Group, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
@@ -29,6 +29,10 @@ export interface GenerateResult {
   readonly replaced: readonly string[];
   /** Whether a plain apply rolls them, or `berth roll` has to. */
   readonly rollsOnApply: boolean;
+  /** Whether servers fetch the agent and the scripts from SSM, since user data does not hold them. */
+  readonly usesLoader: boolean;
+  /** The AWS services that a server must reach, by the names of their VPC endpoints. */
+  readonly services: readonly string[];
 }
 
 /** The files of the module for a spec, by path. Nothing is written. */
@@ -58,12 +62,18 @@ export function generateModule(spec: SpecOrFile, options: GenerateOptions): Gene
   }
   const replaced = before ? replacedServers(before, after) : [];
   const rollsOnApply = group.createsFirst || replaced.length <= group.spec.rollout.maxUnavailable;
-  return { changed: [...edits.keys()], replaced, rollsOnApply };
+  return {
+    changed: [...edits.keys()],
+    replaced,
+    rollsOnApply,
+    usesLoader: usesLoader(group),
+    services: servicesOf(group),
+  };
 }
 
 function groupOf(spec: SpecOrFile): Group {
   const source: SpecSource = typeof spec === "string" ? readSpec(spec) : { value: spec, folder: ".", locate: () => "" };
-  const group = parseSpec(source, [userDataRules]);
+  const group = parseSpec(source, [deliveryRules]);
   // Scripts are files in a module, so whatever they hold is text.
   const { prepare, start, stop, cloudConfig, healthCheck, readyCheck, ...printed } = group.spec;
   JSON.stringify(printed, (key, value: unknown) => {

@@ -1,3 +1,4 @@
+import { usesLoader } from "../agent";
 import type { Output } from "../constructs";
 import { attributes, printBlocks, sourceOf, type Value } from "../hcl";
 import { type Group, namesOf } from "../spec";
@@ -22,6 +23,7 @@ export function readmeOf(group: Group, variables: readonly Variable[], outputs: 
       .map(code)
       .join(", "),
     createsFirst,
+    loader: usesLoader(group),
     maxUnavailable: spec.rollout.maxUnavailable,
     target: targets[0] && { ...targets[0], isInstance: targets[0].type === "instance" },
     protect: spec.protect || group.interfaces.some(({ protect }) => protect),

@@ -76,6 +76,10 @@ const boot = {
   healthCheck: part.check.optional().describe("Local check that gates a launch and feeds the watchdog."),
   readyCheck: part.check.optional().describe("Cluster-wide check that gates replacing a server that still serves."),
   environment: field.environment.default({}).describe("Values for the scripts. User data is no place for secrets."),
+  loader: z
+    .boolean()
+    .optional()
+    .describe("Fetch the agent and the scripts from SSM at first boot. Default: if they do not fit in user data."),
   peers: z
     .boolean()
     .optional()

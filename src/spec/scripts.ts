@@ -36,7 +36,7 @@ export function loadScripts(spec: FullSpec, folder: string, problems: Problem[])
 function readScript(file: string): string {
   const stats = statSync(file);
   if (!stats.isFile()) throw new Error("It is not a file.");
-  if (stats.size > MAX_SCRIPT_BYTES) throw new Error("It is far larger than user data can be.");
+  if (stats.size > MAX_SCRIPT_BYTES) throw new Error("It is over 1 MB, the limit for a script.");
   return decodeText(readFileSync(file), "It");
 }
 

@@ -1,64 +1,126 @@
 # shellcheck shell=bash
 # The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
 
-DOMAIN='' ERROR='' CREDENTIALS_EXPIRES=0 BLOCKED_SINCE=0
-# What the agent is waiting for, as the arguments of fail. It is reported if time runs out.
-OBSTACLE=(AWS 'it does not answer' 'apply again')
+# This instance's id.
+INSTANCE=
+# "Code: message", if AWS refused the last call.
+API_ERROR=
 
-# blocked RESOURCE CAUSE FIX: notes why there is no progress, and returns 1. A long wait goes easy on the API.
+# blocked RESOURCE CAUSE FIX: notes an obstacle, and logs it if it is new. One that lasts slows the calls down.
 blocked() {
-  if [[ ${OBSTACLE[*]} != "$*" ]]; then
-    log "waiting for $1: $2"
-    OBSTACLE=("$@") BLOCKED_SINCE=$SECONDS
+  local resource=$1 cause=$2
+
+  if [[ $resource != "${OBSTACLE[0]-}" || $cause != "${OBSTACLE[1]-}" ]]; then
+    log "waiting for $resource: $cause"
+    OBSTACLE=("$@" "${FUNCNAME[1]}")
+    LAST[obstacle]=$SECONDS
+  elif ((SECONDS - LAST[obstacle] >= 30)); then
+    nap 2
   fi
-  ((SECONDS - BLOCKED_SINCE < 30)) || nap 2
+}
+
+# Learns who and where this instance is. The domain tells the partitions apart.
+identify() {
+  local id region domain
+
+  if metadata '{instance-id,placement/region,services/domain}' --write-out ' '; then
+    read -r id region domain <<<"$REPLY"
+  fi
+  if [[ ! ${domain-} ]]; then
+    blocked metadata 'it does not answer' 'let root reach it'
+    return 1
+  fi
+  INSTANCE=$id
+  SESSION[region]=$region
+  SESSION[domain]=$domain
+  log "this is $INSTANCE in $region"
+}
+
+# Keeps the role's keys as a configuration for curl. Metadata has new ones five minutes before the old ones end.
+refresh_keys() {
+  local value='" *: *"([^"]+)'
+
+  if ((SECONDS < SESSION[keys_expire])); then
+    return 0
+  fi
+  if metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&
+    [[ $REPLY =~ AccessKeyId$value.*SecretAccessKey$value.*Token$value ]]; then
+    printf -v 'SESSION[keys]' 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
+    SESSION[keys_expire]=$((SECONDS + 240))
+  else
+    blocked metadata 'it has no credentials' 'check the instance profile'
+    return 1
+  fi
+}
+
+# call_aws SERVICE ACTION CURL OPTION...: posts a signed request, and tries again after passing trouble.
+# A body posted to / is what every curl since 7.75 signs correctly.
+call_aws() {
+  local service=$1 action=$2
+  shift 2
+  # The AWS SDKs' names for the variables that override an endpoint.
+  local -A names=([autoscaling]=AUTO_SCALING [elasticloadbalancing]=ELASTIC_LOAD_BALANCING_V2 [monitoring]=CLOUDWATCH)
+  local override=AWS_ENDPOINT_URL_${names[$service]-${service^^}}
+  local url=${!override:-${AWS_ENDPOINT_URL:-https://$service.${SESSION[region]}.${SESSION[domain]}}}
+  local pause status
+
+  API_ERROR=
+  for pause in 0 0 1 1; do
+    refresh_keys || return 1
+    # Not a here-string, which bash before 5.1 writes to a file.
+    if REPLY=$(echo "${SESSION[keys]}" | curl --disable --silent --show-error --config - \
+      --max-time 15 --connect-timeout 3 --write-out '\n%{http_code}' \
+      --aws-sigv4 "aws:amz:${SESSION[region]}:$service" "$@" "${url%/}/" 2>&1); then
+      status=${REPLY: -3}
+    else
+      status=lost
+    fi
+    if [[ $status == 200 ]]; then
+      return 0
+    fi
+    note_refusal "$action" "$url"
+    if [[ $status == 4* && ! $API_ERROR =~ Throttl|Expired ]]; then
+      return 1
+    fi
+    SESSION[keys_expire]=0
+    nap "$pause.$RANDOM"
+  done
   return 1
 }
 
-# The domain tells the partitions apart.
-identify() {
-  metadata '{instance-id,placement/region,services/domain}' -w ' ' && read -r INSTANCE REGION DOMAIN <<<"$REPLY"
-  [[ $DOMAIN ]] || blocked metadata 'it does not answer' 'let root reach it'
+# Finds the error in a reply, which is XML or JSON.
+# Only a message's first line is kept: the one about a bad signature goes on to quote the session token.
+note_refusal() {
+  local action=$1 url=$2
+  local code='(<Code>|"__type": ?")([^<"]*)' message=$'(<Message>|"[Mm]essage": ?")([^<"\\\n]{0,200})'
+
+  if [[ $REPLY =~ $code ]]; then
+    API_ERROR=${BASH_REMATCH[2]}
+    if [[ $REPLY =~ $message ]]; then
+      API_ERROR+=": ${BASH_REMATCH[2]}"
+    fi
+    blocked "$action" "$API_ERROR" 'read docs/troubleshooting.md'
+  else
+    blocked "$url" "${REPLY%%$'\n'*}" 'give this instance a route to AWS'
+  fi
 }
 
-# Sets CREDENTIALS, as a curl configuration. Metadata has new ones five minutes before the old ones end.
-read_credentials() {
-  local value='[": ]+([^"]+)'
-  ((SECONDS >= CREDENTIALS_EXPIRES)) || return 0
-  metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&
-    [[ $REPLY =~ KeyId$value.*AccessKey$value.*\"Token$value ]] ||
-    blocked metadata 'it has no credentials' 'check the instance profile' || return
-  printf -v CREDENTIALS 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
-  CREDENTIALS_EXPIRES=$((SECONDS + 240))
-}
+# query SERVICE VERSION ACTION [KEY=VALUE...]: a call in the protocol of forms and XML. REPLY gets every page.
+query() {
+  local service=$1 version=$2 action=$3
+  shift 3
+  local field form=() next=() pages=
 
-# aws SERVICE OVERRIDE VERSION ACTION [KEY=VALUE...]: puts every page of the reply in REPLY, or its error in ERROR.
-# A form posted to / is what every curl since 7.75 signs correctly. The credentials never touch a command line.
-aws() {
-  local url=AWS_ENDPOINT_URL_$2 field form=() next=() pages='' failures=0
-  url=${!url:-${AWS_ENDPOINT_URL:-https://$1.$REGION.$DOMAIN}}
-  for field in "Version=$3" "Action=$4" "${@:5}"; do
+  for field in "Version=$version" "Action=$action" "$@"; do
     form+=(--data-urlencode "$field")
   done
-  ERROR=
-  while ((failures < 4)) && read_credentials; do
-    REPLY=$(echo "$CREDENTIALS" | curl -qsSK - -m 15 --connect-timeout 3 -w '\n%{http_code}' \
-      --aws-sigv4 "aws:amz:$REGION:$1" "${form[@]}" "${next[@]}" "${url%/}/" 2>&1) && [[ $REPLY == *200 ]] && {
-      pages+=$REPLY
-      [[ $REPLY =~ extToken\>([^<]+)\</ ]] || { REPLY=$pages && return; }
-      next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
-      continue
-    }
-    # Only a message's first line is kept: the one about a bad signature goes on to quote the session token.
-    if [[ $REPLY =~ Code\>([^<]*).*\<Message\>([^<$'\n']{0,200}) ]]; then
-      ERROR="${BASH_REMATCH[1]}: ${BASH_REMATCH[2]}"
-      blocked "$4" "$ERROR" 'read docs/troubleshooting.md'
-    else
-      blocked "$url" "${REPLY%%$'\n'*}" 'give this instance a route to AWS'
+  while call_aws "$service" "$action" "${form[@]}" "${next[@]}"; do
+    pages+=$REPLY
+    if [[ ! $REPLY =~ \<[Nn]extToken\>([^<]+) ]]; then
+      REPLY=$pages
+      return 0
     fi
-    [[ $REPLY != *4?? || $ERROR =~ Throttl|Expired ]] || return
-    CREDENTIALS_EXPIRES=0
-    nap "$((failures++ / 2)).$RANDOM"
+    next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
   done
   return 1
 }

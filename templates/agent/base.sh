@@ -1,32 +1,42 @@
 # shellcheck shell=bash
-# attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
-# It needs bash, curl, iproute2, util-linux and systemd, and installs nothing.
-#
-# User data is small, so the pieces are sent without comments, and may get short names.
-# Hence no heredocs, and no name of a function or an upper-case variable is put together at run time.
-
-set -Eeuo pipefail
-shopt -s nullglob
+# Logging, failing and waiting.
 
 # What survives a reboot, and what does not.
 STATE_DIR=/var/lib/berth
 RUN_DIR=/run/berth
 
+# The step under way, which a failure names.
 STEP=install
+# The state that the console shows.
 ANNOUNCED=
-METADATA_TOKEN=
-METADATA_TOKEN_EXPIRES=0
+# Why the current wait makes no progress, as the arguments of fail.
+OBSTACLE=()
+# When something last happened, by the clock of SECONDS.
+declare -A LAST=([obstacle]=0)
 
 # systemd copies standard error to the journal and to the EC2 console.
 log() {
-  TZ=UTC printf '%(%FT%TZ)T berth: %s\n' -1 "${*//$'\n'/ }" >&2
+  local message=$1
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "${PROTOCOL[console.prefix]}" "${message//$'\n'/ }" >&2
 }
 
-# announce starting|healthy|ready|unhealthy|failed: `berth status` and `berth roll` read these lines from the console.
-# A state is repeated every hour, since the console keeps only its last 64 KB.
+# is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
+is_due() {
+  local event=$1 seconds=$2
+  if [[ ${LAST[$event]-} ]] && ((SECONDS - ${LAST[$event]} < seconds)); then
+    return 1
+  fi
+  LAST[$event]=$SECONDS
+}
+
+# Tells `berth status` and `berth roll` how the server is. The console keeps only its last 64 KB, so a state that
+# lasts is repeated every hour.
 announce() {
-  [[ $ANNOUNCED == "$1 $((SECONDS / 3600))" ]] || log "state=$1"
-  ANNOUNCED="$1 $((SECONDS / 3600))"
+  local state=$1
+  if is_due announcement 3600 || [[ $state != "$ANNOUNCED" ]]; then
+    log "${PROTOCOL[state.$state]}"
+    ANNOUNCED=$state
+  fi
 }
 
 step() {
@@ -35,41 +45,55 @@ step() {
 }
 
 fail() {
-  local resource=$1 cause=$2 fix=$3
-  log "FAILED at step $STEP: $resource: $cause. Fix: $fix."
+  local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
+  log "${PROTOCOL[console.failure]} at step $STEP: $resource: $cause. Fix: $fix. (in $function)"
   exit 1
 }
 
-# A signal ends "wait" at once. "read -t" would save the fork, but its timeout cuts short a trap that is running.
+# bash handles a signal during "wait", but not during a command.
 nap() {
-  sleep "$1" &
+  local seconds=$1
+  sleep "$seconds" &
   wait $! || true
 }
 
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
 # Most waits end within moments, so the pause starts at 20 ms and grows to half a second.
 wait_for() {
-  local wait_ends=$((SECONDS + $1)) wait_ms=20
+  local deadline=$((SECONDS + $1)) milliseconds=20
   shift
+
   until "$@"; do
-    ((SECONDS <= wait_ends)) || return 1
-    nap "0.$((wait_ms / 100))$((wait_ms / 10 % 10))"
-    ((wait_ms >= 500)) || wait_ms=$((wait_ms + 10))
+    if ((SECONDS > deadline)); then
+      return 1
+    fi
+    nap "${milliseconds}e-3"
+    if ((milliseconds < 500)); then
+      milliseconds=$((milliseconds + 10))
+    fi
   done
 }
 
-imds() {
-  local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
-  shift
-  curl -sf -m 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+# await SECONDS COMMAND...: as wait_for, but when time runs out the agent fails with the command's last obstacle.
+await() {
+  local function=$2
+  OBSTACLE=(AWS 'it does not answer' 'apply again' "$function")
+  wait_for "$@" || fail "${OBSTACLE[@]}"
 }
 
-# metadata PATH [CURL OPTION...]: reads a path under meta-data/ into REPLY. Fails if it is not there (yet).
-# The token goes through standard input, which keeps it off the command line.
-metadata() {
-  if ((SECONDS >= METADATA_TOKEN_EXPIRES)); then
-    METADATA_TOKEN=$(imds api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return
-    METADATA_TOKEN_EXPIRES=$((SECONDS + 600))
-  fi
-  REPLY=$(imds "meta-data/$1" "${@:2}" -H @- <<<"X-aws-ec2-metadata-token: $METADATA_TOKEN")
+# obstacle RESOURCE CAUSE FIX: notes why there is no progress.
+obstacle() {
+  OBSTACLE=("$@" "${FUNCNAME[1]}")
+}
+
+# The time between two rounds of the watchdog.
+pause() {
+  nap "${BERTH_WATCHDOG_SECONDS:-5}"
+}
+
+# Leaves a failure as the console's last word for long enough to be read.
+linger() {
+  for _ in {1..5}; do
+    pause
+  done
 }

@@ -1,141 +1,118 @@
 # shellcheck shell=bash
-# What AWS says of the group, and what follows from it. Nothing here changes anything.
+# What AWS says of the group's Auto Scaling groups ("ASGs"). Nothing here changes anything.
 
-# Lists of ids: the group's ENIs and Auto Scaling groups ("ASGs"), this server's ASGs, and those of takeOverFrom.
-ENIS='' ASGS='' GENERATIONS='' FOREIGN=''
-# By the id of an ENI or volume.
-# shellcheck disable=SC2034
-declare -A HOLDER DOOMED ATTACHMENT IPV6_ADDRESSES PRIVATE_IP PUBLIC_IP PEER RETIRED TAGS
-# By the name of an ASG.
-declare -A DESIRED MEMBERS BORN REVIVED PROVEN CLAIM LOCK REVISION BUDGET ROLLBACK TAKE_OVER_FROM
-# By instance id. "none" stands for the holder of what nobody holds.
-declare -A ASG_OF LIFECYCLE HEALTH LAUNCHED POWER=([none]=terminated)
-# By any of them.
-declare -A SERVER_OF
-
-ec2() {
-  aws ec2 EC2 2016-11-15 "$@"
-}
+# What AWS last said, as ID.FIELD for each ASG, instance, ENI and volume. Each call of load names its fields.
+# Lists of ids stand under plain keys, such as "asgs" and "enis"; "generations" has this server's ASGs.
+# The instance "none" stands for the holder of what nobody holds.
+declare -A FLEET=([none.power]=terminated)
+# This instance's own ASG.
+ASG=
 
 autoscaling() {
-  aws autoscaling AUTO_SCALING 2011-01-01 "$@"
+  query autoscaling 2011-01-01 "$@"
 }
 
-# load ELEMENT ID-PATH ARRAY=PATH...: for each such element of the XML in REPLY, sets ARRAY[id] to the text at PATH
-# (several are joined by spaces), or to a tag if PATH is @key. IDS lists the ids.
-# awk gets one record for each XML tag, with the tag's name in $1 and the text after it in $2.
-load() {
-  local name id value
-  IDS=
-  while read -r name id value; do
-    local -n array=$name
-    # shellcheck disable=SC2004,SC2034
-    array[$id]=$value
-    [[ $name != "${3%=*}" ]] || IDS+=" $id"
-  done < <(awk -v RS='<' -F '>' -v name="/$1" -v id="/$2" -v fields="${*:3}" '
-    { gsub(/\n/, " ") }
-    /^\// {
-      if (path == root) {
-        for (i = split(fields, field, "[ =]"); i; i -= 2) print field[i - 1], text[id], text["/" field[i]]
-        split(root = "", text)
-      }
-      if (key && $1 ~ /item|member/) { text["/@" key] = value; key = value = "" }
-      sub("/[^/]*$", "", path)
-      next
+# print_fields ELEMENT ID-PATH FIELD=PATH...: prints "id field text" for each field of each such element of the XML on
+# standard input. A path that starts with @ is the key of a tag. The texts of a repeated path are joined by spaces.
+print_fields() {
+  local element=$1 id_path=$2
+  shift 2
+
+  # Each record is one XML tag: its name, and the text that follows it.
+  awk -v RS='<' -F '>' -v element="/$element" -v id_path="/$id_path" -v fields="$*" '
+    function open_tag(name, text) {
+      path = path "/" name
+      if (!root && path ~ element "$") root = path
+      if (!root) return
+      if (name ~ /^[Kk]ey$/) key = text
+      if (name ~ /^[Vv]alue$/) value = text
+      relative = substr(path, length(root) + 1)
+      texts[relative] = texts[relative] " " text
     }
-    $1 !~ /[\/?]$/ {
-      path = path "/" $1
-      if (!root && path ~ name "$") root = path
-      if ($1 ~ /^[kK]ey$/) key = $2
-      if ($1 ~ /^[vV]alue$/) value = $2
-      i = substr(path, length(root) + 1)
-      if (root) text[i] = text[i] " " $2
-    }' <<<"$REPLY")
+    function close_tag(name) {
+      if (key && name ~ /item|member/) {
+        texts["/@" key] = value
+        key = value = ""
+      }
+      if (path == root) {
+        count = split(fields, words, "[ =]")
+        for (i = 1; i < count; i += 2) print texts[id_path], words[i], texts["/" words[i + 1]]
+        split("", texts)
+        root = ""
+      }
+      sub("/[^/]*$", "", path)
+    }
+    { gsub(/\n/, " ") }
+    $1 ~ /^\// { close_tag($1) }
+    $1 !~ /^\/|[\/?]$/ { open_tag($1, $2) }'
 }
 
-# describe TYPE LOAD-ARGUMENT...: loads the group's resources of a type, whatever their status.
-describe() {
-  ec2 "Describe$1" Filter.1.{Name=tag:berth:group,Value.1="$GROUP"} && load "${@:2}" SERVER_OF=@berth:server
+# load LIST ELEMENT ID-PATH FIELD=PATH...: puts those fields of REPLY in FLEET, and the elements' ids under LIST.
+load() {
+  local list=$1 first_field=${4%=*}
+  shift
+  local id field text
+
+  FLEET[$list]=
+  while read -r id field text; do
+    FLEET[$id.$field]=$text
+    if [[ $field == "$first_field" ]]; then
+      FLEET[$list]+=" $id"
+    fi
+  done < <(print_fields "$@" <<<"$REPLY")
 }
 
-read_enis() {
-  local id
-  describe NetworkInterfaces networkInterfaceSet/item networkInterfaceId HOLDER=attachment/instanceId \
-    DOOMED=attachment/deleteOnTermination ATTACHMENT=attachment/attachmentId MAC=macAddress \
-    PRIVATE_IP=privateIpAddress ADDRESSES=privateIpAddressesSet/item/privateIpAddress PUBLIC_IP=association/publicIp \
-    IPV6_ADDRESSES=ipv6AddressesSet/item/ipv6Address TAGS=tagSet/item/value PEER=@berth:peer RETIRED=@berth:retired || return
-  ENIS=$IDS
-  for id in $ENIS; do
-    # shellcheck disable=SC2004
-    ADDRESSES[$id]+=" ${IPV6_ADDRESSES[$id]}"
-  done
-}
-
-read_volumes() {
-  [[ ! ${VOLUMES[*]} ]] || describe Volumes volumeSet/item volumeId HOLDER=attachmentSet/item/instanceId \
-    DOOMED=attachmentSet/item/deleteOnTermination
-}
-
-# Sets ASG to this instance's own. A foreign ASG counts as this server's oldest generation.
+# The ASGs that takeOverFrom names are known from this instance's own, and so are read from the second time on.
 read_asgs() {
-  local asg id pages=''
-  for asg in $FOREIGN; do
-    autoscaling DescribeAutoScalingGroups "AutoScalingGroupNames.member.1=$asg" || return
+  local foreign=${FLEET[$ASG.take_over_from]-}
+  local asg id pages=
+
+  for asg in $foreign; do
+    autoscaling DescribeAutoScalingGroups "AutoScalingGroupNames.member.1=$asg" || return 1
     pages+=$REPLY
   done
-  autoscaling DescribeAutoScalingGroups Filters.member.1.{Name=tag:berth:group,Values.member.1="$GROUP"} || return
+  autoscaling DescribeAutoScalingGroups \
+    "Filters.member.1.Name=tag:${PROTOCOL[tag.group]}" "Filters.member.1.Values.member.1=$GROUP" || return 1
   REPLY+=$pages
-  load Instances/member InstanceId LIFECYCLE=LifecycleState HEALTH=HealthStatus
-  load AutoScalingGroups/member AutoScalingGroupName DESIRED=DesiredCapacity BORN=CreatedTime \
-    MEMBERS=Instances/member/InstanceId SERVER_OF=@berth:server REVISION=@berth:revision ROLLBACK=@berth:rollback \
-    BUDGET=@berth:max-unavailable TAKE_OVER_FROM=@berth:take-over-from \
-    PROVEN=@berth:state:proven CLAIM=@berth:state:claim LOCK=@berth:state:lock REVIVED=@berth:state:revived
-  ASGS=$IDS GENERATIONS=''
-  for asg in $ASGS; do
-    BORN[$asg]=${REVIVED[$asg]:-${BORN[$asg]}}
-    [[ " $FOREIGN " != *" $asg "* ]] || SERVER_OF[$asg]=$SERVER PROVEN[$asg]=foreign BORN[$asg]=0
-    [[ ${SERVER_OF[$asg]} != "$SERVER" ]] || GENERATIONS+=" $asg"
-    for id in ${MEMBERS[$asg]}; do
-      ASG_OF[$id]=$asg SERVER_OF[$id]=${SERVER_OF[$asg]}
+  load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus
+  load asgs AutoScalingGroups/member AutoScalingGroupName \
+    desired=DesiredCapacity created=CreatedTime members=Instances/member/InstanceId \
+    "server=@${PROTOCOL[tag.server]}" "revision=@${PROTOCOL[tag.revision]}" "rollback=@${PROTOCOL[tag.rollback]}" \
+    "budget=@${PROTOCOL[tag.maxUnavailable]}" "take_over_from=@${PROTOCOL[tag.takeOverFrom]}" \
+    "proven=@${PROTOCOL[tag.proven]}" "claim=@${PROTOCOL[tag.claim]}" "lock=@${PROTOCOL[tag.lock]}" \
+    "revived=@${PROTOCOL[tag.revived]}"
+
+  FLEET[generations]=
+  for asg in ${FLEET[asgs]}; do
+    FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
+    # A foreign ASG counts as this server's oldest generation.
+    if [[ " $foreign " == *" $asg "* ]]; then
+      FLEET+=([$asg.server]=$SERVER [$asg.proven]=foreign [$asg.born]=0)
+    fi
+    if [[ ${FLEET[$asg.server]} == "$SERVER" ]]; then
+      FLEET[generations]+=" $asg"
+    fi
+    for id in ${FLEET[$asg.members]}; do
+      FLEET+=([$id.asg]=$asg [$id.server]=${FLEET[$asg.server]})
     done
   done
-  ASG=${ASG_OF[$INSTANCE]:-}
-  [[ $ASG ]] || blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again' || return
-  FOREIGN=${TAKE_OVER_FROM[$ASG]}
-}
-
-# Auto Scaling takes minutes to notice that an instance has stopped, and does not say when one was launched.
-survey() {
-  read_asgs && read_enis && read_volumes &&
-    describe Instances instancesSet/item instanceId POWER=instanceState/name LAUNCHED=launchTime
+  ASG=${FLEET[$INSTANCE.asg]-}
+  if [[ ! $ASG ]]; then
+    blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
+    return 1
+  fi
 }
 
 # A leaving instance never serves again, and its own agent takes nothing back: it is fenced.
 is_leaving() {
-  [[ ${POWER[$1]:-} =~ shutting|terminated || ${DESIRED[${ASG_OF[$1]:-none}]:-} == 0 ||
-    ${LIFECYCLE[$1]:-}${HEALTH[$1]:-} =~ Terminat|Unhealthy ]]
+  local id=$1
+  local asg=${FLEET[$id.asg]-}
+  [[ ${FLEET[$id.power]-} =~ shutting-down|terminated || ${FLEET[$id.lifecycle]-} == Terminat* ||
+    ${FLEET[$id.health]-} == Unhealthy || ${FLEET[$asg.desired]-} == 0 ]]
 }
 
-# It may have clients, even if it is leaving. An instance that the agent cannot see is taken to be well.
-is_answering() {
-  [[ ${POWER[$1]:-running}${LIFECYCLE[$1]:-InService}${HEALTH[$1]:-Healthy} =~ running(InService|Terminating:Wait)Healthy ]]
-}
-
-is_serving() {
-  is_answering "$1" && ! is_leaving "$1"
-}
-
-# is_older_asg ASG OTHER
+# Names break a tie. An ASG that AWS has not shown is not older.
 is_older_asg() {
-  [[ ${BORN[$1]:-Z}$1 < ${BORN[$2]}$2 ]]
-}
-
-# From an older ASG than this instance, or from the same one and launched earlier. Ids break a tie.
-is_older() {
-  is_older_asg "${ASG_OF[$1]:-none}" "$ASG" ||
-    [[ ${ASG_OF[$1]:-} == "$ASG" && ${LAUNCHED[$1]:-Z}$1 < ${LAUNCHED[$INSTANCE]}$INSTANCE ]]
-}
-
-is_predecessor() {
-  [[ ${SERVER_OF[$1]:-} == "$SERVER" ]] && { is_leaving "$1" || is_older "$1"; }
+  local asg=$1 other=$2
+  [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
 }

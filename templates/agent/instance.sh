@@ -1,83 +1,106 @@
 # shellcheck shell=bash
 # instance mode: Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
 
-# By device index: when metadata last listed an ENI there, and its id.
-SEEN_AT=() SEEN_ID=()
+# The interfaces that the instance was launched with.
+LAUNCH_INTERFACES=()
+# By device index, the ENI that metadata last listed there.
+ENI_AT=()
 
-# Terraform adds and removes ENIs without replacing the instance, so INTERFACES holds only for the first boot.
+# Terraform adds and removes ENIs without replacing the instance, so the settings hold only for the first boot.
 # After it, metadata says which ENIs there are, and the settings only lend their names, by device index.
 discover_interfaces() {
-  local entry name index mac id found=() before=${INTERFACES[*]%% *}
-  metadata network/interfaces/macs/ || return
+  local before=${INTERFACES[*]%% *}
+  local mac eni index interface name unnamed=()
+
+  metadata network/interfaces/macs/ || return 1
   for mac in $REPLY; do
-    metadata "network/interfaces/macs/$mac{interface-id,device-number}" -w ' ' || return
-    read -r id index <<<"$REPLY"
+    metadata "network/interfaces/macs/$mac{interface-id,device-number}" --write-out ' ' || return 1
+    read -r eni index <<<"$REPLY"
     # For a moment, a new ENI may claim to be device 0.
-    [[ $index && ($index != 0 || $id == "$PRIMARY_ENI") ]] || return
-    found[index]="eth$index $id $index" SEEN_AT[index]=$SECONDS SEEN_ID[index]=$id
-  done
-  INTERFACES=()
-  for entry in "${FIRST_INTERFACES[@]}"; do
-    read -r name id index _ <<<"$entry"
-    # From here, an ENI that was removed on purpose looks like one that was lost. So it counts as missing for long
-    # enough to raise an alarm, and is then let go; but not the egress ENI, which cannot go without a new instance.
-    if [[ $name == "$EGRESS_INTERFACE" ]] ||
-      { [[ ${SEEN_AT[index]:-} ]] && ((SECONDS - SEEN_AT[index] <= 2 * HEALTH_TIMEOUT)); }; then
-      INTERFACES+=("$name ${SEEN_ID[index]:-$id} $index")
+    if [[ ! $index || ($index == 0 && $eni != "${LINK[boot_eni]-}") ]]; then
+      return 1
     fi
-    unset 'found[index]'
+    ENI_AT[index]=$eni
+    LAST[device.$index]=$SECONDS
+    unnamed[index]="eth$index $eni $index"
   done
-  unset 'found[0]'
-  INTERFACES+=("${found[@]}")
-  [[ ${INTERFACES[*]%% *} == "$before" ]] || log "the interfaces are now: ${INTERFACES[*]%% *}"
+
+  INTERFACES=()
+  for interface in "${LAUNCH_INTERFACES[@]}"; do
+    read -r name eni index _ <<<"$interface"
+    if is_expected "$name" "$index"; then
+      INTERFACES+=("$name ${ENI_AT[index]-$eni} $index")
+    fi
+    unset 'unnamed[index]'
+  done
+  unset 'unnamed[0]'
+  INTERFACES+=("${unnamed[@]}")
+  if [[ ${INTERFACES[*]%% *} != "$before" ]]; then
+    log "the interfaces are now: ${INTERFACES[*]%% *}"
+  fi
 }
 
-# `berth roll` waits for "ready" before it goes on to the next server.
-announce_readiness() {
-  if check ready; then announce ready; else announce healthy; fi
+# From here, an ENI that was removed on purpose looks like one that was lost. So it counts as missing for long enough
+# to raise an alarm, and is then let go; but not the egress ENI, which cannot go without a new instance.
+is_expected() {
+  local name=$1 index=$2
+  local seen=${LAST[device.$index]-}
+
+  if [[ $name == "$EGRESS_INTERFACE" ]]; then
+    return 0
+  fi
+  [[ $seen ]] && ((SECONDS - seen <= 2 * HEALTH_TIMEOUT))
 }
 
 boot() {
-  FIRST_INTERFACES=("${INTERFACES[@]}")
-  step links
+  LAUNCH_INTERFACES=("${INTERFACES[@]}")
+
   # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
-  [[ -e $STATE_DIR/linked ]] || configure_links "$LAUNCH_TIMEOUT"
-  : >"$STATE_DIR/linked"
-  # An ENI's addresses may still be arriving in metadata while its device number is.
-  wait_for 120 configure_primary_link && wait_for 60 discover_interfaces || true
+  step links
+  if [[ ! -e $STATE_DIR/linked ]]; then
+    configure_links "$LAUNCH_TIMEOUT"
+    : >"$STATE_DIR/linked"
+  fi
+  if wait_for 120 configure_boot_link; then
+    wait_for 60 discover_interfaces || true
+  fi
   configure_links "$LAUNCH_TIMEOUT"
-  prepare
+  prepare "$LAUNCH_TIMEOUT"
   step volumes
   mount_volumes "$LAUNCH_TIMEOUT"
-  start_service
-  await_health
-  announce_readiness
+  start_service "$HEALTH_TIMEOUT"
+  await_health "$HEALTH_TIMEOUT"
+  report_up
 }
 
-# Nothing replaces an instance in this mode, so the cure for a lost volume or a dead service is to start over.
-tick() {
-  local whole=true
+look_around() {
   discover_interfaces || true
-  repair_links || whole=false
-  write_environment
-  if ! watch_volumes || service_stays_down; then
-    release || true
-    fail "server $SERVER" 'it lost a volume, or its health check keeps failing' 'none if the restart that follows works'
-  fi
-  if $whole && ((SECONDS - LAST_HEALTHY < 30)); then
-    announce_readiness
-    [[ $METRIC == false ]] || report_metric
+}
+
+# `berth roll` waits for "ready" before it goes on to the next server.
+report_up() {
+  if check ready; then
+    announce ready
   else
-    announce unhealthy
+    announce healthy
   fi
+}
+
+# Only Terraform can attach one again.
+recover_interfaces() { :; }
+
+# Nothing replaces an instance in this mode, so the cure for a lost volume or a dead service is to start over.
+condemn() {
+  local cause=$1
+  fail "server $SERVER" "$cause" 'none if the restart that follows works' "${FUNCNAME[1]}"
 }
 
 # systemd starts the agent again, and that starts a service that never came up afresh.
-# The pause leaves the failure as the console's last word for long enough to be read.
 on_failure() {
-  [[ $STEP != watch ]] || return 0
-  [[ $STEP != start && $STEP != health ]] || stop_service
-  for _ in {1..5}; do
-    nap "${BERTH_WATCHDOG_SECONDS:-5}"
-  done
+  if [[ $STEP == start || $STEP == health ]]; then
+    stop_service
+  fi
+  if [[ $STEP != watch ]]; then
+    linger
+  fi
 }

@@ -3,123 +3,202 @@
 # The VPC drops a packet that leaves by any other.
 #
 # The image's network manager may configure the same links. Everything here only adds, in routing tables of its own,
-# and is marked "proto kernel", which is the one kind of foreign route or rule that systemd-networkd leaves alone.
+# and is marked "protocol kernel", which is the one kind of foreign route or rule that systemd-networkd leaves alone.
 
-# By interface name; "-" is the link that the instance booted with. The primary IPv4 address comes first.
-declare -A LINK_NAME LINK_ADDRESSES
-# By ENI id. A mode that knows a MAC may fill it in, which saves asking metadata about other links.
-# It may fill ADDRESSES too, so that a link is not taken for complete while metadata still lacks one of them.
-# A record is what metadata last said: "id|IPv4 addresses|IPv6 addresses|IPv4 subnet|".
-declare -A MAC ADDRESSES RECORD
-PRIMARY_ENI=
+# What is known of the links. While metadata is silent, what it last said stands.
+#   ENI.mac, ENI.ipv4, ENI.ipv6, ENI.subnet   from metadata; the primary IPv4 address comes first
+#   ENI.expected                              the addresses according to the API, which metadata may still lack
+#   NAME.device, NAME.addresses               once the interface of that name is set up
+#   boot_eni, mtu                             of the link that the instance booted with, whose name here is _boot
+declare -A LINK=()
 
-# find_link ENI-ID: sets the caller's link, once the link is there and the ENI has a record.
-# After an attachment, the keys of a record appear one by one. While metadata is silent, the last record stands.
+# Prints the name of the link with this MAC address. Until udev has seen a link, its name may still change.
 find_link() {
-  local path mac id
-  for path in /sys/class/net/*/address; do
-    link=${path:15:-8}
-    # Until udev has seen a link, its name may still change.
-    # Only the ENI's own MAC is of interest; until that is known, any that belongs to no other.
-    read -r mac <"$path" && read -r id <"${path%/*}/ifindex" && [[ -e /run/udev/data/n$id &&
-      ($mac == "${MAC[$1]:-}" || (! ${MAC[$1]:-} && "${MAC[*]} 00:00:00:00:00:00" != *"$mac"*)) ]] || continue
-    metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" -w '|' &&
-      [[ $REPLY == eni-*\|[1-9]*\|*\|*\| ]] && id=${REPLY%%|*} && MAC[$id]=$mac RECORD[$id]=${REPLY//$'\n'/ }
-    [[ $mac == "${MAC[$1]:-}" && ${RECORD[$1]:-} ]] && return
+  local mac=$1
+  local link address index
+
+  for link in /sys/class/net/*/; do
+    read -r address <"$link/address" || continue
+    read -r index <"$link/ifindex" || continue
+    if [[ $address == "$mac" && -e /run/udev/data/n$index ]]; then
+      link=${link%/}
+      echo "${link##*/}"
+      return 0
+    fi
   done
   return 1
 }
 
-# route_family -4|-6 GATEWAY ADDRESS...: sets up one address family on the caller's link and table.
-# The VPC router forwards within a subnet too, so a table needs nothing but a default route.
-route_family() {
-  local family=$1 gateway=$2 address suffix=/${subnet#*/} elsewhere=192.0.2.1 link_local=169.254.0.0/16 commands
-  shift 2
-  (($#)) || return 0
-  [[ $family == -4 ]] || suffix=' nodad' elsewhere=2001:db8::1 link_local=fd00:ec2::/32
-  for address; do
-    commands+="address add $address$suffix dev $link noprefixroute
-      rule add protocol kernel pref 1001 from $address table $table
-    "
+# After an attachment, an ENI's keys appear in metadata one by one, so only a full set counts.
+read_link_metadata() {
+  local mac=$1
+  local eni ipv4 ipv6 subnet
+
+  metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" --write-out '|' || return 0
+  IFS='|' read -r eni ipv4 ipv6 subnet _ <<<"${REPLY//$'\n'/ }"
+  if [[ $eni && $ipv4 && $subnet ]]; then
+    LINK+=([$eni.mac]=$mac [$eni.ipv4]=$ipv4 [$eni.ipv6]=$ipv6 [$eni.subnet]=$subnet)
+  fi
+}
+
+# Asks metadata about every ENI that it lists and that is not known yet.
+discover_links() {
+  local mac
+
+  metadata network/interfaces/macs/ || return 0
+  for mac in ${REPLY//\//}; do
+    if [[ ${LINK[*]} != *"$mac"* ]]; then
+      read_link_metadata "$mac"
+    fi
   done
-  if [[ ${LINK_NAME[$name]:-} ]]; then
-    routes_hold "$@" && return
+}
+
+# An IPv6 address has several spellings, so only its last group is compared.
+has_expected_addresses() {
+  local eni=$1
+  local address
+
+  for address in ${LINK[$eni.expected]-}; do
+    if [[ "${LINK[$eni.ipv4]-} ${LINK[$eni.ipv6]-} " != *"${address##*:} "* ]]; then
+      return 1
+    fi
+  done
+  LINK[$eni.expected]=
+  [[ ${LINK[$eni.ipv4]-} ]]
+}
+
+# Prints the commands for `ip` that set up one address family, 4 or 6. The rules, in order:
+#   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
+#   1001  a packet from an ENI's address leaves by that ENI
+#   1002  instance metadata and Amazon's other link-local services stay on the primary ENI
+#   1003  everything else leaves by the egress ENI
+# The VPC router forwards within a subnet too, so a table needs nothing but a default route.
+print_link_commands() {
+  local family=$1 name=$2 eni=$3 link=$4 table=$5
+  local network=${LINK[$eni.subnet]%/*} prefix=${LINK[$eni.subnet]#*/}
+  local address suffix gateway link_local
+
+  # The VPC router is the first host of an IPv4 subnet, and has one fixed IPv6 address.
+  if ((family == 4)); then
+    suffix=/$prefix gateway=${network%.*}.$((${network##*.} + 1)) link_local=169.254.0.0/16
+  else
+    suffix=' nodad' gateway=fe80:ec2::1 link_local=fd00:ec2::/32
+  fi
+  echo "link set $link up mtu ${LINK[mtu]} group 1000"
+  for address in ${LINK[$eni.ipv$family]}; do
+    echo "address add $address$suffix dev $link noprefixroute"
+    echo "rule add protocol kernel pref 1001 from $address table $table"
+  done
+  echo "route replace default via $gateway onlink protocol kernel dev $link table $table"
+  echo "rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000"
+  if [[ $name == "$EGRESS_INTERFACE" ]]; then
+    echo "rule add protocol kernel pref 1002 to $link_local table main"
+    echo "rule add protocol kernel pref 1003 table $table"
+  fi
+}
+
+# Asks the kernel whether the link has each address, and whether it would send from there by the link's table.
+routes_hold() {
+  local family=$1 name=$2 eni=$3 link=$4 table=$5
+  local -A far_away=([4]=192.0.2.1 [6]=2001:db8::1)
+  local route="dev $link table $table "
+  local address answer
+
+  for address in ${LINK[$eni.ipv$family]}; do
+    answer=$(ip "-$family" -batch - 2>&1 <<<"address show dev $link to $address
+      route get ${far_away[$family]} from $address")
+    if [[ $answer != *'group 1000'*inet*"$route"* ]]; then
+      return 1
+    fi
+  done
+  [[ $name != "$EGRESS_INTERFACE" || $(ip route get "${far_away[$family]}" 2>&1) == *"$route"* ]]
+}
+
+configure_family() {
+  local family=$1 name=$2 eni=$3 link=$4
+
+  if [[ ! ${LINK[$eni.ipv$family]} ]]; then
+    return 0
+  fi
+  if [[ ${LINK[$name.device]-} ]]; then
+    if routes_hold "$@"; then
+      return 0
+    fi
     log "restoring $link"
   fi
-  # The rules, in order:
-  #   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
-  #   1001  a packet from an ENI's address leaves by that ENI
-  #   1002  instance metadata and Amazon's other link-local services stay on the primary ENI
-  #   1003  everything else leaves by the egress ENI
   # "add" fails on what is there already, so the outcome is judged by asking the kernel.
-  ip "$family" -force -batch - 2>"$RUN_DIR/ip" <<<"link set $link up mtu $LINK_MTU group 1000
-    $commands route replace default via $gateway onlink protocol kernel dev $link table $table
-    rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000
-    ${egress:+rule add protocol kernel pref 1002 to $link_local table main
-    rule add protocol kernel pref 1003 table $table}"
+  print_link_commands "$@" | ip "-$family" -force -batch - 2>"$RUN_DIR/ip"
   routes_hold "$@"
 }
 
-# routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by the link's table.
-routes_hold() {
-  for address; do
-    REPLY=$(ip "$family" -batch - 2>&1 <<<"address show dev $link to $address
-      route get $elsewhere from $address
-      ${egress:+route get $elsewhere}") &&
-      [[ $REPLY == *'group 1000'*inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
-  done
-}
-
-# configure_link NAME ENI-ID DEVICE-INDEX: LINK_PROBLEM says why it failed.
 configure_link() {
-  local name=$1 table=$((1000 + $3)) link ipv4s ipv6s subnet address egress=
-  LINK_PROBLEM='its link or its metadata did not appear'
-  find_link "$2" || return
-  IFS='|' read -r _ ipv4s ipv6s subnet _ <<<"${RECORD[$2]}"
-  # An IPv6 address has several spellings, so only its last group is compared.
-  for address in ${ADDRESSES[$2]:-}; do
-    [[ ${LINK_NAME[$name]:-} || "$ipv4s $ipv6s " == *"${address##*:} "* ]] || return
-  done
-  [[ $name != - ]] || read -r LINK_MTU <"/sys/class/net/$link/mtu"
-  [[ $name != "$EGRESS_INTERFACE" ]] || egress=true
+  local name=$1 eni=$2 device_index=$3
+  local table=$((1000 + device_index)) fix='check that it is attached, and read dmesg'
+  local link
 
-  LINK_PROBLEM="$link did not take its addresses and routes (see $RUN_DIR/ip)"
+  if [[ ! ${LINK[$eni.mac]-} ]]; then
+    discover_links
+  fi
+  if link=$(find_link "${LINK[$eni.mac]-unknown}"); then
+    read_link_metadata "${LINK[$eni.mac]}"
+  fi
+  if [[ ! $link ]] || ! has_expected_addresses "$eni"; then
+    obstacle "$name ($eni)" 'its link or its metadata did not appear' "$fix"
+    return 1
+  fi
+
+  if [[ $name == _boot ]]; then
+    LINK[mtu]=$(<"/sys/class/net/$link/mtu")
+  fi
   # Strict reverse-path filtering would drop what a forwarding host receives here.
   echo 2 >"/proc/sys/net/ipv4/conf/$link/rp_filter"
-  # The VPC router is the first host of an IPv4 subnet, and has one fixed IPv6 address.
-  address=${subnet%/*}
-  # shellcheck disable=SC2086
-  route_family -4 "${address%.*}.$((${address##*.} + 1))" $ipv4s && route_family -6 fe80:ec2::1 $ipv6s &&
-    LINK_NAME[$name]=$link LINK_ADDRESSES[$name]=$ipv4s${ipv6s:+ $ipv6s}
+  if ! configure_family 4 "$name" "$eni" "$link" "$table" || ! configure_family 6 "$name" "$eni" "$link" "$table"; then
+    obstacle "$name ($eni)" "$link did not take its addresses and routes (see $RUN_DIR/ip)" "$fix"
+    return 1
+  fi
+  LINK[$name.device]=$link
+  LINK[$name.addresses]=${LINK[$eni.ipv4]}${LINK[$eni.ipv6]:+ ${LINK[$eni.ipv6]}}
 }
 
-# The link that the instance booted with supplies the MTU, and gets routes too, so that it still answers when another
-# link carries the outbound traffic. A mode may call this early, to keep it out of the handover.
-configure_primary_link() {
-  [[ $PRIMARY_ENI ]] || { metadata mac && metadata "network/interfaces/macs/$REPLY/interface-id" && PRIMARY_ENI=$REPLY; } &&
-    configure_link - "$PRIMARY_ENI" 0
+# The link that the instance booted with supplies the MTU. It gets routes too, so that it still answers when another
+# link carries the outbound traffic.
+configure_boot_link() {
+  if [[ ! ${LINK[boot_eni]-} ]]; then
+    if ! metadata mac || ! metadata "network/interfaces/macs/$REPLY/interface-id"; then
+      obstacle metadata 'it does not answer' 'let root reach it'
+      return 1
+    fi
+    LINK[boot_eni]=$REPLY
+  fi
+  configure_link _boot "${LINK[boot_eni]}" 0
 }
 
-# configure_links [SECONDS]: waits for each interface and sets it up. Safe to repeat.
+# Waits so long for each interface, and sets it up. Safe to repeat.
 configure_links() {
-  local entry name id index
-  [[ ${LINK_NAME[-]:-} ]] || wait_for "${1:-120}" configure_primary_link ||
-    fail metadata 'it does not answer' 'let root reach it'
-  for entry in "${INTERFACES[@]}"; do
-    read -r name id index _ <<<"$entry"
-    wait_for "${1:-120}" configure_link "$name" "$id" "$index" ||
-      fail "$name ($id)" "$LINK_PROBLEM" 'check that it is attached, and read dmesg'
+  local seconds=$1
+  local interface name eni device_index
+
+  if [[ ! ${LINK[_boot.device]-} ]]; then
+    await "$seconds" configure_boot_link
+  fi
+  for interface in "${INTERFACES[@]}"; do
+    read -r name eni device_index _ <<<"$interface"
+    await "$seconds" configure_link "$name" "$eni" "$device_index"
   done
 }
 
 # Puts back whatever a network manager or an operator removed, and picks up new addresses.
 # Returns 1 if an interface is gone or cannot be set up.
 repair_links() {
-  local entry name id index status=0
-  configure_primary_link || true
-  for entry in "${INTERFACES[@]}"; do
-    read -r name id index _ <<<"$entry"
-    configure_link "$name" "$id" "$index" || { log "$name ($id): $LINK_PROBLEM" && status=1; }
+  local interface name eni device_index status=0
+
+  configure_boot_link || true
+  for interface in "${INTERFACES[@]}"; do
+    read -r name eni device_index _ <<<"$interface"
+    if ! configure_link "$name" "$eni" "$device_index"; then
+      log "${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      status=1
+    fi
   done
   return $status
 }

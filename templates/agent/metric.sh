@@ -1,12 +1,15 @@
 # shellcheck shell=bash
-# The metric Berth/IdentityHeld. A server reports only while it is whole, so the alarm is on missing data.
-
-NEXT_REPORT=0
+# The metric Berth/IdentityHeld. A server reports only while it is up, so the alarm is on missing data.
 
 report_metric() {
-  ((SECONDS >= NEXT_REPORT)) && { [[ $DOMAIN ]] || identify; } || return 0
-  NEXT_REPORT=$((SECONDS + 30))
-  aws monitoring CLOUDWATCH 2010-08-01 PutMetricData Namespace=Berth \
-    MetricData.member.1.{MetricName=IdentityHeld,Value=1,Dimensions.member.{1.Name=Group,1.Value="$GROUP",2.Name=Server,2.Value="$SERVER"}} ||
-    true
+  local metric=MetricData.member.1
+
+  if ! is_due metric 30; then
+    return 0
+  fi
+  if [[ $INSTANCE ]] || identify; then
+    query monitoring 2010-08-01 PutMetricData Namespace=Berth "$metric.MetricName=IdentityHeld" "$metric.Value=1" \
+      "$metric.Dimensions.member.1.Name=Group" "$metric.Dimensions.member.1.Value=$GROUP" \
+      "$metric.Dimensions.member.2.Name=Server" "$metric.Dimensions.member.2.Value=$SERVER" || true
+  fi
 }

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # This group has no targets.
 
-each_target() { :; }
-drain() { :; }
+drain_self() { :; }
+drain_predecessor() { :; }
+undo_drain() { :; }
+join_targets() { :; }

@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 # This group has no volumes.
 
-declare -A DEVICE
 mount_volumes() { :; }
-watch_volumes() { :; }
+check_volumes() { :; }
 unmount_volumes() { :; }

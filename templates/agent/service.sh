@@ -1,108 +1,116 @@
 # shellcheck shell=bash
 # The user's side: scripts, checks and the environment file.
 
-ENVIRONMENT=
-LAST_HEALTHY=0
-
-unpack_files() {
-  local entry file
-  : >"$STATE_DIR/environment"
-  for entry in "${FILES[@]}"; do
-    file=$STATE_DIR/${entry% *}
-    base64 -d <<<"${entry#* }" >"$file"
-    chmod 700 "$file"
-  done
-}
-
 print_environment() {
-  local entry name key addresses=${LINK_ADDRESSES[${INTERFACES%% *}]:-}
-  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${addresses%% *}"
-  for entry in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
-    name=${entry%% *}
+  local first=${INTERFACES[0]%% *}
+  local addresses=${LINK[$first.addresses]-}
+  local part name key
+
+  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS-}" ADDRESS "${addresses%% *}"
+  for part in "${INTERFACES[@]}"; do
+    name=${part%% *}
     key=${name//-/_}
-    if [[ $entry == "$name vol-"* ]]; then
-      echo "BERTH_${key^^}_DEVICE='${DEVICE[$name]:-}'"
-    else
-      addresses=${LINK_ADDRESSES[$name]:-}
-      printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${LINK_NAME[$name]:-}"
-    fi
+    addresses=${LINK[$name.addresses]-}
+    printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${LINK[$name.device]-}"
   done
-  echo "$(<"$STATE_DIR/environment")"
+  for part in "${VOLUMES[@]}"; do
+    name=${part%% *}
+    key=${name//-/_}
+    printf "BERTH_${key^^}_%s='%s'\n" DEVICE "${DISK[$name.device]-}"
+  done
+  printf '%s\n' "$(<"$STATE_DIR/environment")"
 }
 
 # Written beside its place and moved, so that nobody reads half of it; and only on a change, so that it can be watched.
 write_environment() {
+  local file=/etc/berth/environment draft=/etc/berth/.environment
   local text
+
   text=$(print_environment)
-  [[ $text != "$ENVIRONMENT" ]] || return 0
-  echo "$text" >/etc/berth/.environment
-  mv /etc/berth/{.,}environment
-  ENVIRONMENT=$text
+  if [[ ! -e $file || $text != "$(<"$file")" ]]; then
+    printf '%s\n' "$text" >"$draft"
+    mv "$draft" "$file"
+  fi
 }
 
-# run_script NAME SECONDS: succeeds if the user gave no such script.
-# It runs in the background because bash handles a shutdown signal during "wait", but not during a command.
-# The lock waits for a copy that a killed agent left running. Through NOTIFY_SOCKET, a daemon would speak for the agent.
+# Succeeds if the user gave no such script. The lock waits for a copy that a killed agent left running.
+# Through NOTIFY_SOCKET, a daemon would speak for the agent.
 run_script() {
-  local script=$STATE_DIR/$1 start
-  [[ -e $script ]] || return 0
-  read -rn 2 start <"$script" || true
-  [[ $start == '#!' ]] || script="bash -e $script"
-  flock -o "$STATE_DIR/$1" timeout -k 5 "$2" bash -ac "unset NOTIFY_SOCKET; . /etc/berth/environment; exec $script" &
+  local name=$1 seconds=$2
+  local script=$STATE_DIR/$name
+  local command=(bash -e "$script") start
+
+  if [[ ! -e $script ]]; then
+    return 0
+  fi
+  if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
+    command=("$script")
+  fi
+  flock --close "$script" timeout --kill-after 5 "$seconds" \
+    bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   wait $!
 }
 
-# run_once NAME SECONDS MARKER
 run_once() {
-  [[ ! -e $3 ]] || return 0
-  step "$1"
+  local name=$1 seconds=$2 marker=$3
+
+  if [[ -e $marker ]]; then
+    return 0
+  fi
+  step "$name"
   write_environment
-  run_script "$1" "$2" ||
-    fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
-  : >"$3"
+  run_script "$name" "$seconds" || fail "the $name script" "it exited with $? (124 is a timeout)" 'read the output above'
+  : >"$marker"
 }
 
 # Once for each instance.
 prepare() {
-  run_once prepare "$LAUNCH_TIMEOUT" "$STATE_DIR/prepared"
+  local seconds=$1
+  run_once prepare "$seconds" "$STATE_DIR/prepared"
 }
 
 # Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
+  local seconds=$1
+
   write_environment
   systemd-notify --ready || true
-  # A network manager that adopts a new link wipes it, often just now, when the service waits for its peers.
-  # So links are repaired in the background until the watchdog takes over, which run_agent marks with a file.
-  while nap "${BERTH_WATCHDOG_SECONDS:-5}" && [[ -e /proc/$$ && ! -e $RUN_DIR/$$ ]]; do
-    repair_links || true
-  done &
+  guard_links &
   # A start script that fails half-way needs stopping too.
-  : >"$RUN_DIR/start"
-  run_once start "$HEALTH_TIMEOUT" "$RUN_DIR/started"
-  LAST_HEALTHY=$SECONDS
+  : >"$RUN_DIR/needs-stop"
+  run_once start "$seconds" "$RUN_DIR/started"
 }
 
-stop_service() {
-  [[ -e $RUN_DIR/start ]] || return 0
-  run_script stop 60 || log "the stop script exited with $?"
-  rm -f "$RUN_DIR"/start{,ed}
+# The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
+# gets the lock second finds the work done.
+stop_service() (
+  flock 9
+  if [[ -e $RUN_DIR/needs-stop ]]; then
+    run_script stop 60 9>&- || log "the stop script exited with $?"
+    rm -f "$RUN_DIR/needs-stop" "$RUN_DIR/started"
+  fi
+) 9>"$RUN_DIR/stop.lock"
+
+# Stops the service and unmounts its volumes. Returns 1 if one is still in use.
+release() {
+  stop_service
+  unmount_volumes
 }
 
 # check health|ready: runs the check once. Its output is kept for the message that reports a failure.
 check() {
-  [[ ! -e $STATE_DIR/$1-check ]] || (run_script "$1-check" 10) &>"$RUN_DIR/$1"
+  local name=$1
+  if [[ -e $STATE_DIR/$name-check ]]; then
+    (run_script "$name-check" 10) &>"$RUN_DIR/$name"
+  fi
 }
 
 await_health() {
-  step health
-  wait_for "$HEALTH_TIMEOUT" check health ||
-    fail 'the health check' "it did not pass in $HEALTH_TIMEOUT s ($(tail -n 3 "$RUN_DIR/health"))" \
-      'repair the service, or raise rollout.healthTimeoutSeconds'
-  LAST_HEALTHY=$SECONDS
-}
+  local seconds=$1
 
-# For the watchdog: true once the service has been down for as long as it may take to come up.
-service_stays_down() {
-  check health && LAST_HEALTHY=$SECONDS
-  ((SECONDS - LAST_HEALTHY > HEALTH_TIMEOUT))
+  step health
+  if ! wait_for "$seconds" check health; then
+    fail 'the health check' "it did not pass in $seconds s ($(tail -n 3 "$RUN_DIR/health"))" \
+      'repair the service, or raise rollout.healthTimeoutSeconds'
+  fi
 }

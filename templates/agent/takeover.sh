@@ -2,194 +2,208 @@
 # A launch: prepare, decide, fence, take, prove.
 # Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
 
-# Until AWS says when the launch began, a guess that is early enough to report that AWS is out of reach.
-DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
-# The ids of the attachments that this instance has ended.
-DETACHED=
+# When the launch has to be over, by the clock of EPOCHSECONDS.
+DEADLINE=
 
-# time_left LIMIT: prints the seconds until the deadline, within the limit, and at least one.
+# Prints the seconds until the deadline: at least one, and at most the limit if one is given.
 time_left() {
   local left=$((DEADLINE - EPOCHSECONDS))
-  echo $((left < 1 ? 1 : left < $1 ? left : $1))
-}
-
-await() {
-  wait_for $((DEADLINE - EPOCHSECONDS)) "$@" || fail "${OBSTACLE[@]}"
+  local limit=${1-$left}
+  echo $((left < 1 ? 1 : left < limit ? left : limit))
 }
 
 need_time() {
-  ((EPOCHSECONDS + $1 < DEADLINE)) ||
+  local seconds=$1
+  if ((EPOCHSECONDS + seconds >= DEADLINE)); then
     fail "$ASG" 'it is too late to take over' 'apply again, or raise rollout.launchTimeoutSeconds'
+  fi
 }
 
 # An ASG that has yet to prove itself has only as long as Terraform waits for it, however often it launches.
 # The deadline comes a little before the hook's, which leaves time to say what went wrong.
 set_deadline() {
-  survey && [[ ${LAUNCHED[$INSTANCE]:-} ]] || return
-  local start=${BORN[$ASG]}
-  [[ ! ${PROVEN[$ASG]} ]] || start=${LAUNCHED[$INSTANCE]}
-  DEADLINE=$(($(date -d "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
+  local start
+
+  if ! survey || [[ ! ${FLEET[$INSTANCE.launched]-} ]]; then
+    return 1
+  elif [[ ${FLEET[$ASG.proven]} ]]; then
+    start=${FLEET[$INSTANCE.launched]}
+  else
+    start=${FLEET[$ASG.born]}
+  fi
+  DEADLINE=$(($(date --date "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
 }
 
 check_standing() {
-  ! is_leaving "$INSTANCE" || fail "$INSTANCE" "$ASG has let it go" 'none if the replacement works'
+  if is_leaving "$INSTANCE"; then
+    fail "$INSTANCE" "$ASG has let it go" 'none if the replacement works'
+  fi
 }
 
-# Nothing is taken from a stranger or a successor. Sets PREDECESSOR to the instance that has what this one lacks.
-check_holders() {
-  local id holder
-  PREDECESSOR=none
-  for id in $VOLUME_IDS "${ENI_ID[@]}"; do
-    [[ ${SERVER_OF[$id]:-} ]] || blocked "$id" 'it is gone, or has lost its tags' 'apply again' || return
-    holder=${HOLDER[$id]:-$INSTANCE}
-    [[ $holder != "$INSTANCE" ]] || continue
-    is_predecessor "$holder" ||
-      blocked "$id" "it is held by $holder, which is not a predecessor" 'detach it, or name its group in takeOverFrom' ||
-      return
-    [[ ${DOOMED[$id]} != true ]] ||
-      blocked "$id" "it would be deleted with $holder" 'clear DeleteOnTermination' || return
-    PREDECESSOR=$holder
-  done
-}
-
+# May this instance take over?
 decide() {
-  local entry name id kind
-  survey && check_standing && check_holders || return
-  for entry in "${INTERFACES[@]}"; do
-    read -r _ id _ kind <<<"$entry"
-    [[ $kind != public || ${PUBLIC_IP[$id]} ]] || blocked "$id" 'it has no Elastic IP' 'apply again' || return
+  local interface eni kind asg predecessor
+
+  survey && check_standing && check_holders || return 1
+  for interface in "${INTERFACES[@]}"; do
+    read -r _ eni _ kind <<<"$interface"
+    if [[ $kind == public && ! ${FLEET[$eni.public_ip]} ]]; then
+      blocked "$eni" 'it has no Elastic IP' 'apply again'
+      return 1
+    fi
   done
-  for name in $FOREIGN; do
-    [[ ${DESIRED[$name]:-0} == [01] ]] || fail "$name" 'it has several servers' 'name only groups of one in takeOverFrom'
+  for asg in ${FLEET[$ASG.take_over_from]}; do
+    if ((${FLEET[$asg.desired]-0} > 1)); then
+      fail "$asg" 'it has several servers' 'name only groups of one in takeOverFrom'
+    fi
   done
   # A server that is down may always be replaced.
-  ! is_serving "$PREDECESSOR" || { claim && : >"$STATE_DIR/replacing"; }
-}
-
-# scale ASG CAPACITY
-scale() {
-  local action=(SetDesiredCapacity)
-  [[ ${PROVEN[$1]} != foreign ]] || action=(UpdateAutoScalingGroup MinSize=0)
-  autoscaling "${action[@]}" "AutoScalingGroupName=$1" "DesiredCapacity=$2" && DESIRED[$1]=$2 && log "scaled $1 to $2"
+  predecessor=$(print_holder)
+  if is_serving "$predecessor"; then
+    claim "$predecessor"
+  fi
 }
 
 # Makes every older instance go and stay gone.
 fence() {
   local asg id
+
   check_standing
-  check_holders || { survey; return 1; }
-  for asg in $GENERATIONS; do
-    [[ ${DESIRED[$asg]} == 0 ]] || ! is_older_asg "$asg" "$ASG" || scale "$asg" 0 || return
+  if ! check_holders; then
+    survey
+    return 1
+  fi
+  for asg in ${FLEET[generations]}; do
+    if [[ ${FLEET[$asg.desired]} != 0 ]] && is_older_asg "$asg" "$ASG"; then
+      scale "$asg" 0 || return 1
+    fi
   done
-  for id in ${MEMBERS[$ASG]}; do
-    ! is_older "$id" || is_leaving "$id" ||
-      autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return
+  for id in ${FLEET[$ASG.members]}; do
+    if is_older "$id" && ! is_leaving "$id"; then
+      autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return 1
+    fi
   done
 }
 
-refence() {
+# Comes before the changes of each round, since anything may have happened since the last.
+fence_again() {
   read_asgs && fence
 }
 
-# Comes before the first change in each round of take, since anything may have happened since the last.
-may_take() {
-  $fenced || { refence && fenced=true; }
-}
-
-# complete_hook INSTANCE RESULT: ends whichever hook of Berth's holds the instance. Fails if none does (yet).
-complete_hook() {
-  local name=terminate
-  [[ ${LIFECYCLE[$1]:-} == *Wait && ${PROVEN[${ASG_OF[$1]}]} != foreign ]] || return
-  [[ ${LIFECYCLE[$1]} != Pending* ]] || name=launch
-  autoscaling CompleteLifecycleAction "AutoScalingGroupName=${ASG_OF[$1]}" "InstanceId=$1" \
-    "LifecycleHookName=berth-$name" "LifecycleActionResult=$2"
-}
-
-# attach NetworkInterface|Volume ID [KEY=VALUE...]
+# attach NetworkInterface|Volume ID KEY=VALUE...
 attach() {
-  ec2 "Attach$1" "$1Id=$2" "InstanceId=$INSTANCE" "${@:3}" && log "attached $2" && return
-  [[ ! $ERROR =~ AttachmentLimit|Combination|Zone|Key ]] || fail "$2" "${OBSTACLE[@]:1}"
-  return 1
-}
+  local type=$1 id=$2
+  shift 2
 
-# A volume is never detached from another instance. The predecessor unmounts and detaches it (see leave), or it comes
-# free when that one is terminated. Until then the predecessor keeps its ENIs, and goes on serving.
-take_volume() {
-  local holder=${HOLDER[$1]}
-  if [[ $holder ]]; then
-    # A predecessor that does not let go need not sit out its hook.
-    if ! is_answering "$holder" || ((SECONDS >= PATIENCE)); then
-      may_take && complete_hook "$holder" ABANDON
-    fi
-    blocked "$1" "$holder may still write to it" 'stop that instance by force'
+  if ec2 "Attach$type" "${type}Id=$id" "InstanceId=$INSTANCE" "$@"; then
+    log "attached $id"
+  elif [[ $API_ERROR =~ AttachmentLimit|Combination|Zone|Key ]]; then
+    fail "$id" "$API_ERROR" 'read docs/troubleshooting.md'
   else
-    may_take && attach Volume "$1" "Device=$2"
+    return 1
   fi
 }
 
-take_eni() {
-  local holder=${HOLDER[$1]} id=${ATTACHMENT[$1]}
-  if [[ $holder ]]; then
-    if [[ $DETACHED != *$id* ]]; then
-      may_take && ec2 DetachNetworkInterface "AttachmentId=$id" Force=true && DETACHED+=$id || return
-    fi
-    blocked "$1" "$holder has not released it" 'stop that instance by force'
-  else
-    may_take && attach NetworkInterface "$1" "DeviceIndex=$2" NetworkCardIndex=0
-  fi
+attach_eni() {
+  local eni=$1 device_index=$2
+  attach NetworkInterface "$eni" "DeviceIndex=$device_index" NetworkCardIndex=0
 }
 
-# take READ TAKE-ONE ENTRY...: one round, in which each entry gets its turn, so that their waits overlap.
-take() {
-  local entry id slot fenced=false status=0
-  "$1" || return
-  for entry in "${@:3}"; do
-    read -r _ id slot _ <<<"$entry"
-    [[ ${HOLDER[$id]} == "$INSTANCE" ]] || "$2" "$id" "$slot" || status=1
+# One round, in which each ENI gets its turn, so that their waits overlap.
+take_enis() {
+  local interface eni device_index holder attachment fenced=false status=0
+
+  read_enis || return 1
+  for interface in "${INTERFACES[@]}"; do
+    read -r _ eni device_index _ <<<"$interface"
+    holder=${FLEET[$eni.holder]}
+    attachment=${FLEET[$eni.attachment]}
+    if [[ $holder == "$INSTANCE" ]]; then
+      continue
+    elif [[ $holder && ${FLEET[$attachment.ended]-} ]]; then
+      blocked "$eni" "$holder has not released it" 'stop that instance by force'
+      status=1
+      continue
+    fi
+
+    if [[ $fenced == false ]]; then
+      fence_again || return 1
+      fenced=true
+    fi
+    if [[ $holder ]]; then
+      ec2 DetachNetworkInterface "AttachmentId=$attachment" Force=true && FLEET[$attachment.ended]=true
+      status=1
+    else
+      attach_eni "$eni" "$device_index" || status=1
+    fi
   done
   return $status
 }
 
+# What the API knows of an ENI spares a search for its link, and tells when metadata has all of its addresses.
+expect_links() {
+  local interface eni
+  for interface in "${INTERFACES[@]}"; do
+    read -r _ eni _ <<<"$interface"
+    LINK+=([$eni.mac]=${FLEET[$eni.mac]} [$eni.expected]="${FLEET[$eni.ipv4]} ${FLEET[$eni.ipv6]}")
+  done
+}
+
+# Only a roll waits for the cluster. If every launch did, a quorum could never form: b is created after a.
+await_readiness() {
+  if [[ -e $STATE_DIR/replacing ]] && ! wait_for "$(time_left "$HEALTH_TIMEOUT")" check ready; then
+    fail 'the ready check' "it did not pass ($(tail -n 3 "$RUN_DIR/ready"))" 'repair the cluster'
+  fi
+}
+
 # The last look: still wanted, and still whole. A reply may be lost, so InService counts as success too.
 enter_service() {
-  read_asgs && check_standing || return
-  { repair_links && watch_volumes; } ||
-    blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above' || return
-  [[ ${LIFECYCLE[$INSTANCE]} =~ InService|Proceed ]] || { set_state proven true && complete_hook "$INSTANCE" CONTINUE; }
+  read_asgs && check_standing || return 1
+  if ! repair_links || ! check_volumes; then
+    blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above'
+    return 1
+  fi
+  if [[ ! ${FLEET[$INSTANCE.lifecycle]} =~ InService|Proceed ]]; then
+    set_tag "${PROTOCOL[tag.proven]}" true && complete_hook "$INSTANCE" CONTINUE
+  fi
 }
 
 launch() {
+  local predecessor
+
   need_time 0
-  configure_primary_link || true
-  LAUNCH_TIMEOUT=$(time_left "$LAUNCH_TIMEOUT") prepare
+  # Now, to keep it out of the handover.
+  configure_boot_link || true
+  prepare "$(time_left)"
 
   step decide
-  await decide
+  await "$(time_left)" decide
+  predecessor=$(print_holder)
+  if is_serving "$predecessor"; then
+    : >"$STATE_DIR/replacing"
+  fi
   save_peers
-  drain
+  drain_predecessor "$predecessor"
 
   step fence
   # Better to leave the predecessor in peace than to run out of time with the server down.
-  ! is_serving "$PREDECESSOR" || need_time $((LAUNCH_TIMEOUT / 10))
-  # What decide or drain has just read will do for a first try.
-  fence || await refence
+  if is_serving "$predecessor"; then
+    need_time $((LAUNCH_TIMEOUT / 10))
+  fi
+  # What has just been read will do for a first try.
+  fence || await "$(time_left)" fence_again
 
   step take
-  PATIENCE=$((SECONDS + 20))
-  await take read_volumes take_volume "${VOLUMES[@]}"
-  await take read_enis take_eni "${INTERFACES[@]}"
+  take_volumes
+  await "$(time_left)" take_enis
+  expect_links
   configure_links "$(time_left 120)"
   mount_volumes "$(time_left 120)"
 
-  local HEALTH_TIMEOUT=$HEALTH_TIMEOUT
-  HEALTH_TIMEOUT=$(time_left "$HEALTH_TIMEOUT")
-  start_service
-  await_health
+  start_service "$(time_left "$HEALTH_TIMEOUT")"
+  await_health "$(time_left "$HEALTH_TIMEOUT")"
   step prove
-  # Only a roll waits for the cluster. If every launch did, a quorum could never form: b is created after a.
-  [[ ! -e $STATE_DIR/replacing ]] || wait_for "$(time_left "$HEALTH_TIMEOUT")" check ready ||
-    fail 'the ready check' "it did not pass ($(tail -n 3 "$RUN_DIR/ready"))" 'repair the cluster'
-  await each_target "$INSTANCE" elb RegisterTargets
-  [[ ! -e $STATE_DIR/balanced ]] || await each_target "$INSTANCE" target_is healthy
-  await enter_service
+  await_readiness
+  join_targets
+  await "$(time_left)" enter_service
 }

@@ -1,64 +1,116 @@
 # shellcheck shell=bash
 # Registrations in target groups. An address outlives its instance, so a registration by address is handed on.
 
-# each_target INSTANCE COMMAND...: runs the command with arn, port, eni (none for an instance target) and id set.
-# An old generation does without a target group that the ENIs' tags no longer name, if it is gone or out of reach.
+# each_target INSTANCE COMMAND...: runs the command for each target, with "ARN ID PORT ENI" after its own arguments.
+# The ENI of a target by instance is "-".
 each_target() {
-  local entry arn port name eni id
-  for entry in "${TARGETS[@]}"; do
-    read -r arn port name <<<"$entry"
-    eni=${ENI_ID[$name]:-none}
-    id=${PRIVATE_IP[$eni]:-$1}
-    "${@:2}" || [[ $ERROR =~ NotFound|Denied && ${TAGS[*]} != *$arn* ]] || return
+  local instance=$1
+  shift
+  local target arn port eni
+
+  for target in "${TARGETS[@]}"; do
+    read -r arn port eni <<<"$target"
+    "$@" "$arn" "${FLEET[$eni.private_ip]-$instance}" "$port" "$eni" || is_obsolete "$arn" || return 1
   done
 }
 
+# An old generation does without a target group that the ENIs' tags no longer name, if it is gone or out of reach.
+is_obsolete() {
+  local arn=$1
+  [[ $API_ERROR =~ NotFound|Denied && ${FLEET[*]} != *"$arn"* ]]
+}
+
 elb() {
-  aws elasticloadbalancing ELASTIC_LOAD_BALANCING_V2 2015-12-01 "$1" \
-    "TargetGroupArn=$arn" Targets.member.1.{Id="$id",Port="$port"}
+  local action=$1 arn=$2 id=$3 port=$4
+  query elasticloadbalancing 2015-12-01 "$action" \
+    "TargetGroupArn=$arn" "Targets.member.1.Id=$id" "Targets.member.1.Port=$port"
+}
+
+register() {
+  elb RegisterTargets "$@"
 }
 
 # An instance that has just been terminated is no valid target any more.
 deregister() {
-  elb DeregisterTargets || [[ $ERROR == InvalidTarget* ]]
+  elb DeregisterTargets "$@" || [[ $API_ERROR == InvalidTarget* ]]
 }
 
-# target_is STATE
 target_is() {
-  elb DescribeTargetHealth && [[ $REPLY =~ State\>([^<]*) ]] || return
-  [[ ${BASH_REMATCH[1]} == "$1" ]] && return
-  nap 1
-  blocked "target $id:$port" "it is ${BASH_REMATCH[1]}" "check the security groups and the health check of $arn"
+  local wanted=$1 arn=$2 id=$3 port=$4
+  local state
+
+  elb DescribeTargetHealth "$arn" "$id" "$port" || return 1
+  read -r _ _ state < <(print_fields TargetHealthDescriptions/member Target/Id state=TargetHealth/State <<<"$REPLY")
+  if [[ $state != "$wanted" ]]; then
+    nap 1
+    blocked "target $id:$port" "it is $state" "check the security groups and the health check of $arn"
+    return 1
+  fi
 }
 
 # The ENI has moved on, and its tags say that the successor registers the same target.
-# The link is asked rather than the API, because it is never out of date.
+# The kernel is asked rather than the API, because it is never out of date.
 is_handed_on() {
-  [[ ${TAGS[$eni]:-} == *"$arn $port "* ]] && ! grep -qs "${MAC[$eni]}" /sys/class/net/*/address
+  local arn=$1 port=$3 eni=$4
+  [[ ${FLEET[$eni.tag_values]-} == *"$arn $port "* ]] && ! find_link "${FLEET[$eni.mac]}" >/dev/null
 }
 
-# If the ENI moves while the call is under way, the call may have undone the successor's registration.
 withdraw() {
-  is_handed_on && return
-  deregister
-  local status=$?
-  ! is_handed_on || wait_for 60 elb RegisterTargets
+  local status=0
+
+  if is_handed_on "$@"; then
+    return 0
+  fi
+  deregister "$@" || status=1
+  # If the ENI moved while the call was under way, the call may have undone the successor's registration.
+  if is_handed_on "$@"; then
+    wait_for 60 register "$@"
+  fi
   return $status
 }
 
 is_drained() {
-  is_handed_on || target_is unused
+  is_handed_on "$@" || target_is unused "$@"
 }
 
-predecessor_drained() {
-  read_asgs && check_standing && each_target "$PREDECESSOR" target_is unused
+# Takes this instance out of its target groups, and waits so long for its connections to end.
+drain_self() {
+  local seconds=$1
+  wait_for 30 read_enis && wait_for 30 each_target "$INSTANCE" withdraw &&
+    wait_for "$seconds" each_target "$INSTANCE" is_drained
 }
 
-drain() {
-  is_answering "$PREDECESSOR" || return 0
+predecessor_is_drained() {
+  local predecessor=$1
+  read_asgs && check_standing && each_target "$predecessor" target_is unused
+}
+
+drain_predecessor() {
+  local predecessor=$1
+
+  if ! is_answering "$predecessor"; then
+    return 0
+  fi
   step drain
   # The successor must win the load balancer's approval only if the predecessor had it.
-  ! each_target "$PREDECESSOR" target_is healthy || : >"$STATE_DIR/balanced"
-  await each_target "$PREDECESSOR" deregister
-  wait_for "$(time_left "$DRAIN_SECONDS")" predecessor_drained || true
+  if each_target "$predecessor" target_is healthy; then
+    : >"$STATE_DIR/balanced"
+  fi
+  await "$(time_left)" each_target "$predecessor" deregister
+  wait_for "$(time_left "$DRAIN_SECONDS")" predecessor_is_drained "$predecessor" || true
+}
+
+# For a launch that drained its predecessor and got no further.
+undo_drain() {
+  local predecessor=$1
+  if [[ ${FLEET[$ASG.claim]} == i-* ]] && check_holders && is_serving "$predecessor"; then
+    wait_for 20 each_target "$predecessor" register
+  fi
+}
+
+join_targets() {
+  await "$(time_left)" each_target "$INSTANCE" register
+  if [[ -e $STATE_DIR/balanced ]]; then
+    await "$(time_left)" each_target "$INSTANCE" target_is healthy
+  fi
 }

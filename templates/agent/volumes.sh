@@ -1,93 +1,132 @@
 # shellcheck shell=bash
 # Volumes: found by id, formatted only when blank, and grown with the disk.
 
-# By volume name.
-declare -A DEVICE SECTORS
+# NAME.device once a volume is found, and NAME.sectors once its filesystem has been grown to that size.
+declare -A DISK=()
 
-# find_device NAME VOLUME-ID ATTACHMENT-DEVICE
-# NVMe devices are numbered in no fixed order, but their serial is the volume id. Xen keeps the attachment's letter.
-find_device() {
-  local path serial device=xvd${3: -1}
-  for path in /sys/block/nvme*/device/serial; do
-    read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=${path:11:-14}
+# NVMe disks are numbered in no fixed order, but their serial is the volume's id. Xen keeps the attachment's letter.
+find_disk() {
+  local name=$1 volume_id=$2 attachment=$3
+  local disk=xvd${attachment: -1}
+  local path serial
+
+  for path in /sys/block/nvme*; do
+    if [[ -e $path/device/serial ]] && read -r serial <"$path/device/serial" && [[ $serial == "${volume_id/-/}" ]]; then
+      disk=${path##*/}
+    fi
   done
   # The kernel's own list tells a Xen disk from the link of that name that some images make to an NVMe disk.
-  [[ -e /sys/block/$device && -b /dev/$device ]] && DEVICE[$1]=/dev/$device
+  if [[ ! -e /sys/block/$disk || ! -b /dev/$disk ]]; then
+    obstacle "$name ($volume_id)" 'its device did not appear' 'check that it is attached, and read dmesg'
+    return 1
+  fi
+  DISK[$name.device]=/dev/$disk
 }
 
 # blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree
 # and the start of the disk must be readable. Its content proves nothing: a new encrypted volume reads as noise.
 # The second offset finds ext4's first spare superblock, on a volume whose start was overwritten.
 is_blank() {
-  local offset
+  local device=$1
+  local offset found status
+
   for offset in 0 131071K; do
-    REPLY=$(blkid -pO $offset "$1" 2>&1)
-    [[ $? == 2 && ! $REPLY ]] || return
-  done
-  [[ $(wipefs "$1" 2>&1 && head -c 1M "$1" | wc -c) == 1048576 ]]
-}
-
-# is_mounted NAME MOUNT-POINT: that volume, and not just anything.
-is_mounted() {
-  findmnt -S "${DEVICE[$1]}" -M "$2" >/dev/null
-}
-
-# mount_volume NAME VOLUME-ID ATTACHMENT-DEVICE FILESYSTEM MOUNT-POINT OWNER OPTIONS
-# Called as a condition, so a command that fails does not end the agent unless it says so.
-mount_volume() {
-  local volume="$1 ($2)" device=${DEVICE[$1]} filesystem=$4 directory=$5 owner=$6 options=$7 found
-  if ! is_mounted "$1" "$directory"; then
-    if is_blank "$device"; then
-      log "$volume is blank; formatting it as $filesystem"
-      "mkfs.$filesystem" -q "$device" || fail "$volume" "mkfs.$filesystem failed" 'install it in the prepare script'
+    found=$(blkid --probe --offset "$offset" "$device" 2>&1)
+    status=$?
+    if [[ $found || $status != 2 ]]; then
+      return 1
     fi
-    found=$(blkid -p -o value -s TYPE -s PTTYPE "$device")
-    [[ $found == "$filesystem" ]] ||
-      fail "$volume" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-        'check filesystem in the spec, or repair it'
-    # An immutable mount point stops a service that starts too early from writing to the root disk instead.
-    mkdir -p "$directory"
-    chattr +i "$directory" 2>/dev/null
-    mount -t "$filesystem" -o "$options" "$device" "$directory" ||
-      fail "$volume" 'mount failed' 'check mountOptions, and read dmesg'
-    # Under SELinux, a new filesystem has no label.
-    restorecon "$directory" 2>/dev/null
+  done
+  found=$(wipefs "$device" 2>&1) && [[ ! $found && $(head -c 1M "$device" | wc -c) == 1048576 ]]
+}
+
+# That volume, and not just anything.
+is_mounted() {
+  local name=$1 directory=$2
+  findmnt --source "${DISK[$name.device]}" --mountpoint "$directory" >/dev/null
+}
+
+mount_volume() {
+  local name=$1 volume_id=$2 filesystem=$3 directory=$4 options=$5
+  local device=${DISK[$name.device]}
+  local found
+
+  if is_blank "$device"; then
+    log "$name ($volume_id) is blank; formatting it as $filesystem"
+    "mkfs.$filesystem" -q "$device" ||
+      fail "$name ($volume_id)" "mkfs.$filesystem failed" 'install it in the prepare script'
   fi
-  # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
-  [[ $owner == root:root || ,$options, == *,ro,* ]] || chown "$owner" "$directory" ||
-    fail "$volume" "cannot give it to $owner" 'create the user in the prepare script'
+  found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
+  if [[ $found != "$filesystem" ]]; then
+    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
+      'check filesystem in the spec, or repair it'
+  fi
+  # An immutable mount point stops a service that starts too early from writing to the root disk instead.
+  mkdir -p "$directory"
+  chattr +i "$directory" 2>/dev/null || true
+  mount --types "$filesystem" --options "$options" "$device" "$directory" ||
+    fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
+  # Under SELinux, a new filesystem has no label.
+  restorecon "$directory" 2>/dev/null || true
 }
 
 # Grows a filesystem once for each size that its disk is seen to have.
 grow_volume() {
-  local name=$1 device=${DEVICE[$1]} filesystem=$4 directory=$5 sectors
-  read -r sectors <"/sys/block/${device##*/}/size" || return
-  [[ $sectors != "${SECTORS[$name]:-}" ]] || return 0
-  SECTORS[$name]=$sectors
-  REPLY=$(if [[ $filesystem == xfs ]]; then xfs_growfs "$directory"; else resize2fs "$device"; fi 2>&1) ||
-    log "could not grow $name: $REPLY"
+  local name=$1 filesystem=$2 directory=$3
+  local device=${DISK[$name.device]}
+  local sectors command output
+
+  read -r sectors <"/sys/block/${device##*/}/size" || return 0
+  if [[ $sectors == "${DISK[$name.sectors]-}" ]]; then
+    return 0
+  fi
+  DISK[$name.sectors]=$sectors
+  if [[ $filesystem == xfs ]]; then
+    command=(xfs_growfs "$directory")
+  else
+    command=(resize2fs "$device")
+  fi
+  output=$("${command[@]}" 2>&1) || log "could not grow $name: $output"
 }
 
-# mount_volumes [SECONDS]: waits for each device and mounts it. Safe to repeat.
+# Waits so long for each disk, and mounts it. Safe to repeat.
 mount_volumes() {
-  local entry volume
-  for entry in "${VOLUMES[@]}"; do
-    read -ra volume <<<"$entry"
-    wait_for "${1:-120}" find_device "${volume[@]}" ||
-      fail "${volume[0]} (${volume[1]})" 'its device did not appear' 'check that it is attached, and read dmesg'
-    [[ ${volume[4]} == - ]] || { mount_volume "${volume[@]}" && grow_volume "${volume[@]}"; }
+  local seconds=$1
+  local volume name volume_id attachment filesystem directory owner options
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id attachment filesystem directory owner options <<<"$volume"
+    await "$seconds" find_disk "$name" "$volume_id" "$attachment"
+    if [[ $directory == - ]]; then
+      continue
+    fi
+    if ! is_mounted "$name" "$directory"; then
+      mount_volume "$name" "$volume_id" "$filesystem" "$directory" "$options"
+    fi
+    # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
+    if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
+      chown "$owner" "$directory" ||
+        fail "$name ($volume_id)" "cannot give it to $owner" 'create the user in the prepare script'
+    fi
+    grow_volume "$name" "$filesystem" "$directory"
   done
 }
 
 # Returns 1 if a volume is gone or no longer mounted. It is not mounted again under a running service.
-watch_volumes() {
-  local entry volume
-  for entry in "${VOLUMES[@]}"; do
-    read -ra volume <<<"$entry"
-    find_device "${volume[@]}" &&
-      { [[ ${volume[4]} == - ]] || { is_mounted "${volume[0]}" "${volume[4]}" && grow_volume "${volume[@]}"; }; } &&
-      continue
-    log "${volume[0]} (${volume[1]}) is gone or not mounted"
+check_volumes() {
+  local volume name volume_id attachment filesystem directory
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id attachment filesystem directory _ <<<"$volume"
+    if find_disk "$name" "$volume_id" "$attachment"; then
+      if [[ $directory == - ]]; then
+        continue
+      elif is_mounted "$name" "$directory"; then
+        grow_volume "$name" "$filesystem" "$directory"
+        continue
+      fi
+    fi
+    log "$name ($volume_id) is gone or not mounted"
     return 1
   done
 }
@@ -95,9 +134,12 @@ watch_volumes() {
 # Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
 unmount_volumes() {
   local index directory status=0
-  for ((index = ${#VOLUMES[@]}; index--; )); do
+
+  for ((index = ${#VOLUMES[@]} - 1; index >= 0; index--)); do
     read -r _ _ _ _ directory _ <<<"${VOLUMES[index]}"
-    [[ $directory == - ]] || ! mountpoint -q "$directory" || umount "$directory" || status=1
+    if [[ $directory != - ]] && mountpoint --quiet "$directory"; then
+      umount "$directory" || status=1
+    fi
   done
   return $status
 }

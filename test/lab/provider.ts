@@ -18,7 +18,7 @@ const KEPT_TYPES = new RegExp(
   `^aws_(${[
     "ami|instance|launch_|key_pair|placement_group|spot_instance|ec2_(instance|tag|managed_prefix)|ebs_|volume_|dlm_",
     "vpc|subnet|default_|route($|s$|_table)|main_route|nat_|internet_|egress_only|network_(acl|interface)|eip|security_group",
-    "autoscaling_|a?lb($|_)|iam_|kms_(key|alias)|ssm_parameter|route53_(zone|record)|cloudwatch_(metric_alarm|log_group)",
+    "autoscaling_|a?lb($|_)|iam_|kms_(key|alias)|ssm_(parameter|document)|route53_(zone|record)|cloudwatch_(metric_alarm|log_group)",
     "sns_topic|sqs_queue|s3_bucket$|secretsmanager_secret|availability_zone|caller_identity|partition|region|arn$|service_principal",
   ].join("|")})`,
 );

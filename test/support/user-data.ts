@@ -1,16 +1,11 @@
-import { scratch, succeed } from ".";
+import { join } from "node:path";
+import { contentsOf, scratch, succeed } from ".";
 import { scriptsOf } from "../lab/guest/user-data";
 
-/** The files that user data carries, as bash reads them. Only the settings are run, which end where the agent starts. */
+/** The files that user data carries, as the agent unpacks them. Sourcing the script runs nothing of the agent. */
 export async function filesIn(userData: Buffer): Promise<Record<string, string>> {
-  const script = [...scriptsOf(userData).values()].join("");
-  const agentStart = script.lastIndexOf("\nset -Eeuo pipefail\n");
-  if (agentStart < 0) throw new Error("Cannot tell where the agent starts.");
-  const settings = `${script.slice(0, agentStart)}\nprintf '%s\\n' "\${FILES[@]}"`;
-  const entries = (await succeed("bash", ["settings"], scratch({ settings }))).split("\n").filter(Boolean);
-  return Object.fromEntries(
-    entries
-      .map((entry) => entry.split(" "))
-      .map(([name, content]) => [name, Buffer.from(content!, "base64").toString()]),
-  );
+  const folder = scratch({ "user-data": Buffer.concat([...scriptsOf(userData).values()]) });
+  const unpack = ". ./user-data; STATE_DIR=files; mkdir files; unpack_files";
+  await succeed("bash", ["-ec", unpack], folder);
+  return contentsOf(join(folder, "files"));
 }

@@ -22,6 +22,8 @@ const VALUES = {
   TRAILING: "line\n\n",
   SHARED: "group",
   STEP: "mine",
+  STATE_DIR: "mine",
+  PROTOCOL: "mine",
   INTERFACES: "mine",
   A: "mine",
 };

@@ -2,18 +2,16 @@ import { afterAll, beforeAll, beforeEach, expect, test } from "@jest/globals";
 import { execFile } from "node:child_process";
 import { createHash, createHmac } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { agentWith } from "../../../src/agent";
 
 // The agent's API client alone, with the curl on PATH, in a namespace that has no network. Every request is turned
 // into plain HTTP on a Unix socket, so the Host header tells where it would have gone.
 
 const KEYS = { AccessKeyId: "ASIAEXAMPLE", SecretAccessKey: "sEcReT/kEy+1", Token: "sEsSiOn/tOkEn+1==" };
-const PIECES = ["base.sh", "links.sh", "aws.sh", "fleet.sh"].map((file) =>
-  join(__dirname, "../../../templates/agent", file),
-);
 
 interface Request {
   headers: IncomingHttpHeaders;
@@ -22,6 +20,10 @@ interface Request {
 type Reply = [status: number, body: string];
 
 const directory = mkdtempSync(join(tmpdir(), "berth-api-"));
+writeFileSync(
+  join(directory, "agent"),
+  agentWith({ mode: "autoscaling", volumes: true, targets: true, metric: true }).sent,
+);
 let metadata: Record<string, string>;
 let requests: Request[];
 let replies: Reply[];
@@ -58,7 +60,8 @@ beforeEach(() => {
 
 function run(script: string, env: Record<string, string> = {}): Promise<{ stdout: string; stderr: string }> {
   const program = `
-    ${PIECES.map((piece) => `. '${piece}'`).join("\n")}
+    set -Eeuo pipefail
+    . ./agent
     curl() { echo "$*" >>arguments; command curl "\${@/#https:/http:}" --unix-socket socket; }
     identify
     ${script}`;
@@ -136,7 +139,7 @@ test("throttling, server errors and expired credentials are tried again, and a r
   expect(requests).toHaveLength(4);
 
   replies = [error(403, "UnauthorizedOperation")];
-  const { stdout } = await run('ec2 A || echo "$ERROR"');
+  const { stdout } = await run('ec2 A || echo "$API_ERROR"');
   expect(stdout).toBe("UnauthorizedOperation: No.\n");
   expect(requests).toHaveLength(5);
 });
@@ -148,13 +151,13 @@ test("pages are joined, and tags are read in either order and with any text", as
      <attachment><instanceId>i-${id}</instanceId></attachment><description/>
      <networkInterfaceId>eni-${id}</networkInterfaceId></item></networkInterfaceSet>${token}</R>`,
   ];
-  const note = "<item><key>note</key><value>one\nHOLDER eni-1 i-3 $(false) &lt;</value></item>";
+  const note = "<item><key>note</key><value>one\neni-1 holder i-3 $(false) &lt;</value></item>";
   replies = [
     page("1", "<item><key>berth:server</key><value>a</value></item>", "<nextToken>p+2/=</nextToken>"),
     page("2", `${note}<item><value>b</value><key>berth:server</key></item><item><key>x</key><value/></item>`),
   ];
   const { stdout } = await run(
-    "GROUP=g; read_enis; for id in $ENIS; do echo $id ${HOLDER[$id]} ${SERVER_OF[$id]}; done",
+    "GROUP=g; read_enis; for id in ${FLEET[enis]}; do echo $id ${FLEET[$id.holder]} ${FLEET[$id.server]}; done",
   );
 
   expect(stdout).toBe("eni-1 i-1 a\neni-2 i-2 b\n");

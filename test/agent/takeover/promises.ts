@@ -96,7 +96,7 @@ export class Promises {
       if (abandoning.some(({ caller }) => caller === id) && !FAILURE.test(console)) {
         this.breach(`${id} abandoned its launch without saying why:\n${console}`);
       }
-      const crash = /.*(attach-eni: line \d+|unbound variable).*/.exec(console);
+      const crash = /.*(attach-eni: the command|attach-eni: line \d+|unbound variable).*/.exec(console);
       if (crash) this.breach(`${id} crashed: ${crash[0]}`);
       for (const [, volume] of console.matchAll(/\((vol-\w+)\) is blank/g)) {
         if ((this.formatted.get(volume!) ?? id) !== id) this.breach(`${id} formatted ${volume} again`);

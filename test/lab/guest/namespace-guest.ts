@@ -10,6 +10,9 @@ import { Queue, tryRun, type Result } from "./shell";
 import { scriptsOf } from "./user-data";
 import { gatewayOf, SCRATCH } from "./vpc";
 
+/** systemd gives each of the agent's two units 90 s. */
+const SHUTDOWN_MS = 200_000;
+
 /** What lasts from power-on to power-off. */
 interface Power {
   child: ChildProcessWithoutNullStreams;
@@ -72,7 +75,7 @@ export class NamespaceGuest extends Guest {
       await sleep(50);
     }
     if (!power || power !== this.power) return;
-    await this.tryRun(": >/run/stopping; systemctl stop attach-eni");
+    await this.tryRun("/opt/lab/systemctl halt", SHUTDOWN_MS);
     if (power === this.power) await this.powerOff();
   }
 

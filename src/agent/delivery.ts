@@ -1,0 +1,93 @@
+import { gzipSync } from "node:zlib";
+import type { Group, Problem } from "../spec";
+import { agentOf, loaderFor } from "./agent";
+import { travelsAsText } from "./scripts";
+
+// How the agent and the scripts reach a server: in user data, or as a bundle in SSM documents that a loader fetches.
+
+export const MAX_USER_DATA_BYTES = 16 * 1024;
+/** Of all scripts together, after gzip. */
+export const MAX_SCRIPT_BYTES = 256 * 1024;
+/** A document holds 64 KB, of which the JSON around a part takes a little. */
+export const MAX_PART_LENGTH = 64_000;
+
+// Ids, ARNs and the lines around them, which only Terraform knows. It checks the exact size again in its plan.
+const SETTINGS_BYTES = 300;
+const BYTES_PER_PART = 40;
+/** For what a module's caller adds to the environment, and for Terraform's gzip, which is not Node's. */
+const MARGIN_BYTES = 500;
+/** Leaves room for the values of tokens, and for edits to a vendored module. */
+const PLANNED_PART_LENGTH = 56_000;
+
+export function usesLoader(group: Group): boolean {
+  return group.spec.loader ?? userDataSize(group, bundleOf(group)) + MARGIN_BYTES > MAX_USER_DATA_BYTES;
+}
+
+export function documentCountOf(group: Group): number {
+  const base64Length = (compressedSize(bundleOf(group)) * 4) / 3;
+  return Math.ceil(base64Length / PLANNED_PART_LENGTH);
+}
+
+/** The services that a server calls, by the names of their VPC endpoints. */
+export function servicesOf(group: Group): string[] {
+  const { spec, targets } = group;
+  const takesOver = spec.mode === "autoscaling";
+  return [
+    ...(usesLoader(group) ? ["ssm"] : []),
+    ...(takesOver ? ["ec2", "autoscaling"] : []),
+    ...(takesOver && targets.length > 0 ? ["elasticloadbalancing"] : []),
+    ...(spec.alarm ? ["monitoring"] : []),
+  ];
+}
+
+export function* deliveryRules(group: Group): Iterable<Problem> {
+  const scripts = shellScriptsOf(group);
+  const scriptSize = compressedSize(Object.values(scripts));
+  if (scriptSize > MAX_SCRIPT_BYTES) {
+    const fault = `The scripts are ${scriptSize} bytes together after gzip, and the limit is 256 KB (${MAX_SCRIPT_BYTES}).`;
+    yield { path: [longestOf(scripts)], message: `${fault} Shorten this, or move it into the image or a download.` };
+    return;
+  }
+
+  const tooLarge = (size: number): string =>
+    `User data would be about ${size} bytes compressed, and EC2 allows 16 KB (${MAX_USER_DATA_BYTES}).`;
+  const least = userDataSize(group, [loaderFor(group.spec.mode).sent]);
+  const size = usesLoader(group) ? least : userDataSize(group, bundleOf(group));
+  if (least > MAX_USER_DATA_BYTES) {
+    const fix = "This is always a part of it. Shorten it, or move the bulk into the prepare script.";
+    yield { path: [longestOf(alwaysInUserData(group))], message: `${tooLarge(least)} ${fix}` };
+  } else if (size > MAX_USER_DATA_BYTES) {
+    yield { path: ["loader"], message: `${tooLarge(size)} Remove this key, or shorten the scripts.` };
+  }
+}
+
+function shellScriptsOf({ scripts }: Group): Record<string, string> {
+  return Object.fromEntries(Object.entries(scripts).filter(([name]) => name !== "cloud-config"));
+}
+
+/** cloud-init reads the one, and the other may name the endpoint that the loader calls. */
+function alwaysInUserData({ spec, scripts, running }: Group): Record<string, string> {
+  const environments = running.map((server) => JSON.stringify({ ...spec.environment, ...server.environment }));
+  const [environment = ""] = environments.sort((left, right) => right.length - left.length);
+  return { "cloud-config": scripts["cloud-config"] ?? "", environment };
+}
+
+function bundleOf(group: Group): string[] {
+  const scripts = Object.values(shellScriptsOf(group)).map((text) => (travelsAsText(text) ? text : base64(text)));
+  return [...scripts, agentOf(group).sent];
+}
+
+function userDataSize(group: Group, program: readonly string[]): number {
+  const parts = group.interfaces.length + group.volumes.length + group.targets.length;
+  const texts = [...Object.values(alwaysInUserData(group)).map(base64), ...program];
+  return compressedSize(texts) + SETTINGS_BYTES + BYTES_PER_PART * parts;
+}
+
+/** As the spec spells its key. */
+function longestOf(texts: Record<string, string>): string {
+  const [[name] = [""]] = Object.entries(texts).sort(([, left], [, right]) => right.length - left.length);
+  return name.replace(/-(\w)/, (_, letter: string) => letter.toUpperCase());
+}
+
+const compressedSize = (texts: readonly string[]): number => gzipSync(texts.join("\n")).length;
+const base64 = (text: string): string => Buffer.from(text).toString("base64");

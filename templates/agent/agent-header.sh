@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2153 # The settings are assigned outside this file.
+# attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
+# It needs bash, curl, iproute2, util-linux and systemd, and installs nothing. Start reading at main, the last function.
+#
+# A server runs this file less its comments, after the settings that user-data.tf writes:
+#   GROUP, SERVER, EGRESS_INTERFACE                  names
+#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS    seconds
+#   INTERFACES            rows of "name eni-id device-index public|private"
+#   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
+#   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
+#   PEERS                 "a=10.0.1.10 b=10.0.2.10"; autoscaling mode finds them itself
+#   FILES, BASE64_FILES   the user's scripts and environment, by name
+#
+# Sourcing it defines its functions and runs nothing.

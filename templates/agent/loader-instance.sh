@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+
+# systemd starts the loader again.
+on_failure() {
+  linger
+}

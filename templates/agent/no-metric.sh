@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+# This group has no alarm.
+
+report_metric() { :; }

@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+
+take_volumes() { :; }
+detach_volumes() { :; }
