@@ -52,11 +52,12 @@ locals {
   c_settings = [
     "SERVER='c'",
     "VOLUMES=('data ${aws_ebs_volume.c_data.id} /dev/sdf xfs /var/lib/etcd root:root defaults')",
-    "FILES+=('environment ${base64encode(local.c_exports)}')",
+    "BASE64_FILES[environment]=${base64encode(local.c_exports)}",
     "INTERFACES=('main ${aws_network_interface.c_main.id} 1 private')",
+    "TARGETS=()",
   ]
 
-  c_user_data = join("\n", concat(local.boot_settings, local.c_settings, local.boot_agent))
+  c_user_data = join("\n", concat(local.group_lines, local.c_settings, local.bundle))
 
   # Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.
   c_revision = substr(sha256(jsonencode([
@@ -128,7 +129,7 @@ resource "aws_launch_template" "c" {
   lifecycle {
     precondition {
       condition     = length(base64gzip(local.c_user_data)) <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Shorten the scripts or the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
   }
 }

@@ -1,32 +1,68 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2153 # The settings are assigned outside this file.
 # attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
-# It needs bash, curl, iproute2, util-linux and systemd, and installs nothing.
+# It needs bash, curl, iproute2, util-linux and systemd, and installs nothing. Start reading at main, the last function.
 #
-# User data is small, so the pieces are sent without comments, and may get short names.
-# Hence no heredocs, and no name of a function or an upper-case variable is put together at run time.
+# A server runs this file less its comments, after the settings that user-data.tf writes:
+#   GROUP, SERVER, EGRESS_INTERFACE                  names
+#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS    seconds
+#   INTERFACES            rows of "name eni-id device-index public|private"
+#   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
+#   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
+#   PEERS                 "a=10.0.1.10 b=10.0.2.10"; autoscaling mode finds them itself
+#   FILES, BASE64_FILES   the user's scripts and environment, by name
+#
+# Sourcing it defines its functions and runs nothing.
 
-set -Eeuo pipefail
-shopt -s nullglob
+# The words that this script shares with the module and the berth command.
+declare -A PROTOCOL=(
+  [console.prefix]='berth:'
+  [console.failure]='FAILED'
+  [state.starting]='state=starting'
+  [state.healthy]='state=healthy'
+  [state.ready]='state=ready'
+  [state.unhealthy]='state=unhealthy'
+  [state.failed]='state=failed'
+)
+
+# Logging, failing and waiting.
 
 # What survives a reboot, and what does not.
 STATE_DIR=/var/lib/berth
 RUN_DIR=/run/berth
 
+# The step under way, which a failure names.
 STEP=install
+# The state that the console shows.
 ANNOUNCED=
-METADATA_TOKEN=
-METADATA_TOKEN_EXPIRES=0
+# Why the current wait makes no progress, as the arguments of fail.
+OBSTACLE=()
+# When something last happened, by the clock of SECONDS.
+declare -A LAST=([obstacle]=0)
 
 # systemd copies standard error to the journal and to the EC2 console.
 log() {
-  TZ=UTC printf '%(%FT%TZ)T berth: %s\n' -1 "${*//$'\n'/ }" >&2
+  local message=$1
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "${PROTOCOL[console.prefix]}" "${message//$'\n'/ }" >&2
 }
 
-# announce starting|healthy|ready|unhealthy|failed: `berth status` and `berth roll` read these lines from the console.
-# A state is repeated every hour, since the console keeps only its last 64 KB.
+# is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
+is_due() {
+  local event=$1 seconds=$2
+  if [[ ${LAST[$event]-} ]] && ((SECONDS - ${LAST[$event]} < seconds)); then
+    return 1
+  fi
+  LAST[$event]=$SECONDS
+}
+
+# Tells `berth status` and `berth roll` how the server is. The console keeps only its last 64 KB, so a state that
+# lasts is repeated every hour.
 announce() {
-  [[ $ANNOUNCED == "$1 $((SECONDS / 3600))" ]] || log "state=$1"
-  ANNOUNCED="$1 $((SECONDS / 3600))"
+  local state=$1
+  if is_due announcement 3600 || [[ $state != "$ANNOUNCED" ]]; then
+    log "${PROTOCOL[state.$state]}"
+    ANNOUNCED=$state
+  fi
 }
 
 step() {
@@ -35,259 +71,415 @@ step() {
 }
 
 fail() {
-  local resource=$1 cause=$2 fix=$3
-  log "FAILED at step $STEP: $resource: $cause. Fix: $fix."
+  local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
+  log "${PROTOCOL[console.failure]} at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
   exit 1
 }
 
-# A signal ends "wait" at once. "read -t" would save the fork, but its timeout cuts short a trap that is running.
+# bash handles a signal during "wait", but not during a command.
 nap() {
-  sleep "$1" &
+  local seconds=$1
+  sleep "$seconds" &
   wait $! || true
 }
 
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
 # Most waits end within moments, so the pause starts at 20 ms and grows to half a second.
 wait_for() {
-  local wait_ends=$((SECONDS + $1)) wait_ms=20
+  local deadline=$((SECONDS + $1)) milliseconds=20
   shift
+
   until "$@"; do
-    ((SECONDS <= wait_ends)) || return 1
-    nap "0.$((wait_ms / 100))$((wait_ms / 10 % 10))"
-    ((wait_ms >= 500)) || wait_ms=$((wait_ms + 10))
+    if ((SECONDS > deadline)); then
+      return 1
+    fi
+    nap "${milliseconds}e-3"
+    if ((milliseconds < 500)); then
+      milliseconds=$((milliseconds + 10))
+    fi
   done
 }
 
-imds() {
-  local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
-  shift
-  curl -sf -m 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+# await SECONDS COMMAND...: as wait_for, but when time runs out the agent fails with the command's last obstacle.
+await() {
+  local function=$2
+  OBSTACLE=(AWS 'it does not answer' 'apply again' "$function")
+  wait_for "$@" || fail "${OBSTACLE[@]}"
 }
 
-# metadata PATH [CURL OPTION...]: reads a path under meta-data/ into REPLY. Fails if it is not there (yet).
-# The token goes through standard input, which keeps it off the command line.
+# obstacle RESOURCE CAUSE FIX: notes why there is no progress.
+obstacle() {
+  OBSTACLE=("$@" "${FUNCNAME[1]}")
+}
+
+# The time between two rounds of the watchdog.
+pause() {
+  nap "${BERTH_WATCHDOG_SECONDS:-5}"
+}
+
+# Leaves a failure as the console's last word for long enough to be read.
+linger() {
+  for _ in {1..5}; do
+    pause
+  done
+}
+
+# Instance metadata. Like the calls to AWS, it answers in REPLY: a subshell would lose the token.
+
+# Tokens, keys and the region. They stay in memory, and never touch a command line.
+declare -A SESSION=([token_expires]=0 [keys_expire]=0)
+
+ask_metadata() {
+  local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
+  shift
+  curl --silent --fail --max-time 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+}
+
+# metadata PATH [CURL OPTION...]: reads a path under meta-data/, and fails if it is not there (yet).
+# With braces in the path, curl reads several keys over one connection.
 metadata() {
-  if ((SECONDS >= METADATA_TOKEN_EXPIRES)); then
-    METADATA_TOKEN=$(imds api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return
-    METADATA_TOKEN_EXPIRES=$((SECONDS + 600))
+  local path=$1
+  shift
+
+  if ((SECONDS >= SESSION[token_expires])); then
+    SESSION[token]=$(ask_metadata api/token --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return 1
+    SESSION[token_expires]=$((SECONDS + 600))
   fi
-  REPLY=$(imds "meta-data/$1" "${@:2}" -H @- <<<"X-aws-ec2-metadata-token: $METADATA_TOKEN")
+  REPLY=$(ask_metadata "meta-data/$path" "$@" --header @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
 }
 
 # Links: every address of every ENI, and routes that send a reply out by the ENI that owns its source address.
 # The VPC drops a packet that leaves by any other.
 #
 # The image's network manager may configure the same links. Everything here only adds, in routing tables of its own,
-# and is marked "proto kernel", which is the one kind of foreign route or rule that systemd-networkd leaves alone.
+# and is marked "protocol kernel", which is the one kind of foreign route or rule that systemd-networkd leaves alone.
 
-# By interface name; "-" is the link that the instance booted with. The primary IPv4 address comes first.
-declare -A LINK_NAME LINK_ADDRESSES
-# By ENI id. A mode that knows a MAC may fill it in, which saves asking metadata about other links.
-# It may fill ADDRESSES too, so that a link is not taken for complete while metadata still lacks one of them.
-# A record is what metadata last said: "id|IPv4 addresses|IPv6 addresses|IPv4 subnet|".
-declare -A MAC ADDRESSES RECORD
-PRIMARY_ENI=
+# What is known of the links. While metadata is silent, what it last said stands.
+#   ENI.mac, ENI.ipv4, ENI.ipv6, ENI.subnet   from metadata; the primary IPv4 address comes first
+#   ENI.expected                              the addresses according to the API, which metadata may still lack
+#   NAME.device, NAME.addresses               once the interface of that name is set up
+#   boot_eni, mtu                             of the link that the instance booted with, whose name here is _boot
+declare -A LINK=()
 
-# find_link ENI-ID: sets the caller's link, once the link is there and the ENI has a record.
-# After an attachment, the keys of a record appear one by one. While metadata is silent, the last record stands.
+# Prints the name of the link with this MAC address. Until udev has seen a link, its name may still change.
 find_link() {
-  local path mac id
-  for path in /sys/class/net/*/address; do
-    link=${path:15:-8}
-    # Until udev has seen a link, its name may still change.
-    # Only the ENI's own MAC is of interest; until that is known, any that belongs to no other.
-    read -r mac <"$path" && read -r id <"${path%/*}/ifindex" && [[ -e /run/udev/data/n$id &&
-      ($mac == "${MAC[$1]:-}" || (! ${MAC[$1]:-} && "${MAC[*]} 00:00:00:00:00:00" != *"$mac"*)) ]] || continue
-    metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" -w '|' &&
-      [[ $REPLY == eni-*\|[1-9]*\|*\|*\| ]] && id=${REPLY%%|*} && MAC[$id]=$mac RECORD[$id]=${REPLY//$'\n'/ }
-    [[ $mac == "${MAC[$1]:-}" && ${RECORD[$1]:-} ]] && return
+  local mac=$1
+  local link address index
+
+  for link in /sys/class/net/*/; do
+    read -r address <"$link/address" || continue
+    read -r index <"$link/ifindex" || continue
+    if [[ $address == "$mac" && -e /run/udev/data/n$index ]]; then
+      link=${link%/}
+      echo "${link##*/}"
+      return 0
+    fi
   done
   return 1
 }
 
-# route_family -4|-6 GATEWAY ADDRESS...: sets up one address family on the caller's link and table.
-# The VPC router forwards within a subnet too, so a table needs nothing but a default route.
-route_family() {
-  local family=$1 gateway=$2 address suffix=/${subnet#*/} elsewhere=192.0.2.1 link_local=169.254.0.0/16 commands
-  shift 2
-  (($#)) || return 0
-  [[ $family == -4 ]] || suffix=' nodad' elsewhere=2001:db8::1 link_local=fd00:ec2::/32
-  for address; do
-    commands+="address add $address$suffix dev $link noprefixroute
-      rule add protocol kernel pref 1001 from $address table $table
-    "
+# After an attachment, an ENI's keys appear in metadata one by one, so only a full set counts.
+read_link_metadata() {
+  local mac=$1
+  local eni ipv4 ipv6 subnet
+
+  metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" --write-out '|' || return 0
+  IFS='|' read -r eni ipv4 ipv6 subnet _ <<<"${REPLY//$'\n'/ }"
+  if [[ $eni && $ipv4 && $subnet ]]; then
+    LINK+=([$eni.mac]=$mac [$eni.ipv4]=$ipv4 [$eni.ipv6]=$ipv6 [$eni.subnet]=$subnet)
+  fi
+}
+
+# Asks metadata about every ENI that it lists and that is not known yet.
+discover_links() {
+  local mac
+
+  metadata network/interfaces/macs/ || return 0
+  for mac in ${REPLY//\//}; do
+    if [[ ${LINK[*]} != *"$mac"* ]]; then
+      read_link_metadata "$mac"
+    fi
   done
-  if [[ ${LINK_NAME[$name]:-} ]]; then
-    routes_hold "$@" && return
+}
+
+# An IPv6 address has several spellings, so only its last group is compared.
+has_expected_addresses() {
+  local eni=$1
+  local address
+
+  for address in ${LINK[$eni.expected]-}; do
+    if [[ "${LINK[$eni.ipv4]-} ${LINK[$eni.ipv6]-} " != *"${address##*:} "* ]]; then
+      return 1
+    fi
+  done
+  LINK[$eni.expected]=
+  [[ ${LINK[$eni.ipv4]-} ]]
+}
+
+# Prints the commands for `ip` that set up one address family, 4 or 6. The rules, in order:
+#   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
+#   1001  a packet from an ENI's address leaves by that ENI
+#   1002  instance metadata and Amazon's other link-local services stay on the primary ENI
+#   1003  everything else leaves by the egress ENI
+# The VPC router forwards within a subnet too, so a table needs nothing but a default route.
+print_link_commands() {
+  local family=$1 name=$2 eni=$3 link=$4 table=$5
+  local network=${LINK[$eni.subnet]%/*} prefix=${LINK[$eni.subnet]#*/}
+  local address suffix gateway link_local
+
+  # The VPC router is the first host of an IPv4 subnet, and has one fixed IPv6 address.
+  if ((family == 4)); then
+    suffix=/$prefix gateway=${network%.*}.$((${network##*.} + 1)) link_local=169.254.0.0/16
+  else
+    suffix=' nodad' gateway=fe80:ec2::1 link_local=fd00:ec2::/32
+  fi
+  echo "link set $link up mtu ${LINK[mtu]} group 1000"
+  for address in ${LINK[$eni.ipv$family]}; do
+    echo "address add $address$suffix dev $link noprefixroute"
+    echo "rule add protocol kernel pref 1001 from $address table $table"
+  done
+  echo "route replace default via $gateway onlink protocol kernel dev $link table $table"
+  echo "rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000"
+  if [[ $name == "$EGRESS_INTERFACE" ]]; then
+    echo "rule add protocol kernel pref 1002 to $link_local table main"
+    echo "rule add protocol kernel pref 1003 table $table"
+  fi
+}
+
+# Asks the kernel whether the link has each address, and whether it would send from there by the link's table.
+routes_hold() {
+  local family=$1 name=$2 eni=$3 link=$4 table=$5
+  local -A far_away=([4]=192.0.2.1 [6]=2001:db8::1)
+  local route="dev $link table $table "
+  local address answer
+
+  for address in ${LINK[$eni.ipv$family]}; do
+    answer=$(ip "-$family" -batch - 2>&1 <<<"address show dev $link to $address
+      route get ${far_away[$family]} from $address")
+    if [[ $answer != *'group 1000'*inet*"$route"* ]]; then
+      return 1
+    fi
+  done
+  [[ $name != "$EGRESS_INTERFACE" || $(ip route get "${far_away[$family]}" 2>&1) == *"$route"* ]]
+}
+
+configure_family() {
+  local family=$1 name=$2 eni=$3 link=$4
+
+  if [[ ! ${LINK[$eni.ipv$family]} ]]; then
+    return 0
+  fi
+  if [[ ${LINK[$name.device]-} ]]; then
+    if routes_hold "$@"; then
+      return 0
+    fi
     log "restoring $link"
   fi
-  # The rules, in order:
-  #   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
-  #   1001  a packet from an ENI's address leaves by that ENI
-  #   1002  instance metadata and Amazon's other link-local services stay on the primary ENI
-  #   1003  everything else leaves by the egress ENI
   # "add" fails on what is there already, so the outcome is judged by asking the kernel.
-  ip "$family" -force -batch - 2>"$RUN_DIR/ip" <<<"link set $link up mtu $LINK_MTU group 1000
-    $commands route replace default via $gateway onlink protocol kernel dev $link table $table
-    rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000
-    ${egress:+rule add protocol kernel pref 1002 to $link_local table main
-    rule add protocol kernel pref 1003 table $table}"
+  print_link_commands "$@" | ip "-$family" -force -batch - 2>"$RUN_DIR/ip"
   routes_hold "$@"
 }
 
-# routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by the link's table.
-routes_hold() {
-  for address; do
-    REPLY=$(ip "$family" -batch - 2>&1 <<<"address show dev $link to $address
-      route get $elsewhere from $address
-      ${egress:+route get $elsewhere}") &&
-      [[ $REPLY == *'group 1000'*inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
-  done
-}
-
-# configure_link NAME ENI-ID DEVICE-INDEX: LINK_PROBLEM says why it failed.
 configure_link() {
-  local name=$1 table=$((1000 + $3)) link ipv4s ipv6s subnet address egress=
-  LINK_PROBLEM='its link or its metadata did not appear'
-  find_link "$2" || return
-  IFS='|' read -r _ ipv4s ipv6s subnet _ <<<"${RECORD[$2]}"
-  # An IPv6 address has several spellings, so only its last group is compared.
-  for address in ${ADDRESSES[$2]:-}; do
-    [[ ${LINK_NAME[$name]:-} || "$ipv4s $ipv6s " == *"${address##*:} "* ]] || return
-  done
-  [[ $name != - ]] || read -r LINK_MTU <"/sys/class/net/$link/mtu"
-  [[ $name != "$EGRESS_INTERFACE" ]] || egress=true
+  local name=$1 eni=$2 device_index=$3
+  local table=$((1000 + device_index)) fix='check that it is attached, and read dmesg'
+  local link
 
-  LINK_PROBLEM="$link did not take its addresses and routes (see $RUN_DIR/ip)"
+  if [[ ! ${LINK[$eni.mac]-} ]]; then
+    discover_links
+  fi
+  if link=$(find_link "${LINK[$eni.mac]-unknown}"); then
+    read_link_metadata "${LINK[$eni.mac]}"
+  fi
+  if [[ ! $link ]] || ! has_expected_addresses "$eni"; then
+    obstacle "$name ($eni)" 'its link or its metadata did not appear' "$fix"
+    return 1
+  fi
+
+  if [[ $name == _boot ]]; then
+    LINK[mtu]=$(<"/sys/class/net/$link/mtu")
+  fi
   # Strict reverse-path filtering would drop what a forwarding host receives here.
   echo 2 >"/proc/sys/net/ipv4/conf/$link/rp_filter"
-  # The VPC router is the first host of an IPv4 subnet, and has one fixed IPv6 address.
-  address=${subnet%/*}
-  # shellcheck disable=SC2086
-  route_family -4 "${address%.*}.$((${address##*.} + 1))" $ipv4s && route_family -6 fe80:ec2::1 $ipv6s &&
-    LINK_NAME[$name]=$link LINK_ADDRESSES[$name]=$ipv4s${ipv6s:+ $ipv6s}
+  if ! configure_family 4 "$name" "$eni" "$link" "$table" || ! configure_family 6 "$name" "$eni" "$link" "$table"; then
+    obstacle "$name ($eni)" "$link did not take its addresses and routes (see $RUN_DIR/ip)" "$fix"
+    return 1
+  fi
+  LINK[$name.device]=$link
+  LINK[$name.addresses]=${LINK[$eni.ipv4]}${LINK[$eni.ipv6]:+ ${LINK[$eni.ipv6]}}
 }
 
-# The link that the instance booted with supplies the MTU, and gets routes too, so that it still answers when another
-# link carries the outbound traffic. A mode may call this early, to keep it out of the handover.
-configure_primary_link() {
-  [[ $PRIMARY_ENI ]] || { metadata mac && metadata "network/interfaces/macs/$REPLY/interface-id" && PRIMARY_ENI=$REPLY; } &&
-    configure_link - "$PRIMARY_ENI" 0
+# The link that the instance booted with supplies the MTU. It gets routes too, so that it still answers when another
+# link carries the outbound traffic.
+configure_boot_link() {
+  if [[ ! ${LINK[boot_eni]-} ]]; then
+    if ! metadata mac || ! metadata "network/interfaces/macs/$REPLY/interface-id"; then
+      obstacle metadata 'it does not answer' 'let root reach it'
+      return 1
+    fi
+    LINK[boot_eni]=$REPLY
+  fi
+  configure_link _boot "${LINK[boot_eni]}" 0
 }
 
-# configure_links [SECONDS]: waits for each interface and sets it up. Safe to repeat.
+# Waits so long for each interface, and sets it up. Safe to repeat.
 configure_links() {
-  local entry name id index
-  [[ ${LINK_NAME[-]:-} ]] || wait_for "${1:-120}" configure_primary_link ||
-    fail metadata 'it does not answer' 'let root reach it'
-  for entry in "${INTERFACES[@]}"; do
-    read -r name id index _ <<<"$entry"
-    wait_for "${1:-120}" configure_link "$name" "$id" "$index" ||
-      fail "$name ($id)" "$LINK_PROBLEM" 'check that it is attached, and read dmesg'
+  local seconds=$1
+  local interface name eni device_index
+
+  if [[ ! ${LINK[_boot.device]-} ]]; then
+    await "$seconds" configure_boot_link
+  fi
+  for interface in "${INTERFACES[@]}"; do
+    read -r name eni device_index _ <<<"$interface"
+    await "$seconds" configure_link "$name" "$eni" "$device_index"
   done
 }
 
 # Puts back whatever a network manager or an operator removed, and picks up new addresses.
 # Returns 1 if an interface is gone or cannot be set up.
 repair_links() {
-  local entry name id index status=0
-  configure_primary_link || true
-  for entry in "${INTERFACES[@]}"; do
-    read -r name id index _ <<<"$entry"
-    configure_link "$name" "$id" "$index" || { log "$name ($id): $LINK_PROBLEM" && status=1; }
+  local interface name eni device_index status=0
+
+  configure_boot_link || true
+  for interface in "${INTERFACES[@]}"; do
+    read -r name eni device_index _ <<<"$interface"
+    if ! configure_link "$name" "$eni" "$device_index"; then
+      log "${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      status=1
+    fi
   done
   return $status
 }
 
 # Volumes: found by id, formatted only when blank, and grown with the disk.
 
-# By volume name.
-declare -A DEVICE SECTORS
+# NAME.device once a volume is found, and NAME.sectors once its filesystem has been grown to that size.
+declare -A DISK=()
 
-# find_device NAME VOLUME-ID ATTACHMENT-DEVICE
-# NVMe devices are numbered in no fixed order, but their serial is the volume id. Xen keeps the attachment's letter.
-find_device() {
-  local path serial device=xvd${3: -1}
-  for path in /sys/block/nvme*/device/serial; do
-    read -r serial <"$path" && [[ $serial == "${2/-/}" ]] && device=${path:11:-14}
+# NVMe disks are numbered in no fixed order, but their serial is the volume's id. Xen keeps the attachment's letter.
+find_disk() {
+  local name=$1 volume_id=$2 attachment=$3
+  local disk=xvd${attachment: -1}
+  local path serial
+
+  for path in /sys/block/nvme*; do
+    if [[ -e $path/device/serial ]] && read -r serial <"$path/device/serial" && [[ $serial == "${volume_id/-/}" ]]; then
+      disk=${path##*/}
+    fi
   done
   # The kernel's own list tells a Xen disk from the link of that name that some images make to an NVMe disk.
-  [[ -e /sys/block/$device && -b /dev/$device ]] && DEVICE[$1]=/dev/$device
+  if [[ ! -e /sys/block/$disk || ! -b /dev/$disk ]]; then
+    obstacle "$name ($volume_id)" 'its device did not appear' 'check that it is attached, and read dmesg'
+    return 1
+  fi
+  DISK[$name.device]=/dev/$disk
 }
 
 # blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree
 # and the start of the disk must be readable. Its content proves nothing: a new encrypted volume reads as noise.
 # The second offset finds ext4's first spare superblock, on a volume whose start was overwritten.
 is_blank() {
-  local offset
+  local device=$1
+  local offset found status
+
   for offset in 0 131071K; do
-    REPLY=$(blkid -pO $offset "$1" 2>&1)
-    [[ $? == 2 && ! $REPLY ]] || return
-  done
-  [[ $(wipefs "$1" 2>&1 && head -c 1M "$1" | wc -c) == 1048576 ]]
-}
-
-# is_mounted NAME MOUNT-POINT: that volume, and not just anything.
-is_mounted() {
-  findmnt -S "${DEVICE[$1]}" -M "$2" >/dev/null
-}
-
-# mount_volume NAME VOLUME-ID ATTACHMENT-DEVICE FILESYSTEM MOUNT-POINT OWNER OPTIONS
-# Called as a condition, so a command that fails does not end the agent unless it says so.
-mount_volume() {
-  local volume="$1 ($2)" device=${DEVICE[$1]} filesystem=$4 directory=$5 owner=$6 options=$7 found
-  if ! is_mounted "$1" "$directory"; then
-    if is_blank "$device"; then
-      log "$volume is blank; formatting it as $filesystem"
-      "mkfs.$filesystem" -q "$device" || fail "$volume" "mkfs.$filesystem failed" 'install it in the prepare script'
+    found=$(blkid --probe --offset "$offset" "$device" 2>&1)
+    status=$?
+    if [[ $found || $status != 2 ]]; then
+      return 1
     fi
-    found=$(blkid -p -o value -s TYPE -s PTTYPE "$device")
-    [[ $found == "$filesystem" ]] ||
-      fail "$volume" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-        'check filesystem in the spec, or repair it'
-    # An immutable mount point stops a service that starts too early from writing to the root disk instead.
-    mkdir -p "$directory"
-    chattr +i "$directory" 2>/dev/null
-    mount -t "$filesystem" -o "$options" "$device" "$directory" ||
-      fail "$volume" 'mount failed' 'check mountOptions, and read dmesg'
-    # Under SELinux, a new filesystem has no label.
-    restorecon "$directory" 2>/dev/null
+  done
+  found=$(wipefs "$device" 2>&1) && [[ ! $found && $(head -c 1M "$device" | wc -c) == 1048576 ]]
+}
+
+# That volume, and not just anything.
+is_mounted() {
+  local name=$1 directory=$2
+  findmnt --source "${DISK[$name.device]}" --mountpoint "$directory" >/dev/null
+}
+
+mount_volume() {
+  local name=$1 volume_id=$2 filesystem=$3 directory=$4 options=$5
+  local device=${DISK[$name.device]}
+  local found
+
+  if is_blank "$device"; then
+    log "$name ($volume_id) is blank; formatting it as $filesystem"
+    "mkfs.$filesystem" -q "$device" ||
+      fail "$name ($volume_id)" "mkfs.$filesystem failed" 'install it in the prepare script'
   fi
-  # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
-  [[ $owner == root:root || ,$options, == *,ro,* ]] || chown "$owner" "$directory" ||
-    fail "$volume" "cannot give it to $owner" 'create the user in the prepare script'
+  found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
+  if [[ $found != "$filesystem" ]]; then
+    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
+      'check filesystem in the spec, or repair it'
+  fi
+  # An immutable mount point stops a service that starts too early from writing to the root disk instead.
+  mkdir -p "$directory"
+  chattr +i "$directory" 2>/dev/null || true
+  mount --types "$filesystem" --options "$options" "$device" "$directory" ||
+    fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
+  # Under SELinux, a new filesystem has no label.
+  restorecon "$directory" 2>/dev/null || true
 }
 
 # Grows a filesystem once for each size that its disk is seen to have.
 grow_volume() {
-  local name=$1 device=${DEVICE[$1]} filesystem=$4 directory=$5 sectors
-  read -r sectors <"/sys/block/${device##*/}/size" || return
-  [[ $sectors != "${SECTORS[$name]:-}" ]] || return 0
-  SECTORS[$name]=$sectors
-  REPLY=$(if [[ $filesystem == xfs ]]; then xfs_growfs "$directory"; else resize2fs "$device"; fi 2>&1) ||
-    log "could not grow $name: $REPLY"
+  local name=$1 filesystem=$2 directory=$3
+  local device=${DISK[$name.device]}
+  local sectors command output
+
+  read -r sectors <"/sys/block/${device##*/}/size" || return 0
+  if [[ $sectors == "${DISK[$name.sectors]-}" ]]; then
+    return 0
+  fi
+  DISK[$name.sectors]=$sectors
+  if [[ $filesystem == xfs ]]; then
+    command=(xfs_growfs "$directory")
+  else
+    command=(resize2fs "$device")
+  fi
+  output=$("${command[@]}" 2>&1) || log "could not grow $name: $output"
 }
 
-# mount_volumes [SECONDS]: waits for each device and mounts it. Safe to repeat.
+# Waits so long for each disk, and mounts it. Safe to repeat.
 mount_volumes() {
-  local entry volume
-  for entry in "${VOLUMES[@]}"; do
-    read -ra volume <<<"$entry"
-    wait_for "${1:-120}" find_device "${volume[@]}" ||
-      fail "${volume[0]} (${volume[1]})" 'its device did not appear' 'check that it is attached, and read dmesg'
-    [[ ${volume[4]} == - ]] || { mount_volume "${volume[@]}" && grow_volume "${volume[@]}"; }
+  local seconds=$1
+  local volume name volume_id attachment filesystem directory owner options
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id attachment filesystem directory owner options <<<"$volume"
+    await "$seconds" find_disk "$name" "$volume_id" "$attachment"
+    if [[ $directory == - ]]; then
+      continue
+    fi
+    if ! is_mounted "$name" "$directory"; then
+      mount_volume "$name" "$volume_id" "$filesystem" "$directory" "$options"
+    fi
+    # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
+    if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
+      chown "$owner" "$directory" ||
+        fail "$name ($volume_id)" "cannot give it to $owner" 'create the user in the prepare script'
+    fi
+    grow_volume "$name" "$filesystem" "$directory"
   done
 }
 
 # Returns 1 if a volume is gone or no longer mounted. It is not mounted again under a running service.
-watch_volumes() {
-  local entry volume
-  for entry in "${VOLUMES[@]}"; do
-    read -ra volume <<<"$entry"
-    find_device "${volume[@]}" &&
-      { [[ ${volume[4]} == - ]] || { is_mounted "${volume[0]}" "${volume[4]}" && grow_volume "${volume[@]}"; }; } &&
-      continue
-    log "${volume[0]} (${volume[1]}) is gone or not mounted"
+check_volumes() {
+  local volume name volume_id attachment filesystem directory
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id attachment filesystem directory _ <<<"$volume"
+    if find_disk "$name" "$volume_id" "$attachment"; then
+      if [[ $directory == - ]]; then
+        continue
+      elif is_mounted "$name" "$directory"; then
+        grow_volume "$name" "$filesystem" "$directory"
+        continue
+      fi
+    fi
+    log "$name ($volume_id) is gone or not mounted"
     return 1
   done
 }
@@ -295,223 +487,107 @@ watch_volumes() {
 # Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
 unmount_volumes() {
   local index directory status=0
-  for ((index = ${#VOLUMES[@]}; index--; )); do
+
+  for ((index = ${#VOLUMES[@]} - 1; index >= 0; index--)); do
     read -r _ _ _ _ directory _ <<<"${VOLUMES[index]}"
-    [[ $directory == - ]] || ! mountpoint -q "$directory" || umount "$directory" || status=1
+    if [[ $directory != - ]] && mountpoint --quiet "$directory"; then
+      umount "$directory" || status=1
+    fi
   done
   return $status
 }
 
 # The user's side: scripts, checks and the environment file.
 
-ENVIRONMENT=
-LAST_HEALTHY=0
-
-unpack_files() {
-  local entry file
-  : >"$STATE_DIR/environment"
-  for entry in "${FILES[@]}"; do
-    file=$STATE_DIR/${entry% *}
-    base64 -d <<<"${entry#* }" >"$file"
-    chmod 700 "$file"
-  done
-}
-
 print_environment() {
-  local entry name key addresses=${LINK_ADDRESSES[${INTERFACES%% *}]:-}
-  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${addresses%% *}"
-  for entry in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
-    name=${entry%% *}
+  local first=${INTERFACES[0]%% *}
+  local addresses=${LINK[$first.addresses]-}
+  local part name key
+
+  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS-}" ADDRESS "${addresses%% *}"
+  for part in "${INTERFACES[@]}"; do
+    name=${part%% *}
     key=${name//-/_}
-    if [[ $entry == "$name vol-"* ]]; then
-      echo "BERTH_${key^^}_DEVICE='${DEVICE[$name]:-}'"
-    else
-      addresses=${LINK_ADDRESSES[$name]:-}
-      printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${LINK_NAME[$name]:-}"
-    fi
+    addresses=${LINK[$name.addresses]-}
+    printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${LINK[$name.device]-}"
   done
-  echo "$(<"$STATE_DIR/environment")"
+  for part in "${VOLUMES[@]}"; do
+    name=${part%% *}
+    key=${name//-/_}
+    printf "BERTH_${key^^}_%s='%s'\n" DEVICE "${DISK[$name.device]-}"
+  done
+  printf '%s\n' "$(<"$STATE_DIR/environment")"
 }
 
 # Written beside its place and moved, so that nobody reads half of it; and only on a change, so that it can be watched.
 write_environment() {
+  local file=/etc/berth/environment draft=/etc/berth/.environment
   local text
+
   text=$(print_environment)
-  [[ $text != "$ENVIRONMENT" ]] || return 0
-  echo "$text" >/etc/berth/.environment
-  mv /etc/berth/{.,}environment
-  ENVIRONMENT=$text
+  if [[ ! -e $file || $text != "$(<"$file")" ]]; then
+    printf '%s\n' "$text" >"$draft"
+    mv "$draft" "$file"
+  fi
 }
 
-# run_script NAME SECONDS: succeeds if the user gave no such script.
-# It runs in the background because bash handles a shutdown signal during "wait", but not during a command.
-# The lock waits for a copy that a killed agent left running. Through NOTIFY_SOCKET, a daemon would speak for the agent.
+# Succeeds if the user gave no such script. The lock waits for a copy that a killed agent left running.
+# Through NOTIFY_SOCKET, a daemon would speak for the agent.
 run_script() {
-  local script=$STATE_DIR/$1 start
-  [[ -e $script ]] || return 0
-  read -rn 2 start <"$script" || true
-  [[ $start == '#!' ]] || script="bash -e $script"
-  flock -o "$STATE_DIR/$1" timeout -k 5 "$2" bash -ac "unset NOTIFY_SOCKET; . /etc/berth/environment; exec $script" &
+  local name=$1 seconds=$2
+  local script=$STATE_DIR/$name
+  local command=(bash -e "$script") start
+
+  if [[ ! -e $script ]]; then
+    return 0
+  fi
+  if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
+    command=("$script")
+  fi
+  flock --close "$script" timeout --kill-after 5 "$seconds" \
+    bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   wait $!
 }
 
-# run_once NAME SECONDS MARKER
 run_once() {
-  [[ ! -e $3 ]] || return 0
-  step "$1"
+  local name=$1 seconds=$2 marker=$3
+
+  if [[ -e $marker ]]; then
+    return 0
+  fi
+  step "$name"
   write_environment
-  run_script "$1" "$2" ||
-    fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
-  : >"$3"
+  run_script "$name" "$seconds" || fail "the $name script" "it exited with $? (124 is a timeout)" 'read the output above'
+  : >"$marker"
 }
 
 # Once for each instance.
 prepare() {
-  run_once prepare "$LAUNCH_TIMEOUT" "$STATE_DIR/prepared"
+  local seconds=$1
+  run_once prepare "$seconds" "$STATE_DIR/prepared"
 }
 
 # Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
+  local seconds=$1
+
   write_environment
   systemd-notify --ready || true
-  # A network manager that adopts a new link wipes it, often just now, when the service waits for its peers.
-  # So links are repaired in the background until the watchdog takes over, which run_agent marks with a file.
-  while nap "${BERTH_WATCHDOG_SECONDS:-5}" && [[ -e /proc/$$ && ! -e $RUN_DIR/$$ ]]; do
-    repair_links || true
-  done &
+  guard_links &
   # A start script that fails half-way needs stopping too.
-  : >"$RUN_DIR/start"
-  run_once start "$HEALTH_TIMEOUT" "$RUN_DIR/started"
-  LAST_HEALTHY=$SECONDS
+  : >"$RUN_DIR/needs-stop"
+  run_once start "$seconds" "$RUN_DIR/started"
 }
 
-stop_service() {
-  [[ -e $RUN_DIR/start ]] || return 0
-  run_script stop 60 || log "the stop script exited with $?"
-  rm -f "$RUN_DIR"/start{,ed}
-}
-
-# check health|ready: runs the check once. Its output is kept for the message that reports a failure.
-check() {
-  [[ ! -e $STATE_DIR/$1-check ]] || (run_script "$1-check" 10) &>"$RUN_DIR/$1"
-}
-
-await_health() {
-  step health
-  wait_for "$HEALTH_TIMEOUT" check health ||
-    fail 'the health check' "it did not pass in $HEALTH_TIMEOUT s ($(tail -n 3 "$RUN_DIR/health"))" \
-      'repair the service, or raise rollout.healthTimeoutSeconds'
-  LAST_HEALTHY=$SECONDS
-}
-
-# For the watchdog: true once the service has been down for as long as it may take to come up.
-service_stays_down() {
-  check health && LAST_HEALTHY=$SECONDS
-  ((SECONDS - LAST_HEALTHY > HEALTH_TIMEOUT))
-}
-
-# instance mode: Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
-
-# By device index: when metadata last listed an ENI there, and its id.
-SEEN_AT=() SEEN_ID=()
-
-# Terraform adds and removes ENIs without replacing the instance, so INTERFACES holds only for the first boot.
-# After it, metadata says which ENIs there are, and the settings only lend their names, by device index.
-discover_interfaces() {
-  local entry name index mac id found=() before=${INTERFACES[*]%% *}
-  metadata network/interfaces/macs/ || return
-  for mac in $REPLY; do
-    metadata "network/interfaces/macs/$mac{interface-id,device-number}" -w ' ' || return
-    read -r id index <<<"$REPLY"
-    # For a moment, a new ENI may claim to be device 0.
-    [[ $index && ($index != 0 || $id == "$PRIMARY_ENI") ]] || return
-    found[index]="eth$index $id $index" SEEN_AT[index]=$SECONDS SEEN_ID[index]=$id
-  done
-  INTERFACES=()
-  for entry in "${FIRST_INTERFACES[@]}"; do
-    read -r name id index _ <<<"$entry"
-    # From here, an ENI that was removed on purpose looks like one that was lost. So it counts as missing for long
-    # enough to raise an alarm, and is then let go; but not the egress ENI, which cannot go without a new instance.
-    if [[ $name == "$EGRESS_INTERFACE" ]] ||
-      { [[ ${SEEN_AT[index]:-} ]] && ((SECONDS - SEEN_AT[index] <= 2 * HEALTH_TIMEOUT)); }; then
-      INTERFACES+=("$name ${SEEN_ID[index]:-$id} $index")
-    fi
-    unset 'found[index]'
-  done
-  unset 'found[0]'
-  INTERFACES+=("${found[@]}")
-  [[ ${INTERFACES[*]%% *} == "$before" ]] || log "the interfaces are now: ${INTERFACES[*]%% *}"
-}
-
-# `berth roll` waits for "ready" before it goes on to the next server.
-announce_readiness() {
-  if check ready; then announce ready; else announce healthy; fi
-}
-
-boot() {
-  FIRST_INTERFACES=("${INTERFACES[@]}")
-  step links
-  # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
-  [[ -e $STATE_DIR/linked ]] || configure_links "$LAUNCH_TIMEOUT"
-  : >"$STATE_DIR/linked"
-  # An ENI's addresses may still be arriving in metadata while its device number is.
-  wait_for 120 configure_primary_link && wait_for 60 discover_interfaces || true
-  configure_links "$LAUNCH_TIMEOUT"
-  prepare
-  step volumes
-  mount_volumes "$LAUNCH_TIMEOUT"
-  start_service
-  await_health
-  announce_readiness
-}
-
-# Nothing replaces an instance in this mode, so the cure for a lost volume or a dead service is to start over.
-tick() {
-  local whole=true
-  discover_interfaces || true
-  repair_links || whole=false
-  write_environment
-  if ! watch_volumes || service_stays_down; then
-    release || true
-    fail "server $SERVER" 'it lost a volume, or its health check keeps failing' 'none if the restart that follows works'
+# The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
+# gets the lock second finds the work done.
+stop_service() (
+  flock 9
+  if [[ -e $RUN_DIR/needs-stop ]]; then
+    run_script stop 60 9>&- || log "the stop script exited with $?"
+    rm -f "$RUN_DIR/needs-stop" "$RUN_DIR/started"
   fi
-  if $whole && ((SECONDS - LAST_HEALTHY < 30)); then
-    announce_readiness
-    [[ $METRIC == false ]] || report_metric
-  else
-    announce unhealthy
-  fi
-}
-
-# systemd starts the agent again, and that starts a service that never came up afresh.
-# The pause leaves the failure as the console's last word for long enough to be read.
-on_failure() {
-  [[ $STEP != watch ]] || return 0
-  [[ $STEP != start && $STEP != health ]] || stop_service
-  for _ in {1..5}; do
-    nap "${BERTH_WATCHDOG_SECONDS:-5}"
-  done
-}
-
-# The frame. The mode's piece supplies boot, tick and on_failure.
-
-# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
-# KillMode=process: a crash of the agent does not take down what the start script left running.
-# The condition holds only on this instance, so an image made from it does not boot as this server.
-install_agent() {
-  install -m 700 "$0" /usr/local/sbin/attach-eni
-  rm -rf "$STATE_DIR"
-  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth
-  unpack_files
-  printf '%s\n' >/etc/systemd/system/attach-eni.service \
-    '[Unit]' {Wants,After}=network-online.target ConditionPathExists=/var/lib/cloud/instance/berth \
-    '[Service]' 'ExecStart=/usr/local/sbin/attach-eni run' Type=notify NotifyAccess=all User=root \
-    TimeoutStartSec=infinity Restart=on-failure RestartSec=5 RestartPreventExitStatus=78 KillMode=process \
-    StandardOutput=journal+console \
-    '[Install]' WantedBy=multi-user.target
-  systemctl enable attach-eni
-  systemctl restart --no-block attach-eni
-}
+) 9>"$RUN_DIR/stop.lock"
 
 # Stops the service and unmounts its volumes. Returns 1 if one is still in use.
 release() {
@@ -519,28 +595,303 @@ release() {
   unmount_volumes
 }
 
-run_agent() {
-  mkdir -p "$RUN_DIR"
-  # Of the user's values, only those meant for the agent reach it; any other could collide with its variables.
-  # shellcheck disable=SC1091
-  eval "$(
-    . "$STATE_DIR/environment"
-    for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do echo "export $name=${!name@Q}"; done
-  )"
-  # Only a shutdown takes the service down. Package upgrades restart units too, and an operator may pause the watchdog.
-  trap 'trap - EXIT ERR; [[ $(systemctl is-system-running) != stopping ]] || { step stop; release; }; exit 0' TERM
-  trap '((BASH_SUBSHELL)) || fail attach-eni "line $LINENO exited with $?" "read the output above"' ERR
-  trap 'set +e; trap - ERR; announce failed; on_failure' EXIT
+# check health|ready: runs the check once. Its output is kept for the message that reports a failure.
+check() {
+  local name=$1
+  if [[ -e $STATE_DIR/$name-check ]]; then
+    (run_script "$name-check" 10) &>"$RUN_DIR/$name"
+  fi
+}
 
-  announce starting
-  boot
-  step watch
-  : >"$RUN_DIR/$$"
-  while true; do
-    nap "${BERTH_WATCHDOG_SECONDS:-5}"
-    tick
+await_health() {
+  local seconds=$1
+
+  step health
+  if ! wait_for "$seconds" check health; then
+    fail 'the health check' "it did not pass in $seconds s ($(tail -n 3 "$RUN_DIR/health"))" \
+      'repair the service, or raise rollout.healthTimeoutSeconds'
+  fi
+}
+
+# instance mode: Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
+
+# The interfaces that the instance was launched with.
+LAUNCH_INTERFACES=()
+# By device index, the ENI that metadata last listed there.
+ENI_AT=()
+
+# Terraform adds and removes ENIs without replacing the instance, so the settings hold only for the first boot.
+# After it, metadata says which ENIs there are, and the settings only lend their names, by device index.
+discover_interfaces() {
+  local before=${INTERFACES[*]%% *}
+  local mac eni index interface name unnamed=()
+
+  metadata network/interfaces/macs/ || return 1
+  for mac in $REPLY; do
+    metadata "network/interfaces/macs/$mac{interface-id,device-number}" --write-out ' ' || return 1
+    read -r eni index <<<"$REPLY"
+    # For a moment, a new ENI may claim to be device 0.
+    if [[ ! $index || ($index == 0 && $eni != "${LINK[boot_eni]-}") ]]; then
+      return 1
+    fi
+    ENI_AT[index]=$eni
+    LAST[device.$index]=$SECONDS
+    unnamed[index]="eth$index $eni $index"
+  done
+
+  INTERFACES=()
+  for interface in "${LAUNCH_INTERFACES[@]}"; do
+    read -r name eni index _ <<<"$interface"
+    if is_expected "$name" "$index"; then
+      INTERFACES+=("$name ${ENI_AT[index]-$eni} $index")
+    fi
+    unset 'unnamed[index]'
+  done
+  unset 'unnamed[0]'
+  INTERFACES+=("${unnamed[@]}")
+  if [[ ${INTERFACES[*]%% *} != "$before" ]]; then
+    log "the interfaces are now: ${INTERFACES[*]%% *}"
+  fi
+}
+
+# From here, an ENI that was removed on purpose looks like one that was lost. So it counts as missing for long enough
+# to raise an alarm, and is then let go; but not the egress ENI, which cannot go without a new instance.
+is_expected() {
+  local name=$1 index=$2
+  local seen=${LAST[device.$index]-}
+
+  if [[ $name == "$EGRESS_INTERFACE" ]]; then
+    return 0
+  fi
+  [[ $seen ]] && ((SECONDS - seen <= 2 * HEALTH_TIMEOUT))
+}
+
+boot() {
+  LAUNCH_INTERFACES=("${INTERFACES[@]}")
+
+  # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
+  step links
+  if [[ ! -e $STATE_DIR/linked ]]; then
+    configure_links "$LAUNCH_TIMEOUT"
+    : >"$STATE_DIR/linked"
+  fi
+  if wait_for 120 configure_boot_link; then
+    wait_for 60 discover_interfaces || true
+  fi
+  configure_links "$LAUNCH_TIMEOUT"
+  prepare "$LAUNCH_TIMEOUT"
+  step volumes
+  mount_volumes "$LAUNCH_TIMEOUT"
+  start_service "$HEALTH_TIMEOUT"
+  await_health "$HEALTH_TIMEOUT"
+  report_up
+}
+
+look_around() {
+  discover_interfaces || true
+}
+
+# `berth roll` waits for "ready" before it goes on to the next server.
+report_up() {
+  if check ready; then
+    announce ready
+  else
+    announce healthy
+  fi
+}
+
+# Only Terraform can attach one again.
+recover_interfaces() { :; }
+
+# Nothing replaces an instance in this mode, so the cure for a lost volume or a dead service is to start over.
+condemn() {
+  local cause=$1
+  fail "server $SERVER" "$cause" 'none if the restart that follows works' "${FUNCNAME[1]}"
+}
+
+# systemd starts the agent again, and that starts a service that never came up afresh.
+on_failure() {
+  if [[ $STEP == start || $STEP == health ]]; then
+    stop_service
+  fi
+  if [[ $STEP != watch ]]; then
+    linger
+  fi
+}
+
+# This group has no alarm.
+
+report_metric() { :; }
+
+# The watchdog. The mode supplies boot, look_around, report_up, recover_interfaces and condemn.
+
+# A network manager that adopts a new link wipes it, often while the service is still starting.
+# So this runs in the background until the watchdog takes over, or the agent ends.
+guard_links() {
+  while pause && [[ -e /proc/$$ && ! -e $RUN_DIR/watching.$$ ]]; do
+    repair_links || true
   done
 }
 
-# cloud-init gives no argument, and the unit gives "run".
-if (($#)); then run_agent; else install_agent; fi
+# Only what the instance sees for itself can condemn it: never a silent API, nor the state of its peers.
+watch_once() {
+  local linked=true
+
+  look_around
+  if repair_links; then
+    LAST[linked]=$SECONDS
+  else
+    linked=false
+  fi
+  write_environment
+  if check health; then
+    LAST[healthy]=$SECONDS
+  fi
+
+  if ! check_volumes || ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
+    release || true
+    condemn 'it lost a volume, or its health check keeps failing'
+  elif [[ $linked == false ]]; then
+    announce unhealthy
+    recover_interfaces || true
+  elif ((SECONDS - LAST[healthy] >= 30)); then
+    announce unhealthy
+  else
+    report_up
+    report_metric
+  fi
+}
+
+run() {
+  boot
+  step watch
+  : >"$RUN_DIR/watching.$$"
+  LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  while pause; do
+    watch_once
+  done
+}
+
+shut_down() {
+  step stop
+  release
+}
+
+# The frame. The pieces above supply run, shut_down and on_failure.
+
+# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
+install_units() {
+  install -m 700 "$0" /usr/local/sbin/attach-eni
+  rm -rf "$STATE_DIR"
+  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth
+
+  # The condition holds only on this instance, so an image made from it does not boot as this server.
+  # With KillMode=process, stopping or restarting the agent leaves the service running.
+  cat >/etc/systemd/system/attach-eni.service <<'UNIT'
+[Unit]
+Wants=network-online.target attach-eni-stop.service
+After=network-online.target attach-eni-stop.service
+ConditionPathExists=/var/lib/cloud/instance/berth
+
+[Service]
+Type=notify
+NotifyAccess=all
+User=root
+ExecStart=/usr/local/sbin/attach-eni run
+TimeoutStartSec=infinity
+Restart=on-failure
+RestartSec=5
+RestartPreventExitStatus=78
+KillMode=process
+StandardOutput=journal+console
+
+[Install]
+WantedBy=multi-user.target
+UNIT
+
+  # Only a shutdown stops this one: after the agent, whatever state that is in, and before the network.
+  cat >/etc/systemd/system/attach-eni-stop.service <<'UNIT'
+[Unit]
+After=network-online.target
+ConditionPathExists=/var/lib/cloud/instance/berth
+RefuseManualStop=yes
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+User=root
+ExecStop=/usr/local/sbin/attach-eni stop
+TimeoutStopSec=90
+StandardOutput=journal+console
+UNIT
+  systemctl enable attach-eni
+  systemctl restart --no-block attach-eni
+}
+
+# Writes the user's scripts and environment, each whole or not at all.
+unpack_files() {
+  local name draft=$STATE_DIR/draft
+
+  for name in "${!FILES[@]}" "${!BASE64_FILES[@]}"; do
+    if [[ -e $STATE_DIR/$name ]]; then
+      continue
+    elif [[ ${FILES[$name]+set} ]]; then
+      printf %s "${FILES[$name]}" >"$draft"
+    else
+      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
+    fi
+    chmod 700 "$draft"
+    mv "$draft" "$STATE_DIR/$name"
+  done
+}
+
+# Of the user's environment, only what is meant for the agent reaches it; the rest could collide with its variables.
+print_overrides() (
+  # shellcheck source=/dev/null
+  . "$STATE_DIR/environment"
+  for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do
+    echo "export $name=${!name@Q}"
+  done
+)
+
+on_error() {
+  local status=$1 line=$2
+  if ((BASH_SUBSHELL == 0)); then
+    fail attach-eni "the command \`$line\` exited with $status" 'read the output above' "${FUNCNAME[1]}"
+  fi
+}
+
+# Inside a trap, a bare "return" gives the status from before the trap. So every return here states its own.
+on_exit() {
+  set +e
+  trap - ERR
+  announce failed
+  on_failure
+}
+
+main() {
+  local verb=${1-install}
+  set -Eeuo pipefail
+  shopt -s nullglob
+  mkdir -p "$RUN_DIR"
+
+  case $verb in
+    install) install_units ;;
+    stop) shut_down ;;
+    run)
+      unpack_files
+      eval "$(print_overrides)"
+      # Being stopped is no failure.
+      trap 'trap - EXIT; exit 0' TERM
+      trap 'on_error $? "$BASH_COMMAND"' ERR
+      trap on_exit EXIT
+      announce starting
+      run
+      ;;
+    *) fail attach-eni "it cannot $verb" 'use systemctl' ;;
+  esac
+}
+
+if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
+  main "$@"
+fi

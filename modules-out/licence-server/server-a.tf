@@ -56,15 +56,15 @@ locals {
   a_settings = [
     "SERVER='a'",
     "VOLUMES=('data ${aws_ebs_volume.a_data.id} /dev/sdf ext4 /var/lib/licences root:root defaults')",
-    "FILES+=('environment ${base64encode(local.a_exports)}')",
+    "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
   ]
 
-  a_user_data = join("\n", concat(local.boot_settings, local.a_settings, ["INTERFACES=('main ${aws_network_interface.a_main.id} 0 private')"], local.boot_agent))
+  a_user_data = join("\n", concat(local.group_lines, local.a_settings, ["INTERFACES=('main ${aws_network_interface.a_main.id} 0 private')"], local.bundle))
 }
 
 # User data runs only once, so a change to the scripts or their settings needs a new instance.
 resource "terraform_data" "a_boot" {
-  triggers_replace = substr(sha256(jsonencode([local.boot_settings, local.a_settings, local.boot_agent])), 0, 8)
+  triggers_replace = substr(sha256(jsonencode([local.group_lines, local.a_settings, local.bundle])), 0, 8)
 }
 
 # Waits between terminating and launching. AWS does not promise that eth0 is free the moment that its instance
@@ -126,7 +126,7 @@ resource "aws_instance" "a" {
 
     precondition {
       condition     = length(base64gzip(local.a_user_data)) <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Shorten the scripts or the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
   }
 

@@ -57,11 +57,12 @@ locals {
   a_settings = [
     "SERVER='a'",
     "VOLUMES=()",
-    "FILES+=('environment ${base64encode(local.a_exports)}')",
+    "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
     "INTERFACES=('main ${aws_network_interface.a_main.id} 1 public')",
+    "TARGETS=()",
   ]
 
-  a_user_data = join("\n", concat(local.boot_settings, local.a_settings, local.boot_agent))
+  a_user_data = join("\n", concat(local.group_lines, local.a_settings, local.bundle))
 
   # Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.
   a_revision = substr(sha256(jsonencode([
@@ -133,7 +134,7 @@ resource "aws_launch_template" "a" {
   lifecycle {
     precondition {
       condition     = length(base64gzip(local.a_user_data)) <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Shorten the scripts or the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
   }
 }

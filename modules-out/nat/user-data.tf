@@ -2,22 +2,22 @@
 
 locals {
   # What attach-eni.sh needs to know of the group. Each server adds its own lines.
-  boot_settings = [
+  group_lines = [
     "#!/bin/bash",
     "GROUP='${var.name}'",
     "EGRESS_INTERFACE='main'",
     "LAUNCH_TIMEOUT=900",
     "HEALTH_TIMEOUT=300",
     "DRAIN_SECONDS=0",
-    "METRIC=true",
-    "TARGETS=()",
-    "FILES=()",
-    "add_file() { FILES+=(\"$1 $(printf %s \"$2\" | base64 -w0)\"); }",
-    "add_file prepare '${replace(file("${path.module}/scripts/prepare"), "'", "'\"'\"'")}'",
-    "add_file start '${replace(file("${path.module}/scripts/start"), "'", "'\"'\"'")}'",
-    "add_file health-check '${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
+    "declare -A FILES=() BASE64_FILES=()",
   ]
 
-  # Without comments and indentation, which saves room and lets a comment change without replacing a server.
-  boot_agent = [replace(file("${path.module}/attach-eni.sh"), "/(?m)^\\s*#.*\\n|^\\s+/", "")]
+  # The scripts and the agent. Its comments are left out, which saves room and lets one change without replacing a
+  # server.
+  bundle = [
+    "FILES[prepare]='${replace(file("${path.module}/scripts/prepare"), "'", "'\"'\"'")}'",
+    "FILES[start]='${replace(file("${path.module}/scripts/start"), "'", "'\"'\"'")}'",
+    "FILES[health-check]='${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
+    replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *#.*\\n/", ""),
+  ]
 }

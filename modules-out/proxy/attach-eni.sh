@@ -1,32 +1,83 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2153 # The settings are assigned outside this file.
 # attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
-# It needs bash, curl, iproute2, util-linux and systemd, and installs nothing.
+# It needs bash, curl, iproute2, util-linux and systemd, and installs nothing. Start reading at main, the last function.
 #
-# User data is small, so the pieces are sent without comments, and may get short names.
-# Hence no heredocs, and no name of a function or an upper-case variable is put together at run time.
+# A server runs this file less its comments, after the settings that user-data.tf writes:
+#   GROUP, SERVER, EGRESS_INTERFACE                  names
+#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS    seconds
+#   INTERFACES            rows of "name eni-id device-index public|private"
+#   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
+#   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
+#   PEERS                 "a=10.0.1.10 b=10.0.2.10"; autoscaling mode finds them itself
+#   FILES, BASE64_FILES   the user's scripts and environment, by name
+#
+# Sourcing it defines its functions and runs nothing.
 
-set -Eeuo pipefail
-shopt -s nullglob
+# The words that this script shares with the module and the berth command.
+declare -A PROTOCOL=(
+  [console.prefix]='berth:'
+  [console.failure]='FAILED'
+  [state.starting]='state=starting'
+  [state.healthy]='state=healthy'
+  [state.ready]='state=ready'
+  [state.unhealthy]='state=unhealthy'
+  [state.failed]='state=failed'
+  [hook.launch]='berth-launch'
+  [hook.terminate]='berth-terminate'
+  [tag.group]='berth:group'
+  [tag.server]='berth:server'
+  [tag.peer]='berth:peer'
+  [tag.retired]='berth:retired'
+  [tag.revision]='berth:revision'
+  [tag.maxUnavailable]='berth:max-unavailable'
+  [tag.rollback]='berth:rollback'
+  [tag.takeOverFrom]='berth:take-over-from'
+  [tag.proven]='berth:state:proven'
+  [tag.claim]='berth:state:claim'
+  [tag.lock]='berth:state:lock'
+  [tag.revived]='berth:state:revived'
+  [budget.all]='all'
+)
+
+# Logging, failing and waiting.
 
 # What survives a reboot, and what does not.
 STATE_DIR=/var/lib/berth
 RUN_DIR=/run/berth
 
+# The step under way, which a failure names.
 STEP=install
+# The state that the console shows.
 ANNOUNCED=
-METADATA_TOKEN=
-METADATA_TOKEN_EXPIRES=0
+# Why the current wait makes no progress, as the arguments of fail.
+OBSTACLE=()
+# When something last happened, by the clock of SECONDS.
+declare -A LAST=([obstacle]=0)
 
 # systemd copies standard error to the journal and to the EC2 console.
 log() {
-  TZ=UTC printf '%(%FT%TZ)T berth: %s\n' -1 "${*//$'\n'/ }" >&2
+  local message=$1
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "${PROTOCOL[console.prefix]}" "${message//$'\n'/ }" >&2
 }
 
-# announce starting|healthy|ready|unhealthy|failed: `berth status` and `berth roll` read these lines from the console.
-# A state is repeated every hour, since the console keeps only its last 64 KB.
+# is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
+is_due() {
+  local event=$1 seconds=$2
+  if [[ ${LAST[$event]-} ]] && ((SECONDS - ${LAST[$event]} < seconds)); then
+    return 1
+  fi
+  LAST[$event]=$SECONDS
+}
+
+# Tells `berth status` and `berth roll` how the server is. The console keeps only its last 64 KB, so a state that
+# lasts is repeated every hour.
 announce() {
-  [[ $ANNOUNCED == "$1 $((SECONDS / 3600))" ]] || log "state=$1"
-  ANNOUNCED="$1 $((SECONDS / 3600))"
+  local state=$1
+  if is_due announcement 3600 || [[ $state != "$ANNOUNCED" ]]; then
+    log "${PROTOCOL[state.$state]}"
+    ANNOUNCED=$state
+  fi
 }
 
 step() {
@@ -35,921 +86,384 @@ step() {
 }
 
 fail() {
-  local resource=$1 cause=$2 fix=$3
-  log "FAILED at step $STEP: $resource: $cause. Fix: $fix."
+  local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
+  log "${PROTOCOL[console.failure]} at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
   exit 1
 }
 
-# A signal ends "wait" at once. "read -t" would save the fork, but its timeout cuts short a trap that is running.
+# bash handles a signal during "wait", but not during a command.
 nap() {
-  sleep "$1" &
+  local seconds=$1
+  sleep "$seconds" &
   wait $! || true
 }
 
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
 # Most waits end within moments, so the pause starts at 20 ms and grows to half a second.
 wait_for() {
-  local wait_ends=$((SECONDS + $1)) wait_ms=20
+  local deadline=$((SECONDS + $1)) milliseconds=20
   shift
+
   until "$@"; do
-    ((SECONDS <= wait_ends)) || return 1
-    nap "0.$((wait_ms / 100))$((wait_ms / 10 % 10))"
-    ((wait_ms >= 500)) || wait_ms=$((wait_ms + 10))
+    if ((SECONDS > deadline)); then
+      return 1
+    fi
+    nap "${milliseconds}e-3"
+    if ((milliseconds < 500)); then
+      milliseconds=$((milliseconds + 10))
+    fi
   done
 }
 
-imds() {
-  local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
-  shift
-  curl -sf -m 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+# await SECONDS COMMAND...: as wait_for, but when time runs out the agent fails with the command's last obstacle.
+await() {
+  local function=$2
+  OBSTACLE=(AWS 'it does not answer' 'apply again' "$function")
+  wait_for "$@" || fail "${OBSTACLE[@]}"
 }
 
-# metadata PATH [CURL OPTION...]: reads a path under meta-data/ into REPLY. Fails if it is not there (yet).
-# The token goes through standard input, which keeps it off the command line.
+# obstacle RESOURCE CAUSE FIX: notes why there is no progress.
+obstacle() {
+  OBSTACLE=("$@" "${FUNCNAME[1]}")
+}
+
+# The time between two rounds of the watchdog.
+pause() {
+  nap "${BERTH_WATCHDOG_SECONDS:-5}"
+}
+
+# Leaves a failure as the console's last word for long enough to be read.
+linger() {
+  for _ in {1..5}; do
+    pause
+  done
+}
+
+# Instance metadata. Like the calls to AWS, it answers in REPLY: a subshell would lose the token.
+
+# Tokens, keys and the region. They stay in memory, and never touch a command line.
+declare -A SESSION=([token_expires]=0 [keys_expire]=0)
+
+ask_metadata() {
+  local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
+  shift
+  curl --silent --fail --max-time 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+}
+
+# metadata PATH [CURL OPTION...]: reads a path under meta-data/, and fails if it is not there (yet).
+# With braces in the path, curl reads several keys over one connection.
 metadata() {
-  if ((SECONDS >= METADATA_TOKEN_EXPIRES)); then
-    METADATA_TOKEN=$(imds api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return
-    METADATA_TOKEN_EXPIRES=$((SECONDS + 600))
+  local path=$1
+  shift
+
+  if ((SECONDS >= SESSION[token_expires])); then
+    SESSION[token]=$(ask_metadata api/token --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return 1
+    SESSION[token_expires]=$((SECONDS + 600))
   fi
-  REPLY=$(imds "meta-data/$1" "${@:2}" -H @- <<<"X-aws-ec2-metadata-token: $METADATA_TOKEN")
+  REPLY=$(ask_metadata "meta-data/$path" "$@" --header @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
 }
 
 # Links: every address of every ENI, and routes that send a reply out by the ENI that owns its source address.
 # The VPC drops a packet that leaves by any other.
 #
 # The image's network manager may configure the same links. Everything here only adds, in routing tables of its own,
-# and is marked "proto kernel", which is the one kind of foreign route or rule that systemd-networkd leaves alone.
+# and is marked "protocol kernel", which is the one kind of foreign route or rule that systemd-networkd leaves alone.
 
-# By interface name; "-" is the link that the instance booted with. The primary IPv4 address comes first.
-declare -A LINK_NAME LINK_ADDRESSES
-# By ENI id. A mode that knows a MAC may fill it in, which saves asking metadata about other links.
-# It may fill ADDRESSES too, so that a link is not taken for complete while metadata still lacks one of them.
-# A record is what metadata last said: "id|IPv4 addresses|IPv6 addresses|IPv4 subnet|".
-declare -A MAC ADDRESSES RECORD
-PRIMARY_ENI=
+# What is known of the links. While metadata is silent, what it last said stands.
+#   ENI.mac, ENI.ipv4, ENI.ipv6, ENI.subnet   from metadata; the primary IPv4 address comes first
+#   ENI.expected                              the addresses according to the API, which metadata may still lack
+#   NAME.device, NAME.addresses               once the interface of that name is set up
+#   boot_eni, mtu                             of the link that the instance booted with, whose name here is _boot
+declare -A LINK=()
 
-# find_link ENI-ID: sets the caller's link, once the link is there and the ENI has a record.
-# After an attachment, the keys of a record appear one by one. While metadata is silent, the last record stands.
+# Prints the name of the link with this MAC address. Until udev has seen a link, its name may still change.
 find_link() {
-  local path mac id
-  for path in /sys/class/net/*/address; do
-    link=${path:15:-8}
-    # Until udev has seen a link, its name may still change.
-    # Only the ENI's own MAC is of interest; until that is known, any that belongs to no other.
-    read -r mac <"$path" && read -r id <"${path%/*}/ifindex" && [[ -e /run/udev/data/n$id &&
-      ($mac == "${MAC[$1]:-}" || (! ${MAC[$1]:-} && "${MAC[*]} 00:00:00:00:00:00" != *"$mac"*)) ]] || continue
-    metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" -w '|' &&
-      [[ $REPLY == eni-*\|[1-9]*\|*\|*\| ]] && id=${REPLY%%|*} && MAC[$id]=$mac RECORD[$id]=${REPLY//$'\n'/ }
-    [[ $mac == "${MAC[$1]:-}" && ${RECORD[$1]:-} ]] && return
+  local mac=$1
+  local link address index
+
+  for link in /sys/class/net/*/; do
+    read -r address <"$link/address" || continue
+    read -r index <"$link/ifindex" || continue
+    if [[ $address == "$mac" && -e /run/udev/data/n$index ]]; then
+      link=${link%/}
+      echo "${link##*/}"
+      return 0
+    fi
   done
   return 1
 }
 
-# route_family -4|-6 GATEWAY ADDRESS...: sets up one address family on the caller's link and table.
-# The VPC router forwards within a subnet too, so a table needs nothing but a default route.
-route_family() {
-  local family=$1 gateway=$2 address suffix=/${subnet#*/} elsewhere=192.0.2.1 link_local=169.254.0.0/16 commands
-  shift 2
-  (($#)) || return 0
-  [[ $family == -4 ]] || suffix=' nodad' elsewhere=2001:db8::1 link_local=fd00:ec2::/32
-  for address; do
-    commands+="address add $address$suffix dev $link noprefixroute
-      rule add protocol kernel pref 1001 from $address table $table
-    "
+# After an attachment, an ENI's keys appear in metadata one by one, so only a full set counts.
+read_link_metadata() {
+  local mac=$1
+  local eni ipv4 ipv6 subnet
+
+  metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" --write-out '|' || return 0
+  IFS='|' read -r eni ipv4 ipv6 subnet _ <<<"${REPLY//$'\n'/ }"
+  if [[ $eni && $ipv4 && $subnet ]]; then
+    LINK+=([$eni.mac]=$mac [$eni.ipv4]=$ipv4 [$eni.ipv6]=$ipv6 [$eni.subnet]=$subnet)
+  fi
+}
+
+# Asks metadata about every ENI that it lists and that is not known yet.
+discover_links() {
+  local mac
+
+  metadata network/interfaces/macs/ || return 0
+  for mac in ${REPLY//\//}; do
+    if [[ ${LINK[*]} != *"$mac"* ]]; then
+      read_link_metadata "$mac"
+    fi
   done
-  if [[ ${LINK_NAME[$name]:-} ]]; then
-    routes_hold "$@" && return
+}
+
+# An IPv6 address has several spellings, so only its last group is compared.
+has_expected_addresses() {
+  local eni=$1
+  local address
+
+  for address in ${LINK[$eni.expected]-}; do
+    if [[ "${LINK[$eni.ipv4]-} ${LINK[$eni.ipv6]-} " != *"${address##*:} "* ]]; then
+      return 1
+    fi
+  done
+  LINK[$eni.expected]=
+  [[ ${LINK[$eni.ipv4]-} ]]
+}
+
+# Prints the commands for `ip` that set up one address family, 4 or 6. The rules, in order:
+#   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
+#   1001  a packet from an ENI's address leaves by that ENI
+#   1002  instance metadata and Amazon's other link-local services stay on the primary ENI
+#   1003  everything else leaves by the egress ENI
+# The VPC router forwards within a subnet too, so a table needs nothing but a default route.
+print_link_commands() {
+  local family=$1 name=$2 eni=$3 link=$4 table=$5
+  local network=${LINK[$eni.subnet]%/*} prefix=${LINK[$eni.subnet]#*/}
+  local address suffix gateway link_local
+
+  # The VPC router is the first host of an IPv4 subnet, and has one fixed IPv6 address.
+  if ((family == 4)); then
+    suffix=/$prefix gateway=${network%.*}.$((${network##*.} + 1)) link_local=169.254.0.0/16
+  else
+    suffix=' nodad' gateway=fe80:ec2::1 link_local=fd00:ec2::/32
+  fi
+  echo "link set $link up mtu ${LINK[mtu]} group 1000"
+  for address in ${LINK[$eni.ipv$family]}; do
+    echo "address add $address$suffix dev $link noprefixroute"
+    echo "rule add protocol kernel pref 1001 from $address table $table"
+  done
+  echo "route replace default via $gateway onlink protocol kernel dev $link table $table"
+  echo "rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000"
+  if [[ $name == "$EGRESS_INTERFACE" ]]; then
+    echo "rule add protocol kernel pref 1002 to $link_local table main"
+    echo "rule add protocol kernel pref 1003 table $table"
+  fi
+}
+
+# Asks the kernel whether the link has each address, and whether it would send from there by the link's table.
+routes_hold() {
+  local family=$1 name=$2 eni=$3 link=$4 table=$5
+  local -A far_away=([4]=192.0.2.1 [6]=2001:db8::1)
+  local route="dev $link table $table "
+  local address answer
+
+  for address in ${LINK[$eni.ipv$family]}; do
+    answer=$(ip "-$family" -batch - 2>&1 <<<"address show dev $link to $address
+      route get ${far_away[$family]} from $address")
+    if [[ $answer != *'group 1000'*inet*"$route"* ]]; then
+      return 1
+    fi
+  done
+  [[ $name != "$EGRESS_INTERFACE" || $(ip route get "${far_away[$family]}" 2>&1) == *"$route"* ]]
+}
+
+configure_family() {
+  local family=$1 name=$2 eni=$3 link=$4
+
+  if [[ ! ${LINK[$eni.ipv$family]} ]]; then
+    return 0
+  fi
+  if [[ ${LINK[$name.device]-} ]]; then
+    if routes_hold "$@"; then
+      return 0
+    fi
     log "restoring $link"
   fi
-  # The rules, in order:
-  #   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
-  #   1001  a packet from an ENI's address leaves by that ENI
-  #   1002  instance metadata and Amazon's other link-local services stay on the primary ENI
-  #   1003  everything else leaves by the egress ENI
   # "add" fails on what is there already, so the outcome is judged by asking the kernel.
-  ip "$family" -force -batch - 2>"$RUN_DIR/ip" <<<"link set $link up mtu $LINK_MTU group 1000
-    $commands route replace default via $gateway onlink protocol kernel dev $link table $table
-    rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000
-    ${egress:+rule add protocol kernel pref 1002 to $link_local table main
-    rule add protocol kernel pref 1003 table $table}"
+  print_link_commands "$@" | ip "-$family" -force -batch - 2>"$RUN_DIR/ip"
   routes_hold "$@"
 }
 
-# routes_hold ADDRESS...: whether the caller's link has each address, and the kernel sends from it by the link's table.
-routes_hold() {
-  for address; do
-    REPLY=$(ip "$family" -batch - 2>&1 <<<"address show dev $link to $address
-      route get $elsewhere from $address
-      ${egress:+route get $elsewhere}") &&
-      [[ $REPLY == *'group 1000'*inet* && ${REPLY//"dev $link table $table "/} != *' dev '* ]] || return
-  done
-}
-
-# configure_link NAME ENI-ID DEVICE-INDEX: LINK_PROBLEM says why it failed.
 configure_link() {
-  local name=$1 table=$((1000 + $3)) link ipv4s ipv6s subnet address egress=
-  LINK_PROBLEM='its link or its metadata did not appear'
-  find_link "$2" || return
-  IFS='|' read -r _ ipv4s ipv6s subnet _ <<<"${RECORD[$2]}"
-  # An IPv6 address has several spellings, so only its last group is compared.
-  for address in ${ADDRESSES[$2]:-}; do
-    [[ ${LINK_NAME[$name]:-} || "$ipv4s $ipv6s " == *"${address##*:} "* ]] || return
-  done
-  [[ $name != - ]] || read -r LINK_MTU <"/sys/class/net/$link/mtu"
-  [[ $name != "$EGRESS_INTERFACE" ]] || egress=true
+  local name=$1 eni=$2 device_index=$3
+  local table=$((1000 + device_index)) fix='check that it is attached, and read dmesg'
+  local link
 
-  LINK_PROBLEM="$link did not take its addresses and routes (see $RUN_DIR/ip)"
+  if [[ ! ${LINK[$eni.mac]-} ]]; then
+    discover_links
+  fi
+  if link=$(find_link "${LINK[$eni.mac]-unknown}"); then
+    read_link_metadata "${LINK[$eni.mac]}"
+  fi
+  if [[ ! $link ]] || ! has_expected_addresses "$eni"; then
+    obstacle "$name ($eni)" 'its link or its metadata did not appear' "$fix"
+    return 1
+  fi
+
+  if [[ $name == _boot ]]; then
+    LINK[mtu]=$(<"/sys/class/net/$link/mtu")
+  fi
   # Strict reverse-path filtering would drop what a forwarding host receives here.
   echo 2 >"/proc/sys/net/ipv4/conf/$link/rp_filter"
-  # The VPC router is the first host of an IPv4 subnet, and has one fixed IPv6 address.
-  address=${subnet%/*}
-  # shellcheck disable=SC2086
-  route_family -4 "${address%.*}.$((${address##*.} + 1))" $ipv4s && route_family -6 fe80:ec2::1 $ipv6s &&
-    LINK_NAME[$name]=$link LINK_ADDRESSES[$name]=$ipv4s${ipv6s:+ $ipv6s}
+  if ! configure_family 4 "$name" "$eni" "$link" "$table" || ! configure_family 6 "$name" "$eni" "$link" "$table"; then
+    obstacle "$name ($eni)" "$link did not take its addresses and routes (see $RUN_DIR/ip)" "$fix"
+    return 1
+  fi
+  LINK[$name.device]=$link
+  LINK[$name.addresses]=${LINK[$eni.ipv4]}${LINK[$eni.ipv6]:+ ${LINK[$eni.ipv6]}}
 }
 
-# The link that the instance booted with supplies the MTU, and gets routes too, so that it still answers when another
-# link carries the outbound traffic. A mode may call this early, to keep it out of the handover.
-configure_primary_link() {
-  [[ $PRIMARY_ENI ]] || { metadata mac && metadata "network/interfaces/macs/$REPLY/interface-id" && PRIMARY_ENI=$REPLY; } &&
-    configure_link - "$PRIMARY_ENI" 0
+# The link that the instance booted with supplies the MTU. It gets routes too, so that it still answers when another
+# link carries the outbound traffic.
+configure_boot_link() {
+  if [[ ! ${LINK[boot_eni]-} ]]; then
+    if ! metadata mac || ! metadata "network/interfaces/macs/$REPLY/interface-id"; then
+      obstacle metadata 'it does not answer' 'let root reach it'
+      return 1
+    fi
+    LINK[boot_eni]=$REPLY
+  fi
+  configure_link _boot "${LINK[boot_eni]}" 0
 }
 
-# configure_links [SECONDS]: waits for each interface and sets it up. Safe to repeat.
+# Waits so long for each interface, and sets it up. Safe to repeat.
 configure_links() {
-  local entry name id index
-  [[ ${LINK_NAME[-]:-} ]] || wait_for "${1:-120}" configure_primary_link ||
-    fail metadata 'it does not answer' 'let root reach it'
-  for entry in "${INTERFACES[@]}"; do
-    read -r name id index _ <<<"$entry"
-    wait_for "${1:-120}" configure_link "$name" "$id" "$index" ||
-      fail "$name ($id)" "$LINK_PROBLEM" 'check that it is attached, and read dmesg'
+  local seconds=$1
+  local interface name eni device_index
+
+  if [[ ! ${LINK[_boot.device]-} ]]; then
+    await "$seconds" configure_boot_link
+  fi
+  for interface in "${INTERFACES[@]}"; do
+    read -r name eni device_index _ <<<"$interface"
+    await "$seconds" configure_link "$name" "$eni" "$device_index"
   done
 }
 
 # Puts back whatever a network manager or an operator removed, and picks up new addresses.
 # Returns 1 if an interface is gone or cannot be set up.
 repair_links() {
-  local entry name id index status=0
-  configure_primary_link || true
-  for entry in "${INTERFACES[@]}"; do
-    read -r name id index _ <<<"$entry"
-    configure_link "$name" "$id" "$index" || { log "$name ($id): $LINK_PROBLEM" && status=1; }
+  local interface name eni device_index status=0
+
+  configure_boot_link || true
+  for interface in "${INTERFACES[@]}"; do
+    read -r name eni device_index _ <<<"$interface"
+    if ! configure_link "$name" "$eni" "$device_index"; then
+      log "${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      status=1
+    fi
   done
   return $status
 }
 
 # This group has no volumes.
 
-declare -A DEVICE
 mount_volumes() { :; }
-watch_volumes() { :; }
+check_volumes() { :; }
 unmount_volumes() { :; }
 
 # The user's side: scripts, checks and the environment file.
 
-ENVIRONMENT=
-LAST_HEALTHY=0
-
-unpack_files() {
-  local entry file
-  : >"$STATE_DIR/environment"
-  for entry in "${FILES[@]}"; do
-    file=$STATE_DIR/${entry% *}
-    base64 -d <<<"${entry#* }" >"$file"
-    chmod 700 "$file"
-  done
-}
-
 print_environment() {
-  local entry name key addresses=${LINK_ADDRESSES[${INTERFACES%% *}]:-}
-  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS:-}" ADDRESS "${addresses%% *}"
-  for entry in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
-    name=${entry%% *}
+  local first=${INTERFACES[0]%% *}
+  local addresses=${LINK[$first.addresses]-}
+  local part name key
+
+  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS-}" ADDRESS "${addresses%% *}"
+  for part in "${INTERFACES[@]}"; do
+    name=${part%% *}
     key=${name//-/_}
-    if [[ $entry == "$name vol-"* ]]; then
-      echo "BERTH_${key^^}_DEVICE='${DEVICE[$name]:-}'"
-    else
-      addresses=${LINK_ADDRESSES[$name]:-}
-      printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${LINK_NAME[$name]:-}"
-    fi
+    addresses=${LINK[$name.addresses]-}
+    printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${LINK[$name.device]-}"
   done
-  echo "$(<"$STATE_DIR/environment")"
+  for part in "${VOLUMES[@]}"; do
+    name=${part%% *}
+    key=${name//-/_}
+    printf "BERTH_${key^^}_%s='%s'\n" DEVICE "${DISK[$name.device]-}"
+  done
+  printf '%s\n' "$(<"$STATE_DIR/environment")"
 }
 
 # Written beside its place and moved, so that nobody reads half of it; and only on a change, so that it can be watched.
 write_environment() {
+  local file=/etc/berth/environment draft=/etc/berth/.environment
   local text
+
   text=$(print_environment)
-  [[ $text != "$ENVIRONMENT" ]] || return 0
-  echo "$text" >/etc/berth/.environment
-  mv /etc/berth/{.,}environment
-  ENVIRONMENT=$text
+  if [[ ! -e $file || $text != "$(<"$file")" ]]; then
+    printf '%s\n' "$text" >"$draft"
+    mv "$draft" "$file"
+  fi
 }
 
-# run_script NAME SECONDS: succeeds if the user gave no such script.
-# It runs in the background because bash handles a shutdown signal during "wait", but not during a command.
-# The lock waits for a copy that a killed agent left running. Through NOTIFY_SOCKET, a daemon would speak for the agent.
+# Succeeds if the user gave no such script. The lock waits for a copy that a killed agent left running.
+# Through NOTIFY_SOCKET, a daemon would speak for the agent.
 run_script() {
-  local script=$STATE_DIR/$1 start
-  [[ -e $script ]] || return 0
-  read -rn 2 start <"$script" || true
-  [[ $start == '#!' ]] || script="bash -e $script"
-  flock -o "$STATE_DIR/$1" timeout -k 5 "$2" bash -ac "unset NOTIFY_SOCKET; . /etc/berth/environment; exec $script" &
+  local name=$1 seconds=$2
+  local script=$STATE_DIR/$name
+  local command=(bash -e "$script") start
+
+  if [[ ! -e $script ]]; then
+    return 0
+  fi
+  if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
+    command=("$script")
+  fi
+  flock --close "$script" timeout --kill-after 5 "$seconds" \
+    bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   wait $!
 }
 
-# run_once NAME SECONDS MARKER
 run_once() {
-  [[ ! -e $3 ]] || return 0
-  step "$1"
+  local name=$1 seconds=$2 marker=$3
+
+  if [[ -e $marker ]]; then
+    return 0
+  fi
+  step "$name"
   write_environment
-  run_script "$1" "$2" ||
-    fail "the $1 script" "it exited with $? (124 is a timeout)" 'read the output above'
-  : >"$3"
+  run_script "$name" "$seconds" || fail "the $name script" "it exited with $? (124 is a timeout)" 'read the output above'
+  : >"$marker"
 }
 
 # Once for each instance.
 prepare() {
-  run_once prepare "$LAUNCH_TIMEOUT" "$STATE_DIR/prepared"
+  local seconds=$1
+  run_once prepare "$seconds" "$STATE_DIR/prepared"
 }
 
 # Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
+  local seconds=$1
+
   write_environment
   systemd-notify --ready || true
-  # A network manager that adopts a new link wipes it, often just now, when the service waits for its peers.
-  # So links are repaired in the background until the watchdog takes over, which run_agent marks with a file.
-  while nap "${BERTH_WATCHDOG_SECONDS:-5}" && [[ -e /proc/$$ && ! -e $RUN_DIR/$$ ]]; do
-    repair_links || true
-  done &
+  guard_links &
   # A start script that fails half-way needs stopping too.
-  : >"$RUN_DIR/start"
-  run_once start "$HEALTH_TIMEOUT" "$RUN_DIR/started"
-  LAST_HEALTHY=$SECONDS
+  : >"$RUN_DIR/needs-stop"
+  run_once start "$seconds" "$RUN_DIR/started"
 }
 
-stop_service() {
-  [[ -e $RUN_DIR/start ]] || return 0
-  run_script stop 60 || log "the stop script exited with $?"
-  rm -f "$RUN_DIR"/start{,ed}
-}
-
-# check health|ready: runs the check once. Its output is kept for the message that reports a failure.
-check() {
-  [[ ! -e $STATE_DIR/$1-check ]] || (run_script "$1-check" 10) &>"$RUN_DIR/$1"
-}
-
-await_health() {
-  step health
-  wait_for "$HEALTH_TIMEOUT" check health ||
-    fail 'the health check' "it did not pass in $HEALTH_TIMEOUT s ($(tail -n 3 "$RUN_DIR/health"))" \
-      'repair the service, or raise rollout.healthTimeoutSeconds'
-  LAST_HEALTHY=$SECONDS
-}
-
-# For the watchdog: true once the service has been down for as long as it may take to come up.
-service_stays_down() {
-  check health && LAST_HEALTHY=$SECONDS
-  ((SECONDS - LAST_HEALTHY > HEALTH_TIMEOUT))
-}
-
-# The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
-
-DOMAIN='' ERROR='' CREDENTIALS_EXPIRES=0 BLOCKED_SINCE=0
-# What the agent is waiting for, as the arguments of fail. It is reported if time runs out.
-OBSTACLE=(AWS 'it does not answer' 'apply again')
-
-# blocked RESOURCE CAUSE FIX: notes why there is no progress, and returns 1. A long wait goes easy on the API.
-blocked() {
-  if [[ ${OBSTACLE[*]} != "$*" ]]; then
-    log "waiting for $1: $2"
-    OBSTACLE=("$@") BLOCKED_SINCE=$SECONDS
+# The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
+# gets the lock second finds the work done.
+stop_service() (
+  flock 9
+  if [[ -e $RUN_DIR/needs-stop ]]; then
+    run_script stop 60 9>&- || log "the stop script exited with $?"
+    rm -f "$RUN_DIR/needs-stop" "$RUN_DIR/started"
   fi
-  ((SECONDS - BLOCKED_SINCE < 30)) || nap 2
-  return 1
-}
-
-# The domain tells the partitions apart.
-identify() {
-  metadata '{instance-id,placement/region,services/domain}' -w ' ' && read -r INSTANCE REGION DOMAIN <<<"$REPLY"
-  [[ $DOMAIN ]] || blocked metadata 'it does not answer' 'let root reach it'
-}
-
-# Sets CREDENTIALS, as a curl configuration. Metadata has new ones five minutes before the old ones end.
-read_credentials() {
-  local value='[": ]+([^"]+)'
-  ((SECONDS >= CREDENTIALS_EXPIRES)) || return 0
-  metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&
-    [[ $REPLY =~ KeyId$value.*AccessKey$value.*\"Token$value ]] ||
-    blocked metadata 'it has no credentials' 'check the instance profile' || return
-  printf -v CREDENTIALS 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
-  CREDENTIALS_EXPIRES=$((SECONDS + 240))
-}
-
-# aws SERVICE OVERRIDE VERSION ACTION [KEY=VALUE...]: puts every page of the reply in REPLY, or its error in ERROR.
-# A form posted to / is what every curl since 7.75 signs correctly. The credentials never touch a command line.
-aws() {
-  local url=AWS_ENDPOINT_URL_$2 field form=() next=() pages='' failures=0
-  url=${!url:-${AWS_ENDPOINT_URL:-https://$1.$REGION.$DOMAIN}}
-  for field in "Version=$3" "Action=$4" "${@:5}"; do
-    form+=(--data-urlencode "$field")
-  done
-  ERROR=
-  while ((failures < 4)) && read_credentials; do
-    REPLY=$(echo "$CREDENTIALS" | curl -qsSK - -m 15 --connect-timeout 3 -w '\n%{http_code}' \
-      --aws-sigv4 "aws:amz:$REGION:$1" "${form[@]}" "${next[@]}" "${url%/}/" 2>&1) && [[ $REPLY == *200 ]] && {
-      pages+=$REPLY
-      [[ $REPLY =~ extToken\>([^<]+)\</ ]] || { REPLY=$pages && return; }
-      next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
-      continue
-    }
-    # Only a message's first line is kept: the one about a bad signature goes on to quote the session token.
-    if [[ $REPLY =~ Code\>([^<]*).*\<Message\>([^<$'\n']{0,200}) ]]; then
-      ERROR="${BASH_REMATCH[1]}: ${BASH_REMATCH[2]}"
-      blocked "$4" "$ERROR" 'read docs/troubleshooting.md'
-    else
-      blocked "$url" "${REPLY%%$'\n'*}" 'give this instance a route to AWS'
-    fi
-    [[ $REPLY != *4?? || $ERROR =~ Throttl|Expired ]] || return
-    CREDENTIALS_EXPIRES=0
-    nap "$((failures++ / 2)).$RANDOM"
-  done
-  return 1
-}
-
-# What AWS says of the group, and what follows from it. Nothing here changes anything.
-
-# Lists of ids: the group's ENIs and Auto Scaling groups ("ASGs"), this server's ASGs, and those of takeOverFrom.
-ENIS='' ASGS='' GENERATIONS='' FOREIGN=''
-# By the id of an ENI or volume.
-# shellcheck disable=SC2034
-declare -A HOLDER DOOMED ATTACHMENT IPV6_ADDRESSES PRIVATE_IP PUBLIC_IP PEER RETIRED TAGS
-# By the name of an ASG.
-declare -A DESIRED MEMBERS BORN REVIVED PROVEN CLAIM LOCK REVISION BUDGET ROLLBACK TAKE_OVER_FROM
-# By instance id. "none" stands for the holder of what nobody holds.
-declare -A ASG_OF LIFECYCLE HEALTH LAUNCHED POWER=([none]=terminated)
-# By any of them.
-declare -A SERVER_OF
-
-ec2() {
-  aws ec2 EC2 2016-11-15 "$@"
-}
-
-autoscaling() {
-  aws autoscaling AUTO_SCALING 2011-01-01 "$@"
-}
-
-# load ELEMENT ID-PATH ARRAY=PATH...: for each such element of the XML in REPLY, sets ARRAY[id] to the text at PATH
-# (several are joined by spaces), or to a tag if PATH is @key. IDS lists the ids.
-# awk gets one record for each XML tag, with the tag's name in $1 and the text after it in $2.
-load() {
-  local name id value
-  IDS=
-  while read -r name id value; do
-    local -n array=$name
-    # shellcheck disable=SC2004,SC2034
-    array[$id]=$value
-    [[ $name != "${3%=*}" ]] || IDS+=" $id"
-  done < <(awk -v RS='<' -F '>' -v name="/$1" -v id="/$2" -v fields="${*:3}" '
-    { gsub(/\n/, " ") }
-    /^\// {
-      if (path == root) {
-        for (i = split(fields, field, "[ =]"); i; i -= 2) print field[i - 1], text[id], text["/" field[i]]
-        split(root = "", text)
-      }
-      if (key && $1 ~ /item|member/) { text["/@" key] = value; key = value = "" }
-      sub("/[^/]*$", "", path)
-      next
-    }
-    $1 !~ /[\/?]$/ {
-      path = path "/" $1
-      if (!root && path ~ name "$") root = path
-      if ($1 ~ /^[kK]ey$/) key = $2
-      if ($1 ~ /^[vV]alue$/) value = $2
-      i = substr(path, length(root) + 1)
-      if (root) text[i] = text[i] " " $2
-    }' <<<"$REPLY")
-}
-
-# describe TYPE LOAD-ARGUMENT...: loads the group's resources of a type, whatever their status.
-describe() {
-  ec2 "Describe$1" Filter.1.{Name=tag:berth:group,Value.1="$GROUP"} && load "${@:2}" SERVER_OF=@berth:server
-}
-
-read_enis() {
-  local id
-  describe NetworkInterfaces networkInterfaceSet/item networkInterfaceId HOLDER=attachment/instanceId \
-    DOOMED=attachment/deleteOnTermination ATTACHMENT=attachment/attachmentId MAC=macAddress \
-    PRIVATE_IP=privateIpAddress ADDRESSES=privateIpAddressesSet/item/privateIpAddress PUBLIC_IP=association/publicIp \
-    IPV6_ADDRESSES=ipv6AddressesSet/item/ipv6Address TAGS=tagSet/item/value PEER=@berth:peer RETIRED=@berth:retired || return
-  ENIS=$IDS
-  for id in $ENIS; do
-    # shellcheck disable=SC2004
-    ADDRESSES[$id]+=" ${IPV6_ADDRESSES[$id]}"
-  done
-}
-
-read_volumes() {
-  [[ ! ${VOLUMES[*]} ]] || describe Volumes volumeSet/item volumeId HOLDER=attachmentSet/item/instanceId \
-    DOOMED=attachmentSet/item/deleteOnTermination
-}
-
-# Sets ASG to this instance's own. A foreign ASG counts as this server's oldest generation.
-read_asgs() {
-  local asg id pages=''
-  for asg in $FOREIGN; do
-    autoscaling DescribeAutoScalingGroups "AutoScalingGroupNames.member.1=$asg" || return
-    pages+=$REPLY
-  done
-  autoscaling DescribeAutoScalingGroups Filters.member.1.{Name=tag:berth:group,Values.member.1="$GROUP"} || return
-  REPLY+=$pages
-  load Instances/member InstanceId LIFECYCLE=LifecycleState HEALTH=HealthStatus
-  load AutoScalingGroups/member AutoScalingGroupName DESIRED=DesiredCapacity BORN=CreatedTime \
-    MEMBERS=Instances/member/InstanceId SERVER_OF=@berth:server REVISION=@berth:revision ROLLBACK=@berth:rollback \
-    BUDGET=@berth:max-unavailable TAKE_OVER_FROM=@berth:take-over-from \
-    PROVEN=@berth:state:proven CLAIM=@berth:state:claim LOCK=@berth:state:lock REVIVED=@berth:state:revived
-  ASGS=$IDS GENERATIONS=''
-  for asg in $ASGS; do
-    BORN[$asg]=${REVIVED[$asg]:-${BORN[$asg]}}
-    [[ " $FOREIGN " != *" $asg "* ]] || SERVER_OF[$asg]=$SERVER PROVEN[$asg]=foreign BORN[$asg]=0
-    [[ ${SERVER_OF[$asg]} != "$SERVER" ]] || GENERATIONS+=" $asg"
-    for id in ${MEMBERS[$asg]}; do
-      ASG_OF[$id]=$asg SERVER_OF[$id]=${SERVER_OF[$asg]}
-    done
-  done
-  ASG=${ASG_OF[$INSTANCE]:-}
-  [[ $ASG ]] || blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again' || return
-  FOREIGN=${TAKE_OVER_FROM[$ASG]}
-}
-
-# Auto Scaling takes minutes to notice that an instance has stopped, and does not say when one was launched.
-survey() {
-  read_asgs && read_enis && read_volumes &&
-    describe Instances instancesSet/item instanceId POWER=instanceState/name LAUNCHED=launchTime
-}
-
-# A leaving instance never serves again, and its own agent takes nothing back: it is fenced.
-is_leaving() {
-  [[ ${POWER[$1]:-} =~ shutting|terminated || ${DESIRED[${ASG_OF[$1]:-none}]:-} == 0 ||
-    ${LIFECYCLE[$1]:-}${HEALTH[$1]:-} =~ Terminat|Unhealthy ]]
-}
-
-# It may have clients, even if it is leaving. An instance that the agent cannot see is taken to be well.
-is_answering() {
-  [[ ${POWER[$1]:-running}${LIFECYCLE[$1]:-InService}${HEALTH[$1]:-Healthy} =~ running(InService|Terminating:Wait)Healthy ]]
-}
-
-is_serving() {
-  is_answering "$1" && ! is_leaving "$1"
-}
-
-# is_older_asg ASG OTHER
-is_older_asg() {
-  [[ ${BORN[$1]:-Z}$1 < ${BORN[$2]}$2 ]]
-}
-
-# From an older ASG than this instance, or from the same one and launched earlier. Ids break a tie.
-is_older() {
-  is_older_asg "${ASG_OF[$1]:-none}" "$ASG" ||
-    [[ ${ASG_OF[$1]:-} == "$ASG" && ${LAUNCHED[$1]:-Z}$1 < ${LAUNCHED[$INSTANCE]}$INSTANCE ]]
-}
-
-is_predecessor() {
-  [[ ${SERVER_OF[$1]:-} == "$SERVER" ]] && { is_leaving "$1" || is_older "$1"; }
-}
-
-# rollout.maxUnavailable, kept by the successors themselves.
-#
-# Tags have no compare-and-swap, so a successor first writes a claim, and counts the others' only once it can read its
-# own. Of two that claim at once, at least the later sees the earlier, withdraws, and tries again after a random pause.
-
-OWN_CLAIM=
-
-set_state() {
-  autoscaling CreateOrUpdateTags \
-    Tags.member.1.{ResourceId="$ASG",ResourceType=auto-scaling-group,Key="berth:state:$1",Value="$2",PropagateAtLaunch=false}
-}
-
-# A claim lasts as long as the launch that made it, so a crash leaves nothing to clean up. `berth roll` sets the lock.
-is_claimed() {
-  local id=${CLAIM[$1]:-none}
-  id=${id% *}
-  [ "${LOCK[$1]:-0}" -gt "$EPOCHSECONDS" ] ||
-    { [[ ${LIFECYCLE[$id]:-} == Pending* && ${MEMBERS[$1]} == *$id* ]] && ! is_leaving "$id"; }
-}
-
-# Sets the keys of the caller's down to the other servers that do not serve, or soon will not.
-find_down_peers() {
-  local id up='' known=$ASGS
-  for id in $ENIS; do
-    [[ ${RETIRED[$id]} ]] || is_serving "${HOLDER[$id]:-none}" && up+=" ${SERVER_OF[$id]} "
-  done
-  # A server with no ASG has yet to be created, except in a cut-over, where its ASG is one that the agent cannot see.
-  [[ ${LAUNCHED[$PREDECESSOR]:-} ]] || known+=$ENIS
-  for id in $known; do
-    [[ $up == *" ${SERVER_OF[$id]} "* ]] && ! is_claimed "$id" || down[${SERVER_OF[$id]:-$SERVER}]=true
-  done
-  unset 'down[$SERVER]'
-}
-
-# Terraform replaces servers in order, so when the old values are applied after a roll halted on a later server,
-# the first waits for a peer whose turn comes after its own. It recognises the old values by its revision, which an
-# earlier ASG proved, and brings back the last proven ASG of each peer that is left without one.
-revert_peers() {
-  local asg name
-  for asg in $GENERATIONS; do
-    [[ ${PROVEN[$asg]} && ${REVISION[$asg]} == "${REVISION[$ASG]}" && $asg != "${ASG_OF[$PREDECESSOR]}" ]] || continue
-    for name in "${!down[@]}"; do
-      restore "$name"
-    done
-  done
-}
-
-# Succeeds once this instance holds a claim that the budget has room for.
-claim() {
-  local -A down=()
-  find_down_peers
-  if [[ ${BUDGET[$ASG]} != all ]] && [ ${#down[@]} -ge "${BUDGET[$ASG]:-1}" ]; then
-    [[ ! $OWN_CLAIM && ${CLAIM[$ASG]} != "$INSTANCE"* ]] || set_state claim none
-    OWN_CLAIM=
-    revert_peers
-    nap "$((RANDOM % 3)).$RANDOM"
-    blocked rollout.maxUnavailable "down or being replaced: ${!down[*]}" 'run berth roll, which mends those first'
-  elif [[ ${CLAIM[$ASG]} != "${OWN_CLAIM:=$INSTANCE $RANDOM}" ]]; then
-    # The pause lets a claim that another wrote a moment earlier reach every copy of the tags.
-    set_state claim "$OWN_CLAIM" && nap 1
-    return 1
-  fi
-}
-
-# This group has no targets.
-
-each_target() { :; }
-drain() { :; }
-
-# A launch: prepare, decide, fence, take, prove.
-# Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
-
-# Until AWS says when the launch began, a guess that is early enough to report that AWS is out of reach.
-DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
-# The ids of the attachments that this instance has ended.
-DETACHED=
-
-# time_left LIMIT: prints the seconds until the deadline, within the limit, and at least one.
-time_left() {
-  local left=$((DEADLINE - EPOCHSECONDS))
-  echo $((left < 1 ? 1 : left < $1 ? left : $1))
-}
-
-await() {
-  wait_for $((DEADLINE - EPOCHSECONDS)) "$@" || fail "${OBSTACLE[@]}"
-}
-
-need_time() {
-  ((EPOCHSECONDS + $1 < DEADLINE)) ||
-    fail "$ASG" 'it is too late to take over' 'apply again, or raise rollout.launchTimeoutSeconds'
-}
-
-# An ASG that has yet to prove itself has only as long as Terraform waits for it, however often it launches.
-# The deadline comes a little before the hook's, which leaves time to say what went wrong.
-set_deadline() {
-  survey && [[ ${LAUNCHED[$INSTANCE]:-} ]] || return
-  local start=${BORN[$ASG]}
-  [[ ! ${PROVEN[$ASG]} ]] || start=${LAUNCHED[$INSTANCE]}
-  DEADLINE=$(($(date -d "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
-}
-
-check_standing() {
-  ! is_leaving "$INSTANCE" || fail "$INSTANCE" "$ASG has let it go" 'none if the replacement works'
-}
-
-# Nothing is taken from a stranger or a successor. Sets PREDECESSOR to the instance that has what this one lacks.
-check_holders() {
-  local id holder
-  PREDECESSOR=none
-  for id in $VOLUME_IDS "${ENI_ID[@]}"; do
-    [[ ${SERVER_OF[$id]:-} ]] || blocked "$id" 'it is gone, or has lost its tags' 'apply again' || return
-    holder=${HOLDER[$id]:-$INSTANCE}
-    [[ $holder != "$INSTANCE" ]] || continue
-    is_predecessor "$holder" ||
-      blocked "$id" "it is held by $holder, which is not a predecessor" 'detach it, or name its group in takeOverFrom' ||
-      return
-    [[ ${DOOMED[$id]} != true ]] ||
-      blocked "$id" "it would be deleted with $holder" 'clear DeleteOnTermination' || return
-    PREDECESSOR=$holder
-  done
-}
-
-decide() {
-  local entry name id kind
-  survey && check_standing && check_holders || return
-  for entry in "${INTERFACES[@]}"; do
-    read -r _ id _ kind <<<"$entry"
-    [[ $kind != public || ${PUBLIC_IP[$id]} ]] || blocked "$id" 'it has no Elastic IP' 'apply again' || return
-  done
-  for name in $FOREIGN; do
-    [[ ${DESIRED[$name]:-0} == [01] ]] || fail "$name" 'it has several servers' 'name only groups of one in takeOverFrom'
-  done
-  # A server that is down may always be replaced.
-  ! is_serving "$PREDECESSOR" || { claim && : >"$STATE_DIR/replacing"; }
-}
-
-# scale ASG CAPACITY
-scale() {
-  local action=(SetDesiredCapacity)
-  [[ ${PROVEN[$1]} != foreign ]] || action=(UpdateAutoScalingGroup MinSize=0)
-  autoscaling "${action[@]}" "AutoScalingGroupName=$1" "DesiredCapacity=$2" && DESIRED[$1]=$2 && log "scaled $1 to $2"
-}
-
-# Makes every older instance go and stay gone.
-fence() {
-  local asg id
-  check_standing
-  check_holders || { survey; return 1; }
-  for asg in $GENERATIONS; do
-    [[ ${DESIRED[$asg]} == 0 ]] || ! is_older_asg "$asg" "$ASG" || scale "$asg" 0 || return
-  done
-  for id in ${MEMBERS[$ASG]}; do
-    ! is_older "$id" || is_leaving "$id" ||
-      autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return
-  done
-}
-
-refence() {
-  read_asgs && fence
-}
-
-# Comes before the first change in each round of take, since anything may have happened since the last.
-may_take() {
-  $fenced || { refence && fenced=true; }
-}
-
-# complete_hook INSTANCE RESULT: ends whichever hook of Berth's holds the instance. Fails if none does (yet).
-complete_hook() {
-  local name=terminate
-  [[ ${LIFECYCLE[$1]:-} == *Wait && ${PROVEN[${ASG_OF[$1]}]} != foreign ]] || return
-  [[ ${LIFECYCLE[$1]} != Pending* ]] || name=launch
-  autoscaling CompleteLifecycleAction "AutoScalingGroupName=${ASG_OF[$1]}" "InstanceId=$1" \
-    "LifecycleHookName=berth-$name" "LifecycleActionResult=$2"
-}
-
-# attach NetworkInterface|Volume ID [KEY=VALUE...]
-attach() {
-  ec2 "Attach$1" "$1Id=$2" "InstanceId=$INSTANCE" "${@:3}" && log "attached $2" && return
-  [[ ! $ERROR =~ AttachmentLimit|Combination|Zone|Key ]] || fail "$2" "${OBSTACLE[@]:1}"
-  return 1
-}
-
-# A volume is never detached from another instance. The predecessor unmounts and detaches it (see leave), or it comes
-# free when that one is terminated. Until then the predecessor keeps its ENIs, and goes on serving.
-take_volume() {
-  local holder=${HOLDER[$1]}
-  if [[ $holder ]]; then
-    # A predecessor that does not let go need not sit out its hook.
-    if ! is_answering "$holder" || ((SECONDS >= PATIENCE)); then
-      may_take && complete_hook "$holder" ABANDON
-    fi
-    blocked "$1" "$holder may still write to it" 'stop that instance by force'
-  else
-    may_take && attach Volume "$1" "Device=$2"
-  fi
-}
-
-take_eni() {
-  local holder=${HOLDER[$1]} id=${ATTACHMENT[$1]}
-  if [[ $holder ]]; then
-    if [[ $DETACHED != *$id* ]]; then
-      may_take && ec2 DetachNetworkInterface "AttachmentId=$id" Force=true && DETACHED+=$id || return
-    fi
-    blocked "$1" "$holder has not released it" 'stop that instance by force'
-  else
-    may_take && attach NetworkInterface "$1" "DeviceIndex=$2" NetworkCardIndex=0
-  fi
-}
-
-# take READ TAKE-ONE ENTRY...: one round, in which each entry gets its turn, so that their waits overlap.
-take() {
-  local entry id slot fenced=false status=0
-  "$1" || return
-  for entry in "${@:3}"; do
-    read -r _ id slot _ <<<"$entry"
-    [[ ${HOLDER[$id]} == "$INSTANCE" ]] || "$2" "$id" "$slot" || status=1
-  done
-  return $status
-}
-
-# The last look: still wanted, and still whole. A reply may be lost, so InService counts as success too.
-enter_service() {
-  read_asgs && check_standing || return
-  { repair_links && watch_volumes; } ||
-    blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above' || return
-  [[ ${LIFECYCLE[$INSTANCE]} =~ InService|Proceed ]] || { set_state proven true && complete_hook "$INSTANCE" CONTINUE; }
-}
-
-launch() {
-  need_time 0
-  configure_primary_link || true
-  LAUNCH_TIMEOUT=$(time_left "$LAUNCH_TIMEOUT") prepare
-
-  step decide
-  await decide
-  save_peers
-  drain
-
-  step fence
-  # Better to leave the predecessor in peace than to run out of time with the server down.
-  ! is_serving "$PREDECESSOR" || need_time $((LAUNCH_TIMEOUT / 10))
-  # What decide or drain has just read will do for a first try.
-  fence || await refence
-
-  step take
-  PATIENCE=$((SECONDS + 20))
-  await take read_volumes take_volume "${VOLUMES[@]}"
-  await take read_enis take_eni "${INTERFACES[@]}"
-  configure_links "$(time_left 120)"
-  mount_volumes "$(time_left 120)"
-
-  local HEALTH_TIMEOUT=$HEALTH_TIMEOUT
-  HEALTH_TIMEOUT=$(time_left "$HEALTH_TIMEOUT")
-  start_service
-  await_health
-  step prove
-  # Only a roll waits for the cluster. If every launch did, a quorum could never form: b is created after a.
-  [[ ! -e $STATE_DIR/replacing ]] || wait_for "$(time_left "$HEALTH_TIMEOUT")" check ready ||
-    fail 'the ready check' "it did not pass ($(tail -n 3 "$RUN_DIR/ready"))" 'repair the cluster'
-  await each_target "$INSTANCE" elb RegisterTargets
-  [[ ! -e $STATE_DIR/balanced ]] || await each_target "$INSTANCE" target_is healthy
-  await enter_service
-}
-
-# autoscaling mode: what the frame calls, and the ways out.
-
-VOLUME_IDS='' NEXT_REFRESH=0
-declare -A ENI_ID
-
-# The list is kept on disk, so that a reboot needs no answer from AWS.
-save_peers() {
-  local id
-  for id in $ENIS; do
-    [[ ! ${PEER[$id]} || ${RETIRED[$id]} ]] || echo "${SERVER_OF[$id]}=${PRIVATE_IP[$id]}"
-  done | sort | xargs >"$STATE_DIR/peers"
-  PEERS=$(<"$STATE_DIR/peers")
-}
-
-boot() {
-  local entry name id
-  for entry in "${INTERFACES[@]}" "${VOLUMES[@]}"; do
-    read -r name id _ <<<"$entry"
-    if [[ $id == vol-* ]]; then VOLUME_IDS+=" $id"; else ENI_ID[$name]=$id; fi
-  done
-
-  step survey
-  await identify
-  [[ -e $STATE_DIR/launched ]] || { await set_deadline && save_peers; }
-  if [[ -e $STATE_DIR/launched || ${LIFECYCLE[$INSTANCE]} == InService ]]; then resume; else launch; fi
-  : >"$STATE_DIR/launched"
-  LAST_WHOLE=$SECONDS
-}
-
-# After a reboot, or a restart of the agent. It needs no API.
-resume() {
-  step resume
-  PEERS=$(<"$STATE_DIR/peers")
-  leave_if_terminating
-  configure_links
-  mount_volumes
-  start_service
-  await_health
-}
-
-is_terminating() {
-  metadata autoscaling/target-lifecycle-state && [[ $REPLY == Terminated ]]
-}
-
-leave_if_terminating() {
-  ! is_terminating || leave "$DRAIN_SECONDS"
-}
-
-end_termination() {
-  is_terminating && read_asgs && complete_hook "$INSTANCE" CONTINUE
-}
-
-# leave DRAIN-SECONDS: hands back what it can, and ends the termination hook. Nothing here may stop it half-way.
-leave() {
-  local entry name id filesystem directory
-  set +e
-  trap - ERR EXIT
-  step leave
-  [[ ${TARGETS[*]} ]] && wait_for 30 read_enis && wait_for 30 each_target "$INSTANCE" withdraw &&
-    wait_for "$1" each_target "$INSTANCE" is_drained
-  # Detaching now spares the successor the wait for a shutdown. The kernel lists a filesystem until its last mount
-  # is gone, a container's included; of a volume that the agent did not mount, nothing is known.
-  release && for entry in "${VOLUMES[@]}"; do
-    read -r name id _ filesystem directory _ <<<"$entry"
-    [[ ${DEVICE[$name]:-} && $directory != - && ! -e /sys/fs/$filesystem/${DEVICE[$name]##*/} ]] &&
-      ec2 DetachVolume "VolumeId=$id" "InstanceId=$INSTANCE"
-  done
-  wait_for 300 end_termination
-  exit 78
-}
-
-# Attaches an ENI that has come loose. A successor fences before it takes, so one that was taken is not taken back.
-recover_enis() {
-  local entry id slot
-  survey || return
-  ! is_leaving "$INSTANCE" || leave 0
-  for entry in "${INTERFACES[@]}"; do
-    read -r _ id slot _ <<<"$entry"
-    [[ ${HOLDER[$id]:-} ]] || attach NetworkInterface "$id" "DeviceIndex=$slot" NetworkCardIndex=0
-  done
-}
-
-condemn() {
-  step replace
-  fail "server $SERVER" "$1" 'none if the replacement works'
-}
-
-# Only what the instance sees for itself can condemn it: never a silent API, nor the state of its peers.
-tick() {
-  leave_if_terminating
-  if ! watch_volumes || service_stays_down; then
-    release || true
-    condemn 'it lost a volume, or its health check keeps failing'
-  elif repair_links; then
-    LAST_WHOLE=$SECONDS
-    announce healthy
-    ! $METRIC || report_metric
-    if ((SECONDS > NEXT_REFRESH)); then
-      NEXT_REFRESH=$((SECONDS + 60))
-      ! read_enis || save_peers
-      write_environment
-    fi
-  else
-    announce unhealthy
-    ((SECONDS - LAST_WHOLE < HEALTH_TIMEOUT)) || condemn 'it lost an ENI'
-    recover_enis || true
-  fi
-}
-
-# restore SERVER: starts its last proven ASG again, unless it has another that runs (this instance's aside).
-restore() {
-  local asg last=
-  for asg in $ASGS; do
-    [[ ${SERVER_OF[$asg]} == "$1" && $asg != "$ASG" ]] || continue
-    [[ ${DESIRED[$asg]} == 0 ]] || return 0
-    [[ ! ${PROVEN[$asg]} ]] || is_older_asg "$asg" "${last:-$asg}" || last=$asg
-  done
-  [[ ! $last ]] || scale "$last" 1
-}
-
-# An ASG that never proved itself resigns, or it would go on launching, and take over long after the apply failed.
-resign() {
-  [[ ${PROVEN[$ASG]} ]] || is_leaving "$INSTANCE" ||
-    { { [[ ${ROLLBACK[$ASG]} != true ]] || restore "$SERVER"; } && scale "$ASG" 0; }
-}
-
-give_up() {
-  survey || return
-  if [[ ${LIFECYCLE[$INSTANCE]} == Pending* ]]; then
-    # It may have drained the predecessor and got no further.
-    [[ ${CLAIM[$ASG]} != i-* ]] || ! check_holders || ! is_serving "$PREDECESSOR" ||
-      wait_for 20 each_target "$PREDECESSOR" elb RegisterTargets
-    resign && complete_hook "$INSTANCE" ABANDON
-  else
-    is_leaving "$INSTANCE" ||
-      autoscaling SetInstanceHealth "InstanceId=$INSTANCE" HealthStatus=Unhealthy ShouldRespectGracePeriod=false
-  fi
-}
-
-# Unless leave ends it, systemd starts the agent again: after a fault of the watchdog's own, or if AWS cannot be told.
-# This runs in a trap, where a bare "return" gives the status from before the trap; in a subshell it works as usual.
-on_failure() {
-  (
-    [[ $DOMAIN && $STEP != watch ]] && wait_for 60 give_up && leave 0
-  ) &
-  wait $! || exit $?
-}
-
-# The frame. The mode's piece supplies boot, tick and on_failure.
-
-# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
-# KillMode=process: a crash of the agent does not take down what the start script left running.
-# The condition holds only on this instance, so an image made from it does not boot as this server.
-install_agent() {
-  install -m 700 "$0" /usr/local/sbin/attach-eni
-  rm -rf "$STATE_DIR"
-  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth
-  unpack_files
-  printf '%s\n' >/etc/systemd/system/attach-eni.service \
-    '[Unit]' {Wants,After}=network-online.target ConditionPathExists=/var/lib/cloud/instance/berth \
-    '[Service]' 'ExecStart=/usr/local/sbin/attach-eni run' Type=notify NotifyAccess=all User=root \
-    TimeoutStartSec=infinity Restart=on-failure RestartSec=5 RestartPreventExitStatus=78 KillMode=process \
-    StandardOutput=journal+console \
-    '[Install]' WantedBy=multi-user.target
-  systemctl enable attach-eni
-  systemctl restart --no-block attach-eni
-}
+) 9>"$RUN_DIR/stop.lock"
 
 # Stops the service and unmounts its volumes. Returns 1 if one is still in use.
 release() {
@@ -957,28 +471,1071 @@ release() {
   unmount_volumes
 }
 
-run_agent() {
-  mkdir -p "$RUN_DIR"
-  # Of the user's values, only those meant for the agent reach it; any other could collide with its variables.
-  # shellcheck disable=SC1091
-  eval "$(
-    . "$STATE_DIR/environment"
-    for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do echo "export $name=${!name@Q}"; done
-  )"
-  # Only a shutdown takes the service down. Package upgrades restart units too, and an operator may pause the watchdog.
-  trap 'trap - EXIT ERR; [[ $(systemctl is-system-running) != stopping ]] || { step stop; release; }; exit 0' TERM
-  trap '((BASH_SUBSHELL)) || fail attach-eni "line $LINENO exited with $?" "read the output above"' ERR
-  trap 'set +e; trap - ERR; announce failed; on_failure' EXIT
+# check health|ready: runs the check once. Its output is kept for the message that reports a failure.
+check() {
+  local name=$1
+  if [[ -e $STATE_DIR/$name-check ]]; then
+    (run_script "$name-check" 10) &>"$RUN_DIR/$name"
+  fi
+}
 
-  announce starting
-  boot
-  step watch
-  : >"$RUN_DIR/$$"
-  while true; do
-    nap "${BERTH_WATCHDOG_SECONDS:-5}"
-    tick
+await_health() {
+  local seconds=$1
+
+  step health
+  if ! wait_for "$seconds" check health; then
+    fail 'the health check' "it did not pass in $seconds s ($(tail -n 3 "$RUN_DIR/health"))" \
+      'repair the service, or raise rollout.healthTimeoutSeconds'
+  fi
+}
+
+# The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
+
+# This instance's id.
+INSTANCE=
+# "Code: message", if AWS refused the last call.
+API_ERROR=
+
+# blocked RESOURCE CAUSE FIX: notes an obstacle, and logs it if it is new. One that lasts slows the calls down.
+blocked() {
+  local resource=$1 cause=$2
+
+  if [[ $resource != "${OBSTACLE[0]-}" || $cause != "${OBSTACLE[1]-}" ]]; then
+    log "waiting for $resource: $cause"
+    OBSTACLE=("$@" "${FUNCNAME[1]}")
+    LAST[obstacle]=$SECONDS
+  elif ((SECONDS - LAST[obstacle] >= 30)); then
+    nap 2
+  fi
+}
+
+# Learns who and where this instance is. The domain tells the partitions apart.
+identify() {
+  local id region domain
+
+  if metadata '{instance-id,placement/region,services/domain}' --write-out ' '; then
+    read -r id region domain <<<"$REPLY"
+  fi
+  if [[ ! ${domain-} ]]; then
+    blocked metadata 'it does not answer' 'let root reach it'
+    return 1
+  fi
+  INSTANCE=$id
+  SESSION[region]=$region
+  SESSION[domain]=$domain
+  log "this is $INSTANCE in $region"
+}
+
+# Keeps the role's keys as a configuration for curl. Metadata has new ones five minutes before the old ones end.
+refresh_keys() {
+  local value='" *: *"([^"]+)'
+
+  if ((SECONDS < SESSION[keys_expire])); then
+    return 0
+  fi
+  if metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&
+    [[ $REPLY =~ AccessKeyId$value.*SecretAccessKey$value.*Token$value ]]; then
+    printf -v 'SESSION[keys]' 'user="%s:%s"\nheader="X-Amz-Security-Token: %s"' "${BASH_REMATCH[@]:1}"
+    SESSION[keys_expire]=$((SECONDS + 240))
+  else
+    blocked metadata 'it has no credentials' 'check the instance profile'
+    return 1
+  fi
+}
+
+# call_aws SERVICE ACTION CURL OPTION...: posts a signed request, and tries again after passing trouble.
+# A body posted to / is what every curl since 7.75 signs correctly.
+call_aws() {
+  local service=$1 action=$2
+  shift 2
+  # The AWS SDKs' names for the variables that override an endpoint.
+  local -A names=([autoscaling]=AUTO_SCALING [elasticloadbalancing]=ELASTIC_LOAD_BALANCING_V2 [monitoring]=CLOUDWATCH)
+  local override=AWS_ENDPOINT_URL_${names[$service]-${service^^}}
+  local url=${!override:-${AWS_ENDPOINT_URL:-https://$service.${SESSION[region]}.${SESSION[domain]}}}
+  local pause status
+
+  API_ERROR=
+  for pause in 0 0 1 1; do
+    refresh_keys || return 1
+    # Not a here-string, which bash before 5.1 writes to a file.
+    if REPLY=$(echo "${SESSION[keys]}" | curl --disable --silent --show-error --config - \
+      --max-time 15 --connect-timeout 3 --write-out '\n%{http_code}' \
+      --aws-sigv4 "aws:amz:${SESSION[region]}:$service" "$@" "${url%/}/" 2>&1); then
+      status=${REPLY: -3}
+    else
+      status=lost
+    fi
+    if [[ $status == 200 ]]; then
+      return 0
+    fi
+    note_refusal "$action" "$url"
+    if [[ $status == 4* && ! $API_ERROR =~ Throttl|Expired ]]; then
+      return 1
+    fi
+    SESSION[keys_expire]=0
+    nap "$pause.$RANDOM"
+  done
+  return 1
+}
+
+# Finds the error in a reply, which is XML or JSON.
+# Only a message's first line is kept: the one about a bad signature goes on to quote the session token.
+note_refusal() {
+  local action=$1 url=$2
+  local code='(<Code>|"__type": ?")([^<"]*)' message=$'(<Message>|"[Mm]essage": ?")([^<"\\\n]{0,200})'
+
+  if [[ $REPLY =~ $code ]]; then
+    API_ERROR=${BASH_REMATCH[2]}
+    if [[ $REPLY =~ $message ]]; then
+      API_ERROR+=": ${BASH_REMATCH[2]}"
+    fi
+    blocked "$action" "$API_ERROR" 'read docs/troubleshooting.md'
+  else
+    blocked "$url" "${REPLY%%$'\n'*}" 'give this instance a route to AWS'
+  fi
+}
+
+# query SERVICE VERSION ACTION [KEY=VALUE...]: a call in the protocol of forms and XML. REPLY gets every page.
+query() {
+  local service=$1 version=$2 action=$3
+  shift 3
+  local field form=() next=() pages=
+
+  for field in "Version=$version" "Action=$action" "$@"; do
+    form+=(--data-urlencode "$field")
+  done
+  while call_aws "$service" "$action" "${form[@]}" "${next[@]}"; do
+    pages+=$REPLY
+    if [[ ! $REPLY =~ \<[Nn]extToken\>([^<]+) ]]; then
+      REPLY=$pages
+      return 0
+    fi
+    next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
+  done
+  return 1
+}
+
+# What AWS says of the group's Auto Scaling groups ("ASGs"). Nothing here changes anything.
+
+# What AWS last said, as ID.FIELD for each ASG, instance, ENI and volume. Each call of load names its fields.
+# Lists of ids stand under plain keys, such as "asgs" and "enis"; "generations" has this server's ASGs.
+# The instance "none" stands for the holder of what nobody holds.
+declare -A FLEET=([none.power]=terminated)
+# This instance's own ASG.
+ASG=
+
+autoscaling() {
+  query autoscaling 2011-01-01 "$@"
+}
+
+# print_fields ELEMENT ID-PATH FIELD=PATH...: prints "id field text" for each field of each such element of the XML on
+# standard input. A path that starts with @ is the key of a tag. The texts of a repeated path are joined by spaces.
+print_fields() {
+  local element=$1 id_path=$2
+  shift 2
+
+  # Each record is one XML tag: its name, and the text that follows it.
+  awk -v RS='<' -F '>' -v element="/$element" -v id_path="/$id_path" -v fields="$*" '
+    function open_tag(name, text) {
+      path = path "/" name
+      if (!root && path ~ element "$") root = path
+      if (!root) return
+      if (name ~ /^[Kk]ey$/) key = text
+      if (name ~ /^[Vv]alue$/) value = text
+      relative = substr(path, length(root) + 1)
+      texts[relative] = texts[relative] " " text
+    }
+    function close_tag(name) {
+      if (key && name ~ /item|member/) {
+        texts["/@" key] = value
+        key = value = ""
+      }
+      if (path == root) {
+        count = split(fields, words, "[ =]")
+        for (i = 1; i < count; i += 2) print texts[id_path], words[i], texts["/" words[i + 1]]
+        split("", texts)
+        root = ""
+      }
+      sub("/[^/]*$", "", path)
+    }
+    { gsub(/\n/, " ") }
+    $1 ~ /^\// { close_tag($1) }
+    $1 !~ /^\/|[\/?]$/ { open_tag($1, $2) }'
+}
+
+# load LIST ELEMENT ID-PATH FIELD=PATH...: puts those fields of REPLY in FLEET, and the elements' ids under LIST.
+load() {
+  local list=$1 first_field=${4%=*}
+  shift
+  local id field text
+
+  FLEET[$list]=
+  while read -r id field text; do
+    FLEET[$id.$field]=$text
+    if [[ $field == "$first_field" ]]; then
+      FLEET[$list]+=" $id"
+    fi
+  done < <(print_fields "$@" <<<"$REPLY")
+}
+
+# The ASGs that takeOverFrom names are known from this instance's own, and so are read from the second time on.
+read_asgs() {
+  local foreign=${FLEET[$ASG.take_over_from]-}
+  local asg id pages=
+
+  for asg in $foreign; do
+    autoscaling DescribeAutoScalingGroups "AutoScalingGroupNames.member.1=$asg" || return 1
+    pages+=$REPLY
+  done
+  autoscaling DescribeAutoScalingGroups \
+    "Filters.member.1.Name=tag:${PROTOCOL[tag.group]}" "Filters.member.1.Values.member.1=$GROUP" || return 1
+  REPLY+=$pages
+  load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus
+  load asgs AutoScalingGroups/member AutoScalingGroupName \
+    desired=DesiredCapacity created=CreatedTime members=Instances/member/InstanceId \
+    "server=@${PROTOCOL[tag.server]}" "revision=@${PROTOCOL[tag.revision]}" "rollback=@${PROTOCOL[tag.rollback]}" \
+    "budget=@${PROTOCOL[tag.maxUnavailable]}" "take_over_from=@${PROTOCOL[tag.takeOverFrom]}" \
+    "proven=@${PROTOCOL[tag.proven]}" "claim=@${PROTOCOL[tag.claim]}" "lock=@${PROTOCOL[tag.lock]}" \
+    "revived=@${PROTOCOL[tag.revived]}"
+
+  FLEET[generations]=
+  for asg in ${FLEET[asgs]}; do
+    FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
+    # A foreign ASG counts as this server's oldest generation.
+    if [[ " $foreign " == *" $asg "* ]]; then
+      FLEET+=([$asg.server]=$SERVER [$asg.proven]=foreign [$asg.born]=0)
+    fi
+    if [[ ${FLEET[$asg.server]} == "$SERVER" ]]; then
+      FLEET[generations]+=" $asg"
+    fi
+    for id in ${FLEET[$asg.members]}; do
+      FLEET+=([$id.asg]=$asg [$id.server]=${FLEET[$asg.server]})
+    done
+  done
+  ASG=${FLEET[$INSTANCE.asg]-}
+  if [[ ! $ASG ]]; then
+    blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
+    return 1
+  fi
+}
+
+# A leaving instance never serves again, and its own agent takes nothing back: it is fenced.
+is_leaving() {
+  local id=$1
+  local asg=${FLEET[$id.asg]-}
+  [[ ${FLEET[$id.power]-} =~ shutting-down|terminated || ${FLEET[$id.lifecycle]-} == Terminat* ||
+    ${FLEET[$id.health]-} == Unhealthy || ${FLEET[$asg.desired]-} == 0 ]]
+}
+
+# Names break a tie. An ASG that AWS has not shown is not older.
+is_older_asg() {
+  local asg=$1 other=$2
+  [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
+}
+
+# What EC2 says of the group, and what follows from it. Nothing here changes anything.
+
+ec2() {
+  query ec2 2016-11-15 "$@"
+}
+
+# describe ACTION LOAD-ARGUMENT...: loads the group's resources of one type, whatever their status.
+describe() {
+  local action=$1
+  shift
+  ec2 "$action" "Filter.1.Name=tag:${PROTOCOL[tag.group]}" "Filter.1.Value.1=$GROUP" || return 1
+  load "$@" "server=@${PROTOCOL[tag.server]}"
+}
+
+read_enis() {
+  describe DescribeNetworkInterfaces enis networkInterfaceSet/item networkInterfaceId \
+    holder=attachment/instanceId doomed=attachment/deleteOnTermination attachment=attachment/attachmentId \
+    mac=macAddress private_ip=privateIpAddress public_ip=association/publicIp \
+    ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
+    tag_values=tagSet/item/value "peer=@${PROTOCOL[tag.peer]}" "retired=@${PROTOCOL[tag.retired]}"
+}
+
+read_volumes() {
+  if ((${#VOLUMES[@]})); then
+    describe DescribeVolumes volumes volumeSet/item volumeId \
+      holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination
+  fi
+}
+
+# Auto Scaling takes minutes to notice that an instance has stopped, and does not say when one was launched.
+read_instances() {
+  describe DescribeInstances instances instancesSet/item instanceId power=instanceState/name launched=launchTime
+}
+
+survey() {
+  read_asgs && read_enis && read_volumes && read_instances
+}
+
+# It may have clients, even if it is leaving. An instance that the agent cannot see is taken to be well.
+is_answering() {
+  local id=$1
+  [[ ${FLEET[$id.power]-running} == running && ${FLEET[$id.health]-Healthy} == Healthy &&
+    ${FLEET[$id.lifecycle]-InService} =~ InService|Terminating:Wait ]]
+}
+
+is_serving() {
+  local id=$1
+  is_answering "$id" && ! is_leaving "$id"
+}
+
+# From an older ASG than this instance, or from the same one and launched earlier. Ids break a tie.
+is_older() {
+  local id=$1
+  local asg=${FLEET[$id.asg]-} launched=${FLEET[$id.launched]-}
+
+  if [[ $asg == "$ASG" ]]; then
+    [[ $launched && $launched$id < ${FLEET[$INSTANCE.launched]}$INSTANCE ]]
+  else
+    is_older_asg "$asg" "$ASG"
+  fi
+}
+
+is_predecessor() {
+  local id=$1
+
+  if [[ ${FLEET[$id.server]-} != "$SERVER" ]]; then
+    return 1
+  fi
+  is_leaving "$id" || is_older "$id"
+}
+
+# Prints the instance that has what this one lacks, or "none". check_holders says whether it may be taken.
+print_holder() {
+  local part id holder found=none
+
+  for part in "${VOLUMES[@]}" "${INTERFACES[@]}"; do
+    read -r _ id _ <<<"$part"
+    holder=${FLEET[$id.holder]-}
+    if [[ $holder && $holder != "$INSTANCE" ]]; then
+      found=$holder
+    fi
+  done
+  echo "$found"
+}
+
+# Nothing is taken from a stranger or a successor.
+check_holders() {
+  local part id holder
+
+  for part in "${VOLUMES[@]}" "${INTERFACES[@]}"; do
+    read -r _ id _ <<<"$part"
+    holder=${FLEET[$id.holder]-}
+    if [[ ! ${FLEET[$id.server]-} ]]; then
+      blocked "$id" 'it is gone, or has lost its tags' 'apply again'
+    elif [[ ! $holder || $holder == "$INSTANCE" ]]; then
+      continue
+    elif ! is_predecessor "$holder"; then
+      blocked "$id" "it is held by $holder, which is not a predecessor" 'detach it, or name its group in takeOverFrom'
+    elif [[ ${FLEET[$id.doomed]} == true ]]; then
+      blocked "$id" "it would be deleted with $holder" 'clear DeleteOnTermination'
+    else
+      continue
+    fi
+    return 1
   done
 }
 
-# cloud-init gives no argument, and the unit gives "run".
-if (($#)); then run_agent; else install_agent; fi
+# Scaling this server's ASGs, and ending their lifecycle hooks.
+
+scale() {
+  local asg=$1 capacity=$2
+  local call=(SetDesiredCapacity)
+
+  if [[ ${FLEET[$asg.proven]} == foreign ]]; then
+    call=(UpdateAutoScalingGroup MinSize=0)
+  fi
+  autoscaling "${call[@]}" "AutoScalingGroupName=$asg" "DesiredCapacity=$capacity" || return 1
+  FLEET[$asg.desired]=$capacity
+  log "scaled $asg to $capacity"
+}
+
+# Starts a server's last proven ASG again, unless it has another that runs (this instance's aside).
+restore() {
+  local server=$1
+  local asg last=
+
+  for asg in ${FLEET[asgs]}; do
+    if [[ ${FLEET[$asg.server]} != "$server" || $asg == "$ASG" ]]; then
+      continue
+    elif [[ ${FLEET[$asg.desired]} != 0 ]]; then
+      return 0
+    elif [[ ${FLEET[$asg.proven]} ]] && ! is_older_asg "$asg" "${last:-$asg}"; then
+      last=$asg
+    fi
+  done
+  if [[ $last ]]; then
+    scale "$last" 1
+  fi
+}
+
+# Ends whichever hook of Berth's holds the instance. Fails if none does (yet).
+complete_hook() {
+  local id=$1 result=$2
+  local asg=${FLEET[$id.asg]-}
+  local hook
+
+  case ${FLEET[$id.lifecycle]-} in
+    Pending:Wait) hook=${PROTOCOL[hook.launch]} ;;
+    Terminating:Wait) hook=${PROTOCOL[hook.terminate]} ;;
+    *) return 1 ;;
+  esac
+  if [[ ${FLEET[$asg.proven]} == foreign ]]; then
+    return 1
+  fi
+  autoscaling CompleteLifecycleAction "AutoScalingGroupName=$asg" "InstanceId=$id" \
+    "LifecycleHookName=$hook" "LifecycleActionResult=$result"
+}
+
+# An ASG that never proved itself resigns, or it would go on launching, and take over long after the apply failed.
+abandon_launch() {
+  if [[ ! ${FLEET[$ASG.proven]} ]] && ! is_leaving "$INSTANCE"; then
+    if [[ ${FLEET[$ASG.rollback]} == true ]]; then
+      restore "$SERVER" || return 1
+    fi
+    scale "$ASG" 0 || return 1
+  fi
+  complete_hook "$INSTANCE" ABANDON
+}
+
+is_terminating() {
+  metadata autoscaling/target-lifecycle-state && [[ $REPLY == Terminated ]]
+}
+
+end_termination() {
+  is_terminating && read_asgs && complete_hook "$INSTANCE" CONTINUE
+}
+
+# The unit tells systemd not to start the agent again after this status.
+exit_for_good() {
+  wait_for 300 end_termination
+  exit 78
+}
+
+# rollout.maxUnavailable, kept by the successors themselves.
+#
+# Tags have no compare-and-swap, so a successor first writes a claim, and counts the others' only once it can read its
+# own. Of two that claim at once, at least the later sees the earlier, withdraws, and tries again after a random pause.
+
+# The claim that this instance has written, if it has not withdrawn it.
+OWN_CLAIM=
+
+# Tags this instance's ASG.
+set_tag() {
+  local key=$1 value=$2
+  autoscaling CreateOrUpdateTags "Tags.member.1.ResourceId=$ASG" Tags.member.1.ResourceType=auto-scaling-group \
+    "Tags.member.1.Key=$key" "Tags.member.1.Value=$value" Tags.member.1.PropagateAtLaunch=false
+}
+
+# A claim lasts as long as the launch that made it, so a crash leaves nothing to clean up. `berth roll` sets the lock.
+is_claimed() {
+  local asg=$1
+  local lock=${FLEET[$asg.lock]-} claim=${FLEET[$asg.claim]-}
+  local id=${claim% *}
+
+  if [[ $lock =~ ^[0-9]+$ ]] && ((lock > EPOCHSECONDS)); then
+    return 0
+  fi
+  [[ ${FLEET[$id.lifecycle]-} == Pending* && ${FLEET[$asg.members]} == *"$id"* ]] && ! is_leaving "$id"
+}
+
+# One serving instance holds all of the server's ENIs that are attached. A free one may be new, and wait for the
+# server's turn in this very roll.
+is_up() {
+  local server=$1
+  local eni holder=none
+
+  for eni in ${FLEET[enis]}; do
+    if [[ ${FLEET[$eni.server]} != "$server" ]]; then
+      continue
+    elif [[ ${FLEET[$eni.retired]} ]]; then
+      return 0
+    elif [[ $holder == none ]]; then
+      holder=${FLEET[$eni.holder]:-none}
+    elif [[ ${FLEET[$eni.holder]:-$holder} != "$holder" ]]; then
+      return 1
+    fi
+  done
+  is_serving "$holder"
+}
+
+# Prints the other servers that do not serve, or soon will not.
+print_down_peers() {
+  local predecessor=$1
+  local -A down=()
+  local id server known=${FLEET[asgs]}
+
+  # A server with no ASG has yet to be created, except in a cut-over, where its ASG is one that the agent cannot see.
+  if [[ ! ${FLEET[$predecessor.launched]-} ]]; then
+    known+=${FLEET[enis]}
+  fi
+  for id in $known; do
+    server=${FLEET[$id.server]:-$SERVER}
+    if [[ $server == "$SERVER" ]]; then
+      continue
+    elif is_claimed "$id" || ! is_up "$server"; then
+      down[$server]=true
+    fi
+  done
+  echo "${!down[*]}"
+}
+
+# Terraform replaces servers in order, so when the old values are applied after a roll halted on a later server,
+# the first waits for a peer whose turn comes after its own. It knows the old values by its revision, which an
+# earlier ASG proved.
+is_reverting() {
+  local predecessor=$1
+  local asg
+
+  for asg in ${FLEET[generations]}; do
+    if [[ ${FLEET[$asg.proven]} && ${FLEET[$asg.revision]} == "${FLEET[$ASG.revision]}" &&
+      $asg != "${FLEET[$predecessor.asg]}" ]]; then
+      return 0
+    fi
+  done
+  return 1
+}
+
+# Succeeds once this instance holds a claim that the budget has room for.
+claim() {
+  local predecessor=$1
+  local budget=${FLEET[$ASG.budget]:-1}
+  local down server
+
+  read -ra down < <(print_down_peers "$predecessor")
+  if [[ $budget == "${PROTOCOL[budget.all]}" ]] || [ ${#down[@]} -lt "$budget" ]; then
+    OWN_CLAIM=${OWN_CLAIM:-$INSTANCE $RANDOM}
+    if [[ ${FLEET[$ASG.claim]} == "$OWN_CLAIM" ]]; then
+      return 0
+    fi
+    # The pause lets a claim that another wrote a moment earlier reach every copy of the tags.
+    set_tag "${PROTOCOL[tag.claim]}" "$OWN_CLAIM" && nap 1
+    return 1
+  fi
+
+  if [[ $OWN_CLAIM || ${FLEET[$ASG.claim]} == "$INSTANCE"* ]]; then
+    set_tag "${PROTOCOL[tag.claim]}" none
+  fi
+  OWN_CLAIM=
+  if is_reverting "$predecessor"; then
+    for server in "${down[@]}"; do
+      restore "$server"
+    done
+  fi
+  nap "$((RANDOM % 3)).$RANDOM"
+  blocked rollout.maxUnavailable "down or being replaced: ${down[*]}" 'run berth roll, which mends those first'
+  return 1
+}
+
+# This group has no targets.
+
+drain_self() { :; }
+drain_predecessor() { :; }
+undo_drain() { :; }
+join_targets() { :; }
+
+
+take_volumes() { :; }
+detach_volumes() { :; }
+
+# A launch: prepare, decide, fence, take, prove.
+# Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
+
+# When the launch has to be over, by the clock of EPOCHSECONDS.
+DEADLINE=
+
+# Prints the seconds until the deadline: at least one, and at most the limit if one is given.
+time_left() {
+  local left=$((DEADLINE - EPOCHSECONDS))
+  local limit=${1-$left}
+  echo $((left < 1 ? 1 : left < limit ? left : limit))
+}
+
+need_time() {
+  local seconds=$1
+  if ((EPOCHSECONDS + seconds >= DEADLINE)); then
+    fail "$ASG" 'it is too late to take over' 'apply again, or raise rollout.launchTimeoutSeconds'
+  fi
+}
+
+# An ASG that has yet to prove itself has only as long as Terraform waits for it, however often it launches.
+# The deadline comes a little before the hook's, which leaves time to say what went wrong.
+set_deadline() {
+  local start
+
+  if ! survey || [[ ! ${FLEET[$INSTANCE.launched]-} ]]; then
+    return 1
+  elif [[ ${FLEET[$ASG.proven]} ]]; then
+    start=${FLEET[$INSTANCE.launched]}
+  else
+    start=${FLEET[$ASG.born]}
+  fi
+  DEADLINE=$(($(date --date "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
+}
+
+check_standing() {
+  if is_leaving "$INSTANCE"; then
+    fail "$INSTANCE" "$ASG has let it go" 'none if the replacement works'
+  fi
+}
+
+# May this instance take over?
+decide() {
+  local interface eni kind asg predecessor
+
+  survey && check_standing && check_holders || return 1
+  for interface in "${INTERFACES[@]}"; do
+    read -r _ eni _ kind <<<"$interface"
+    if [[ $kind == public && ! ${FLEET[$eni.public_ip]} ]]; then
+      blocked "$eni" 'it has no Elastic IP' 'apply again'
+      return 1
+    fi
+  done
+  for asg in ${FLEET[$ASG.take_over_from]}; do
+    if ((${FLEET[$asg.desired]-0} > 1)); then
+      fail "$asg" 'it has several servers' 'name only groups of one in takeOverFrom'
+    fi
+  done
+  # A server that is down may always be replaced.
+  predecessor=$(print_holder)
+  if is_serving "$predecessor"; then
+    claim "$predecessor"
+  fi
+}
+
+# Makes every older instance go and stay gone.
+fence() {
+  local asg id
+
+  check_standing
+  if ! check_holders; then
+    survey
+    return 1
+  fi
+  for asg in ${FLEET[generations]}; do
+    if [[ ${FLEET[$asg.desired]} != 0 ]] && is_older_asg "$asg" "$ASG"; then
+      scale "$asg" 0 || return 1
+    fi
+  done
+  for id in ${FLEET[$ASG.members]}; do
+    if is_older "$id" && ! is_leaving "$id"; then
+      autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false || return 1
+    fi
+  done
+}
+
+# Comes before the changes of each round, since anything may have happened since the last.
+fence_again() {
+  read_asgs && fence
+}
+
+# attach NetworkInterface|Volume ID KEY=VALUE...
+attach() {
+  local type=$1 id=$2
+  shift 2
+
+  if ec2 "Attach$type" "${type}Id=$id" "InstanceId=$INSTANCE" "$@"; then
+    log "attached $id"
+  elif [[ $API_ERROR =~ AttachmentLimit|Combination|Zone|Key ]]; then
+    fail "$id" "$API_ERROR" 'read docs/troubleshooting.md'
+  else
+    return 1
+  fi
+}
+
+attach_eni() {
+  local eni=$1 device_index=$2
+  attach NetworkInterface "$eni" "DeviceIndex=$device_index" NetworkCardIndex=0
+}
+
+# One round, in which each ENI gets its turn, so that their waits overlap.
+take_enis() {
+  local interface eni device_index holder attachment fenced=false status=0
+
+  read_enis || return 1
+  for interface in "${INTERFACES[@]}"; do
+    read -r _ eni device_index _ <<<"$interface"
+    holder=${FLEET[$eni.holder]}
+    attachment=${FLEET[$eni.attachment]}
+    if [[ $holder == "$INSTANCE" ]]; then
+      continue
+    elif [[ $holder && ${FLEET[$attachment.ended]-} ]]; then
+      blocked "$eni" "$holder has not released it" 'stop that instance by force'
+      status=1
+      continue
+    fi
+
+    if [[ $fenced == false ]]; then
+      fence_again || return 1
+      fenced=true
+    fi
+    if [[ $holder ]]; then
+      ec2 DetachNetworkInterface "AttachmentId=$attachment" Force=true && FLEET[$attachment.ended]=true
+      status=1
+    else
+      attach_eni "$eni" "$device_index" || status=1
+    fi
+  done
+  return $status
+}
+
+# What the API knows of an ENI spares a search for its link, and tells when metadata has all of its addresses.
+expect_links() {
+  local interface eni
+  for interface in "${INTERFACES[@]}"; do
+    read -r _ eni _ <<<"$interface"
+    LINK+=([$eni.mac]=${FLEET[$eni.mac]} [$eni.expected]="${FLEET[$eni.ipv4]} ${FLEET[$eni.ipv6]}")
+  done
+}
+
+# Only a roll waits for the cluster. If every launch did, a quorum could never form: b is created after a.
+await_readiness() {
+  if [[ -e $STATE_DIR/replacing ]] && ! wait_for "$(time_left "$HEALTH_TIMEOUT")" check ready; then
+    fail 'the ready check' "it did not pass ($(tail -n 3 "$RUN_DIR/ready"))" 'repair the cluster'
+  fi
+}
+
+# The last look: still wanted, and still whole. A reply may be lost, so InService counts as success too.
+enter_service() {
+  read_asgs && check_standing || return 1
+  if ! repair_links || ! check_volumes; then
+    blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above'
+    return 1
+  fi
+  if [[ ! ${FLEET[$INSTANCE.lifecycle]} =~ InService|Proceed ]]; then
+    set_tag "${PROTOCOL[tag.proven]}" true && complete_hook "$INSTANCE" CONTINUE
+  fi
+}
+
+launch() {
+  local predecessor
+
+  need_time 0
+  # Now, to keep it out of the handover.
+  configure_boot_link || true
+  prepare "$(time_left)"
+
+  step decide
+  await "$(time_left)" decide
+  predecessor=$(print_holder)
+  if is_serving "$predecessor"; then
+    : >"$STATE_DIR/replacing"
+  fi
+  save_peers
+  drain_predecessor "$predecessor"
+
+  step fence
+  # Better to leave the predecessor in peace than to run out of time with the server down.
+  if is_serving "$predecessor"; then
+    need_time $((LAUNCH_TIMEOUT / 10))
+  fi
+  # What has just been read will do for a first try.
+  fence || await "$(time_left)" fence_again
+
+  step take
+  take_volumes
+  await "$(time_left)" take_enis
+  expect_links
+  configure_links "$(time_left 120)"
+  mount_volumes "$(time_left 120)"
+
+  start_service "$(time_left "$HEALTH_TIMEOUT")"
+  await_health "$(time_left "$HEALTH_TIMEOUT")"
+  step prove
+  await_readiness
+  join_targets
+  await "$(time_left)" enter_service
+}
+
+# autoscaling mode: the instance takes its identity itself, and Auto Scaling replaces it when it gives up.
+
+# The list is kept on disk, so that a reboot needs no answer from AWS.
+save_peers() {
+  local eni
+
+  for eni in ${FLEET[enis]}; do
+    if [[ ${FLEET[$eni.peer]} && ! ${FLEET[$eni.retired]} ]]; then
+      echo "${FLEET[$eni.server]}=${FLEET[$eni.private_ip]}"
+    fi
+  done | sort | xargs >"$STATE_DIR/peers"
+  PEERS=$(<"$STATE_DIR/peers")
+}
+
+boot() {
+  # Until AWS says when the launch began, a guess that is early enough to report that AWS is out of reach.
+  DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
+
+  step survey
+  await "$(time_left)" identify
+  if [[ ! -e $STATE_DIR/launched ]]; then
+    await "$(time_left)" set_deadline
+    save_peers
+  fi
+  if [[ -e $STATE_DIR/launched || ${FLEET[$INSTANCE.lifecycle]} == InService ]]; then
+    resume
+  else
+    launch
+  fi
+  : >"$STATE_DIR/launched"
+}
+
+# After a reboot, or a restart of the agent. It needs no API.
+resume() {
+  step resume
+  PEERS=$(<"$STATE_DIR/peers")
+  look_around
+  configure_links 120
+  mount_volumes 120
+  start_service "$HEALTH_TIMEOUT"
+  await_health "$HEALTH_TIMEOUT"
+}
+
+look_around() {
+  if is_terminating; then
+    leave "$DRAIN_SECONDS"
+  fi
+}
+
+report_up() {
+  announce healthy
+  if is_due peers 60 && read_enis; then
+    save_peers
+  fi
+}
+
+# Attaches an ENI that has come loose. A successor fences before it takes, so one that was taken is not taken back.
+recover_interfaces() {
+  local interface eni device_index
+
+  if ((SECONDS - LAST[linked] >= HEALTH_TIMEOUT)); then
+    condemn 'it lost an ENI'
+  fi
+  survey || return 1
+  if is_leaving "$INSTANCE"; then
+    leave 0
+  fi
+  for interface in "${INTERFACES[@]}"; do
+    read -r _ eni device_index _ <<<"$interface"
+    if [[ ! ${FLEET[$eni.holder]-} ]]; then
+      attach_eni "$eni" "$device_index"
+    fi
+  done
+}
+
+condemn() {
+  local cause=$1
+  step replace
+  fail "server $SERVER" "$cause" 'none if the replacement works' "${FUNCNAME[1]}"
+}
+
+# Hands back what it can, and ends the termination hook. Nothing here may stop it half-way.
+leave() {
+  local drain_seconds=$1
+
+  set +e
+  trap - ERR EXIT
+  step leave
+  drain_self "$drain_seconds"
+  if release; then
+    detach_volumes
+  fi
+  exit_for_good
+}
+
+give_up() {
+  survey || return 1
+  if [[ ${FLEET[$INSTANCE.lifecycle]} == Pending* ]]; then
+    undo_drain "$(print_holder)"
+    abandon_launch
+  elif ! is_leaving "$INSTANCE"; then
+    autoscaling SetInstanceHealth "InstanceId=$INSTANCE" HealthStatus=Unhealthy ShouldRespectGracePeriod=false
+  fi
+}
+
+# After a fault of the watchdog's own, or if AWS cannot be told, systemd starts the agent again.
+on_failure() {
+  if [[ $INSTANCE && $STEP != watch ]] && wait_for 60 give_up; then
+    leave 0
+  fi
+}
+
+# This group has no alarm.
+
+report_metric() { :; }
+
+# The watchdog. The mode supplies boot, look_around, report_up, recover_interfaces and condemn.
+
+# A network manager that adopts a new link wipes it, often while the service is still starting.
+# So this runs in the background until the watchdog takes over, or the agent ends.
+guard_links() {
+  while pause && [[ -e /proc/$$ && ! -e $RUN_DIR/watching.$$ ]]; do
+    repair_links || true
+  done
+}
+
+# Only what the instance sees for itself can condemn it: never a silent API, nor the state of its peers.
+watch_once() {
+  local linked=true
+
+  look_around
+  if repair_links; then
+    LAST[linked]=$SECONDS
+  else
+    linked=false
+  fi
+  write_environment
+  if check health; then
+    LAST[healthy]=$SECONDS
+  fi
+
+  if ! check_volumes || ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
+    release || true
+    condemn 'it lost a volume, or its health check keeps failing'
+  elif [[ $linked == false ]]; then
+    announce unhealthy
+    recover_interfaces || true
+  elif ((SECONDS - LAST[healthy] >= 30)); then
+    announce unhealthy
+  else
+    report_up
+    report_metric
+  fi
+}
+
+run() {
+  boot
+  step watch
+  : >"$RUN_DIR/watching.$$"
+  LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  while pause; do
+    watch_once
+  done
+}
+
+shut_down() {
+  step stop
+  release
+}
+
+# The frame. The pieces above supply run, shut_down and on_failure.
+
+# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
+install_units() {
+  install -m 700 "$0" /usr/local/sbin/attach-eni
+  rm -rf "$STATE_DIR"
+  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth
+
+  # The condition holds only on this instance, so an image made from it does not boot as this server.
+  # With KillMode=process, stopping or restarting the agent leaves the service running.
+  cat >/etc/systemd/system/attach-eni.service <<'UNIT'
+[Unit]
+Wants=network-online.target attach-eni-stop.service
+After=network-online.target attach-eni-stop.service
+ConditionPathExists=/var/lib/cloud/instance/berth
+
+[Service]
+Type=notify
+NotifyAccess=all
+User=root
+ExecStart=/usr/local/sbin/attach-eni run
+TimeoutStartSec=infinity
+Restart=on-failure
+RestartSec=5
+RestartPreventExitStatus=78
+KillMode=process
+StandardOutput=journal+console
+
+[Install]
+WantedBy=multi-user.target
+UNIT
+
+  # Only a shutdown stops this one: after the agent, whatever state that is in, and before the network.
+  cat >/etc/systemd/system/attach-eni-stop.service <<'UNIT'
+[Unit]
+After=network-online.target
+ConditionPathExists=/var/lib/cloud/instance/berth
+RefuseManualStop=yes
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+User=root
+ExecStop=/usr/local/sbin/attach-eni stop
+TimeoutStopSec=90
+StandardOutput=journal+console
+UNIT
+  systemctl enable attach-eni
+  systemctl restart --no-block attach-eni
+}
+
+# Writes the user's scripts and environment, each whole or not at all.
+unpack_files() {
+  local name draft=$STATE_DIR/draft
+
+  for name in "${!FILES[@]}" "${!BASE64_FILES[@]}"; do
+    if [[ -e $STATE_DIR/$name ]]; then
+      continue
+    elif [[ ${FILES[$name]+set} ]]; then
+      printf %s "${FILES[$name]}" >"$draft"
+    else
+      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
+    fi
+    chmod 700 "$draft"
+    mv "$draft" "$STATE_DIR/$name"
+  done
+}
+
+# Of the user's environment, only what is meant for the agent reaches it; the rest could collide with its variables.
+print_overrides() (
+  # shellcheck source=/dev/null
+  . "$STATE_DIR/environment"
+  for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do
+    echo "export $name=${!name@Q}"
+  done
+)
+
+on_error() {
+  local status=$1 line=$2
+  if ((BASH_SUBSHELL == 0)); then
+    fail attach-eni "the command \`$line\` exited with $status" 'read the output above' "${FUNCNAME[1]}"
+  fi
+}
+
+# Inside a trap, a bare "return" gives the status from before the trap. So every return here states its own.
+on_exit() {
+  set +e
+  trap - ERR
+  announce failed
+  on_failure
+}
+
+main() {
+  local verb=${1-install}
+  set -Eeuo pipefail
+  shopt -s nullglob
+  mkdir -p "$RUN_DIR"
+
+  case $verb in
+    install) install_units ;;
+    stop) shut_down ;;
+    run)
+      unpack_files
+      eval "$(print_overrides)"
+      # Being stopped is no failure.
+      trap 'trap - EXIT; exit 0' TERM
+      trap 'on_error $? "$BASH_COMMAND"' ERR
+      trap on_exit EXIT
+      announce starting
+      run
+      ;;
+    *) fail attach-eni "it cannot $verb" 'use systemctl' ;;
+  esac
+}
+
+if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
+  main "$@"
+fi

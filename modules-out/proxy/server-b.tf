@@ -78,11 +78,12 @@ locals {
   b_settings = [
     "SERVER='b'",
     "VOLUMES=()",
-    "FILES+=('environment ${base64encode(local.b_exports)}')",
+    "BASE64_FILES[environment]=${base64encode(local.b_exports)}",
     "INTERFACES=('egress1 ${aws_network_interface.b_egress1.id} 1 public' 'egress2 ${aws_network_interface.b_egress2.id} 2 public')",
+    "TARGETS=()",
   ]
 
-  b_user_data = join("\n", concat(local.boot_settings, local.b_settings, local.boot_agent))
+  b_user_data = join("\n", concat(local.group_lines, local.b_settings, local.bundle))
 
   # Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.
   b_revision = substr(sha256(jsonencode([
@@ -154,7 +155,7 @@ resource "aws_launch_template" "b" {
   lifecycle {
     precondition {
       condition     = length(base64gzip(local.b_user_data)) <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Shorten the scripts or the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
   }
 }

@@ -1,7 +1,7 @@
-import { AGENT_STATES, CONSOLE, HOOK, TAG } from "../protocol";
+import { AGENT_STATES, ALL_SERVERS, CONSOLE, HOOK, TAG } from "../protocol";
 
 const STATES = Object.fromEntries(AGENT_STATES.map((state) => [state, `${CONSOLE.state}${state}`]));
-const WORDS = { console: CONSOLE, state: STATES, hook: HOOK, tag: TAG };
+const WORDS = { console: CONSOLE, state: STATES, hook: HOOK, tag: TAG, budget: { all: ALL_SERVERS } };
 
 /**
  * The bash array `PROTOCOL`, with the words that a script looks up in it. The others are left out, so that a new tag

@@ -46,7 +46,7 @@ step() {
 
 fail() {
   local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
-  log "${PROTOCOL[console.failure]} at step $STEP: $resource: $cause. Fix: $fix. (in $function)"
+  log "${PROTOCOL[console.failure]} at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
   exit 1
 }
 

@@ -90,7 +90,7 @@ claim() {
   local down server
 
   read -ra down < <(print_down_peers "$predecessor")
-  if [[ $budget == all ]] || [ ${#down[@]} -lt "$budget" ]; then
+  if [[ $budget == "${PROTOCOL[budget.all]}" ]] || [ ${#down[@]} -lt "$budget" ]; then
     OWN_CLAIM=${OWN_CLAIM:-$INSTANCE $RANDOM}
     if [[ ${FLEET[$ASG.claim]} == "$OWN_CLAIM" ]]; then
       return 0

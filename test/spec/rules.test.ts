@@ -46,7 +46,6 @@ test.each([
   [{ tags: { "berth:group": "other" } }, /reserved/],
   [{ subnetIds: { a: "subnet-1" } }, /No subnet for b/],
   [{ start: { file: "missing.sh" } }, /^start: Cannot read "missing.sh"/],
-  [{ start: randomBytes(12_000).toString("hex") }, /^start: User data would be about \d+ bytes/],
   [{ mode: "instance", rollout: { rollback: true } }, /needs autoscaling mode/],
   [
     { network: { cidr: "10.0.0.0/16", subnets: { x: { zone: "a", index: 0 } } }, interfaces: { m: { ipv6: true } } },
