@@ -7,15 +7,11 @@ locals {
   # Outside EC2, tags allow fewer characters.
   plain_tags = { for key, value in local.tags : key => value if can(regex("^[\\pL\\pZ\\pN_.:/=+@-]*$", join("", [key, value]))) }
 
-  # The launch settings that all servers share, for their revisions.
+  # The settings that all servers share, and that only a new instance can take.
   machine = {
     instance_profile = aws_iam_instance_profile.this.name
     security_group   = aws_security_group.this.id
-    root_volume = {
-      type      = "gp3"
-      encrypted = true
-    }
-    metadata_hop_limit = 1
+    boot_public_ip   = var.boot_public_ip
   }
 }
 

@@ -118,7 +118,11 @@ resource "aws_launch_template" "c" {
 
   tag_specifications {
     resource_type = "instance"
-    tags          = merge({ Name = "${var.name}-c" }, local.tags, { "berth:server" = "c" })
+
+    tags = merge({ Name = "${var.name}-c" }, local.tags, {
+      "berth:server"   = "c"
+      "berth:revision" = local.c_revision
+    })
   }
 
   tag_specifications {

@@ -62,7 +62,7 @@ locals {
   a_user_data = join("\n", concat(local.group_lines, local.a_settings, ["INTERFACES=('main ${aws_network_interface.a_main.id} 0 private')"], local.bundle))
 }
 
-# User data runs only once, so a change to the scripts or their settings needs a new instance.
+# What needs a new instance besides the image and eth0. User data does, since it runs only once.
 resource "terraform_data" "a_boot" {
   triggers_replace = substr(sha256(jsonencode([local.group_lines, local.a_settings, local.bundle])), 0, 8)
 }
@@ -73,10 +73,9 @@ resource "time_sleep" "a_release" {
   destroy_duration = "5s"
 
   triggers = {
-    image   = try(var.server_ami_ids["a"], var.ami_id)
-    boot    = terraform_data.a_boot.id
-    eth0    = aws_network_interface.a_main.id
-    machine = "encrypted"
+    image = try(var.server_ami_ids["a"], var.ami_id)
+    eth0  = aws_network_interface.a_main.id
+    boot  = terraform_data.a_boot.id
   }
 }
 

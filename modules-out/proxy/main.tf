@@ -12,15 +12,11 @@ locals {
     for server, ids in var.eip_allocation_ids : { for name, id in ids : "${server}/${name}" => id }
   ]...)
 
-  # The launch settings that all servers share, for their revisions.
+  # The settings that all servers share, and that only a new instance can take.
   machine = {
     instance_profile = aws_iam_instance_profile.this.name
     security_group   = aws_security_group.this.id
-    root_volume = {
-      type      = "gp3"
-      encrypted = true
-    }
-    metadata_hop_limit = 1
+    boot_public_ip   = var.boot_public_ip
   }
 }
 

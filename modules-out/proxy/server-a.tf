@@ -148,7 +148,11 @@ resource "aws_launch_template" "a" {
 
   tag_specifications {
     resource_type = "instance"
-    tags          = merge({ Name = "${var.name}-a" }, local.tags, { "berth:server" = "a" })
+
+    tags = merge({ Name = "${var.name}-a" }, local.tags, {
+      "berth:server"   = "a"
+      "berth:revision" = local.a_revision
+    })
   }
 
   tag_specifications {

@@ -144,7 +144,11 @@ resource "aws_launch_template" "b" {
 
   tag_specifications {
     resource_type = "instance"
-    tags          = merge({ Name = "${var.name}-b" }, local.tags, { "berth:server" = "b" })
+
+    tags = merge({ Name = "${var.name}-b" }, local.tags, {
+      "berth:server"   = "b"
+      "berth:revision" = local.b_revision
+    })
   }
 
   tag_specifications {

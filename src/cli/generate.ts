@@ -16,12 +16,14 @@ export function registerGenerate(program: Command): void {
     .requiredOption("-o, --out <dir>", "the module's folder")
     .option("--check", "write nothing, and report whether the folder is current")
     .option("--force", "overwrite files that were edited by hand")
-    .option("--allow-destroy", "let the module drop interfaces, Elastic IPs or volumes")
+    .option("--allow-destroy", "let the module drop interfaces, Elastic IPs or volumes, or replace volumes")
     .addHelpText("after", EXAMPLES)
     .action(async (spec: string, options: GenerateOptions) => {
       const { generateModule } = await import("../generate/index.js");
       const result = generateModule(spec, options);
-      console.log([outcome(result, options), ...delivery(result), ...consequences(result)].join("\n"));
+      console.log(
+        [outcome(result, options), ...delivery(result), ...consequences(result), ...losses(result)].join("\n"),
+      );
       if (options.check && result.changed.length > 0) process.exitCode = 1;
     });
 }
@@ -44,4 +46,16 @@ function consequences({ replaced, rollsOnApply }: GenerateResult): string[] {
   if (replaced.length === 0) return [];
   const wayOn = rollsOnApply ? "" : " A plain apply will refuse to take down so many at once: use berth roll.";
   return [`Applying this change will replace or restart these servers: ${replaced.join(", ")}.${wayOn}`];
+}
+
+function losses({ replacedInterfaces, destroyed }: GenerateResult): string[] {
+  const listed = (heading: string, parts: readonly string[]): string[] =>
+    parts.length > 0 ? [[heading, ...parts].join("\n  ")] : [];
+  return [
+    ...listed(
+      "It replaces these interfaces, and their private and MAC addresses, unless they have the new values already:",
+      replacedInterfaces,
+    ),
+    ...listed("It destroys these for good:", destroyed),
+  ];
 }

@@ -2,17 +2,27 @@ import { Instance } from "@cdktf/provider-aws/lib/instance";
 import { LbTargetGroupAttachment } from "@cdktf/provider-aws/lib/lb-target-group-attachment";
 import { NetworkInterfaceAttachmentA } from "@cdktf/provider-aws/lib/network-interface-attachment";
 import { VolumeAttachment } from "@cdktf/provider-aws/lib/volume-attachment";
-import { hcl, shortHash } from "../hcl";
+import { type Expression, hcl, type ValueMap } from "../hcl";
+import { LAUNCH_INPUTS, restartingArguments } from "../protocol";
 import { labelOf } from "../spec";
 import { addRecoveryAlarm } from "./alarms";
 import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { TerraformData, TimeSleep } from "./helper-resources";
 import { type Identity, interfaceOf, primaryOf } from "./identity";
-import { imageOf, instanceTypeOf, metadataOptionsOf, rootDiskOf } from "./machine";
+import {
+  byName,
+  hashOfInputs,
+  imageOf,
+  instanceTypeOf,
+  launchInputsOf,
+  metadataOptionsOf,
+  rootDiskOf,
+} from "./machine";
 import type { Launch, Runner } from "./runner";
 import { targetGroupOf, targetTags } from "./targets";
 
+const USER_DATA: readonly string[] = LAUNCH_INPUTS.user_data.restartsFor;
 const KEPT_BY_IMPORTS = ["hibernation", "launch_template", "root_block_device[0].delete_on_termination"];
 
 const RELEASE_SECONDS = 5;
@@ -31,29 +41,40 @@ export function addInstanceServer(context: Context, launch: Launch): Runner {
 
   const associations = identity.interfaces.flatMap(({ association }) => association ?? []);
   const attached = [...interfaces.values(), ...volumes, ...associations];
-  return { instance, disruptedBy: [instance.id, instance.get("instance_type"), ...attached.map(({ id }) => id)] };
+  return {
+    instance,
+    disruptedBy: [instance.id, ...Object.values(restartedBy(instance)), ...attached.map(({ id }) => id)],
+  };
 }
 
-function addInstance(context: Context, { identity, userData, firewall, permissions }: Launch): Ref<Instance> {
+/** The attributes that change when the instance is stopped and started, which its id does not show. */
+function restartedBy(instance: Ref): Record<string, Expression> {
+  const names = restartingArguments().filter((name) => !USER_DATA.includes(name));
+  return Object.fromEntries(names.map((name) => [name, instance.get(name)]));
+}
+
+function addInstance(context: Context, launch: Launch): Ref<Instance> {
+  const { identity, userData, firewall, permissions } = launch;
   const { spec, targets } = context.group;
   const { server } = identity;
   const build = context.of(server);
-  const instanceType = instanceTypeOf(context, server);
+  const inputs = launchInputsOf(context, launch, primaryOf(identity)?.id);
+  const forced = inputs.filter(({ instance }) => instance === "replace");
+  const unasked = inputs.filter(({ instance }) => instance === "force-new");
   const boot = build.add(
     TerraformData,
     labelOf(server.name, "boot"),
-    // A Spot instance cannot be resized in place.
-    { triggersReplace: shortHash(spec.spot ? [userData.fingerprint, instanceType] : userData.fingerprint) },
-    { comment: "User data runs only once, so a change to the scripts or their settings needs a new instance." },
+    { triggersReplace: hashOfInputs(context, forced) },
+    { comment: "What needs a new instance besides the image and eth0. User data does, since it runs only once." },
   );
-  const release = addRelease(context, identity, boot);
+  const release = addRelease(context, identity, { ...byName(unasked), boot: boot.id });
   const spotOptions = { spotInstanceType: "persistent", instanceInterruptionBehavior: "stop" };
   return build.add(
     Instance,
     labelOf(server.name),
     {
       ami: imageOf(context, server),
-      instanceType,
+      instanceType: instanceTypeOf(context, server),
       iamInstanceProfile: permissions.profileName,
       keyName: spec.keyName,
       placementGroup: spec.placementGroup,
@@ -76,7 +97,7 @@ function addInstance(context: Context, { identity, userData, firewall, permissio
           "would turn back on. The rest is what an imported instance may have, and keeps until it is replaced.",
       },
       lifecycle: {
-        ignoreChanges: ["user_data", "user_data_base64", "source_dest_check", ...KEPT_BY_IMPORTS],
+        ignoreChanges: [...USER_DATA, "source_dest_check", ...KEPT_BY_IMPORTS],
         replaceTriggeredBy: [boot.id],
         precondition: [userData.fits],
       },
@@ -91,23 +112,7 @@ function addInstance(context: Context, { identity, userData, firewall, permissio
 }
 
 /** Replaced for the same reasons as the instance. It cannot watch the instance, which has to be destroyed before it. */
-function addRelease(context: Context, identity: Identity, boot: Ref): Ref {
-  const { keyName, placementGroup, tenancy, spot, rootVolume } = context.group.spec;
-  const { server } = identity;
-  const machine = [
-    keyName,
-    placementGroup,
-    tenancy,
-    spot && "spot",
-    rootVolume.encrypted && "encrypted",
-    rootVolume.kmsKeyArn,
-  ];
-  const triggers = {
-    image: imageOf(context, server),
-    boot: boot.id,
-    eth0: primaryOf(identity)?.id,
-    machine: machine.filter(Boolean).join(" "),
-  };
+function addRelease(context: Context, { server }: Identity, triggers: ValueMap): Ref {
   return context.of(server).add(
     TimeSleep,
     labelOf(server.name, "release"),
@@ -170,7 +175,7 @@ function addRegistrations(
       destroyDuration: `${spec.drainSeconds}s`,
       triggers: hcl`${{
         instance: instance.id,
-        instance_type: instance.get("instance_type"),
+        ...restartedBy(instance),
         ...Object.fromEntries(carriers.map(([name, { id }]) => [`interface_${name}`, id])),
         ...Object.fromEntries(volumes.map(({ id }, index) => [`volume_${identity.volumes[index]?.part.name}`, id])),
       }}`,

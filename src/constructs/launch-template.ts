@@ -1,11 +1,12 @@
 import { DataAwsAmi } from "@cdktf/provider-aws/lib/data-aws-ami";
 import { LaunchTemplate, type LaunchTemplateNetworkInterfaces } from "@cdktf/provider-aws/lib/launch-template";
-import { hcl, lookup, merge, shortHash, text, type Value } from "../hcl";
+import { hcl, lookup, merge, text, type Value } from "../hcl";
+import { TAG } from "../protocol";
 import { labelOf, type Server } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import type { Context } from "./context";
 import { primaryOf } from "./identity";
-import { imageOf, instanceTypeOf, metadataOptionsOf, rootDiskOf } from "./machine";
+import { hashOfInputs, imageOf, instanceTypeOf, launchInputsOf, metadataOptionsOf, rootDiskOf } from "./machine";
 import type { Launch } from "./runner";
 import { subnetIdOf } from "./subnets";
 
@@ -40,7 +41,11 @@ export function addLaunchTemplate(
       placement: (spec.placementGroup ?? spec.tenancy) ? placement : undefined,
       instanceMarketOptions: spec.spot ? { marketType: "spot" } : undefined,
       tagSpecifications: [
-        { resourceType: "instance", tags: context.tagsOf(server, undefined, server.tags) },
+        // With the revision, berth status sees a change that no other field shows, such as the subnet.
+        {
+          resourceType: "instance",
+          tags: context.tagsOf(server, undefined, { ...server.tags, [TAG.revision]: revision }),
+        },
         // Without Berth's tags, or the role could detach a root disk.
         {
           resourceType: "volume",
@@ -61,34 +66,15 @@ export function bootSubnetOf(context: Context, server: Server): Value {
   return lookup(context.input("boot_subnet_ids"), [server.name], subnetIdOf(context, server));
 }
 
-function addRevision(context: Context, { identity: { server }, userData, firewall, permissions }: Launch): Value {
-  const { spec, createsFirst } = context.group;
-  const { sizeGib, type, iops, throughput, encrypted, kmsKeyArn } = spec.rootVolume;
-  const machine = context.once("machine", () =>
-    context.main.local(
-      "machine",
-      {
-        instance_profile: permissions.profileName,
-        // The old eth0 keeps a replaced security group from being deleted until its instance is gone.
-        security_group: firewall.securityGroup?.id,
-        key_name: spec.keyName,
-        root_volume: { size: sizeGib, type, iops, throughput, encrypted, kms_key: kmsKeyArn },
-        metadata_tokens: spec.metadataTokens === "optional" ? spec.metadataTokens : undefined,
-        metadata_hop_limit: spec.metadataHopLimit,
-        detailed_monitoring: spec.detailedMonitoring || undefined,
-        spot: spec.spot || undefined,
-        placement_group: spec.placementGroup,
-        tenancy: spec.tenancy,
-      },
-      "The launch settings that all servers share, for their revisions.",
-    ),
-  );
-  const subnet = createsFirst ? [bootSubnetOf(context, server)] : [];
+function addRevision(context: Context, launch: Launch): Value {
+  const { server } = launch.identity;
+  // The user data names a pinned eth0.
+  const subnet = context.group.createsFirst ? bootSubnetOf(context, server) : undefined;
   return context
     .of(server)
     .local(
       labelOf(server.name, "revision"),
-      shortHash([imageOf(context, server), instanceTypeOf(context, server), ...subnet, userData.fingerprint, machine]),
+      hashOfInputs(context, launchInputsOf(context, launch, subnet)),
       "Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.",
     );
 }

@@ -1,9 +1,45 @@
 import { DataAwsSsmParameter } from "@cdktf/provider-aws/lib/data-aws-ssm-parameter";
-import { coalesce, lookup, type Value, type ValueMap } from "../hcl";
+import { coalesce, lookup, shortHash, type Value, type ValueMap } from "../hcl";
+import { type LaunchValue, launchValuesOf } from "../protocol";
 import type { FullSpec, Server } from "../spec";
 import type { Context } from "./context";
+import type { Launch } from "./runner";
 
 // What an instance and a launch template have in common.
+
+/** The inputs that differ by server. The others are printed once. */
+const OF_SERVER = ["image", "instance_type", "eth0", "user_data"];
+
+/** The values that a server is launched with, as Terraform has them. */
+export function launchInputsOf(context: Context, launch: Launch, eth0: Value | undefined): LaunchValue<Value>[] {
+  const { spec, createsFirst } = context.group;
+  const { server } = launch.identity;
+  const inputs = launchValuesOf<Value>(spec, {
+    image: imageOf(context, server),
+    instance_type: instanceTypeOf(context, server),
+    eth0,
+    user_data: launch.userData.fingerprint,
+    instance_profile: launch.permissions.profileName,
+    security_group: launch.firewall.securityGroup?.id,
+    boot_public_ip: createsFirst ? context.input("boot_public_ip") : undefined,
+  });
+  return inputs.filter(({ inUserData }) => !inUserData);
+}
+
+export function hashOfInputs(context: Context, inputs: readonly LaunchValue<Value>[]): Value {
+  const values = inputs.filter(({ name }) => OF_SERVER.includes(name)).map(({ value }) => value);
+  const shared = inputs.filter(({ name }) => !OF_SERVER.includes(name));
+  if (shared.length > 0) {
+    const comment = "The settings that all servers share, and that only a new instance can take.";
+    values.push(context.once("machine", () => context.main.local("machine", byName(shared), comment)));
+  }
+  const [only, ...others] = values;
+  return shortHash(only !== undefined && others.length === 0 ? only : values);
+}
+
+export function byName(inputs: readonly LaunchValue<Value>[]): ValueMap {
+  return Object.fromEntries(inputs.map(({ name, value }) => [name, value]));
+}
 
 export function imageOf(context: Context, server: Server): Value {
   return lookup(context.input("server_ami_ids"), [server.name], groupImage(context));

@@ -1,96 +1,85 @@
-import { agentOf } from "../agent";
 import { UserError } from "../errors";
-import { type Group, own, type Server, subnetNameOf } from "../spec";
-import { hashOf, type Manifest } from "./manifest";
+import { type Group, namesOf, own } from "../spec";
+import { givenAddressesOf, type OwnPart, ownPartsOf } from "./identities";
+import { launchesOf } from "./launches";
+import type { Manifest } from "./manifest";
 
 // What generating again will do to a running group, as far as the spec can tell. Only a plan knows the variables.
 
-type Facts = Pick<Manifest, "mode" | "launches" | "identities">;
+type Facts = Pick<Manifest, "mode" | "launches" | "identities" | "madeWith">;
+
+export interface Forecast {
+  /** Running servers that the next apply replaces or restarts, unless variables override what changed. */
+  readonly replaced: readonly string[];
+  /** Interfaces that it replaces, such as `server a: interface main`. They keep their Elastic IPs. */
+  readonly replacedInterfaces: readonly string[];
+  /** Interfaces, Elastic IPs and volumes that it destroys for good. A volume that is replaced is one of them. */
+  readonly destroyed: readonly string[];
+}
 
 export function factsOf(group: Group): Facts {
-  const shared = hashOf(JSON.stringify(sharedLaunchSettings(group)));
-  const launchOf = (server: Server): string =>
-    hashOf(shared + JSON.stringify(launchSettings(group, server))).slice(0, 12);
+  const parts = ownPartsOf(group);
   return {
     mode: group.spec.mode,
-    launches: Object.fromEntries(group.running.map((server) => [server.name, launchOf(server)])),
-    identities: group.servers.flatMap((server) => identitiesOf(group, server)),
+    launches: launchesOf(group),
+    identities: namesOf(parts),
+    madeWith: Object.fromEntries(parts.flatMap((it) => (it.kind === "address" ? [] : [[it.name, it.madeWith]]))),
   };
 }
 
-/** Running servers that the next apply replaces or restarts. */
-export function replacedServers(before: Facts, after: Facts): string[] {
-  return Object.keys(after.launches).filter(
-    (name) => (own(before.launches, name) ?? after.launches[name]) !== after.launches[name],
-  );
+export function forecastOf(before: Facts | undefined, group: Group): Forecast {
+  if (!before) return { replaced: [], replacedInterfaces: [], destroyed: [] };
+  const remade = remadeParts(before, group);
+  const uprooted = new Set(remade.filter(({ heldAtLaunch }) => heldAtLaunch).map(({ server }) => server.name));
+  const replaced = Object.entries(launchesOf(group)).filter(([name, launch]) => {
+    const earlier = own(before.launches, name);
+    return earlier !== undefined && (earlier !== launch || uprooted.has(name));
+  });
+  return {
+    replaced: replaced.map(([name]) => name),
+    replacedInterfaces: namesOf(remade.filter(({ kind }) => kind === "interface")),
+    destroyed: [...droppedParts(before, group), ...namesOf(remade.filter(({ kind }) => kind === "volume"))],
+  };
 }
 
-export function refuseLosses(before: Facts, after: Facts, allowDestroy: boolean): void {
-  const running = Object.keys(after.launches).filter((name) => own(before.launches, name));
-  if (before.mode !== after.mode && running.length > 0 && !allowDestroy) {
+export function refuseLosses(before: Facts, group: Group): void {
+  const { mode } = group.spec;
+  const running = namesOf(group.running).filter((name) => own(before.launches, name));
+  if (before.mode !== mode && running.length > 0) {
     throw new UserError(
-      `Switching from ${before.mode} to ${after.mode} mode in one apply would let two instances fight over ` +
+      `Switching from ${before.mode} to ${mode} mode in one apply would let two instances fight over ` +
         `${running.join(", ")}. Move the servers to retired, generate and apply; then switch the mode and bring them ` +
         "back. If the module was never applied, add --allow-destroy.",
     );
   }
-  const kept = new Set(after.identities);
-  const lost = before.identities.filter((identity) => !kept.has(identity));
-  if (lost.length > 0 && !allowDestroy) {
-    throw new UserError(
-      `The next apply would destroy these for good, since their protection goes with them:\n  ${lost.join("\n  ")}\n` +
+  const dropped = droppedParts(before, group);
+  const volumes = remadeParts(before, group)
+    .filter(({ kind }) => kind === "volume")
+    .map((part) => `${part.name} (${changedSettings(before, part).join(", ")})`);
+  // Both at once, since one flag lets both through.
+  const refusals = [
+    dropped.length > 0 &&
+      `The next apply would destroy these for good, since their protection goes with them:\n  ${dropped.join("\n  ")}\n` +
         "To keep a server's addresses and volumes, list it under retired. To let them go, add --allow-destroy.",
-    );
-  }
+    // Also with protect, or the run that lifts it would have no change left to report.
+    volumes.length > 0 &&
+      `A volume cannot change these settings, so Terraform would replace it and its data:\n  ${volumes.join("\n  ")}\n` +
+        "Put the old values back. If the data may go, or the volume has the new values already, add --allow-destroy.",
+  ].filter(Boolean);
+  if (refusals.length > 0) throw new UserError(refusals.join("\n"));
 }
 
-function identitiesOf({ interfaces, volumes }: Group, server: Server): string[] {
-  const ownInterfaces = interfaces.filter(({ name }) => !own(server.interfaces, name)?.id);
-  return [
-    ...ownInterfaces.map(({ name }) => `interface ${name}`),
-    ...ownInterfaces.flatMap(({ name, elasticIp }) => (elasticIp ? [`Elastic IP of ${name}`] : [])),
-    ...volumes.flatMap(({ name }) => (own(server.volumes, name)?.id ? [] : [`volume ${name}`])),
-  ].map((part) => `server ${server.name}: ${part}`);
+function droppedParts(before: Facts, group: Group): string[] {
+  // A manifest without madeWith lists every Elastic IP, also those that the module never owned.
+  const kept = new Set([...namesOf(ownPartsOf(group)), ...(before.madeWith ? [] : givenAddressesOf(group))]);
+  return before.identities.filter((name) => !kept.has(name));
 }
 
-function sharedLaunchSettings(group: Group): unknown[] {
-  const { spec, scripts, volumes, targets } = group;
-  const { sizeGib, type, iops, throughput, deviceName, ...rootKey } = spec.rootVolume;
-  const { launchTimeoutSeconds, healthTimeoutSeconds } = spec.rollout;
-  const always = [
-    [agentOf(group).sent, scripts, launchTimeoutSeconds, healthTimeoutSeconds, spec.egressInterface],
-    [spec.name, spec.keyName, spec.spot, spec.placementGroup, spec.tenancy, rootKey, spec.network?.cidr],
-    volumes.map((it) => [it.name, it.deviceName, it.filesystem, it.mountPoint, it.owner, it.mountOptions]),
-  ];
-  if (spec.mode === "instance") return always;
-  // An instance takes these in place, where an Auto Scaling group needs a new one.
-  const registrations = targets.length > 0 ? [targets, spec.targetGroupArns, spec.drainSeconds] : [];
-  const machine = [
-    spec.metadataTokens,
-    spec.metadataHopLimit,
-    spec.detailedMonitoring,
-    spec.role,
-    spec.instanceProfile,
-    spec.createSecurityGroup,
-  ];
-  return [always, registrations, machine, [sizeGib, type, iops, throughput]];
+function remadeParts(before: Facts, group: Group): OwnPart[] {
+  return ownPartsOf(group).filter((part) => changedSettings(before, part).length > 0);
 }
 
-function launchSettings(group: Group, server: Server): unknown[] {
-  const { spec } = group;
-  const atLaunch = group.interfaces.filter(({ deviceIndex }) => spec.mode === "autoscaling" || deviceIndex === 0);
-  return [
-    server.amiId ?? spec.amiId ?? spec.amiSsmParameter,
-    server.instanceType ?? spec.instanceType,
-    server.subnetId ??
-      own(spec.subnetIds, server.name) ??
-      own(spec.network?.subnets, subnetNameOf(group, server) ?? ""),
-    own(spec.bootInterface.subnetIds, server.name),
-    Object.entries({ ...spec.environment, ...server.environment }).sort(),
-    group.volumes.map(({ name }) => [own(server.volumes, name)?.id, own(server.volumes, name)?.snapshotId]),
-    atLaunch.map(({ name, deviceIndex, elasticIp }) => {
-      const { id, subnetId, privateIp } = own(server.interfaces, name) ?? {};
-      return [name, deviceIndex, spec.mode === "autoscaling" && elasticIp, id, subnetId, privateIp];
-    }),
-  ];
+function changedSettings(before: Facts, { name, madeWith }: OwnPart): string[] {
+  const earlier = own(before.madeWith, name);
+  return earlier ? Object.keys(madeWith).filter((key) => madeWith[key] !== earlier[key]) : [];
 }

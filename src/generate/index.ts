@@ -4,7 +4,7 @@ import { UserError } from "../errors";
 import { Folder } from "../folder";
 import { type Group, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
 import { isToken } from "../tokens";
-import { factsOf, refuseLosses, replacedServers } from "./consequences";
+import { factsOf, type Forecast, forecastOf, refuseLosses } from "./consequences";
 import { hashOf, MANIFEST, type Manifest, parseManifest, printManifest } from "./manifest";
 import { type Files, renderGroup } from "./render";
 
@@ -18,15 +18,13 @@ export interface GenerateOptions {
   readonly check?: boolean;
   /** Overwrite files that were edited by hand, or that Berth did not write. Default: false. */
   readonly force?: boolean;
-  /** Let the module drop interfaces, Elastic IPs or volumes, which the next apply destroys. Default: false. */
+  /** Let the module drop interfaces, Elastic IPs or volumes, or replace volumes, which destroys them. Default: false. */
   readonly allowDestroy?: boolean;
 }
 
-export interface GenerateResult {
+export interface GenerateResult extends Forecast {
   /** The files that were written or deleted; with `check`, those that would be. */
   readonly changed: readonly string[];
-  /** Running servers that the next apply replaces or restarts, unless variables override what changed. */
-  readonly replaced: readonly string[];
   /** Whether a plain apply rolls them, or `berth roll` has to. */
   readonly rollsOnApply: boolean;
   /** Whether servers fetch the agent and the scripts from SSM, since user data does not hold them. */
@@ -48,10 +46,9 @@ export function generateModule(spec: SpecOrFile, options: GenerateOptions): Gene
   const text = folder.read(MANIFEST)?.toString();
   const before = text === undefined ? undefined : parseManifest(text, join(options.out, MANIFEST));
   const { edits, foreign } = compare(folder, files, before);
-  const after = factsOf(group);
 
   if (!options.check) {
-    if (before) refuseLosses(before, after, options.allowDestroy ?? false);
+    if (before && !options.allowDestroy) refuseLosses(before, group);
     if (foreign.length > 0 && !options.force) {
       throw new UserError(
         `These files in ${options.out} were edited by hand, or are not Berth's:\n  ${foreign.join("\n  ")}\n` +
@@ -60,11 +57,11 @@ export function generateModule(spec: SpecOrFile, options: GenerateOptions): Gene
     }
     folder.apply(edits);
   }
-  const replaced = before ? replacedServers(before, after) : [];
-  const rollsOnApply = group.createsFirst || replaced.length <= group.spec.rollout.maxUnavailable;
+  const forecast = forecastOf(before, group);
+  const rollsOnApply = group.createsFirst || forecast.replaced.length <= group.spec.rollout.maxUnavailable;
   return {
     changed: [...edits.keys()],
-    replaced,
+    ...forecast,
     rollsOnApply,
     usesLoader: usesLoader(group),
     services: servicesOf(group),

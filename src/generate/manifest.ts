@@ -12,6 +12,8 @@ const manifestSchema = z.object({
   launches: z.record(z.string(), z.string()),
   /** What would be destroyed if the spec no longer named it. */
   identities: z.array(z.string()),
+  /** By interface and volume: the settings that it cannot change. Berth 0.1.0 did not record them. */
+  madeWith: z.record(z.string(), z.record(z.string(), z.string())).optional(),
   /** The hash of each file as it was written. */
   files: z.record(z.string().regex(/^(scripts\/)?(?!\.\.?$)[\w.-]+$/), z.string()),
 });

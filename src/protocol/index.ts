@@ -1,6 +1,7 @@
 // What the module, the agent and the commands agree on. This layer imports from no other.
 export * from "./console";
 export * from "./hooks";
+export * from "./launch-inputs";
 export * from "./marker";
 export * from "./tags";
 export * from "./targets";

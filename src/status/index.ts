@@ -3,7 +3,7 @@ import { UserError } from "../errors";
 import type { PlannedGroup } from "../terraform";
 import { assess } from "./assess";
 import { readInventory, type Scope } from "./inventory";
-import type { GroupStatus, ServerStatus } from "./model";
+import type { GroupStatus, InstanceStatus, ServerStatus } from "./model";
 
 export { instancesOf, isLeaving } from "./assess";
 export { readConsole } from "./console";
@@ -39,7 +39,15 @@ function isStale({ name, instance, revision }: ServerStatus, planned: PlannedGro
   const template = planned.templateOf(name);
   if (!template || !template.isChanged || !instance) return revision === "stale";
   // AWS compared the instance with a version that is about to be superseded, perhaps by the old values.
+  if (!runsPlannedRevision(planned, name, instance)) return true;
+  // A stack may override these two, which the revision does not see.
   const image_id = template.willBe("image_id") ?? instance.image;
   const instance_type = template.willBe("instance_type") ?? instance.type;
   return (String(image_id).startsWith("ami-") && image_id !== instance.image) || instance_type !== instance.type;
+}
+
+/** The name of an Auto Scaling group starts with its revision, which is a hash of every launch input. */
+function runsPlannedRevision(planned: PlannedGroup, server: string, { autoScalingGroup }: InstanceStatus): boolean {
+  const kept = planned.computeOf(server).find(({ isDeposed }) => !isDeposed);
+  return (autoScalingGroup ?? "").startsWith(kept?.willBe("name_prefix") ?? "");
 }

@@ -2,7 +2,7 @@ import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import * as ec2 from "@aws-sdk/client-ec2";
 import { DescribeTargetHealthCommand, type TargetHealthDescription } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { type Aws, chunks, collect, ignoring, mapGently, type Tags, tagsOf } from "../aws";
-import { type AgentState, registrationsOf, TAG } from "../protocol";
+import { type AgentState, DEFERRED_TEMPLATE_FIELDS, registrationsOf, TAG } from "../protocol";
 import { agentStateIn, readConsole } from "./console";
 
 /** What AWS says of the things that carry Berth's tags. */
@@ -90,12 +90,11 @@ async function readCurrent(aws: Aws, groups: Inventory["groups"]): Promise<Inven
   return new Map(entries.flat());
 }
 
-// A change of tags or security groups makes a new version too, but replaces no server.
-const COSMETIC = ["TagSpecifications", "SecurityGroupIds", "Groups"];
-
-function launchSettingsOf(version: ec2.LaunchTemplateVersion): string {
-  return JSON.stringify(version.LaunchTemplateData, (key, value: unknown) =>
-    COSMETIC.includes(key) ? undefined : value,
+/** The fields still count beside the revision: a stack may override any, and a template of Berth 0.1.0 has no revision. */
+function launchSettingsOf({ LaunchTemplateData: data }: ec2.LaunchTemplateVersion): string {
+  const instanceTags = data?.TagSpecifications?.find(({ ResourceType }) => ResourceType === "instance")?.Tags;
+  return JSON.stringify([tagsOf(instanceTags)[TAG.revision], data], (key, value: unknown) =>
+    DEFERRED_TEMPLATE_FIELDS.includes(key) ? undefined : value,
   );
 }
 

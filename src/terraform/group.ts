@@ -1,6 +1,6 @@
 import { indexBy } from "../collections";
 import { UserError } from "../errors";
-import type { Marker } from "../protocol";
+import { type Marker, restartingArguments } from "../protocol";
 import { type MarkedGroup, Owners } from "./owners";
 import type { Plan } from "./plan/plan";
 import type { Resource } from "./plan/resource";
@@ -19,9 +19,6 @@ const VITAL = [
   "aws_volume_attachment",
   "aws_lb_target_group_attachment",
 ];
-
-/** The provider stops and starts an instance to change one of these. */
-const RESTARTING = ["instance_type", "user_data", "user_data_base64"];
 
 /** No server has this name. */
 const SHARED = "";
@@ -129,7 +126,7 @@ export class PlannedGroup {
 
 export function disrupts(resource: Resource): boolean {
   if (resource.destroys) return VITAL.includes(resource.type) && !resource.isDeposed;
-  const restarts = RESTARTING.some((key) => resource.was(key) !== resource.willBe(key));
+  const restarts = restartingArguments().some((key) => resource.was(key) !== resource.willBe(key));
   return resource.type === "aws_instance" && resource.updates && restarts;
 }
 

@@ -1,3 +1,4 @@
+import { restartingArguments } from "../../protocol";
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 
@@ -60,6 +61,6 @@ export function isRunning(instance: Resource): boolean {
 
 /** The provider makes these changes by stopping the instance and starting it again. */
 export function restartsFor(instance: Resource): string[] {
-  const paths = ["instance_type", "user_data", "user_data_base64"];
+  const paths = restartingArguments();
   return instance.updates && isRunning(instance) ? paths.filter((path) => instance.changes(path)) : [];
 }

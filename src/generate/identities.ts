@@ -1,0 +1,77 @@
+import { type Group, type Interface, labelOf, own, type Server, subnetNameOf, type Volume } from "../spec";
+
+/** An interface, Elastic IP or volume that the module creates, and so can destroy. */
+export interface OwnPart {
+  /** As messages and the manifest call it. */
+  readonly name: string;
+  readonly server: Server;
+  readonly kind: "interface" | "address" | "volume";
+  /** The settings that AWS cannot change, so that the provider replaces the part. One that is left out stays as it is. */
+  readonly madeWith: Readonly<Record<string, string>>;
+  /** Whether a new one needs a new instance. */
+  readonly heldAtLaunch: boolean;
+}
+
+export function ownPartsOf(group: Group): OwnPart[] {
+  return group.servers.flatMap((server) => {
+    const interfaces = group.interfaces.filter(({ name }) => !own(server.interfaces, name)?.id);
+    const addresses = interfaces.filter((it) => it.elasticIp && !own(server.interfaces, it.name)?.eipAllocationId);
+    const volumes = group.volumes.filter(({ name }) => !own(server.volumes, name)?.id);
+    return [
+      ...interfaces.map((part) => interfacePart(group, server, part)),
+      ...addresses.map((part) => addressPart(server, part)),
+      ...volumes.map((part) => volumePart(server, part)),
+    ];
+  });
+}
+
+/** The Elastic IPs that the spec brings, under the names that they would have as the module's own. */
+export function givenAddressesOf({ servers, interfaces }: Group): string[] {
+  return servers.flatMap((server) =>
+    interfaces
+      .filter(({ name }) => own(server.interfaces, name)?.eipAllocationId)
+      .map((part) => addressPart(server, part).name),
+  );
+}
+
+/** In instance mode, any interface but eth0 comes and goes while the instance runs. */
+export function isHeldAtLaunch({ spec }: Group, { deviceIndex }: Interface): boolean {
+  return spec.mode === "autoscaling" || deviceIndex === 0;
+}
+
+/** Text that changes when the server's subnet does. */
+export function subnetOf(group: Group, server: Server): string {
+  const { network, subnetIds } = group.spec;
+  const name = subnetNameOf(group, server) ?? "";
+  const subnet = own(network?.subnets, name);
+  if (!network || !subnet) return server.subnetId ?? own(subnetIds, server.name) ?? "var.subnet_ids";
+  const zone = subnet.zone.replace(/^[a-z-]+-\d+(?=[a-z]$)/, "");
+  return `${labelOf(name)}, index ${subnet.index} of ${network.cidr} in zone ${zone}`;
+}
+
+function interfacePart(group: Group, server: Server, part: Interface): OwnPart {
+  const { subnetId = subnetOf(group, server), privateIp } = own(server.interfaces, part.name) ?? {};
+  return {
+    name: `server ${server.name}: interface ${part.name}`,
+    server,
+    kind: "interface",
+    madeWith: { subnet: subnetId, ...(privateIp && { privateIp }) },
+    heldAtLaunch: isHeldAtLaunch(group, part),
+  };
+}
+
+function addressPart(server: Server, part: Interface): OwnPart {
+  const name = `server ${server.name}: Elastic IP of ${part.name}`;
+  return { name, server, kind: "address", madeWith: {}, heldAtLaunch: false };
+}
+
+function volumePart(server: Server, { name, encrypted, kmsKeyArn }: Volume): OwnPart {
+  const snapshotId = own(server.volumes, name)?.snapshotId;
+  return {
+    name: `server ${server.name}: volume ${name}`,
+    server,
+    kind: "volume",
+    madeWith: { encrypted: String(encrypted), ...(kmsKeyArn && { kmsKeyArn }), ...(snapshotId && { snapshotId }) },
+    heldAtLaunch: true,
+  };
+}
