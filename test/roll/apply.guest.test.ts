@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "./deployment";
 
-// A plain `terraform apply` in autoscaling mode. The tests are one story: each starts where the last one ended.
+// A plain `terraform apply` in autoscaling mode. The tests share a group; in this order none needs a roll to start.
 
 let site: Site;
 let group: Deployment;
@@ -15,6 +15,7 @@ afterAll(() => site.stop());
 const running = () => site.lab.groups().filter(({ desired }) => desired > 0);
 
 test("a new image replaces the servers one after another, and they keep their data", async () => {
+  await group.startFrom("v1");
   await site.guests.get(group.holder("b")).run("echo kept >/var/lib/data/note");
   const addresses = group.addresses();
 
@@ -36,6 +37,7 @@ test("a new image replaces the servers one after another, and they keep their da
 });
 
 test("tags and security groups replace no server", async () => {
+  await group.startFrom("v2");
   group.tf.setVars({ tags: { team: "edge" }, security_group_ids: [site.network.securityGroupId] });
   const { result, down, span } = await group.apply();
   expect(result).toMatchObject({ code: 0 });
@@ -45,6 +47,7 @@ test("tags and security groups replace no server", async () => {
 });
 
 test("an image that cannot prepare takes down no server, and nothing goes on after the apply", async () => {
+  await group.startFrom("v2");
   group.use("unprepared");
   const { result, down, span } = await group.apply();
   expect(result.code).toBe(1);
@@ -52,7 +55,8 @@ test("an image that cannot prepare takes down no server, and nothing goes on aft
   expect(running()).toHaveLength(3);
 });
 
-test("an image that fails its health check takes down one server, and the apply stops there", async () => {
+test("an image that fails its health check stops the apply at one server, and the old values restore it", async () => {
+  await group.startFrom("v2");
   group.use("v3", { b: "unhealthy" });
   const { result, down, mostDown, span } = await group.apply();
   expect(result.code).toBe(1);
@@ -68,18 +72,15 @@ test("an image that fails its health check takes down one server, and the apply 
   expect(code).toBe(1);
   expect(stdout).toContain("b is down: it has no instance.");
   expect(stdout).toMatch(/b: Auto Scaling group \S+ \(empty\) is left from an apply that has not finished/);
-});
 
-test("the old values restore service, without a second server going down", async () => {
   group.use("v2");
-  const { result, mostDown } = await group.apply();
-  expect(result).toMatchObject({ code: 0 });
-  expect(mostDown).toBe(1);
+  expect(await group.apply()).toMatchObject({ result: { code: 0 }, mostDown: 1 });
   expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });
   expect(site.lab.groups()).toHaveLength(3);
 });
 
-test("after kill -9 in the middle of a handover, applying again resumes", async () => {
+test("after kill -9 in a handover, applying again resumes, and berth roll deletes the unrecorded group", async () => {
+  await group.startFrom("v2");
   group.use("v3");
   const { result, mostDown, span } = await group.observe(async () => {
     const old = group.holder("b");
@@ -96,17 +97,14 @@ test("after kill -9 in the middle of a handover, applying again resumes", async 
   expect(group.launched(span).filter((server) => server === "a")).toHaveLength(1);
   expect(await group.serving()).toEqual({ a: "v3", b: "v3", c: "v3" });
   expect(running()).toHaveLength(3);
-});
 
-test("berth roll deletes the empty group that the killed apply never recorded", async () => {
   expect(site.lab.groups()).toHaveLength(4);
-  const { result, down } = await group.roll();
-  expect(result).toMatchObject({ code: 0 });
-  expect(down).toEqual([]);
+  expect(await group.roll()).toMatchObject({ result: { code: 0 }, down: [] });
   await site.lab.waitFor("the group to go", () => site.lab.groups().length === 3);
 });
 
-test("a server that is already down uses up the budget", async () => {
+test("a server that is already down uses up the budget, and berth roll mends it before the rest", async () => {
+  await group.startFrom("v3");
   const AutoScalingGroupName = site.lab.groups(group.tagsOf("c"))[0]!.name;
   await site.lab.call("autoscaling", "SetDesiredCapacity", { AutoScalingGroupName, DesiredCapacity: 0 });
   await site.lab.waitFor("c to go", () => site.lab.instances(group.tagsOf("c")).length === 0);
@@ -119,17 +117,16 @@ test("a server that is already down uses up the budget", async () => {
   // So short a hook can expire before the agent has resigned. The group then launches once more, and that one resigns.
   expect({ down, launched: [...new Set(group.launched(span))] }).toEqual({ down: ["c"], launched: ["a"] });
   expect(site.guests.all()[earlier]!.console).toContain("down or being replaced: c");
-});
 
-test("berth roll mends that server first, and then rolls the rest", async () => {
-  const { result, mostDown, span } = await group.roll();
-  expect(result).toMatchObject({ code: 0 });
-  expect({ mostDown, first: group.launched(span)[0] }).toEqual({ mostDown: 1, first: "c" });
+  const mended = await group.roll();
+  expect(mended).toMatchObject({ result: { code: 0 }, mostDown: 1 });
+  expect(group.launched(mended.span)[0]).toBe("c");
   expect(await group.serving()).toEqual({ a: "v4", b: "v4", c: "v4" });
   expect((await group.tf.plan()).changes).toEqual({});
 });
 
 test("retiring the middle server touches no other, and keeps its address and volume", async () => {
+  await group.startFrom("v4");
   const address = group.addresses().b;
   group.generate({ servers: ["a", "c"], retired: ["b"] });
   const { result, down, span } = await group.apply();

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { Deployment, SERVICE, type Site, startSite } from "./deployment";
 
-// `berth roll` in autoscaling mode. The tests are one story: each starts where the last one ended.
+// `berth roll` in autoscaling mode. The tests share a group; in this order none needs a roll to start.
 
 let site: Site;
 let group: Deployment;
@@ -14,6 +14,7 @@ beforeAll(async () => {
 afterAll(() => site.stop());
 
 test("a roll shows what it would do, and changes nothing without a yes", async () => {
+  await group.startFrom("v1");
   group.use("v2");
   const span = site.lab.mark();
   const [dry, unasked] = [await group.berth("roll", "--dry-run"), await group.berth("roll")];
@@ -23,6 +24,8 @@ test("a roll shows what it would do, and changes nothing without a yes", async (
 });
 
 test("--server rolls a canary, and status tells it from the stale ones", async () => {
+  await group.startFrom("v1");
+  group.use("v2");
   const { result, down } = await group.roll("--server", "a");
   expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining("Still stale: b, c.") });
   expect(down).toEqual(["a"]);
@@ -31,6 +34,7 @@ test("--server rolls a canary, and status tells it from the stale ones", async (
 });
 
 test("an image that cannot boot takes down no server, and is not launched again", async () => {
+  await group.startFrom("v1", { a: "v2" });
   group.use("v2", { b: "unbootable" });
   // Nothing answers the launch hook, so let its 900 seconds pass quickly.
   site.lab.timing.second = 5;
@@ -40,16 +44,16 @@ test("an image that cannot boot takes down no server, and is not launched again"
   expect(site.lab.groups(group.tagsOf("b")).map(({ desired }) => desired)).toEqual([1, 0]);
 });
 
-test("a server that fails its health check goes back to its previous version", async () => {
+test("a server that fails its health check goes back, and two rolls at once resume within the budget", async () => {
+  await group.startFrom("v1", { a: "v2" });
   group.use("v2", { b: "unhealthy" });
-  const { result, down } = await group.roll();
-  expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(/\| .*FAILED at step health/) });
-  expect(down).toEqual(["b"]);
+  const failed = await group.roll();
+  expect(failed.result).toMatchObject({ code: 1, stderr: expect.stringMatching(/\| .*FAILED at step health/) });
+  expect(failed.down).toEqual(["b"]);
   expect(await group.serving()).toEqual({ a: "v2", b: "v1", c: "v1" });
-});
 
-test("two rolls at once resume it, within the budget, and apply nothing outside the group", async () => {
   group.use("v2");
+  // Neither roll may apply what is outside the group.
   group.tf.write({ "other.tf": 'resource "terraform_data" "other" {}' });
   const { result, down, mostDown } = await group.observe(() =>
     Promise.all([group.berth("roll", "--yes"), group.berth("roll", "--yes")]),
@@ -62,6 +66,7 @@ test("two rolls at once resume it, within the budget, and apply nothing outside 
 });
 
 test("an interrupted recycling goes on where it stopped", async () => {
+  await group.startFrom("v2");
   const before = ["a", "b", "c"].map((server) => group.holder(server));
   const { result, mostDown, span } = await group.observe(async () => {
     const roll = group.spawn("roll", "--yes", "--recycle");
@@ -77,6 +82,7 @@ test("an interrupted recycling goes on where it stopped", async () => {
 });
 
 test("new interfaces, which a plain apply refuses, are rolled one server at a time", async () => {
+  await group.startFrom("v2");
   const [x, y, z] = site.network.privateSubnetIds;
   group.tf.setVars({ subnet_ids: { a: y, b: x, c: z } });
   expect(await group.tf.tryPlan()).toMatchObject({ code: 1, stderr: expect.stringContaining("berth") });
@@ -94,6 +100,7 @@ test("new interfaces, which a plain apply refuses, are rolled one server at a ti
 });
 
 test("a server out of turn is relaunched, and comes back as it was if that fails", async () => {
+  await group.startFrom("v2");
   group.use("v3", { c: "unprepared" });
   const { result, down } = await group.roll("--server", "c");
   expect(result.stdout).toContain("out of turn");
@@ -103,6 +110,7 @@ test("a server out of turn is relaunched, and comes back as it was if that fails
 });
 
 test("status fails on an instance that is in service without its interface", async () => {
+  await group.startFrom("v2");
   const id = group.holder("c");
   site.guests.get(id).hang();
   const AttachmentId = site.lab.interfaces({ ...group.tagsOf("c"), "berth:interface": "main" })[0]!.attachment!.id;

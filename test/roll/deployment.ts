@@ -1,9 +1,10 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, cpSync } from "node:fs";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
+import { isDeepStrictEqual } from "node:util";
 import { generateModule, type Spec } from "../../src";
 import type { ServerStatus } from "../../src/status";
-import type { Lab } from "../lab";
+import type { Lab, LabOptions } from "../lab";
 import { type GuestLab, startGuestLab } from "../lab/guest";
 import type { Result, Running } from "../lab/process";
 import type { Span } from "../lab/record";
@@ -40,12 +41,17 @@ function log(text: string): void {
   if (process.env.BERTH_ROLL_LOG) appendFileSync(process.env.BERTH_ROLL_LOG, `${text}\n`);
 }
 
+interface SiteOptions extends LabOptions {
+  /** Leaves the agent's watchdog at its own interval, which is otherwise shortened. */
+  realWatchdog?: boolean;
+}
+
 /** A lab with a network, whose images behave as they are named. */
-export async function startSite(options?: Parameters<typeof startGuestLab>[0]): Promise<Site> {
+export async function startSite({ realWatchdog, ...options }: SiteOptions = {}): Promise<Site> {
   const { lab, guests } = await startGuestLab(options);
   guests.onLaunch = (guest) => {
     guest.environment.IMAGE = lab.world.images.get(guest.machine.instance.imageId)!.name;
-    guest.environment.BERTH_WATCHDOG_SECONDS = "2";
+    if (!realWatchdog) guest.environment.BERTH_WATCHDOG_SECONDS = "2";
     if (guest.environment.IMAGE === "unbootable") guest.faults.bootDelay = Infinity;
   };
   const images = Object.fromEntries(IMAGES.map((name) => [name, lab.image(name)])) as Site["images"];
@@ -67,23 +73,34 @@ export interface Observation<Value> {
   mostDown: number;
 }
 
+interface CreateOptions {
+  /** A folder to vendor as it is. Default: the module is generated from the spec. */
+  module?: string;
+  /** Of a, b and c. Default: the private subnets. */
+  subnetIds?: string[];
+}
+
 /** One group in a root module of its own, with the real agent on every instance. */
 export class Deployment {
   constructor(
     readonly site: Site,
     readonly spec: Spec,
     readonly tf: Workspace,
+    /** Where each server answers with its name and its instance's id. */
+    private readonly port = PORT,
   ) {}
 
   /** Vendors the module, and applies it with the image v1. */
-  static async create(site: Site, spec: Spec): Promise<Deployment> {
+  static async create(site: Site, spec: Spec, options: CreateOptions = {}): Promise<Deployment> {
     const { lab, network } = site;
+    const { subnetIds = network.privateSubnetIds } = options;
     const vars: Record<string, unknown> = {
+      name: spec.name,
       ami_id: site.images.v1,
       server_ami_ids: {},
       tags: {},
       security_group_ids: [],
-      subnet_ids: Object.fromEntries(["a", "b", "c"].map((name, i) => [name, network.privateSubnetIds[i]])),
+      subnet_ids: Object.fromEntries(["a", "b", "c"].map((name, i) => [name, subnetIds[i]])),
       ...(spec.targets && { target_group_arns: { web: await lab.targetGroup({ vpcId: network.vpcId }) } }),
     };
     const root = {
@@ -94,7 +111,8 @@ export class Deployment {
     };
     root.variable.ami_id = { type: "string" };
     const deployment = new Deployment(site, spec, lab.workspace({ "main.tf.json": JSON.stringify(root) }));
-    deployment.generate();
+    if (options.module) cpSync(options.module, deployment.tf.path("group"), { recursive: true });
+    else deployment.generate();
     await deployment.tf.apply({ vars });
     await deployment.settle();
     return deployment;
@@ -109,6 +127,15 @@ export class Deployment {
     const { images } = this.site;
     const server_ami_ids = Object.fromEntries(Object.entries(servers).map(([name, it]) => [name, images[it]]));
     this.tf.setVars({ ami_id: images[image], server_ami_ids });
+  }
+
+  /** Configures the spec and these images, and rolls unless they already serve. A test that starts so can run alone. */
+  async startFrom(image: Image, servers: Record<string, Image> = {}): Promise<void> {
+    this.generate();
+    this.use(image, servers);
+    if (isDeepStrictEqual(await this.serving(), { a: image, b: image, c: image, ...servers })) return;
+    const { code, output } = await this.berth("roll", "--yes");
+    if (code !== 0) throw new Error(`The roll to the test's starting point failed:\n${output}`);
   }
 
   spawn(...args: string[]): Running {
@@ -158,7 +185,7 @@ export class Deployment {
   /** Runs `action` while a client polls every pinned address. */
   async observe<Value>(action: () => Promise<Value>): Promise<Observation<Value>> {
     const span = this.site.lab.mark();
-    const stop = pollEvery(this.site.guests.client, this.addresses(), PORT);
+    const stop = pollEvery(this.site.guests.client, this.addresses(), this.port);
     const [outcome] = await Promise.allSettled([action()]);
     const outages = await stop();
     if (outcome.status === "rejected") throw outcome.reason;
@@ -189,7 +216,7 @@ export class Deployment {
   async serving(): Promise<Record<string, string>> {
     const { lab, guests } = this.site;
     const entries = Object.entries(this.addresses()).map(async ([server, address]) => {
-      const id = (await guests.client.get(address, PORT))?.body.split(" ")[1];
+      const id = (await guests.client.get(address, this.port))?.body.split(" ")[1];
       return [server, id ? lab.world.images.get(lab.world.instances.get(id)!.imageId)!.name : "down"];
     });
     return Object.fromEntries(await Promise.all(entries));
@@ -198,7 +225,7 @@ export class Deployment {
   /** Waits until every server answers, and its load balancer agrees. */
   async settle(): Promise<void> {
     const { lab, guests } = this.site;
-    for (const address of Object.values(this.addresses())) await guests.client.waitForReply(address, PORT);
+    for (const address of Object.values(this.addresses())) await guests.client.waitForReply(address, this.port);
     const addresses = Object.values(this.addresses());
     const isReady = (server: string) => /state=ready|step watch/.test(guests.get(this.holder(server)).console);
     const targets = () => lab.world.targets.filter(({ id }) => addresses.includes(id));
