@@ -1,0 +1,60 @@
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { parse } from "yaml";
+import { generateModule, type GenerateResult, type Spec } from "../../src";
+import { Deployment, type Site } from "../roll/deployment";
+import { type ServerView, viewServer } from "../scenarios/deployment";
+import { type Mode, releasedModule, releasedSpecFile } from "./releases";
+
+export const SERVERS = ["a", "b", "c"];
+const PORT = 8080;
+const NOTES = ["/var/lib/data/note", "/var/lib/journal/note"];
+
+/** What a client can tell of a server, and no replacement may change. */
+interface Lasting extends Pick<ServerView, "identity" | "whole"> {
+  /** As served on the Elastic IP, one from each volume. */
+  notes: (string | undefined)[];
+  targets: string[];
+}
+
+/** A group that was deployed from a released module, and has data on every volume. */
+export class ReleasedGroup {
+  private constructor(
+    readonly deployment: Deployment,
+    private readonly mode: Mode,
+  ) {}
+
+  static async deploy(site: Site, mode: Mode, name: string): Promise<ReleasedGroup> {
+    const spec: Spec = { ...parse(readFileSync(releasedSpecFile(mode), "utf8")), name };
+    const options = { module: releasedModule(mode), subnetIds: site.network.subnetIds };
+    const deployment = await Deployment.create(site, spec, options);
+    for (const server of SERVERS) {
+      const guest = site.guests.get(deployment.holder(server));
+      for (const note of NOTES) await guest.run(`printf 'written by ${server}: ${randomUUID()}' >${note}`);
+    }
+    return new ReleasedGroup(deployment, mode);
+  }
+
+  /** Generates the released spec over the released module, with today's code. */
+  regenerate(): GenerateResult {
+    return generateModule(releasedSpecFile(this.mode), { out: this.deployment.tf.path("group") });
+  }
+
+  lasting(): Promise<Lasting[]> {
+    const { site, spec } = this.deployment;
+    const read = async (server: string): Promise<Lasting> => {
+      const { identity, whole } = viewServer(site.lab, spec.name, server);
+      const { elasticIp, privateIps } = identity.interfaces.main!;
+      const replies = await Promise.all(NOTES.map((note) => site.guests.client.get(elasticIp!, PORT, note)));
+      const targets = site.lab.world.targets.filter(({ id }) => privateIps.includes(id)).map(({ state }) => state);
+      return { identity, whole, notes: replies.map((reply) => reply?.body), targets };
+    };
+    return Promise.all(SERVERS.map(read));
+  }
+
+  /** The exit code of `berth status`, then each server's health and revision against the configuration. */
+  async status(): Promise<(number | string | null)[]> {
+    const { code, servers } = await this.deployment.status("--dir", ".");
+    return [code, ...servers.map(({ health, revision }) => `${health}, ${revision}`)];
+  }
+}
