@@ -22,7 +22,7 @@ locals {
 
 # Created first, because a group cannot be deleted until the interfaces have moved to its successor.
 resource "aws_security_group" "this" {
-  name_prefix = "${var.name}-"
+  name_prefix = replace("${var.name}-", "/^sg-/", "sg_")
   description = "Servers of a Berth group"
   vpc_id      = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
   tags        = merge({ Name = var.name }, local.tags)

@@ -90,13 +90,15 @@ export class Builder {
   ): Ref<Made> {
     const { scope, prefix, provider } = this.host;
     const kind = `${Type.prototype instanceof TerraformDataSource ? "data." : ""}${Type.tfResourceType}`;
+    const address = `${kind}.${prefix}${label}`;
+    this.host.claim(address);
     if (kind === Type.tfResourceType) this.declared.push(`${kind}.${label}`);
     const element = new Type(scope, `${kind}.${label}`, encode(config as ValueMap) as Config);
     element.overrideLogicalId(prefix + label);
     if (Type.tfResourceType.startsWith("aws_")) element.provider = provider;
     setMetaArguments(element, options);
     this.host.place(element, { file: this.file, comment: options.comment, notes: options.notes, order: config });
-    return new Ref(element, `${kind}.${prefix}${label}`);
+    return new Ref(element, address);
   }
 }
 

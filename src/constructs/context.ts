@@ -35,7 +35,9 @@ export class Context {
 
   /** The builder for the server's own file. */
   of(server: Server): Builder {
-    return this.main.in(`server-${server.name}.tf`, this.declared.servers[server.name]);
+    // Terraform would take `server-a_override.tf` for changes to the other files.
+    const file = `server-${server.name.replace(/_override$/, "-override")}.tf`;
+    return this.main.in(file, this.declared.servers[server.name]);
   }
 
   get name(): Text {

@@ -1,5 +1,6 @@
 import type { TerraformElement, TerraformProvider } from "cdktf";
 import type { Construct } from "constructs";
+import { UserError } from "../errors";
 import type { Text, Value } from "../hcl";
 import type { Input } from "./inputs";
 
@@ -21,9 +22,15 @@ export interface Host {
   readonly prefix: string;
   /** A variable in a module; the value itself in a stack. */
   input(name: string, input: Input): Value;
+  /** Throws if the address, such as `aws_eip.a_main` or `local.tags`, is taken. Terraform or CDKTF might merge the two. */
+  claim(address: string): void;
   local(name: string, value: Value, placement: Placement): Value;
   /** The text of a file that a module keeps beside its HCL. */
   file(path: string, content: string): Text;
   fileBase64(path: string, content: string): Text;
   place(element: TerraformElement, placement: Placement): void;
+}
+
+export function definedTwice(definer: string, address: string): UserError {
+  return new UserError(`${definer} defines ${address} twice. Rename the server or the part that it is named after.`);
 }

@@ -1,6 +1,6 @@
 export { Context } from "./context";
 export { defineGroup } from "./define-group";
-export type { Host, Placement } from "./host";
+export { definedTwice, type Host, type Placement } from "./host";
 export { type Input, inputsOf } from "./inputs";
 export { Network, type NetworkProps } from "./network";
 export { type Output, outputsOf } from "./outputs";

@@ -1,8 +1,9 @@
 import { SecurityGroup } from "@cdktf/provider-aws/lib/security-group";
 import { VpcSecurityGroupEgressRule } from "@cdktf/provider-aws/lib/vpc-security-group-egress-rule";
 import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-security-group-ingress-rule";
-import { concat, merge, text, type Value } from "../hcl";
+import { call, concat, merge, text, type Value } from "../hcl";
 import { type FullSpec, ingressLabelOf } from "../spec";
+import { isToken } from "../tokens";
 import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { vpcIdOf } from "./subnets";
@@ -24,7 +25,7 @@ export function addFirewall(context: Context): Firewall {
     SecurityGroup,
     "this",
     {
-      namePrefix: text`${context.name}-`,
+      namePrefix: namePrefixOf(context),
       description: "Servers of a Berth group",
       vpcId: vpcIdOf(context),
       tags: merge({ Name: context.name }, context.tags),
@@ -51,6 +52,13 @@ export function addFirewall(context: Context): Firewall {
     rules: group.createsFirst ? egress : [...egress, ...ingress],
     groupIds: main.local("security_group_ids", concat([securityGroup.id], given)),
   };
+}
+
+/** EC2 refuses a name that starts like an id. */
+function namePrefixOf({ name }: Context): Value {
+  const prefix = text`${name}-`;
+  if (typeof prefix === "string" && !isToken(prefix)) return prefix.replace(/^sg-/, "sg_");
+  return call("replace", prefix, "/^sg-/", "sg_");
 }
 
 function addIngress(context: Context, securityGroup: Ref, rule: FullSpec["ingress"][number], position: number): Ref {

@@ -1,10 +1,10 @@
-import { ref, type TerraformElement, TerraformLocal, type TerraformProvider, TerraformStack, Token } from "cdktf";
+import { ref, TerraformLocal, type TerraformProvider, TerraformStack, Token } from "cdktf";
 import type { Construct } from "constructs";
 import { UserError } from "../errors";
 import { call, Expression, isValueMap, sourceOf, type Text, type Value } from "../hcl";
 import { labelOf } from "../spec";
 import { isToken } from "../tokens";
-import type { Host } from "./host";
+import { definedTwice, type Host } from "./host";
 import type { Input } from "./inputs";
 import { encode, lift } from "./json-syntax";
 
@@ -34,9 +34,11 @@ export class StackHost implements Host {
   local(name: string, value: Value): Value {
     // Plain maps stay in place, where aspects and tests can read them.
     if (isValueMap(value) && name === "tags") return value;
+    const address = `local.${this.prefix}${name}`;
+    this.claim(address);
     const local = new TerraformLocal(this.scope, `local.${name}`, encode(new Expression(sourceOf(value))));
     local.overrideLogicalId(this.prefix + name);
-    return new Expression(`local.${this.prefix}${name}`);
+    return new Expression(address);
   }
 
   file(_path: string, content: string): Text {
@@ -47,14 +49,18 @@ export class StackHost implements Host {
     return isToken(content) ? call("base64encode", content) : Buffer.from(content).toString("base64");
   }
 
-  /** CDKTF would silently merge two resources that share an address. */
-  place(element: TerraformElement): void {
+  claim(address: string): void {
     const taken = takenAddresses.get(this.stack) ?? new Map<string, string>();
     takenAddresses.set(this.stack, taken);
-    const address = element.node.id.replace(/[^.]+$/, element.friendlyUniqueId);
+    const { path } = this.scope.node;
     const owner = taken.get(address);
-    if (owner) throw new UserError(`${owner} and ${this.scope.node.path} both define ${address}. Give one another id.`);
-    taken.set(address, this.scope.node.path);
+    if (owner === path) throw definedTwice(path, address);
+    if (owner) throw new UserError(`${owner} and ${path} both define ${address}. Give one another id.`);
+    taken.set(address, path);
+  }
+
+  place(): void {
+    // A stack has no files or comments.
   }
 
   /** A token for the rest of the app, which also works from another stack. */

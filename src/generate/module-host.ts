@@ -1,5 +1,5 @@
 import { App, type TerraformElement, TerraformStack } from "cdktf";
-import type { Host, Input, Placement } from "../constructs";
+import { definedTwice, type Host, type Input, type Placement } from "../constructs";
 import { type Attribute, type Block, call, Expression, hcl, type Text, text, type Value } from "../hcl";
 import { blockOf } from "./resource-block";
 
@@ -13,13 +13,20 @@ export class ModuleHost implements Host {
   readonly variables = new Map<string, Input>();
   readonly sideFiles = new Map<string, string>();
   private readonly items = new Map<string, Item[]>();
+  private readonly taken = new Set<string>();
 
   input(name: string, input: Input): Value {
     this.variables.set(name, input);
     return new Expression(`var.${name}`);
   }
 
+  claim(address: string): void {
+    if (this.taken.has(address)) throw definedTwice("The module", address);
+    this.taken.add(address);
+  }
+
   local(name: string, value: Value, { file, comment }: Placement): Value {
+    this.claim(`local.${name}`);
     this.itemsIn(file).push({ name, value, comment });
     return new Expression(`local.${name}`);
   }

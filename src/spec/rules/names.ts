@@ -1,8 +1,8 @@
-import { type Group, namesOf } from "../group";
+import { type Group, namesOf, type Server } from "../group";
 import { labelOf } from "../labels";
 import { type Problem, unknownName } from "../problems";
 import { isTokenMap } from "../../tokens";
-import { clashes, pathOf } from "./rule";
+import { type Claim, clashes, pathOf } from "./rule";
 
 export const MAX_SERVERS = 500;
 
@@ -13,6 +13,7 @@ export function* nameRules(group: Group): Iterable<Problem> {
     yield { path: ["servers"], message: `${count} servers are over the limit of ${MAX_SERVERS}. Split the group.` };
   }
   yield* collisions(group);
+  yield* tagCollisions(group);
   yield* references(group);
 }
 
@@ -46,6 +47,19 @@ function* collisions({ servers, interfaces, volumes, targets, records, routes, s
     })),
     (label, first) => `This and ${first} both get the Terraform label ${label}. Rename one.`,
   );
+}
+
+/** The tags of an interface and of a volume that are given by id are resources of one type. */
+function* tagCollisions({ servers }: Group): Iterable<Problem> {
+  const claimsOf = (server: Server, kind: "interfaces" | "volumes", ...ending: string[]): Claim[] =>
+    Object.entries<{ id?: string }>(server[kind])
+      .filter(([, { id }]) => id)
+      .map(([name]) => ({ value: labelOf(server.name, name, ...ending), path: pathOf(server, kind, name) }));
+  const interfaces = new Map(servers.flatMap((it) => claimsOf(it, "interfaces")).map((it) => [it.value, it.path]));
+  for (const { value, path } of servers.flatMap((it) => claimsOf(it, "volumes", "volume"))) {
+    const other = interfaces.get(value)?.join(".");
+    if (other) yield { path, message: `This and ${other} both get the Terraform label ${value}. Rename one.` };
+  }
 }
 
 function* references(group: Group): Iterable<Problem> {
