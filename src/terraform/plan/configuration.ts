@@ -136,7 +136,7 @@ export class Configuration {
 
 function hasValue(module: Module, expression: unknown): boolean {
   if (!isRecord(expression)) return expression !== undefined;
-  if ("constant_value" in expression) return expression.constant_value !== null;
+  if (isConstant(expression)) return expression.constant_value !== null;
   const references = referencesIn(expression);
   if (references.length === 0) return true;
   return references.some((reference) => {
@@ -160,6 +160,11 @@ function isExpression(json: Record<string, unknown>): boolean {
   return Array.isArray(json.references) || "constant_value" in json;
 }
 
+// In JSON syntax, as CDKTF writes it, an expression with references also has its own text as a constant value.
+function isConstant(json: object): boolean {
+  return "constant_value" in json && !("references" in json);
+}
+
 function expressionsAt(json: unknown, path: readonly string[]): unknown[] {
   if (Array.isArray(json)) return json.flatMap((item) => expressionsAt(item, path));
   if (!isRecord(json)) return [];
@@ -169,7 +174,7 @@ function expressionsAt(json: unknown, path: readonly string[]): unknown[] {
 
 // Terraform follows `aws_eip.a[0].id` with `aws_eip.a[0]` and `aws_eip.a`. Only the first says what is read.
 function referencesIn(json: unknown, found: string[] = []): string[] {
-  if (typeof json !== "object" || json === null || "constant_value" in json) return found;
+  if (typeof json !== "object" || json === null || isConstant(json)) return found;
   const { references } = json as { references?: unknown };
   if (Array.isArray(references)) {
     let previous = "";
