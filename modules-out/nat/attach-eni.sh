@@ -960,7 +960,19 @@ is_up() {
       return 1
     fi
   done
-  is_serving "$holder"
+  is_serving "$holder" && { [[ ${FLEET[$holder.server]-} == "$server" ]] || may_be_foreign "$server"; }
+}
+
+# In a cut-over, a server still runs in an ASG that the agent cannot see.
+may_be_foreign() {
+  local server=$1
+  local asg
+
+  for asg in ${FLEET[asgs]}; do
+    if [[ ${FLEET[$asg.server]} == "$server" && ! ${FLEET[$asg.take_over_from]} ]]; then
+      return 1
+    fi
+  done
 }
 
 # Prints the other servers that do not serve, or soon will not.

@@ -1,4 +1,4 @@
-import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
+import type { AutoScalingGroup, Instance as Member } from "@aws-sdk/client-auto-scaling";
 import type { Instance, NetworkInterface, Volume } from "@aws-sdk/client-ec2";
 import { type Tags, tagsOf } from "../aws";
 import { registrationsOf, TAG } from "../protocol";
@@ -73,7 +73,8 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     targets,
     wantPublicIp: enis.filter((eni) => tagsOf(eni.TagSet)[TAG.public] === "true").map((eni) => eni.NetworkInterfaceId),
     impaired: inventory.impaired.has(instance?.id ?? ""),
-    markedUnhealthy: members.get(instance?.id)?.HealthStatus?.toLowerCase() === "unhealthy",
+    markedUnhealthy: isMarkedUnhealthy(members.get(instance?.id)),
+    scaledToZero: groups.some((it) => it.AutoScalingGroupName === instance?.autoScalingGroup && !it.DesiredCapacity),
     young: clock.now < Date.parse(instance?.launchedAt ?? "") + clock.launchTimeoutSeconds * 1000,
   });
   const current = inventory.current.get(instance?.id ?? "");
@@ -88,7 +89,7 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     interfaces,
     volumes,
     targets,
-    autoScalingGroups: groups.map((group) => describeGroup(group, home, clock.now)),
+    autoScalingGroups: groups.map((group) => describeGroup(group, instances, home, clock.now)),
     problems: retired ? [] : verdict.problems,
   };
 }
@@ -165,11 +166,18 @@ function describeTargets(
   });
 }
 
-function describeGroup(group: AutoScalingGroup, home: string | undefined, now: number): model.AutoScalingGroupStatus {
+function describeGroup(
+  group: AutoScalingGroup,
+  instances: readonly model.InstanceStatus[],
+  home: string | undefined,
+  now: number,
+): model.AutoScalingGroupStatus {
   const { AutoScalingGroupName: name = "", DesiredCapacity: desiredCapacity = 0, Instances: members = [] } = group;
   const tags = tagsOf(group.Tags);
   const claimant = members.find(({ InstanceId }) => InstanceId === tags[TAG.claim]?.split(" ")[0]);
-  const byAgent = desiredCapacity > 0 && claimant?.LifecycleState?.startsWith("Pending");
+  // A claim lasts as long as the launch that made it.
+  const ended = isMarkedUnhealthy(claimant) || instances.some((it) => it.id === claimant?.InstanceId && isLeaving(it));
+  const byAgent = desiredCapacity > 0 && claimant?.LifecycleState?.startsWith("Pending") && !ended;
   return {
     name,
     desiredCapacity,
@@ -181,6 +189,8 @@ function describeGroup(group: AutoScalingGroup, home: string | undefined, now: n
     leftBehind: name !== home,
   };
 }
+
+const isMarkedUnhealthy = (member?: Member): boolean => member?.HealthStatus?.toLowerCase() === "unhealthy";
 
 const deviceIndexOf = (eni: NetworkInterface): number => Number(tagsOf(eni.TagSet)[TAG.deviceIndex] ?? 0);
 

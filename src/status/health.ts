@@ -10,6 +10,8 @@ export interface Evidence {
   readonly impaired: boolean;
   /** By Auto Scaling. */
   readonly markedUnhealthy: boolean;
+  /** Its Auto Scaling group is, so it is about to be terminated. */
+  readonly scaledToZero: boolean;
   /** The instance is within its launch timeout. */
   readonly young: boolean;
 }
@@ -56,11 +58,15 @@ export function judge(evidence: Evidence): Verdict {
 }
 
 /** What waiting will not cure. */
-function faultsOf({ id, state, agent }: InstanceStatus, { impaired, markedUnhealthy }: Evidence): string[] {
+function faultsOf(
+  { id, state, agent }: InstanceStatus,
+  { impaired, markedUnhealthy, scaledToZero }: Evidence,
+): string[] {
   return [
     state !== "running" && state !== "pending" && `${id} is ${state}`,
     impaired && `${id} fails its EC2 status checks`,
     markedUnhealthy && `${id} is marked unhealthy`,
+    scaledToZero && `the Auto Scaling group of ${id} is scaled to zero`,
     (agent === "failed" || agent === "unhealthy") && `its agent reports "${agent}"`,
   ].filter((fault) => fault !== false);
 }

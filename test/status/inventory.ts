@@ -1,5 +1,5 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import type { Instance, InstanceStateName } from "@aws-sdk/client-ec2";
+import type { Instance, InstanceStateName, NetworkInterface } from "@aws-sdk/client-ec2";
 import type { TargetHealthStateEnum } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { assess } from "../../src/status/assess";
 import type { AgentState } from "../../src/protocol";
@@ -28,6 +28,8 @@ export interface FakeServer {
   instances?: FakeInstance[];
   interfaceHolder?: string | null;
   volumeHolder?: string | null;
+  /** Gives it a second interface. */
+  secondInterfaceHolder?: string | null;
   publicIp?: string | null;
   target?: TargetHealthStateEnum | "unregistered";
   retired?: boolean;
@@ -41,7 +43,7 @@ export function statusOf(servers: Record<string, FakeServer>): GroupStatus {
   return assess(inventoryOf(servers), { now: NOW, launchTimeoutSeconds: 900 })[0]!;
 }
 
-function inventoryOf(servers: Record<string, FakeServer>): Inventory {
+export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
   const all = Object.entries(servers).map(([name, server], index) => {
     const { instances = [] } = server;
     const { interfaceHolder = instances[0]?.id, volumeHolder = instances[0]?.id } = server;
@@ -67,18 +69,39 @@ function inventoryOf(servers: Record<string, FakeServer>): Inventory {
   const instances = all.flatMap((server) => server.instances);
 
   return {
-    interfaces: all.map(({ name, tags, address, interfaceHolder, publicIp, eniTags, retired }) => ({
-      NetworkInterfaceId: `eni-${name}`,
-      PrivateIpAddress: address,
-      Association: publicIp ? { PublicIp: publicIp } : undefined,
-      Attachment: interfaceHolder ? { InstanceId: interfaceHolder, Status: "attached" } : undefined,
-      TagSet: tags({
-        "berth:interface": "main",
-        "berth:public": publicIp !== undefined && "true",
-        "berth:retired": retired && "true",
-        ...eniTags,
-      }),
-    })),
+    interfaces: all.flatMap(
+      ({
+        name,
+        tags,
+        address,
+        interfaceHolder,
+        secondInterfaceHolder,
+        publicIp,
+        eniTags,
+        retired,
+      }): NetworkInterface[] => {
+        const attached = (InstanceId?: string | null) =>
+          InstanceId ? { InstanceId, Status: "attached" as const } : undefined;
+        const main = {
+          NetworkInterfaceId: `eni-${name}`,
+          PrivateIpAddress: address,
+          Association: publicIp ? { PublicIp: publicIp } : undefined,
+          Attachment: attached(interfaceHolder),
+          TagSet: tags({
+            "berth:interface": "main",
+            "berth:public": publicIp !== undefined && "true",
+            "berth:retired": retired && "true",
+            ...eniTags,
+          }),
+        };
+        const second = {
+          NetworkInterfaceId: `eni-${name}-second`,
+          Attachment: attached(secondInterfaceHolder),
+          TagSet: tags({ "berth:interface": "second", "berth:device-index": "2" }),
+        };
+        return secondInterfaceHolder === undefined ? [main] : [main, second];
+      },
+    ),
     volumes: all.flatMap(({ name, tags, volumeHolder, deleteOnTermination: DeleteOnTermination }) => [
       { VolumeId: `vol-root-${name}`, Tags: tags() },
       {

@@ -71,6 +71,8 @@ export class Permissions {
   private resourcesOf({ service, action, params }: Call): Resource[] {
     const { world, region, accountId } = this.lab;
     if (action.startsWith("Describe") || action === "PutMetricData") return [{ resource: "*", tags: {} }];
+    if (service === "ssm")
+      return [{ resource: `arn:aws:ssm:${region}:${accountId}:document/${params.Name}`, tags: {} }];
     if (service === "elasticloadbalancing") return [{ resource: params.TargetGroupArn, tags: {} }];
     if (service === "autoscaling") {
       const name =
