@@ -1,3 +1,5 @@
+import { STATE_TAG_PREFIX, TAG } from "../protocol";
+
 /** One statement of an IAM policy, as IAM's JSON spells it. */
 export interface Statement {
   readonly Sid: string;
@@ -76,14 +78,14 @@ function identityStatements({ group, partition, volumes }: AgentNeeds): Statemen
         ...ifVolumes("ec2:AttachVolume", "ec2:DetachVolume"),
       ],
       ["instance", "network-interface", ...ifVolumes("volume")].map((type) => ec2Arn(partition, type)),
-      { StringEquals: { "aws:ResourceTag/berth:group": group } },
+      { StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group } },
     ),
   ];
 }
 
 function scalingStatements({ group, partition }: AgentNeeds): Statement[] {
   const anyGroup = [autoScalingGroupArn(partition, "*")];
-  const ours = { StringEquals: { "aws:ResourceTag/berth:group": group } };
+  const ours = { StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group } };
   return [
     allow(
       "ReplaceInstances",
@@ -98,7 +100,7 @@ function scalingStatements({ group, partition }: AgentNeeds): Statement[] {
     ),
     allow("RecordState", ["autoscaling:CreateOrUpdateTags"], anyGroup, {
       ...ours,
-      "ForAllValues:StringLike": { "aws:TagKeys": "berth:state:*" },
+      "ForAllValues:StringLike": { "aws:TagKeys": `${STATE_TAG_PREFIX}*` },
     }),
   ];
 }
@@ -127,7 +129,7 @@ function cutOverStatements({ partition, takeOverFrom }: AgentNeeds): Statement[]
       takeOverFrom.map((name) => autoScalingGroupArn(partition, name)),
     ),
     allow("DetachFromOldGroups", ["ec2:DetachNetworkInterface"], [ec2Arn(partition, "instance")], {
-      StringEquals: { "aws:ResourceTag/aws:autoscaling:groupName": takeOverFrom },
+      StringEquals: { [`aws:ResourceTag/${TAG.autoScalingGroup}`]: takeOverFrom },
     }),
   ];
 }
