@@ -52,7 +52,12 @@ export function storeBundle(context: Context, role: Value): StoredBundle {
   const whole = call("join", "\n", bundleOf(context));
   const sha256 = build.local("bundle_sha256", call("sha256", whole)) as Text;
   const encoded = build.local("bundle_base64", call("base64gzip", whole));
-  const length = build.local("bundle_slice", hcl`ceil(length(${encoded}) / ${count})`, "The length of each part.");
+  const total = call("length", encoded);
+  const length = build.local(
+    "bundle_slice",
+    count > 1 ? hcl`ceil(${total} / ${count})` : total,
+    "The length of each part.",
+  );
 
   const fits = {
     condition: hcl`${length} <= ${MAX_PART_LENGTH}`,
@@ -72,7 +77,7 @@ export function storeBundle(context: Context, role: Value): StoredBundle {
   const nameOf = (number: number | "*"): Text => text`berth.${context.name}.${number}`;
   const Resource = [text`arn:${context.partition}:ssm:*:*:document/${nameOf("*")}`];
   const policy = build.add(IamRolePolicy, "bundle", {
-    name: text`berth-${context.name}-bundle`,
+    name: text`berth-${context.name}.bundle`,
     role,
     policy: policyOf([{ Sid: "FetchBundle", Effect: "Allow", Action: ["ssm:GetDocument"], Resource }]),
   });

@@ -41,7 +41,7 @@ fetch_bundle() {
   done
   if ! base64 --decode "$parts" | gunzip >"$file" || [[ $(sha256sum <"$file") != "$BUNDLE_SHA256  -" ]]; then
     fail "${BUNDLE_DOCUMENTS[*]}" "their content does not have the SHA-256 $BUNDLE_SHA256" \
-      'find out who changed them, and apply again'
+      'find out who changed them, and apply with -replace of terraform_data.bundle'
   fi
   rm "$parts"
 }

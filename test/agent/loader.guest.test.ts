@@ -105,14 +105,6 @@ describe("a successor", () => {
     );
   });
 
-  test("runs nothing of a document that was tampered with", async () => {
-    site.lab.inject({ kind: "hold", caller: "instance", action: "GetDocument", times: 1, until: forgeBundle });
-    const console = await applyInVain();
-
-    expect(console).toMatch(/FAILED at step fetch: berth\.halted\.1 .*: their content does not have the SHA-256/);
-    expect(console).not.toContain("forged");
-  });
-
   test("of an older generation still finds its own script after the roll has halted", async () => {
     await applyWhileDenied();
     const old = group.holder("b");
@@ -123,6 +115,17 @@ describe("a successor", () => {
 
     await site.guests.get(successor.id).waitForConsole(/step watch/);
     expect(await versionsOf(group)).toEqual(["one é", "one é"]);
+  });
+
+  test("runs nothing of a document that was tampered with, until the bundle is written again", async () => {
+    site.lab.inject({ kind: "hold", caller: "instance", action: "GetDocument", times: 1, until: forgeBundle });
+    const console = await applyInVain();
+
+    expect(console).toMatch(/FAILED at step fetch: berth\.halted\.1 .*: their content does not have the SHA-256/);
+    expect(console).not.toContain("forged");
+
+    await group.tf.apply({ args: ["-replace=module.group.terraform_data.bundle"] });
+    expect(await versionsOf(group)).toEqual(Array(2).fill(`change ${changes - 1} é`));
   });
 
   async function applyWhileDenied(): Promise<void> {
