@@ -1476,7 +1476,7 @@ RefuseManualStop=yes
 Type=oneshot
 RemainAfterExit=yes
 User=root
-ExecStop=/usr/local/sbin/attach-eni stop
+ExecStop=/bin/bash /run/attach-eni stop
 TimeoutStopSec=90
 StandardOutput=journal+console
 UNIT
@@ -1535,6 +1535,9 @@ main() {
     install) install_units ;;
     stop) shut_down ;;
     run)
+      # For the shutdown, by when a volume at /usr/local may hide this file.
+      cp "$0" /run/attach-eni.new
+      mv /run/attach-eni.new /run/attach-eni
       unpack_files
       eval "$(print_overrides)"
       # Being stopped is no failure.

@@ -28,6 +28,12 @@ test("so does one while the agent is paused", async () => {
   expect(await stopsAtReboot()).toBe(ONCE);
 });
 
+test("so does one while a mount hides the agent's file", async () => {
+  const guest = await server.boot();
+  await guest.run("mount -t tmpfs tmpfs /usr/local/sbin");
+  expect(await stopsAtReboot()).toBe(ONCE);
+});
+
 test("so does one that finds the agent only just started", async () => {
   const guest = await server.boot();
   // Holds the new agent before its first line, where it can have set no trap.
