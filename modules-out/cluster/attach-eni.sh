@@ -101,14 +101,15 @@ nap() {
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
 # Most waits end within moments, so the pause starts at 20 ms and grows to half a second.
 wait_for() {
-  local deadline=$((SECONDS + $1)) milliseconds=20
+  local deadline=$((SECONDS + $1)) milliseconds=20 seconds
   shift
 
   until "$@"; do
     if ((SECONDS > deadline)); then
       return 1
     fi
-    nap "${milliseconds}e-3"
+    printf -v seconds 0.%03d "$milliseconds"
+    nap "$seconds"
     if ((milliseconds < 500)); then
       milliseconds=$((milliseconds + 10))
     fi
@@ -122,9 +123,14 @@ await() {
   wait_for "$@" || fail "${OBSTACLE[@]}"
 }
 
-# obstacle RESOURCE CAUSE FIX: notes why there is no progress.
+# Notes why there is no progress, and the functions between here and the wait.
 obstacle() {
-  OBSTACLE=("$@" "${FUNCNAME[1]}")
+  local resource=$1 cause=$2 fix=$3
+  local callers=${FUNCNAME[*]:1}
+
+  callers=${callers#blocked }
+  callers=${callers%% wait_for *}
+  OBSTACLE=("$resource" "$cause" "$fix" "${callers// /, from }")
 }
 
 # The time between two rounds of the watchdog.
@@ -635,13 +641,19 @@ INSTANCE=
 # "Code: message", if AWS refused the last call.
 API_ERROR=
 
-# blocked RESOURCE CAUSE FIX: notes an obstacle, and logs it if it is new. One that lasts slows the calls down.
+# Adds a random fraction of a second, so that servers do not ask in step.
+nap_at_least() {
+  local seconds=$1 fraction=$RANDOM
+  nap "$seconds.$fraction"
+}
+
+# blocked RESOURCE CAUSE FIX: an obstacle at AWS. A new one is logged, and one that lasts slows the calls down.
 blocked() {
   local resource=$1 cause=$2
 
   if [[ $resource != "${OBSTACLE[0]-}" || $cause != "${OBSTACLE[1]-}" ]]; then
     log "waiting for $resource: $cause"
-    OBSTACLE=("$@" "${FUNCNAME[1]}")
+    obstacle "$@"
     LAST[obstacle]=$SECONDS
   elif ((SECONDS - LAST[obstacle] >= 30)); then
     nap 2
@@ -691,10 +703,10 @@ call_aws() {
   local -A names=([autoscaling]=AUTO_SCALING [elasticloadbalancing]=ELASTIC_LOAD_BALANCING_V2 [monitoring]=CLOUDWATCH)
   local override=AWS_ENDPOINT_URL_${names[$service]-${service^^}}
   local url=${!override:-${AWS_ENDPOINT_URL:-https://$service.${SESSION[region]}.${SESSION[domain]}}}
-  local pause status
+  local backoff status
 
   API_ERROR=
-  for pause in 0 0 1 1; do
+  for backoff in 0 0 1 1; do
     refresh_keys || return 1
     # Not a here-string, which bash before 5.1 writes to a file.
     if REPLY=$(echo "${SESSION[keys]}" | curl --disable --silent --show-error --config - \
@@ -712,7 +724,7 @@ call_aws() {
       return 1
     fi
     SESSION[keys_expire]=0
-    nap "$pause.$RANDOM"
+    nap_at_least "$backoff"
   done
   return 1
 }
@@ -734,7 +746,9 @@ note_refusal() {
   fi
 }
 
-# query SERVICE VERSION ACTION [KEY=VALUE...]: a call in the protocol of forms and XML. REPLY gets every page.
+# The protocol of forms and XML, which every service here but SSM speaks.
+
+# query SERVICE VERSION ACTION [KEY=VALUE...]: puts every page of the answer in REPLY.
 query() {
   local service=$1 version=$2 action=$3
   shift 3
@@ -1155,9 +1169,10 @@ is_reverting() {
 claim() {
   local predecessor=$1
   local budget=${FLEET[$ASG.budget]:-1}
-  local down server
+  local names down server
 
-  read -ra down < <(print_down_peers "$predecessor")
+  names=$(print_down_peers "$predecessor") || return 1
+  read -ra down <<<"$names"
   if [[ $budget == "${PROTOCOL[budget.all]}" ]] || [ ${#down[@]} -lt "$budget" ]; then
     OWN_CLAIM=${OWN_CLAIM:-$INSTANCE $RANDOM}
     if [[ ${FLEET[$ASG.claim]} == "$OWN_CLAIM" ]]; then
@@ -1177,7 +1192,7 @@ claim() {
       restore "$server"
     done
   fi
-  nap "$((RANDOM % 3)).$RANDOM"
+  nap_at_least $((RANDOM % 3))
   blocked rollout.maxUnavailable "down or being replaced: ${down[*]}" 'run berth roll, which mends those first'
   return 1
 }

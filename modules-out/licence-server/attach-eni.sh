@@ -86,14 +86,15 @@ nap() {
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
 # Most waits end within moments, so the pause starts at 20 ms and grows to half a second.
 wait_for() {
-  local deadline=$((SECONDS + $1)) milliseconds=20
+  local deadline=$((SECONDS + $1)) milliseconds=20 seconds
   shift
 
   until "$@"; do
     if ((SECONDS > deadline)); then
       return 1
     fi
-    nap "${milliseconds}e-3"
+    printf -v seconds 0.%03d "$milliseconds"
+    nap "$seconds"
     if ((milliseconds < 500)); then
       milliseconds=$((milliseconds + 10))
     fi
@@ -107,9 +108,14 @@ await() {
   wait_for "$@" || fail "${OBSTACLE[@]}"
 }
 
-# obstacle RESOURCE CAUSE FIX: notes why there is no progress.
+# Notes why there is no progress, and the functions between here and the wait.
 obstacle() {
-  OBSTACLE=("$@" "${FUNCNAME[1]}")
+  local resource=$1 cause=$2 fix=$3
+  local callers=${FUNCNAME[*]:1}
+
+  callers=${callers#blocked }
+  callers=${callers%% wait_for *}
+  OBSTACLE=("$resource" "$cause" "$fix" "${callers// /, from }")
 }
 
 # The time between two rounds of the watchdog.

@@ -125,7 +125,7 @@ resource "aws_instance" "a" {
 
     precondition {
       condition     = length(base64gzip(local.a_user_data)) <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec."
     }
   }
 

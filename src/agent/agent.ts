@@ -30,9 +30,10 @@ export function agentOf({ spec, volumes, targets }: Group): Program {
 export function agentWith({ mode, volumes, targets, metric }: Features): Program {
   const optional = (piece: string, wanted: boolean): string => (wanted ? piece : `no-${piece}`);
   const ofMode = {
-    instance: metric ? ["aws", "instance"] : ["instance"],
+    instance: metric ? ["aws", "query", "instance"] : ["instance"],
     autoscaling: [
       "aws",
+      "query",
       "fleet",
       "survey",
       "generations",
@@ -58,7 +59,10 @@ export function agentWith({ mode, volumes, targets, metric }: Features): Program
 
 /** Stands in for the agent in user data that has no room for it. */
 export function loaderFor(mode: Features["mode"]): Program {
-  const ofMode = { instance: ["loader-instance"], autoscaling: ["fleet", "generations", "loader-autoscaling"] };
+  const ofMode = {
+    instance: ["loader-instance"],
+    autoscaling: ["query", "fleet", "generations", "loader-autoscaling"],
+  };
   return assemble("loader.sh", "loader-header", ["base", "metadata", "aws", ...ofMode[mode], "loader", "main"]);
 }
 

@@ -1,5 +1,5 @@
 import { gzipSync } from "node:zlib";
-import type { Group, Problem } from "../spec";
+import { type Group, namesOf, type Problem } from "../spec";
 import { agentOf, loaderFor } from "./agent";
 import { travelsAsText } from "./scripts";
 
@@ -11,11 +11,13 @@ export const MAX_SCRIPT_BYTES = 256 * 1024;
 /** A document holds 64 KB, of which the JSON around a part takes a little. */
 export const MAX_PART_LENGTH = 64_000;
 
-// Ids, ARNs and the lines around them, which only Terraform knows. It checks the exact size again in its plan.
-const SETTINGS_BYTES = 300;
+// Ids, ARNs and the lines around them, which only Terraform knows, and what its gzip does worse than Node's.
+// It checks the exact size again in its plan.
+const SETTINGS_BYTES = 550;
 const BYTES_PER_PART = 40;
-/** For what a module's caller adds to the environment, and for Terraform's gzip, which is not Node's. */
-const MARGIN_BYTES = 500;
+const BYTES_PER_PEER_ADDRESS = 8;
+/** For what a module's caller adds to the environment. */
+const MARGIN_BYTES = 250;
 /** Leaves room for the values of tokens, and for edits to a vendored module. */
 const PLANNED_PART_LENGTH = 56_000;
 
@@ -26,6 +28,12 @@ export function usesLoader(group: Group): boolean {
 export function documentCountOf(group: Group): number {
   const base64Length = (compressedSize(bundleOf(group)) * 4) / 3;
   return Math.ceil(base64Length / PLANNED_PART_LENGTH);
+}
+
+/** Whether user data has every server's address. In autoscaling mode the agent asks AWS instead. */
+export function listsPeers({ spec, scripts }: Group): boolean {
+  const isWanted = spec.peers ?? Object.values(scripts).some((script) => script.includes("BERTH_PEERS"));
+  return spec.mode === "instance" && isWanted;
 }
 
 /** The services that a server calls, by the names of their VPC endpoints. */
@@ -79,8 +87,9 @@ function bundleOf(group: Group): string[] {
 
 function userDataSize(group: Group, program: readonly string[]): number {
   const parts = group.interfaces.length + group.volumes.length + group.targets.length;
-  const texts = [...Object.values(alwaysInUserData(group)).map(base64), ...program];
-  return compressedSize(texts) + SETTINGS_BYTES + BYTES_PER_PART * parts;
+  const peers = listsPeers(group) ? namesOf(group.running) : [];
+  const texts = [...Object.values(alwaysInUserData(group)).map(base64), ...peers, ...program];
+  return compressedSize(texts) + SETTINGS_BYTES + BYTES_PER_PART * parts + BYTES_PER_PEER_ADDRESS * peers.length;
 }
 
 /** As the spec spells its key. */

@@ -2,6 +2,7 @@ export { agentOf, agentWith, COMMENTS, type Features, loaderFor, type Program } 
 export {
   deliveryRules,
   documentCountOf,
+  listsPeers,
   MAX_PART_LENGTH,
   MAX_USER_DATA_BYTES,
   servicesOf,

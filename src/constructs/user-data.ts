@@ -1,4 +1,4 @@
-import { loaderFor, MAX_USER_DATA_BYTES, MIME_BOUNDARY, usesLoader } from "../agent";
+import { listsPeers, loaderFor, MAX_USER_DATA_BYTES, MIME_BOUNDARY, usesLoader } from "../agent";
 import { call, concat, type Expression, hcl, joinText, lookup, merge, type Text, text, type Value } from "../hcl";
 import { labelOf } from "../spec";
 import type { Condition } from "./builder";
@@ -50,7 +50,7 @@ export function addUserData(
   const interfaces = array("INTERFACES", interfaceEntries(identity));
   const userData = (...lines: Value[]): Value =>
     build.local(`${label}_user_data`, call("join", "\n", concat(head, ...lines, tail)));
-  const finish = (whole: Value, fingerprint = whole): UserData => ({ ...encode(whole), fingerprint });
+  const finish = (whole: Value, fingerprint = whole): UserData => ({ ...encode(context, whole), fingerprint });
 
   if (context.group.spec.mode === "autoscaling") {
     const targets = array("TARGETS", targetEntries(context, identity));
@@ -61,10 +61,10 @@ export function addUserData(
   return finish(userData(lasting, [interfaces, ...peers(context, all)]), [head, lasting, tail]);
 }
 
-function encode(userData: Value): Omit<UserData, "fingerprint"> {
+function encode({ group }: Context, userData: Value): Omit<UserData, "fingerprint"> {
   const encoded = call("base64gzip", userData);
-  const errorMessage =
-    "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment.";
+  const fix = usesLoader(group) ? "Shorten cloudConfig or the environment." : "Set loader: true in the spec.";
+  const errorMessage = `User data is over EC2's limit of 16 KB. ${fix}`;
   return { encoded, fits: { condition: hcl`length(${encoded}) <= ${MAX_ENCODED_LENGTH}`, errorMessage } };
 }
 
@@ -146,8 +146,7 @@ function volumeEntries({ volumes }: Identity): Text[] {
 
 /** It makes every instance depend on every server's first interface, so it is there only if it is wanted. */
 function peers(context: Context, all: readonly Identity[]): Value[] {
-  const { spec, scripts } = context.group;
-  if (!(spec.peers ?? Object.values(scripts).some((script) => script.includes("BERTH_PEERS")))) return [];
+  if (!listsPeers(context.group)) return [];
   return context.once("peers", () => {
     const addresses = all.flatMap(({ server, interfaces: [first] }) =>
       first && !server.retired ? [text`${server.name}=${first.privateIp}`] : [],

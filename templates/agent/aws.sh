@@ -6,13 +6,19 @@ INSTANCE=
 # "Code: message", if AWS refused the last call.
 API_ERROR=
 
-# blocked RESOURCE CAUSE FIX: notes an obstacle, and logs it if it is new. One that lasts slows the calls down.
+# Adds a random fraction of a second, so that servers do not ask in step.
+nap_at_least() {
+  local seconds=$1 fraction=$RANDOM
+  nap "$seconds.$fraction"
+}
+
+# blocked RESOURCE CAUSE FIX: an obstacle at AWS. A new one is logged, and one that lasts slows the calls down.
 blocked() {
   local resource=$1 cause=$2
 
   if [[ $resource != "${OBSTACLE[0]-}" || $cause != "${OBSTACLE[1]-}" ]]; then
     log "waiting for $resource: $cause"
-    OBSTACLE=("$@" "${FUNCNAME[1]}")
+    obstacle "$@"
     LAST[obstacle]=$SECONDS
   elif ((SECONDS - LAST[obstacle] >= 30)); then
     nap 2
@@ -62,10 +68,10 @@ call_aws() {
   local -A names=([autoscaling]=AUTO_SCALING [elasticloadbalancing]=ELASTIC_LOAD_BALANCING_V2 [monitoring]=CLOUDWATCH)
   local override=AWS_ENDPOINT_URL_${names[$service]-${service^^}}
   local url=${!override:-${AWS_ENDPOINT_URL:-https://$service.${SESSION[region]}.${SESSION[domain]}}}
-  local pause status
+  local backoff status
 
   API_ERROR=
-  for pause in 0 0 1 1; do
+  for backoff in 0 0 1 1; do
     refresh_keys || return 1
     # Not a here-string, which bash before 5.1 writes to a file.
     if REPLY=$(echo "${SESSION[keys]}" | curl --disable --silent --show-error --config - \
@@ -83,7 +89,7 @@ call_aws() {
       return 1
     fi
     SESSION[keys_expire]=0
-    nap "$pause.$RANDOM"
+    nap_at_least "$backoff"
   done
   return 1
 }
@@ -103,24 +109,4 @@ note_refusal() {
   else
     blocked "$url" "${REPLY%%$'\n'*}" 'give this instance a route to AWS'
   fi
-}
-
-# query SERVICE VERSION ACTION [KEY=VALUE...]: a call in the protocol of forms and XML. REPLY gets every page.
-query() {
-  local service=$1 version=$2 action=$3
-  shift 3
-  local field form=() next=() pages=
-
-  for field in "Version=$version" "Action=$action" "$@"; do
-    form+=(--data-urlencode "$field")
-  done
-  while call_aws "$service" "$action" "${form[@]}" "${next[@]}"; do
-    pages+=$REPLY
-    if [[ ! $REPLY =~ \<[Nn]extToken\>([^<]+) ]]; then
-      REPLY=$pages
-      return 0
-    fi
-    next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
-  done
-  return 1
 }

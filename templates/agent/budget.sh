@@ -99,9 +99,10 @@ is_reverting() {
 claim() {
   local predecessor=$1
   local budget=${FLEET[$ASG.budget]:-1}
-  local down server
+  local names down server
 
-  read -ra down < <(print_down_peers "$predecessor")
+  names=$(print_down_peers "$predecessor") || return 1
+  read -ra down <<<"$names"
   if [[ $budget == "${PROTOCOL[budget.all]}" ]] || [ ${#down[@]} -lt "$budget" ]; then
     OWN_CLAIM=${OWN_CLAIM:-$INSTANCE $RANDOM}
     if [[ ${FLEET[$ASG.claim]} == "$OWN_CLAIM" ]]; then
@@ -121,7 +122,7 @@ claim() {
       restore "$server"
     done
   fi
-  nap "$((RANDOM % 3)).$RANDOM"
+  nap_at_least $((RANDOM % 3))
   blocked rollout.maxUnavailable "down or being replaced: ${down[*]}" 'run berth roll, which mends those first'
   return 1
 }

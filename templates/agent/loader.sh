@@ -8,50 +8,59 @@ get_document() {
     --data "{\"Name\": \"$name\", \"DocumentVersion\": \"$version\"}"
 }
 
-# Adds a document's part of the bundle to a file. Each change of the bundle is a new version of every document,
-# so an older generation of the server finds its own part further back.
+# Writes a document's part of the bundle to a file, from the newest or the oldest version that is labelled with the
+# bundle's hash. Each change of the bundle adds a version, so an older generation finds its own further back.
 fetch_part() {
-  local name=$1 file=$2
+  local name=$1 which=$2 file=$3
   local part="$BUNDLE_SHA256 ([A-Za-z0-9+/=]*)" number='"DocumentVersion": ?"([0-9]+)"'
   local version
 
   get_document "$name" "\$LATEST" && [[ $REPLY =~ $number ]] || return 1
   version=${BASH_REMATCH[1]}
-  until [[ $REPLY =~ $part ]]; do
+  rm -f "$file"
+  while true; do
+    if [[ $REPLY =~ $part ]]; then
+      echo "${BASH_REMATCH[1]}" >"$file"
+    fi
     version=$((version - 1))
-    if ((version == 0)); then
-      blocked "$name" "none of its versions holds the bundle $BUNDLE_SHA256" 'apply again'
-      return 1
+    if [[ $version == 0 || (-e $file && $which == newest) ]]; then
+      break
     fi
     # Someone may have deleted a version.
-    get_document "$name" "$version" || [[ $API_ERROR == InvalidDocumentVersion* ]] || return 1
+    get_document "$name" "$version" || [[ $API_ERROR == InvalidDocument* ]] || return 1
   done
-  echo "${BASH_REMATCH[1]}" >>"$file"
+  if [[ ! -e $file ]]; then
+    blocked "$name" "none of its versions holds the bundle $BUNDLE_SHA256" 'apply again'
+    return 1
+  fi
 }
 
+# Returns 1 if the parts do not add up to the bundle's hash.
 fetch_bundle() {
-  local file=$1
-  local deadline=$((SECONDS + LAUNCH_TIMEOUT / 2)) parts=$file.base64
-  local name
+  local which=$1 file=$2 deadline=$3
+  local name parts=()
 
-  await $((deadline - SECONDS)) identify
-  : >"$parts"
   for name in "${BUNDLE_DOCUMENTS[@]}"; do
-    await $((deadline - SECONDS)) fetch_part "$name" "$parts"
+    await $((deadline - SECONDS)) fetch_part "$name" "$which" "$file.$name"
+    parts+=("$file.$name")
   done
-  if ! base64 --decode "$parts" | gunzip >"$file" || [[ $(sha256sum <"$file") != "$BUNDLE_SHA256  -" ]]; then
-    fail "${BUNDLE_DOCUMENTS[*]}" "their content does not have the SHA-256 $BUNDLE_SHA256" \
-      'find out who changed them, and apply with -replace of terraform_data.bundle'
-  fi
-  rm "$parts"
+  cat "${parts[@]}" | base64 --decode | gunzip >"$file"
+  rm "${parts[@]}"
+  [[ $(sha256sum <"$file") == "$BUNDLE_SHA256  -" ]]
 }
 
 # The result is what user data would hold if it had room: the settings that head this script, and the bundle.
 run() {
-  local bundle=$RUN_DIR/bundle draft=$0.new
+  local bundle=$RUN_DIR/bundle draft=$0.new deadline=$((SECONDS + LAUNCH_TIMEOUT / 2))
 
   step fetch
-  fetch_bundle "$bundle"
+  await $((deadline - SECONDS)) identify
+  if ! fetch_bundle newest "$bundle" "$deadline"; then
+    log 'someone has changed the documents; looking for the versions that Terraform wrote'
+    fetch_bundle oldest "$bundle" "$deadline" ||
+      fail "${BUNDLE_DOCUMENTS[*]}" "their content does not have the SHA-256 $BUNDLE_SHA256" \
+        'find out who changed them, and apply with -replace of terraform_data.bundle'
+  fi
   sed '/^BUNDLE_SHA256=/Q' "$0" | cat - "$bundle" >"$draft"
   chmod 700 "$draft"
   sync "$draft"

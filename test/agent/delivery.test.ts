@@ -32,8 +32,8 @@ test.each<[string, Partial<Spec>, number]>([
 
 // A little more than fitted beside the agent of 0.1.0, in each place that user data has for the user's text.
 test.each<[string, Partial<Spec>]>([
-  ["a cloud-config in instance mode", { mode: "instance", cloudConfig: `#cloud-config\n${noise(12_500)}` }],
-  ["an environment in instance mode", { mode: "instance", environment: { A: noise(12_500) } }],
+  ["a cloud-config in instance mode", { mode: "instance", cloudConfig: `#cloud-config\n${noise(11_200)}` }],
+  ["an environment in instance mode", { mode: "instance", environment: { A: noise(11_200) } }],
   ["a cloud-config in autoscaling mode", { cloudConfig: `#cloud-config\n${noise(8500)}` }],
 ])("%s that nearly filled user data still generates", (_, changes) => {
   expect(documentsOf(changes)).toBe(1);

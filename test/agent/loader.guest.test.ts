@@ -80,6 +80,7 @@ describe.each(["autoscaling", "instance"] as const)("in %s mode, at the default 
 });
 
 describe("a successor", () => {
+  const REWRITE = "-replace=module.group.terraform_data.bundle";
   let group: Deployment;
   let changes = 0;
   beforeAll(async () => void (group = await deploy("halted", { rollout: { launchTimeoutSeconds: 60 } })));
@@ -101,7 +102,7 @@ describe("a successor", () => {
     site.lab.inject({ kind: "unreachable", caller: "instance", action: "GetDocument" });
 
     expect(await applyInVain()).toMatch(
-      /FAILED at step fetch: http:\S+: curl: .* Fix: give this instance a route to AWS/,
+      /FAILED at step fetch: http:\S+: curl: .* Fix: give this instance a route to AWS\. .*, from fetch_part\.$/m,
     );
   });
 
@@ -117,16 +118,30 @@ describe("a successor", () => {
     expect(await versionsOf(group)).toEqual(["one é", "one é"]);
   });
 
-  test("runs nothing of a document that was tampered with, until the bundle is written again", async () => {
-    site.lab.inject({ kind: "hold", caller: "instance", action: "GetDocument", times: 1, until: forgeBundle });
-    const console = await applyInVain();
+  test("runs nothing of documents that were tampered with, and takes the versions that Terraform wrote", async () => {
+    beforeFirstFetch(() => forgeBundle({ keepOriginal: true }));
+    group.generate({ prepare: prepareOf("intact") });
+    await group.tf.apply();
 
+    expect(guestOf(group, "a").console).toContain("someone has changed the documents");
+    expect(guestOf(group, "a").console).not.toContain("forged");
+    expect(await versionsOf(group)).toEqual(["intact é", "intact é"]);
+  });
+
+  test("fails if those are gone too, until the bundle is written again", async () => {
+    beforeFirstFetch(() => forgeBundle({ keepOriginal: false }));
+    const console = await applyInVain();
     expect(console).toMatch(/FAILED at step fetch: berth\.halted\.1 .*: their content does not have the SHA-256/);
     expect(console).not.toContain("forged");
 
-    await group.tf.apply({ args: ["-replace=module.group.terraform_data.bundle"] });
+    await group.tf.apply({ args: [REWRITE] });
     expect(await versionsOf(group)).toEqual(Array(2).fill(`change ${changes - 1} é`));
+    expect((await group.tf.plan()).changes).toEqual({});
   });
+
+  function beforeFirstFetch(until: () => Promise<void>): void {
+    site.lab.inject({ kind: "hold", caller: "instance", action: "GetDocument", times: 1, until });
+  }
 
   async function applyWhileDenied(): Promise<void> {
     const denial = { kind: "error", code: "AccessDeniedException", caller: "instance", action: "GetDocument" } as const;
@@ -135,10 +150,13 @@ describe("a successor", () => {
   }
 
   /** Puts a well-formed bundle of another script under the true hash. */
-  async function forgeBundle(): Promise<void> {
+  async function forgeBundle({ keepOriginal }: { keepOriginal: boolean }): Promise<void> {
     const { DocumentIdentifiers } = await site.lab.call("ssm", "ListDocuments", {});
     for (const { Name } of DocumentIdentifiers.filter((it: { Name: string }) => it.Name.startsWith("berth.halted."))) {
-      const { Content } = await site.lab.call("ssm", "GetDocument", { Name, DocumentVersion: "$LATEST" });
+      const { Content, DocumentVersion } = await site.lab.call("ssm", "GetDocument", {
+        Name,
+        DocumentVersion: "$LATEST",
+      });
       const part = Name.endsWith(".1") ? gzipSync("echo forged; exit\n").toString("base64") : "";
       const forged = Content.replace(/(# \w{64} )[^"]*/, `$1${part}`);
       const { DocumentDescription } = await site.lab.call("ssm", "UpdateDocument", {
@@ -150,6 +168,7 @@ describe("a successor", () => {
         Name,
         DocumentVersion: DocumentDescription.DocumentVersion,
       });
+      if (!keepOriginal) await site.lab.call("ssm", "DeleteDocument", { Name, DocumentVersion });
     }
   }
 });

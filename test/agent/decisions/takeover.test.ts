@@ -101,6 +101,13 @@ describe("taking over", () => {
     }
   });
 
+  test("does not go ahead if the servers that are down cannot be counted", async () => {
+    const a = heldBy({}, { "berth:state:claim": "i-self 7" });
+    expect((await ask({ a, b: UP }, "print_down_peers() { exit 1; }; OWN_CLAIM='i-self 7'; decide")).passed).toBe(
+      false,
+    );
+  });
+
   test("waits for an Elastic IP", async () => {
     const { passed, log } = await ask({ a: heldBy({ unhealthy: true }) }, "INTERFACES=('main eni-a 1 public'); decide");
     expect([passed, log]).toEqual([false, expect.stringContaining("eni-a: it has no Elastic IP")]);
@@ -160,7 +167,7 @@ test("a target's state is that of its health, wherever an override's stands", as
 describe("a failure names the function", () => {
   test.each([
     ["that gave up", "DEADLINE=0; need_time 1", /it is too late to take over\. Fix: .*\. Function: need_time\.$/m],
-    ["that met the obstacle", "await -1 decide", /it is held by .*\. Function: check_holders\.$/m],
+    ["that met the obstacle", "await -1 decide", /it is held by .*\. Function: check_holders, from decide\.$/m],
     [
       "whose command failed",
       `set -E; trap 'on_error $? "$BASH_COMMAND"' ERR; STATE_DIR=missing; prepare() { cat "$STATE_DIR"; }; prepare`,
