@@ -18,8 +18,7 @@ find_link() {
   local link address index
 
   for link in /sys/class/net/*/; do
-    read -r address <"$link/address" || continue
-    read -r index <"$link/ifindex" || continue
+    { read -r address <"$link/address" && read -r index <"$link/ifindex"; } 2>/dev/null || continue
     if [[ $address == "$mac" && -e /run/udev/data/n$index ]]; then
       link=${link%/}
       echo "${link##*/}"
@@ -148,10 +147,11 @@ configure_link() {
   fi
 
   if [[ $name == _boot ]]; then
-    LINK[mtu]=$(<"/sys/class/net/$link/mtu")
+    read -r 'LINK[mtu]' 2>/dev/null <"/sys/class/net/$link/mtu"
   fi
   # Strict reverse-path filtering would drop what a forwarding host receives here.
-  echo 2 >"/proc/sys/net/ipv4/conf/$link/rp_filter"
+  # If the link has just been detached, that shows below.
+  echo 2 2>/dev/null >"/proc/sys/net/ipv4/conf/$link/rp_filter"
   if ! configure_family 4 "$name" "$eni" "$link" "$table" || ! configure_family 6 "$name" "$eni" "$link" "$table"; then
     obstacle "$name ($eni)" "$link did not take its addresses and routes (see $RUN_DIR/ip)" "$fix"
     return 1

@@ -11,7 +11,7 @@ find_disk() {
   local path serial
 
   for path in /sys/block/nvme*; do
-    if [[ -e $path/device/serial ]] && read -r serial <"$path/device/serial" && [[ $serial == "${volume_id/-/}" ]]; then
+    if read -r serial 2>/dev/null <"$path/device/serial" && [[ $serial == "${volume_id/-/}" ]]; then
       disk=${path##*/}
     fi
   done
@@ -76,7 +76,7 @@ grow_volume() {
   local device=${DISK[$name.device]}
   local sectors command output
 
-  read -r sectors <"/sys/block/${device##*/}/size" || return 0
+  read -r sectors 2>/dev/null <"/sys/block/${device##*/}/size" || return 0
   if [[ $sectors == "${DISK[$name.sectors]-}" ]]; then
     return 0
   fi

@@ -164,6 +164,18 @@ test("a target's state is that of its health, wherever an override's stands", as
   expect((await ask({ a: heldBy({}) }, "target_is unused arn 10.0.0.5 80", files)).log).toContain("it is healthy");
 });
 
+test("a link that is detached while it is being set up is an obstacle, and no fault of the script", async () => {
+  const script = `EGRESS_INTERFACE=
+    LINK=([eni-a.mac]=02 [eni-a.ipv4]=10.0.0.5 [eni-a.ipv6]= [eni-a.subnet]=10.0.0.0/24 [mtu]=1500)
+    RUN_DIR=.
+    find_link() { echo no-such-link; }
+    metadata() { return 1; }
+    ip() { cat >/dev/null; return 1; }
+    configure_link _boot eni-a 0 || configure_link main eni-a 1 || echo "\${OBSTACLE[0]}"`;
+
+  expect(await ask({ a: heldBy({}) }, script)).toMatchObject({ lines: ["main (eni-a)"], log: "" });
+});
+
 describe("a failure names the function", () => {
   test.each([
     ["that gave up", "DEADLINE=0; need_time 1", /it is too late to take over\. Fix: .*\. Function: need_time\.$/m],
