@@ -66,6 +66,7 @@ export interface Surroundings {
   readonly amiId: string;
   readonly subnetId: string;
   readonly zoneId: string;
+  readonly domain: string;
   targetGroupArn(index: number): string;
   routeTableId(index: number): string;
   interfaceId(index: number): string;
@@ -76,6 +77,7 @@ export const MADE_UP: Surroundings = {
   amiId: "ami-1",
   subnetId: "subnet-1",
   zoneId: "Z1",
+  domain: "example.test",
   targetGroupArn: (index) => `arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/${index}`,
   routeTableId: (index) => `rtb-${index}`,
   interfaceId: (index) => `eni-${index}`,
@@ -103,7 +105,7 @@ export function specOf(names: Names, around = MADE_UP): Spec {
     volumes: each(volumes, () => ({ sizeGib: 10, snapshots: {} })),
     targets: each(names.targets, (index) => ({ port: 80 + index })),
     targetGroupArns: each(names.targets, around.targetGroupArn),
-    dns: each(names.records, (index) => ({ name: `{server}.r${index}.example.test`, zoneId: around.zoneId })),
+    dns: each(names.records, (index) => ({ name: `{server}.r${index}.${around.domain}`, zoneId: around.zoneId })),
     routes: each(names.routes, (index) => ({
       destination: `192.168.${index}.0/24`,
       routeTableIds: each(servers, around.routeTableId),

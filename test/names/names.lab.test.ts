@@ -27,6 +27,8 @@ async function surroundings(): Promise<Surroundings> {
     amiId: images[0]!,
     subnetId: subnetIds[0]!,
     zoneId,
+    // moto accepts a second record of one name, and the provider then pages through the two for ever.
+    domain: `${interfaces[0]}.example.test`,
     targetGroupArn: (index) => arns[index]!,
     routeTableId: (index) => tables[index]!,
     interfaceId: (index) => interfaces[index]!,
