@@ -4,10 +4,8 @@ import { type Aws, ignoring } from "../aws";
 import { AGENT_STATES, type AgentState, CONSOLE } from "../protocol";
 
 const TIME = String.raw`\d{4}-\d\d-\d\dT[\d:]{8}Z`;
-const STATE_LINE = new RegExp(
-  String.raw`(${TIME}).*${CONSOLE.prefix}.*\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b`,
-  "g",
-);
+const SENDER = CONSOLE.prefix.replace(":", "");
+const STATE_LINE = new RegExp(String.raw`(${TIME}).*${SENDER}.*\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b`, "g");
 
 /** The console as plain text; empty while EC2 has none. */
 export async function readConsole(aws: Aws, InstanceId: string): Promise<string> {
