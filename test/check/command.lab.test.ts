@@ -69,6 +69,6 @@ describe.each(["main", "tofu"] as const)("with the %s tools", (tools) => {
     workspace.write({ "list.cjs": 'process.on("exit", () => console.error(Object.keys(require.cache).join("\\n")));' });
     const { stderr } = await shell('NODE_FLAGS="--require ./list.cjs"; berth check tfplan');
     const packages = new Set(stderr.match(/(?<=node_modules\/)[^/]+/g));
-    expect([...packages].sort()).toEqual(["commander", "fastest-levenshtein"]);
+    expect([...packages].sort()).toEqual(["commander", "fastest-levenshtein", "isexe", "which"]);
   });
 });
