@@ -58,6 +58,7 @@ export class ServerGroup extends Construct {
     super(scope, id);
     const group = parseSpec({ value: spec, folder: ".", locate: () => this.node.path }, [deliveryRules]);
     const host = new StackHost(this, provider);
+    host.claimName(group.spec.name);
     const defined = defineGroup(new Context(group, host));
 
     const outputs = outputsOf(group, defined);

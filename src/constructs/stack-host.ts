@@ -9,6 +9,7 @@ import type { Input } from "./inputs";
 import { encode, lift } from "./json-syntax";
 
 const takenAddresses = new WeakMap<TerraformStack, Map<string, string>>();
+const takenNames = new WeakMap<TerraformStack, Map<string, string>>();
 
 /** Puts a group into a CDKTF stack, where it shares one module with everything else. */
 export class StackHost implements Host {
@@ -57,6 +58,21 @@ export class StackHost implements Host {
     if (owner === path) throw definedTwice(path, address);
     if (owner) throw new UserError(`${owner} and ${path} both define ${address}. Give one another id.`);
     taken.set(address, path);
+  }
+
+  /** Another provider may mean another account, where the name is free. */
+  claimName(name: string): void {
+    const taken = takenNames.get(this.stack) ?? new Map<string, string>();
+    takenNames.set(this.stack, taken);
+    const { path } = this.scope.node;
+    const key = `${this.provider?.alias ?? ""} ${name}`;
+    const owner = taken.get(key);
+    if (owner) {
+      throw new UserError(
+        `${path}: name: ${owner} has this name too, so their servers would end each other. Use another.`,
+      );
+    }
+    taken.set(key, path);
   }
 
   place(): void {

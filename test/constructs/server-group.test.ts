@@ -72,8 +72,22 @@ test("two groups share a stack, each with its own provider", () => {
 });
 
 test("refuses ids that would share addresses", () => {
-  const define = (stack: TerraformStack) => ["a-b", "a_b"].map((id) => new ServerGroup(stack, id, PROPS));
+  const define = (stack: TerraformStack) =>
+    ["a-b", "a_b"].map((id) => new ServerGroup(stack, id, { ...PROPS, name: id }));
   expect(() => synthesize(define)).toThrow(/test\/a-b and test\/a_b both define/);
+});
+
+test("refuses two groups of one name, unless they have different providers", () => {
+  const twice = (stack: TerraformStack, second: object = {}) => [
+    new ServerGroup(stack, "one", PROPS),
+    new ServerGroup(stack, "two", { ...PROPS, ...second }),
+  ];
+  const defaultProvider = (stack: TerraformStack) => ({ provider: stack.node.findChild("aws") });
+  const otherProvider = (stack: TerraformStack) => ({ provider: new AwsProvider(stack, "other", { alias: "other" }) });
+
+  expect(() => synthesize(twice)).toThrow(/^test\/two: name: test\/one has this name too/);
+  expect(() => synthesize((stack) => twice(stack, defaultProvider(stack)))).toThrow(/has this name too/);
+  expect(() => synthesize((stack) => twice(stack, otherProvider(stack)))).not.toThrow();
 });
 
 test("errors name the construct and the prop", () => {
