@@ -45,6 +45,12 @@ test.each([
   [{ environment: { "A;B": "x" } }, /shell variable name/],
   [{ tags: { "berth:group": "other" } }, /reserved/],
   [{ subnetIds: { a: "subnet-1" } }, /No subnet for b/],
+  ...["/var", "/var/lib", "/var/lib/berth", "/var/lib/cloud", "/etc", "/run", "/usr", "/usr/bin", "/sys"].map(
+    (mountPoint): [object, RegExp] => [
+      { volumes: { d: { sizeGib: 1, mountPoint } } },
+      /^volumes.d.mountPoint: .* would hide/,
+    ],
+  ),
   [{ start: { file: "missing.sh" } }, /^start: Cannot read "missing.sh"/],
   [{ mode: "instance", rollout: { rollback: true } }, /needs autoscaling mode/],
   [
@@ -57,6 +63,9 @@ test.each([
   ["as many interfaces as the type holds", { interfaces: { x: {}, y: {} } }],
   ["a type that Berth does not know", { instanceType: "zz9.plural", interfaces: { x: {}, y: {}, z: {} } }],
   ["the longest names", { name: "n".repeat(32), servers: ["s".repeat(32)] }],
+  ...["/var/lib/berthing", "/var/lib/etcd", "/var/log", "/etc/squid", "/usr/local", "/opt", "/home"].map(
+    (mountPoint): [string, object] => [`a volume at ${mountPoint}`, { volumes: { d: { sizeGib: 1, mountPoint } } }],
+  ),
   [
     "6 KB of script that cannot be compressed, beside the largest agent",
     {

@@ -6,6 +6,12 @@ import { clashes, pathOf } from "./rule";
 
 const MIN_SIZE_GIB: Partial<Record<string, number>> = { io1: 4, io2: 4, st1: 125, sc1: 125 };
 
+/** What the boot agent keeps there or runs from there while volumes are mounted. */
+const AGENTS_DIRECTORIES = [
+  ...["/var/lib/berth", "/var/lib/cloud/instance", "/etc/berth", "/run/berth"],
+  ...["/usr/bin", "/usr/sbin", "/usr/lib", "/bin", "/sbin", "/lib", "/dev", "/proc", "/sys"],
+];
+
 export function* volumeRules({ spec, volumes, servers }: Group): Iterable<Problem> {
   if (volumes.length > MAX_VOLUMES) {
     yield { path: ["volumes"], message: `A server holds at most ${MAX_VOLUMES} volumes. Use fewer, larger ones.` };
@@ -15,6 +21,13 @@ export function* volumeRules({ spec, volumes, servers }: Group): Iterable<Proble
       volumes.map((volume) => ({ value: volume[key] || undefined, path: ["volumes", volume.name, key] })),
       (value, first) => `${value} is also ${first}. Give each volume its own.`,
     );
+  }
+  for (const { name, mountPoint } of volumes) {
+    const hidden = mountPoint && AGENTS_DIRECTORIES.find((path) => `${path}/`.startsWith(`${mountPoint}/`));
+    if (hidden) {
+      const message = `A volume here would hide ${hidden}, which the boot agent needs. Use your service's own directory.`;
+      yield { path: ["volumes", name, "mountPoint"], message };
+    }
   }
   yield* diskSettings(spec.rootVolume, ["rootVolume"]);
   for (const volume of volumes) yield* diskSettings(volume, ["volumes", volume.name]);
