@@ -8,7 +8,8 @@ export interface Variable extends Input {
   readonly used: boolean;
 }
 
-export const FLOORS = { terraform: ">= 1.5.7", aws: ">= 6.25", time: ">= 0.13" };
+// Provider 6.32.0 stops waiting for an Auto Scaling group after 21 polls, and so fails a roll that is going well.
+export const FLOORS = { terraform: ">= 1.5.7", aws: ">= 6.25, != 6.32.0", time: ">= 0.13" };
 
 export function variableBlock({ name, description, type, value, rules = [], used }: Variable): Block {
   const variable = new Expression(`var.${name}`);

@@ -108,3 +108,8 @@ describe("says what the next apply will do", () => {
     expect(generate({ mode: "instance" }).replaced).toEqual([]);
   });
 });
+
+test("a module excludes the provider release that gives up on a launch too early", () => {
+  const files = renderModule({ name: "g", instanceType: "t3.small", servers: ["a"] });
+  expect(files.get("versions.tf")).toContain('version = ">= 6.25, != 6.32.0"');
+});
