@@ -123,7 +123,7 @@ pause() {
   nap "${BERTH_WATCHDOG_SECONDS:-5}"
 }
 
-# Leaves a failure as the console's last word for long enough to be read.
+# Leaves a failure as the console's last word for long enough to be read, and gives its cause time to pass.
 linger() {
   for _ in {1..5}; do
     pause
@@ -429,17 +429,23 @@ mount_volume() {
   restorecon "$directory" 2>/dev/null || true
 }
 
-# Grows a filesystem once for each size that its disk is seen to have.
+# Succeeds once for each size that a volume's disk is seen to have.
+has_new_size() {
+  local name=$1
+  local sectors
+
+  read -r sectors 2>/dev/null <"/sys/block/${DISK[$name.device]##*/}/size" || return 1
+  if [[ $sectors == "${DISK[$name.sectors]-}" ]]; then
+    return 1
+  fi
+  DISK[$name.sectors]=$sectors
+}
+
 grow_volume() {
   local name=$1 filesystem=$2 directory=$3
   local device=${DISK[$name.device]}
-  local sectors command output
+  local command output
 
-  read -r sectors 2>/dev/null <"/sys/block/${device##*/}/size" || return 0
-  if [[ $sectors == "${DISK[$name.sectors]-}" ]]; then
-    return 0
-  fi
-  DISK[$name.sectors]=$sectors
   if [[ $filesystem == xfs ]]; then
     command=(xfs_growfs "$directory")
   else
@@ -467,7 +473,9 @@ mount_volumes() {
       chown "$owner" "$directory" ||
         fail "$name ($volume_id)" "cannot give it to $owner" 'create the user in the prepare script'
     fi
-    grow_volume "$name" "$filesystem" "$directory"
+    if has_new_size "$name"; then
+      grow_volume "$name" "$filesystem" "$directory"
+    fi
   done
 }
 
@@ -481,7 +489,10 @@ check_volumes() {
       if [[ $directory == - ]]; then
         continue
       elif is_mounted "$name" "$directory"; then
-        grow_volume "$name" "$filesystem" "$directory"
+        # In the background: it can take minutes, and on a failing disk for ever.
+        if has_new_size "$name"; then
+          grow_volume "$name" "$filesystem" "$directory" &
+        fi
         continue
       fi
     fi
@@ -496,8 +507,13 @@ unmount_volumes() {
 
   for ((index = ${#VOLUMES[@]} - 1; index >= 0; index--)); do
     read -r _ _ _ _ directory _ <<<"${VOLUMES[index]}"
-    if [[ $directory != - ]] && mountpoint --quiet "$directory"; then
-      umount "$directory" || status=1
+    if [[ $directory == - ]] || ! findmnt --mountpoint "$directory" >/dev/null; then
+      continue
+    fi
+    # On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
+    if ! { timeout --signal KILL 30 umount "$directory" 2>"$RUN_DIR/umount"; } 2>/dev/null; then
+      log "could not unmount $directory in 30 s. $(<"$RUN_DIR/umount")"
+      status=1
     fi
   done
   return $status
@@ -525,16 +541,27 @@ print_environment() {
   printf '%s\n' "$(<"$STATE_DIR/environment")"
 }
 
-# Written beside its place and moved, so that nobody reads half of it; and only on a change, so that it can be watched.
-write_environment() {
-  local file=/etc/berth/environment draft=/etc/berth/.environment
-  local text
+# Writes beside the file and moves, so that nobody reads half of it and a full disk leaves the old one.
+# It writes only on a change, so that the file can be watched.
+update_file() {
+  local file=$1 text=$2
+  local draft=${file%/*}/.${file##*/}
 
-  text=$(print_environment)
-  if [[ ! -e $file || $text != "$(<"$file")" ]]; then
-    printf '%s\n' "$text" >"$draft"
-    mv "$draft" "$file"
+  if [[ -e $file && $text == "$(<"$file")" ]]; then
+    return 0
+  elif ! { printf '%s\n' "$text" >"$draft" && mv "$draft" "$file"; } 2>/dev/null; then
+    log "could not write $file; is the root disk full?"
+    return 1
   fi
+}
+
+write_environment() {
+  update_file /etc/berth/environment "$(print_environment)"
+}
+
+has_script() {
+  local name=$1
+  [[ ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]
 }
 
 # Succeeds if the user gave no such script. The lock waits for a copy that a killed agent left running.
@@ -544,8 +571,11 @@ run_script() {
   local script=$STATE_DIR/$name
   local command=(bash -e "$script") start
 
-  if [[ ! -e $script ]]; then
+  if ! has_script "$name"; then
     return 0
+  elif [[ ! -e $script ]]; then
+    log "$script is missing"
+    return 127
   fi
   if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
     command=("$script")
@@ -555,34 +585,47 @@ run_script() {
   wait $!
 }
 
+# Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
-  local name=$1 seconds=$2 marker=$3
+  local name=$1 seconds=$2 marker=$3 tries=$4
+  local deadline=$((SECONDS + seconds)) status
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
-  write_environment
-  run_script "$name" "$seconds" || fail "the $name script" "it exited with $? (124 is a timeout)" 'read the output above'
+  write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
+  until run_script "$name" "$seconds"; do
+    status=$?
+    tries=$((tries - 1))
+    if ((tries > 0 && SECONDS < deadline)); then
+      log "the $name script exited with $status; trying again"
+      linger
+    fi
+    seconds=$((deadline - SECONDS))
+    if ((tries == 0 || seconds <= 0)); then
+      fail "the $name script" "it exited with $status (124 is a timeout)" 'read the output above'
+    fi
+  done
   : >"$marker"
 }
 
-# Once for each instance.
+# Once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
 prepare() {
   local seconds=$1
-  run_once prepare "$seconds" "$STATE_DIR/prepared"
+  run_once prepare "$seconds" "$STATE_DIR/prepared" 3
 }
 
 # Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
   local seconds=$1
 
-  write_environment
+  write_environment || true
   systemd-notify --ready || true
   guard_links &
   # A start script that fails half-way needs stopping too.
   : >"$RUN_DIR/needs-stop"
-  run_once start "$seconds" "$RUN_DIR/started"
+  run_once start "$seconds" "$RUN_DIR/started" 1
 }
 
 # The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
@@ -604,7 +647,7 @@ release() {
 # check health|ready: runs the check once. Its output is kept for the message that reports a failure.
 check() {
   local name=$1
-  if [[ -e $STATE_DIR/$name-check ]]; then
+  if has_script "$name-check"; then
     (run_script "$name-check" 10) &>"$RUN_DIR/$name"
   fi
 }
@@ -749,7 +792,8 @@ watch_once() {
   else
     linked=false
   fi
-  write_environment
+  # On a full disk the old file stays, which is no reason to end a server.
+  write_environment || true
   if check health; then
     LAST[healthy]=$SECONDS
   fi
@@ -827,7 +871,7 @@ Type=oneshot
 RemainAfterExit=yes
 User=root
 ExecStop=/bin/bash /run/attach-eni stop
-TimeoutStopSec=90
+TimeoutStopSec=120
 StandardOutput=journal+console
 UNIT
   systemctl enable attach-eni
@@ -880,6 +924,8 @@ main() {
   set -Eeuo pipefail
   shopt -s nullglob
   mkdir -p "$RUN_DIR"
+  # Where bash puts here-strings, which must not depend on room on the root disk.
+  TMPDIR=$RUN_DIR
 
   case $verb in
     install) install_units ;;

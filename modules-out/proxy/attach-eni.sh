@@ -138,7 +138,7 @@ pause() {
   nap "${BERTH_WATCHDOG_SECONDS:-5}"
 }
 
-# Leaves a failure as the console's last word for long enough to be read.
+# Leaves a failure as the console's last word for long enough to be read, and gives its cause time to pass.
 linger() {
   for _ in {1..5}; do
     pause
@@ -401,16 +401,27 @@ print_environment() {
   printf '%s\n' "$(<"$STATE_DIR/environment")"
 }
 
-# Written beside its place and moved, so that nobody reads half of it; and only on a change, so that it can be watched.
-write_environment() {
-  local file=/etc/berth/environment draft=/etc/berth/.environment
-  local text
+# Writes beside the file and moves, so that nobody reads half of it and a full disk leaves the old one.
+# It writes only on a change, so that the file can be watched.
+update_file() {
+  local file=$1 text=$2
+  local draft=${file%/*}/.${file##*/}
 
-  text=$(print_environment)
-  if [[ ! -e $file || $text != "$(<"$file")" ]]; then
-    printf '%s\n' "$text" >"$draft"
-    mv "$draft" "$file"
+  if [[ -e $file && $text == "$(<"$file")" ]]; then
+    return 0
+  elif ! { printf '%s\n' "$text" >"$draft" && mv "$draft" "$file"; } 2>/dev/null; then
+    log "could not write $file; is the root disk full?"
+    return 1
   fi
+}
+
+write_environment() {
+  update_file /etc/berth/environment "$(print_environment)"
+}
+
+has_script() {
+  local name=$1
+  [[ ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]
 }
 
 # Succeeds if the user gave no such script. The lock waits for a copy that a killed agent left running.
@@ -420,8 +431,11 @@ run_script() {
   local script=$STATE_DIR/$name
   local command=(bash -e "$script") start
 
-  if [[ ! -e $script ]]; then
+  if ! has_script "$name"; then
     return 0
+  elif [[ ! -e $script ]]; then
+    log "$script is missing"
+    return 127
   fi
   if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
     command=("$script")
@@ -431,34 +445,47 @@ run_script() {
   wait $!
 }
 
+# Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
-  local name=$1 seconds=$2 marker=$3
+  local name=$1 seconds=$2 marker=$3 tries=$4
+  local deadline=$((SECONDS + seconds)) status
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
-  write_environment
-  run_script "$name" "$seconds" || fail "the $name script" "it exited with $? (124 is a timeout)" 'read the output above'
+  write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
+  until run_script "$name" "$seconds"; do
+    status=$?
+    tries=$((tries - 1))
+    if ((tries > 0 && SECONDS < deadline)); then
+      log "the $name script exited with $status; trying again"
+      linger
+    fi
+    seconds=$((deadline - SECONDS))
+    if ((tries == 0 || seconds <= 0)); then
+      fail "the $name script" "it exited with $status (124 is a timeout)" 'read the output above'
+    fi
+  done
   : >"$marker"
 }
 
-# Once for each instance.
+# Once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
 prepare() {
   local seconds=$1
-  run_once prepare "$seconds" "$STATE_DIR/prepared"
+  run_once prepare "$seconds" "$STATE_DIR/prepared" 3
 }
 
 # Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
   local seconds=$1
 
-  write_environment
+  write_environment || true
   systemd-notify --ready || true
   guard_links &
   # A start script that fails half-way needs stopping too.
   : >"$RUN_DIR/needs-stop"
-  run_once start "$seconds" "$RUN_DIR/started"
+  run_once start "$seconds" "$RUN_DIR/started" 1
 }
 
 # The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
@@ -480,7 +507,7 @@ release() {
 # check health|ready: runs the check once. Its output is kept for the message that reports a failure.
 check() {
   local name=$1
-  if [[ -e $STATE_DIR/$name-check ]]; then
+  if has_script "$name-check"; then
     (run_script "$name-check" 10) &>"$RUN_DIR/$name"
   fi
 }
@@ -1280,16 +1307,20 @@ launch() {
 
 # autoscaling mode: the instance takes its identity itself, and Auto Scaling replaces it when it gives up.
 
-# The list is kept on disk, so that a reboot needs no answer from AWS.
-save_peers() {
+print_peers() {
   local eni
 
   for eni in ${FLEET[enis]}; do
     if [[ ${FLEET[$eni.peer]} && ! ${FLEET[$eni.retired]} ]]; then
       echo "${FLEET[$eni.server]}=${FLEET[$eni.private_ip]}"
     fi
-  done | sort | xargs >"$STATE_DIR/peers"
-  PEERS=$(<"$STATE_DIR/peers")
+  done | sort | xargs
+}
+
+# The list is kept on disk, so that a reboot needs no answer from AWS.
+save_peers() {
+  PEERS=$(print_peers)
+  update_file "$STATE_DIR/peers" "$PEERS"
 }
 
 boot() {
@@ -1330,7 +1361,7 @@ look_around() {
 report_up() {
   announce healthy
   if is_due peers 60 && read_enis; then
-    save_peers
+    save_peers || true
   fi
 }
 
@@ -1414,7 +1445,8 @@ watch_once() {
   else
     linked=false
   fi
-  write_environment
+  # On a full disk the old file stays, which is no reason to end a server.
+  write_environment || true
   if check health; then
     LAST[healthy]=$SECONDS
   fi
@@ -1492,7 +1524,7 @@ Type=oneshot
 RemainAfterExit=yes
 User=root
 ExecStop=/bin/bash /run/attach-eni stop
-TimeoutStopSec=90
+TimeoutStopSec=120
 StandardOutput=journal+console
 UNIT
   systemctl enable attach-eni
@@ -1545,6 +1577,8 @@ main() {
   set -Eeuo pipefail
   shopt -s nullglob
   mkdir -p "$RUN_DIR"
+  # Where bash puts here-strings, which must not depend on room on the root disk.
+  TMPDIR=$RUN_DIR
 
   case $verb in
     install) install_units ;;

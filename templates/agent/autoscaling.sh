@@ -1,16 +1,20 @@
 # shellcheck shell=bash
 # autoscaling mode: the instance takes its identity itself, and Auto Scaling replaces it when it gives up.
 
-# The list is kept on disk, so that a reboot needs no answer from AWS.
-save_peers() {
+print_peers() {
   local eni
 
   for eni in ${FLEET[enis]}; do
     if [[ ${FLEET[$eni.peer]} && ! ${FLEET[$eni.retired]} ]]; then
       echo "${FLEET[$eni.server]}=${FLEET[$eni.private_ip]}"
     fi
-  done | sort | xargs >"$STATE_DIR/peers"
-  PEERS=$(<"$STATE_DIR/peers")
+  done | sort | xargs
+}
+
+# The list is kept on disk, so that a reboot needs no answer from AWS.
+save_peers() {
+  PEERS=$(print_peers)
+  update_file "$STATE_DIR/peers" "$PEERS"
 }
 
 boot() {
@@ -51,7 +55,7 @@ look_around() {
 report_up() {
   announce healthy
   if is_due peers 60 && read_enis; then
-    save_peers
+    save_peers || true
   fi
 }
 

@@ -97,7 +97,7 @@ pause() {
   nap "${BERTH_WATCHDOG_SECONDS:-5}"
 }
 
-# Leaves a failure as the console's last word for long enough to be read.
+# Leaves a failure as the console's last word for long enough to be read, and gives its cause time to pass.
 linger() {
   for _ in {1..5}; do
     pause

@@ -43,7 +43,7 @@ Type=oneshot
 RemainAfterExit=yes
 User=root
 ExecStop=/bin/bash /run/attach-eni stop
-TimeoutStopSec=90
+TimeoutStopSec=120
 StandardOutput=journal+console
 UNIT
   systemctl enable attach-eni
@@ -96,6 +96,8 @@ main() {
   set -Eeuo pipefail
   shopt -s nullglob
   mkdir -p "$RUN_DIR"
+  # Where bash puts here-strings, which must not depend on room on the root disk.
+  TMPDIR=$RUN_DIR
 
   case $verb in
     install) install_units ;;

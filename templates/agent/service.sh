@@ -21,16 +21,27 @@ print_environment() {
   printf '%s\n' "$(<"$STATE_DIR/environment")"
 }
 
-# Written beside its place and moved, so that nobody reads half of it; and only on a change, so that it can be watched.
-write_environment() {
-  local file=/etc/berth/environment draft=/etc/berth/.environment
-  local text
+# Writes beside the file and moves, so that nobody reads half of it and a full disk leaves the old one.
+# It writes only on a change, so that the file can be watched.
+update_file() {
+  local file=$1 text=$2
+  local draft=${file%/*}/.${file##*/}
 
-  text=$(print_environment)
-  if [[ ! -e $file || $text != "$(<"$file")" ]]; then
-    printf '%s\n' "$text" >"$draft"
-    mv "$draft" "$file"
+  if [[ -e $file && $text == "$(<"$file")" ]]; then
+    return 0
+  elif ! { printf '%s\n' "$text" >"$draft" && mv "$draft" "$file"; } 2>/dev/null; then
+    log "could not write $file; is the root disk full?"
+    return 1
   fi
+}
+
+write_environment() {
+  update_file /etc/berth/environment "$(print_environment)"
+}
+
+has_script() {
+  local name=$1
+  [[ ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]
 }
 
 # Succeeds if the user gave no such script. The lock waits for a copy that a killed agent left running.
@@ -40,8 +51,11 @@ run_script() {
   local script=$STATE_DIR/$name
   local command=(bash -e "$script") start
 
-  if [[ ! -e $script ]]; then
+  if ! has_script "$name"; then
     return 0
+  elif [[ ! -e $script ]]; then
+    log "$script is missing"
+    return 127
   fi
   if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
     command=("$script")
@@ -51,34 +65,47 @@ run_script() {
   wait $!
 }
 
+# Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
-  local name=$1 seconds=$2 marker=$3
+  local name=$1 seconds=$2 marker=$3 tries=$4
+  local deadline=$((SECONDS + seconds)) status
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
-  write_environment
-  run_script "$name" "$seconds" || fail "the $name script" "it exited with $? (124 is a timeout)" 'read the output above'
+  write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
+  until run_script "$name" "$seconds"; do
+    status=$?
+    tries=$((tries - 1))
+    if ((tries > 0 && SECONDS < deadline)); then
+      log "the $name script exited with $status; trying again"
+      linger
+    fi
+    seconds=$((deadline - SECONDS))
+    if ((tries == 0 || seconds <= 0)); then
+      fail "the $name script" "it exited with $status (124 is a timeout)" 'read the output above'
+    fi
+  done
   : >"$marker"
 }
 
-# Once for each instance.
+# Once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
 prepare() {
   local seconds=$1
-  run_once prepare "$seconds" "$STATE_DIR/prepared"
+  run_once prepare "$seconds" "$STATE_DIR/prepared" 3
 }
 
 # Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
   local seconds=$1
 
-  write_environment
+  write_environment || true
   systemd-notify --ready || true
   guard_links &
   # A start script that fails half-way needs stopping too.
   : >"$RUN_DIR/needs-stop"
-  run_once start "$seconds" "$RUN_DIR/started"
+  run_once start "$seconds" "$RUN_DIR/started" 1
 }
 
 # The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
@@ -100,7 +127,7 @@ release() {
 # check health|ready: runs the check once. Its output is kept for the message that reports a failure.
 check() {
   local name=$1
-  if [[ -e $STATE_DIR/$name-check ]]; then
+  if has_script "$name-check"; then
     (run_script "$name-check" 10) &>"$RUN_DIR/$name"
   fi
 }

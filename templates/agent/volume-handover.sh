@@ -29,8 +29,9 @@ take_free_volumes() {
   return $status
 }
 
+# Auto Scaling may take 25 s to end the predecessor, its agent 5 s to notice, and its stop script 65 s.
 take_volumes() {
-  await "$(time_left)" take_free_volumes $((SECONDS + 20))
+  await "$(time_left)" take_free_volumes $((SECONDS + 100))
 }
 
 # Spares the successor the wait for a shutdown. The kernel lists a filesystem until its last mount is gone,

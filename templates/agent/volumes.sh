@@ -70,17 +70,23 @@ mount_volume() {
   restorecon "$directory" 2>/dev/null || true
 }
 
-# Grows a filesystem once for each size that its disk is seen to have.
+# Succeeds once for each size that a volume's disk is seen to have.
+has_new_size() {
+  local name=$1
+  local sectors
+
+  read -r sectors 2>/dev/null <"/sys/block/${DISK[$name.device]##*/}/size" || return 1
+  if [[ $sectors == "${DISK[$name.sectors]-}" ]]; then
+    return 1
+  fi
+  DISK[$name.sectors]=$sectors
+}
+
 grow_volume() {
   local name=$1 filesystem=$2 directory=$3
   local device=${DISK[$name.device]}
-  local sectors command output
+  local command output
 
-  read -r sectors 2>/dev/null <"/sys/block/${device##*/}/size" || return 0
-  if [[ $sectors == "${DISK[$name.sectors]-}" ]]; then
-    return 0
-  fi
-  DISK[$name.sectors]=$sectors
   if [[ $filesystem == xfs ]]; then
     command=(xfs_growfs "$directory")
   else
@@ -108,7 +114,9 @@ mount_volumes() {
       chown "$owner" "$directory" ||
         fail "$name ($volume_id)" "cannot give it to $owner" 'create the user in the prepare script'
     fi
-    grow_volume "$name" "$filesystem" "$directory"
+    if has_new_size "$name"; then
+      grow_volume "$name" "$filesystem" "$directory"
+    fi
   done
 }
 
@@ -122,7 +130,10 @@ check_volumes() {
       if [[ $directory == - ]]; then
         continue
       elif is_mounted "$name" "$directory"; then
-        grow_volume "$name" "$filesystem" "$directory"
+        # In the background: it can take minutes, and on a failing disk for ever.
+        if has_new_size "$name"; then
+          grow_volume "$name" "$filesystem" "$directory" &
+        fi
         continue
       fi
     fi
@@ -137,8 +148,13 @@ unmount_volumes() {
 
   for ((index = ${#VOLUMES[@]} - 1; index >= 0; index--)); do
     read -r _ _ _ _ directory _ <<<"${VOLUMES[index]}"
-    if [[ $directory != - ]] && mountpoint --quiet "$directory"; then
-      umount "$directory" || status=1
+    if [[ $directory == - ]] || ! findmnt --mountpoint "$directory" >/dev/null; then
+      continue
+    fi
+    # On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
+    if ! { timeout --signal KILL 30 umount "$directory" 2>"$RUN_DIR/umount"; } 2>/dev/null; then
+      log "could not unmount $directory in 30 s. $(<"$RUN_DIR/umount")"
+      status=1
     fi
   done
   return $status

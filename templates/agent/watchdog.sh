@@ -19,7 +19,8 @@ watch_once() {
   else
     linked=false
   fi
-  write_environment
+  # On a full disk the old file stays, which is no reason to end a server.
+  write_environment || true
   if check health; then
     LAST[healthy]=$SECONDS
   fi

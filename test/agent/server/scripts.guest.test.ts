@@ -117,6 +117,21 @@ test.each([
   await server.after(() => guest.run("rm /etc/fail-*"), /state=(healthy|ready)/);
 });
 
+test("a check that was configured and has gone missing fails", async () => {
+  await healthy();
+  expect(await server.after(() => server.guest.run("rm /var/lib/berth/health-check"), /state=failed/)).toContain(
+    "its health check keeps failing",
+  );
+});
+
+test("so does a start script", async () => {
+  const guest = await server.launch({ image: "echo 'rm -f /var/lib/berth/start' >/etc/prepare-hook" });
+  await guest.waitForConsole(/state=(failed|healthy|ready)/);
+  expect(guest.console).toMatch(
+    /berth\/start is missing[^]*FAILED at step start: the start script: it exited with 127/,
+  );
+});
+
 test("a script that a killed agent left running ends before it is run again", async () => {
   const hook = "until [[ -e /etc/go ]]; do sleep 0.1; done; echo prepared >>/etc/order";
   const guest = await server.launch({ image: `echo '${hook}' >/etc/prepare-hook` });

@@ -10,8 +10,8 @@ import { Queue, tryRun, type Result } from "./shell";
 import { scriptsOf } from "./user-data";
 import { gatewayOf, SCRATCH } from "./vpc";
 
-/** systemd gives each of the agent's two units 90 s. */
-const SHUTDOWN_MS = 200_000;
+/** systemd gives the agent 90 s, and its stop unit 120 s. */
+const SHUTDOWN_MS = 220_000;
 
 /** What lasts from power-on to power-off. */
 interface Power {
