@@ -172,10 +172,14 @@ export const DB: Names = {
 /** Names that must work, and not be refused. */
 export const MUST_WORK: Record<string, Names> = {
   "servers db and db-backup": DB,
-  "a server named boot": { group: "g", mode: "autoscaling", servers: ["boot"] },
+  "a server named boot": { group: "booted", mode: "autoscaling", servers: ["boot"] },
   "a group named sg-proxy": { group: "sg-proxy", mode: "autoscaling", servers: ["a"] },
   "a group named sg": { group: "sg", mode: "instance", servers: ["a"] },
-  "a server whose file would override others": { group: "g", mode: "instance", servers: ["a", "manual_override"] },
+  "a server whose file would override others": {
+    group: "overridden",
+    mode: "instance",
+    servers: ["a", "manual_override"],
+  },
   "servers named like shared resources": {
     group: "aws-guard",
     mode: "instance",

@@ -122,7 +122,13 @@ describe.each(Object.entries(HOSTS))("in %s", (kind, { write, addressOf }) => {
     }
   }
 
-  const sample = fc.sample(names.filter(isAccepted), { seed: SEED, numRuns: 8 });
+  // Groups that share a stack need different names.
+  const several = fc.uniqueArray(names.filter(isAccepted), {
+    selector: ({ group }) => group,
+    minLength: 8,
+    maxLength: 8,
+  });
+  const sample = fc.sample(several, { seed: SEED, numRuns: 1 })[0]!;
 
   test.each([
     ["names that must work", Object.values(MUST_WORK)],
