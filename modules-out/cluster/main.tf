@@ -55,3 +55,6 @@ resource "aws_vpc_security_group_ingress_rule" "tcp_2380_from_members" {
 }
 
 data "aws_partition" "current" {}
+
+# Its random id tells this deployment from any other of the same name.
+resource "terraform_data" "deployment" {}

@@ -11,6 +11,7 @@ resource "aws_network_interface" "a_main" {
 
   tags = merge({ Name = "${var.name}-a-main" }, local.tags, {
     "berth:server"       = "a"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
@@ -25,9 +26,10 @@ resource "aws_ebs_volume" "a_data" {
   snapshot_id       = try(var.snapshot_ids["a"]["data"], null)
 
   tags = merge({ Name = "${var.name}-a-data" }, local.tags, {
-    "berth:server"    = "a"
-    "berth:volume"    = "data"
-    "berth:snapshots" = "${var.name}/data"
+    "berth:server"     = "a"
+    "berth:deployment" = terraform_data.deployment.id
+    "berth:volume"     = "data"
+    "berth:snapshots"  = "${var.name}/data"
   })
 
   lifecycle {
@@ -120,8 +122,9 @@ resource "aws_launch_template" "a" {
     resource_type = "instance"
 
     tags = merge({ Name = "${var.name}-a" }, local.tags, {
-      "berth:server"   = "a"
-      "berth:revision" = local.a_revision
+      "berth:server"     = "a"
+      "berth:deployment" = terraform_data.deployment.id
+      "berth:revision"   = local.a_revision
     })
   }
 
@@ -170,6 +173,7 @@ resource "aws_autoscaling_group" "a" {
   dynamic "tag" {
     for_each = merge({ Name = "${var.name}-a" }, local.tags, {
       "berth:server"          = "a"
+      "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.a_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
       "berth:rollback"        = "false"

@@ -7,6 +7,7 @@ resource "aws_network_interface" "b_main" {
 
   tags = merge({ Name = "${var.name}-b-main" }, local.tags, {
     "berth:server"       = "b"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
@@ -25,9 +26,10 @@ resource "aws_ebs_volume" "b_data" {
   snapshot_id       = try(var.snapshot_ids["b"]["data"], null)
 
   tags = merge({ Name = "${var.name}-b-data" }, local.tags, {
-    "berth:server"    = "b"
-    "berth:volume"    = "data"
-    "berth:snapshots" = "${var.name}/data"
+    "berth:server"     = "b"
+    "berth:deployment" = terraform_data.deployment.id
+    "berth:volume"     = "data"
+    "berth:snapshots"  = "${var.name}/data"
   })
 
   lifecycle {
@@ -120,8 +122,9 @@ resource "aws_launch_template" "b" {
     resource_type = "instance"
 
     tags = merge({ Name = "${var.name}-b" }, local.tags, {
-      "berth:server"   = "b"
-      "berth:revision" = local.b_revision
+      "berth:server"     = "b"
+      "berth:deployment" = terraform_data.deployment.id
+      "berth:revision"   = local.b_revision
     })
   }
 
@@ -170,6 +173,7 @@ resource "aws_autoscaling_group" "b" {
   dynamic "tag" {
     for_each = merge({ Name = "${var.name}-b" }, local.tags, {
       "berth:server"          = "b"
+      "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.b_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
       "berth:rollback"        = "false"

@@ -7,6 +7,7 @@ resource "aws_network_interface" "c_main" {
 
   tags = merge({ Name = "${var.name}-c-main" }, local.tags, {
     "berth:server"       = "c"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
@@ -25,9 +26,10 @@ resource "aws_ebs_volume" "c_data" {
   snapshot_id       = try(var.snapshot_ids["c"]["data"], null)
 
   tags = merge({ Name = "${var.name}-c-data" }, local.tags, {
-    "berth:server"    = "c"
-    "berth:volume"    = "data"
-    "berth:snapshots" = "${var.name}/data"
+    "berth:server"     = "c"
+    "berth:deployment" = terraform_data.deployment.id
+    "berth:volume"     = "data"
+    "berth:snapshots"  = "${var.name}/data"
   })
 
   lifecycle {
@@ -120,8 +122,9 @@ resource "aws_launch_template" "c" {
     resource_type = "instance"
 
     tags = merge({ Name = "${var.name}-c" }, local.tags, {
-      "berth:server"   = "c"
-      "berth:revision" = local.c_revision
+      "berth:server"     = "c"
+      "berth:deployment" = terraform_data.deployment.id
+      "berth:revision"   = local.c_revision
     })
   }
 
@@ -170,6 +173,7 @@ resource "aws_autoscaling_group" "c" {
   dynamic "tag" {
     for_each = merge({ Name = "${var.name}-c" }, local.tags, {
       "berth:server"          = "c"
+      "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.c_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
       "berth:rollback"        = "false"

@@ -8,6 +8,7 @@ locals {
     "EGRESS_INTERFACE=''",
     "LAUNCH_TIMEOUT=900",
     "HEALTH_TIMEOUT=300",
+    "MIN_HEALTHY_SECONDS=30",
     "DRAIN_SECONDS=0",
     "declare -A FILES=() BASE64_FILES=()",
   ]

@@ -47,6 +47,9 @@ resource "aws_vpc_security_group_ingress_rule" "tcp_27000_27009_from_10_0_0_0_16
   tags              = local.tags
 }
 
+# Its random id tells this deployment from any other of the same name.
+resource "terraform_data" "deployment" {}
+
 data "aws_partition" "current" {}
 
 data "aws_region" "current" {}

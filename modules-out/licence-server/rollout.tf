@@ -17,6 +17,7 @@ resource "terraform_data" "rollout" {
         "aws_iam_instance_profile.this",
         "terraform_data.policy_arns",
         "aws_iam_role_policy_attachment.this",
+        "terraform_data.deployment",
         "aws_iam_role.snapshots",
         "aws_iam_role_policy.snapshots",
         "aws_dlm_lifecycle_policy.data",

@@ -11,6 +11,7 @@ resource "aws_network_interface" "a_main" {
 
   tags = merge({ Name = "${var.name}-a-main" }, local.tags, {
     "berth:server"       = "a"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "main"
     "berth:device-index" = "0"
     "berth:peer"         = "true"
@@ -29,9 +30,10 @@ resource "aws_ebs_volume" "a_data" {
   snapshot_id       = try(var.snapshot_ids["a"]["data"], null)
 
   tags = merge({ Name = "${var.name}-a-data" }, local.tags, {
-    "berth:server"    = "a"
-    "berth:volume"    = "data"
-    "berth:snapshots" = "${var.name}/data"
+    "berth:server"     = "a"
+    "berth:deployment" = terraform_data.deployment.id
+    "berth:volume"     = "data"
+    "berth:snapshots"  = "${var.name}/data"
   })
 
   lifecycle {
@@ -90,6 +92,7 @@ resource "aws_instance" "a" {
 
   tags = merge({ Name = "${var.name}-a" }, local.tags, {
     "berth:server"     = "a"
+    "berth:deployment" = terraform_data.deployment.id
     "berth:target:web" = "${var.target_group_arns["web"]} 8080 ip"
   })
 

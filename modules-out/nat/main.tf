@@ -49,6 +49,9 @@ resource "aws_vpc_security_group_ingress_rule" "all_from_10_0_0_0_16" {
 
 data "aws_partition" "current" {}
 
+# Its random id tells this deployment from any other of the same name.
+resource "terraform_data" "deployment" {}
+
 data "aws_eip" "given" {
   for_each = local.given_addresses
 

@@ -12,6 +12,7 @@ resource "aws_network_interface" "a_main" {
 
   tags = merge({ Name = "${var.name}-a-main" }, local.tags, {
     "berth:server"       = "a"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
@@ -125,8 +126,9 @@ resource "aws_launch_template" "a" {
     resource_type = "instance"
 
     tags = merge({ Name = "${var.name}-a" }, local.tags, {
-      "berth:server"   = "a"
-      "berth:revision" = local.a_revision
+      "berth:server"     = "a"
+      "berth:deployment" = terraform_data.deployment.id
+      "berth:revision"   = local.a_revision
     })
   }
 
@@ -168,6 +170,7 @@ resource "aws_autoscaling_group" "a" {
   dynamic "tag" {
     for_each = merge({ Name = "${var.name}-a" }, local.tags, {
       "berth:server"          = "a"
+      "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.a_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
       "berth:rollback"        = "false"

@@ -8,6 +8,7 @@ resource "aws_network_interface" "b_main" {
 
   tags = merge({ Name = "${var.name}-b-main" }, local.tags, {
     "berth:server"       = "b"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
@@ -121,8 +122,9 @@ resource "aws_launch_template" "b" {
     resource_type = "instance"
 
     tags = merge({ Name = "${var.name}-b" }, local.tags, {
-      "berth:server"   = "b"
-      "berth:revision" = local.b_revision
+      "berth:server"     = "b"
+      "berth:deployment" = terraform_data.deployment.id
+      "berth:revision"   = local.b_revision
     })
   }
 
@@ -164,6 +166,7 @@ resource "aws_autoscaling_group" "b" {
   dynamic "tag" {
     for_each = merge({ Name = "${var.name}-b" }, local.tags, {
       "berth:server"          = "b"
+      "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.b_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
       "berth:rollback"        = "false"

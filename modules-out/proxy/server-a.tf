@@ -11,6 +11,7 @@ resource "aws_network_interface" "a_egress1" {
 
   tags = merge({ Name = "${var.name}-a-egress1" }, local.tags, {
     "berth:server"       = "a"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "egress1"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
@@ -46,6 +47,7 @@ resource "aws_network_interface" "a_egress2" {
 
   tags = merge({ Name = "${var.name}-a-egress2" }, local.tags, {
     "berth:server"       = "a"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "egress2"
     "berth:device-index" = "2"
     "berth:public"       = "true"
@@ -150,8 +152,9 @@ resource "aws_launch_template" "a" {
     resource_type = "instance"
 
     tags = merge({ Name = "${var.name}-a" }, local.tags, {
-      "berth:server"   = "a"
-      "berth:revision" = local.a_revision
+      "berth:server"     = "a"
+      "berth:deployment" = terraform_data.deployment.id
+      "berth:revision"   = local.a_revision
     })
   }
 
@@ -193,6 +196,7 @@ resource "aws_autoscaling_group" "a" {
   dynamic "tag" {
     for_each = merge({ Name = "${var.name}-a" }, local.tags, {
       "berth:server"          = "a"
+      "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.a_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
       "berth:rollback"        = "false"

@@ -7,6 +7,7 @@ resource "aws_network_interface" "b_egress1" {
 
   tags = merge({ Name = "${var.name}-b-egress1" }, local.tags, {
     "berth:server"       = "b"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "egress1"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
@@ -42,6 +43,7 @@ resource "aws_network_interface" "b_egress2" {
 
   tags = merge({ Name = "${var.name}-b-egress2" }, local.tags, {
     "berth:server"       = "b"
+    "berth:deployment"   = terraform_data.deployment.id
     "berth:interface"    = "egress2"
     "berth:device-index" = "2"
     "berth:public"       = "true"
@@ -146,8 +148,9 @@ resource "aws_launch_template" "b" {
     resource_type = "instance"
 
     tags = merge({ Name = "${var.name}-b" }, local.tags, {
-      "berth:server"   = "b"
-      "berth:revision" = local.b_revision
+      "berth:server"     = "b"
+      "berth:deployment" = terraform_data.deployment.id
+      "berth:revision"   = local.b_revision
     })
   }
 
@@ -189,6 +192,7 @@ resource "aws_autoscaling_group" "b" {
   dynamic "tag" {
     for_each = merge({ Name = "${var.name}-b" }, local.tags, {
       "berth:server"          = "b"
+      "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.b_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
       "berth:rollback"        = "false"

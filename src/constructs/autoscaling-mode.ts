@@ -101,6 +101,7 @@ function hooksOf({
 function tagsOf(context: Context, server: Server, revision: Value): Value {
   const { rollout, takeOverFrom } = context.group.spec;
   return context.tagsOf(server, undefined, {
+    ...context.deploymentTag,
     [TAG.revision]: revision,
     [TAG.maxUnavailable]: budgetOf(context),
     [TAG.rollback]: String(rollout.rollback),

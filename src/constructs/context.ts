@@ -4,6 +4,7 @@ import { type Expression, hcl, merge, type Text, text, type Value, type ValueMap
 import { TAG } from "../protocol";
 import type { Group, Server } from "../spec";
 import { Builder } from "./builder";
+import { TerraformData } from "./helper-resources";
 import type { Host } from "./host";
 import { type InputName, inputsOf } from "./inputs";
 
@@ -50,6 +51,13 @@ export class Context {
 
   get region(): Expression {
     return this.once("region", () => this.main.add(DataAwsRegion, "current", {}).get("region"));
+  }
+
+  /** For whatever is stopped, scaled or detached outside Terraform, where a name is not proof of ownership. */
+  get deploymentTag(): ValueMap {
+    const comment = "Its random id tells this deployment from any other of the same name.";
+    const id = this.once("deployment", () => this.main.add(TerraformData, "deployment", {}, { comment }).id);
+    return { [TAG.deployment]: id };
   }
 
   get tags(): Value {

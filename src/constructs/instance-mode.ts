@@ -81,7 +81,11 @@ function addInstance(context: Context, launch: Launch): Ref<Instance> {
       tenancy: spec.tenancy,
       monitoring: spec.detailedMonitoring,
       userDataBase64: userData.encoded,
-      tags: context.tagsOf(server, undefined, { ...server.tags, ...targetTags(context, targets) }),
+      tags: context.tagsOf(server, undefined, {
+        ...server.tags,
+        ...context.deploymentTag,
+        ...targetTags(context, targets),
+      }),
       primaryNetworkInterface: { networkInterfaceId: primaryOf(identity)?.id ?? null },
       instanceMarketOptions: spec.spot ? { marketType: "spot", spotOptions } : undefined,
       metadataOptions: metadataOptionsOf(spec),

@@ -91,6 +91,7 @@ function identityTags(context: Context, server: Server, part: Interface): ValueM
   const registers = spec.mode === "autoscaling" && !server.retired;
   const flag = (isSet: boolean): string | undefined => (isSet ? "true" : undefined);
   return {
+    ...context.deploymentTag,
     [TAG.interface]: part.name,
     [TAG.deviceIndex]: String(part.deviceIndex),
     [TAG.peer]: flag(part === interfaces[0]),

@@ -44,7 +44,11 @@ export function addLaunchTemplate(
         // With the revision, berth status sees a change that no other field shows, such as the subnet.
         {
           resourceType: "instance",
-          tags: context.tagsOf(server, undefined, { ...server.tags, [TAG.revision]: revision }),
+          tags: context.tagsOf(server, undefined, {
+            ...server.tags,
+            ...context.deploymentTag,
+            [TAG.revision]: revision,
+          }),
         },
         // Without Berth's tags, or the role could detach a root disk.
         {

@@ -69,7 +69,7 @@ function encode({ group }: Context, userData: Value): Omit<UserData, "fingerprin
 }
 
 function addSharedParts(context: Context, { roleName }: Permissions): { head: Value; tail: Value } {
-  const { spec, scripts, targets } = context.group;
+  const { spec, scripts, targets, minHealthySeconds } = context.group;
   const cloudConfig = scripts["cloud-config"];
   const drains = spec.mode === "autoscaling" && targets.length > 0;
 
@@ -80,6 +80,7 @@ function addSharedParts(context: Context, { roleName }: Permissions): { head: Va
     `EGRESS_INTERFACE='${spec.egressInterface ?? ""}'`,
     `LAUNCH_TIMEOUT=${spec.rollout.launchTimeoutSeconds}`,
     `HEALTH_TIMEOUT=${spec.rollout.healthTimeoutSeconds}`,
+    `MIN_HEALTHY_SECONDS=${minHealthySeconds}`,
     `DRAIN_SECONDS=${drains ? spec.drainSeconds : 0}`,
     "declare -A FILES=() BASE64_FILES=()",
   ];

@@ -22,6 +22,7 @@ export function addVolume(context: Context, server: Server, part: Volume): Pinne
   const build = context.of(server);
   const label = labelOf(server.name, part.name);
   const tags: ValueMap = {
+    ...context.deploymentTag,
     [TAG.volume]: part.name,
     [TAG.retired]: server.retired ? "true" : undefined,
     ...snapshotTag(context, part),

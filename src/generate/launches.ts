@@ -20,6 +20,7 @@ export function launchesOf(group: Group): Record<string, string> {
       instance_profile: spec.instanceProfile,
       security_group: spec.createSecurityGroup,
       boot_public_ip: bootPublicIp,
+      min_healthy: group.minHealthySeconds,
     });
     return hashOfData(Object.fromEntries(inputs.map(({ name, value }) => [name, value]))).slice(0, 12);
   };

@@ -3,11 +3,13 @@ export const AGENT_STATES = ["starting", "healthy", "ready", "unhealthy", "faile
 
 export type AgentState = (typeof AGENT_STATES)[number];
 
-/** What the agent writes to the console, where the command reads it: `<UTC time> berth: state=ready`. */
+/** What the agent writes to the console, where the command reads it: `<UTC time> berth: state=ready every=60`. */
 export const CONSOLE = {
   prefix: "berth:",
   /** Followed by an `AgentState`. */
   state: "state=",
+  /** After a state, with `REPORT_SECONDS`: the agent will repeat it, so silence means something. 0.1.0 wrote none. */
+  repeats: "every=",
   /** Starts the line that says why the agent gave up. */
   failure: "FAILED",
 } as const;

@@ -54,6 +54,7 @@ export const LAUNCH_INPUTS = {
   egress_interface: { key: "egressInterface", inUserData: true, instance: "replace" },
   launch_timeout: { key: "rollout.launchTimeoutSeconds", inUserData: true, instance: "replace" },
   health_timeout: { key: "rollout.healthTimeoutSeconds", inUserData: true, instance: "replace" },
+  min_healthy: { inUserData: true, instance: "replace" },
 } as const satisfies Record<string, LaunchInput>;
 
 /** Fields of a launch template that wait for a server's next launch. A change to any other makes the server stale. */

@@ -15,6 +15,11 @@ export const TARGET_TAG_PREFIX = `${TAG_PREFIX}target:` as const;
 export const TAG = {
   group: "berth:group",
   server: "berth:server",
+  /**
+   * A random id from Terraform's state, which tells apart two deployments of one name. It is on pinned interfaces,
+   * data volumes, instances and Auto Scaling groups, except those that Berth 0.1.0 wrote last.
+   */
+  deployment: "berth:deployment",
   /** The name of a pinned interface, also on its Elastic IP. */
   interface: "berth:interface",
   deviceIndex: "berth:device-index",
@@ -38,6 +43,10 @@ export const TAG = {
   proven: "berth:state:proven",
   /** The agent's: the instance named here is about to take its predecessor down. */
   claim: "berth:state:claim",
+  /** The agent's: a `HealthReport` of the instance that is in service. */
+  health: "berth:state:health",
+  /** A roll's: until this epoch second, the group's successors take no notice of the ready check. */
+  ignoreReady: "berth:state:ignore-ready",
   /** On an instance that a roll has yet to recycle. */
   recycle: "berth:state:recycle",
   /** A roll is about to terminate this Auto Scaling group's instance. Until this epoch second, the server counts as down. */

@@ -30,6 +30,7 @@ export interface Group {
   readonly routes: readonly Route[];
   /** A successor can boot beside its predecessor only if eth0 is a throwaway. */
   readonly createsFirst: boolean;
+  readonly minHealthySeconds: number;
 }
 
 const DEVICE_NAMES = [..."fghijklmnopqrstuvwxyz"].map((letter) => `/dev/sd${letter}`);
@@ -57,7 +58,14 @@ export function resolveGroup(spec: FullSpec, scripts: Scripts): Group {
       onInterface({ ...route, servers: route.servers ?? running.map(({ name }) => name) }),
     ),
     createsFirst: spec.mode === "autoscaling" && interfaces.every(({ deviceIndex }) => deviceIndex !== 0),
+    minHealthySeconds: spec.rollout.minHealthySeconds ?? defaultMinHealthySeconds(spec),
   };
+}
+
+/** A short launch timeout was chosen for booting and draining, and most of it stays for those. */
+function defaultMinHealthySeconds({ mode, targets, drainSeconds, rollout }: FullSpec): number {
+  const drain = mode === "autoscaling" && Object.keys(targets).length > 0 ? drainSeconds : 0;
+  return Math.max(0, Math.min(30, Math.floor((rollout.launchTimeoutSeconds - drain) / 5)));
 }
 
 function serversOf(spec: FullSpec, key: "servers" | "retired"): Server[] {

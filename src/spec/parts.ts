@@ -183,6 +183,13 @@ export const rollout = z.strictObject({
     .default(900)
     .describe("Time from launch to service, with boot, preparation and draining."),
   healthTimeoutSeconds: field.fixedAmount(1, 7200).default(300).describe("Time for the service to pass healthCheck."),
+  minHealthySeconds: field
+    .fixedAmount(0, 3600)
+    .optional()
+    .describe(
+      "How long a successor must stay healthy before the roll goes on. It serves meanwhile. " +
+        "Default: 30, or a fifth of what the drain leaves of launchTimeoutSeconds if that is less.",
+    ),
   allowAllAtOnce: z.boolean().default(false).describe("Lift the budget. Default of the variable allow_all_at_once."),
 });
 

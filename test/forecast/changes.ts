@@ -215,6 +215,7 @@ export function changesOf(has: Surroundings): Change[] {
   plain("alarm", ALWAYS, { alarm: { actions: ["arn:aws:sns:us-east-1:123456789012:pager"] } });
   plain("launchTimeoutSeconds", ALWAYS, { rollout: { launchTimeoutSeconds: 600 } });
   plain("healthTimeoutSeconds", ALWAYS, { rollout: { healthTimeoutSeconds: 60 } });
+  plain("minHealthySeconds", ALWAYS, { rollout: { minHealthySeconds: 60 } });
   plain("egressInterface", ALWAYS, { egressInterface: "main" });
   plain("environment", ALWAYS, { environment: { ONE: "1" } });
   for (const script of ["prepare", "start", "stop"]) plain(script, ALWAYS, { [script]: "true" });

@@ -24,7 +24,7 @@ export const SERVICE = {
   healthCheck: { http: PORT },
   ingress: [{ port: PORT, cidr: "0.0.0.0/0" }],
   drainSeconds: 1,
-  rollout: { healthTimeoutSeconds: 20 },
+  rollout: { healthTimeoutSeconds: 20, minHealthySeconds: 0 },
 } satisfies Partial<Spec>;
 
 export const VOLUME = { volumes: { data: { sizeGib: 1, mountPoint: "/var/lib/data" } } } satisfies Partial<Spec>;
@@ -119,7 +119,11 @@ export class Deployment {
   }
 
   generate(changes: Partial<Spec> = {}): void {
-    generateModule({ ...this.spec, ...changes }, { out: this.tf.path("group") });
+    const rollout = {
+      minHealthySeconds: this.spec.rollout?.minHealthySeconds,
+      ...(changes.rollout ?? this.spec.rollout),
+    };
+    generateModule({ ...this.spec, ...changes, rollout }, { out: this.tf.path("group") });
   }
 
   /** Configures the image, and other images for some servers. */

@@ -66,7 +66,7 @@ export const EVERY_FEATURE = {
     volumes: { data: { sizeGib: 10, kmsKeyArn: KEY } },
     targets: { web: { port: 80 } },
     takeOverFrom: { a: ["old-a"] },
-    rollout: { maxUnavailable: 2, rollback: true },
+    rollout: { maxUnavailable: 2, rollback: true, minHealthySeconds: 45 },
     alarm: {},
   },
   pinned: {

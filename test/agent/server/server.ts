@@ -120,7 +120,8 @@ export class Server {
     ({ lab: this.lab, guests: this.guests } = await startGuestLab({ timing: { boot: 0, shutdown: 0, release: 0 } }));
     this.guests.onLaunch = hurry;
     this.network = await this.lab.network({ ipv6: true, mapPublicIp: false });
-    const full = { name: "test", mode: "instance", instanceType: "t3.large", servers: ["a"], ...spec } as Spec;
+    const rollout = { minHealthySeconds: 0, ...spec.rollout };
+    const full = { name: "test", mode: "instance", instanceType: "t3.large", servers: ["a"], ...spec, rollout } as Spec;
     const subnet = this.network.subnetIds[0];
     this.terraform = this.lab.workspace();
     generateModule(full, { out: this.terraform.dir, force: true });

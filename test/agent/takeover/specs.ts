@@ -16,7 +16,7 @@ export const SERVICE = {
   healthCheck: { command: `eval "\${LAB_HEALTH:-}"\nexec 3<>/dev/tcp/127.0.0.1/${PORT}\n` },
   readyCheck: { command: 'eval "${LAB_READY:-}"\n' },
   drainSeconds: 5,
-  rollout: { launchTimeoutSeconds: LAUNCH_SECONDS, healthTimeoutSeconds: HEALTH_SECONDS },
+  rollout: { launchTimeoutSeconds: LAUNCH_SECONDS, healthTimeoutSeconds: HEALTH_SECONDS, minHealthySeconds: 0 },
 } satisfies Partial<Spec>;
 
 /** An outbound proxy whose two Elastic IPs are on other people's allow-lists. */
