@@ -16,6 +16,7 @@ export interface World {
   targets: Target[];
   /** By name. */
   alarms: Map<string, Alarm>;
+  encryption: Encryption;
 }
 
 export type Tags = Record<string, string>;
@@ -103,6 +104,7 @@ export interface Snapshot {
   volumeId: string;
   sizeGib: number;
   encrypted: boolean;
+  kmsKeyId?: string;
   description: string;
   startTime: string;
   tags: Tags;
@@ -199,6 +201,15 @@ export interface Alarm {
   tags: Tags;
 }
 
+/** The account's settings for EBS. A test may set these directly. */
+export interface Encryption {
+  byDefault: boolean;
+  /** For a disk that names no key. */
+  defaultKey: string;
+  /** From `alias/NAME` to a key's id or ARN. */
+  aliases: Record<string, string>;
+}
+
 export function emptyWorld(): World {
   return {
     instances: new Map(),
@@ -212,6 +223,7 @@ export function emptyWorld(): World {
     activities: [],
     targets: [],
     alarms: new Map(),
+    encryption: { byDefault: false, defaultKey: "alias/aws/ebs", aliases: {} },
   };
 }
 

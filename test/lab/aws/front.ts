@@ -10,6 +10,7 @@ import { autoScalingActions } from "./autoscaling";
 import { decodeCbor, renderCbor } from "./cbor";
 import type { Actions, Cloud } from "./cloud";
 import { Dlm } from "./dlm";
+import { encryptionActions } from "./encryption";
 import { instanceActions } from "./instances";
 import { interfaceActions } from "./interfaces";
 import { Pace } from "./pace";
@@ -27,6 +28,7 @@ const SERVICES: Record<string, Actions> = {
     ...instanceActions,
     ...interfaceActions,
     ...volumeActions,
+    ...encryptionActions,
     ...addressActions,
     ...templateActions,
     ...tagActions,

@@ -1,9 +1,8 @@
 import { volumesOf, type Params, type Snapshot, type Tags, type Volume, type World } from "../world";
-import { ACCOUNT_ID, newId, now, REGION, type Actions } from "./cloud";
+import { ACCOUNT_ID, newId, now, type Actions } from "./cloud";
 import { find, page, select, tagSet, tagsFor, type Filters } from "./describe";
+import { encryptionOf } from "./encryption";
 import { refuse } from "./wire";
-
-const DEFAULT_KEY = `arn:aws:kms:${REGION}:${ACCOUNT_ID}:key/00000000-0000-4000-8000-00000000aebc`;
 
 /** A volume from CreateVolume's parameters or a block device mapping. The caller puts it into the world. */
 export function buildVolume(world: World, params: Params, zone: string, tags: Tags): Volume {
@@ -11,7 +10,6 @@ export function buildVolume(world: World, params: Params, zone: string, tags: Ta
   const sizeGib = Number(params.Size ?? params.VolumeSize ?? snapshot?.sizeGib ?? refuse("MissingParameter", "size"));
   if (snapshot && sizeGib < snapshot.sizeGib) refuse("InvalidParameterValue", `Volume is smaller than ${snapshot.id}`);
   const type = params.VolumeType ?? "gp2";
-  const encrypted = params.Encrypted === "true" || snapshot?.encrypted === true;
   // [EC2 API, CreateVolume]
   if (params.Iops && !["gp3", "io1", "io2"].includes(type))
     refuse("InvalidParameterCombination", `iops is not for ${type}`);
@@ -23,8 +21,7 @@ export function buildVolume(world: World, params: Params, zone: string, tags: Ta
     type,
     iops: Number(params.Iops ?? { gp3: 3000, gp2: Math.max(100, 3 * sizeGib) }[type as string]) || undefined,
     throughput: type === "gp3" ? Number(params.Throughput ?? 125) : undefined,
-    encrypted,
-    kmsKeyId: encrypted ? (params.KmsKeyId ?? DEFAULT_KEY) : undefined,
+    ...encryptionOf(world, params, snapshot),
     snapshotId: snapshot?.id,
     createTime: now(),
     tags,
@@ -56,13 +53,15 @@ function describeVolume(volume: Volume): Params {
   };
 }
 
-function describeSnapshot({ id, volumeId, sizeGib, encrypted, description, startTime, tags }: Snapshot): Params {
+function describeSnapshot(snapshot: Snapshot): Params {
+  const { id, volumeId, sizeGib, encrypted, kmsKeyId, description, startTime, tags } = snapshot;
   const fixed = { status: "completed", progress: "100%", ownerId: ACCOUNT_ID, storageTier: "standard" };
   return {
     snapshotId: id,
     volumeId,
     volumeSize: sizeGib,
     encrypted,
+    kmsKeyId,
     description,
     startTime,
     ...fixed,
@@ -159,9 +158,9 @@ export const volumeActions: Actions = {
   }),
 
   CreateSnapshot(params, { world }) {
-    const { id: volumeId, sizeGib, encrypted } = find(world.volumes, params.VolumeId);
+    const { id: volumeId, sizeGib, encrypted, kmsKeyId } = find(world.volumes, params.VolumeId);
     const own = { id: newId("snap"), description: params.Description ?? "", tags: tagsFor("snapshot", params) };
-    const snapshot = { ...own, volumeId, sizeGib, encrypted, startTime: now() };
+    const snapshot = { ...own, volumeId, sizeGib, encrypted, kmsKeyId, startTime: now() };
     world.snapshots.set(snapshot.id, snapshot);
     return describeSnapshot(snapshot);
   },
