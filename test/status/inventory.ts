@@ -20,11 +20,18 @@ export interface FakeInstance {
   impaired?: boolean;
   stale?: boolean;
   agent?: AgentState;
+  /** Its Auto Scaling group's health tag. By default it is fresh, and names this instance. */
+  report?: { state: AgentState; ageSeconds?: number; instanceId?: string };
   tags?: Record<string, string>;
 }
 
 /** A server with one interface and one volume, which its first instance holds unless told otherwise. */
 export interface FakeServer {
+  /** Its name in the tags, so that a twin can share it. The key stays in every id. Default: the key. */
+  name?: string;
+  /** On its interfaces, volumes, instances and Auto Scaling groups. Default: none, as Berth 0.1.0 left them. */
+  deployment?: string;
+  vpc?: string;
   instances?: FakeInstance[];
   interfaceHolder?: string | null;
   volumeHolder?: string | null;
@@ -36,7 +43,17 @@ export interface FakeServer {
   /** Of its volume. */
   deleteOnTermination?: boolean;
   /** Oldest first; default: those that its instances name. */
-  groups?: { name: string; desired?: number; tags?: Record<string, string> }[];
+  groups?: FakeGroup[];
+}
+
+export interface FakeGroup {
+  name: string;
+  desired?: number;
+  tags?: Record<string, string>;
+  /** Its launch template's id. Default: `lt-<the server's key>`. */
+  template?: string;
+  /** Also on its instances; `null` for none. Default: the server's. */
+  deployment?: string | null;
 }
 
 export function statusOf(servers: Record<string, FakeServer>): GroupStatus {
@@ -45,12 +62,11 @@ export function statusOf(servers: Record<string, FakeServer>): GroupStatus {
 
 export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
   const all = Object.entries(servers).map(([name, server], index) => {
-    const { instances = [] } = server;
+    const { instances = [], deployment, vpc = "vpc-1" } = server;
+    const identity = { "berth:group": "proxy", "berth:server": server.name ?? name, "berth:deployment": deployment };
     const { interfaceHolder = instances[0]?.id, volumeHolder = instances[0]?.id } = server;
     const tags = (more: Record<string, string | undefined | false> = {}) =>
-      Object.entries({ "berth:group": "proxy", "berth:server": name, ...more }).flatMap(([Key, Value]) =>
-        Value ? [{ Key, Value }] : [],
-      );
+      Object.entries({ ...identity, ...more }).flatMap(([Key, Value]) => (Value ? [{ Key, Value }] : []));
     const targetTag = { "berth:target:web": server.target && `${ARN} 8080 ip` };
     const instanceMode = instances.length > 0 && instances.every(({ group }) => !group);
     const [eniTags, instanceTags] = instanceMode ? [{}, targetTag] : [targetTag, {}];
@@ -59,6 +75,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
       eniTags,
       instanceTags,
       name,
+      vpc,
       instances,
       interfaceHolder,
       volumeHolder,
@@ -72,6 +89,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
     interfaces: all.flatMap(
       ({
         name,
+        vpc: VpcId,
         tags,
         address,
         interfaceHolder,
@@ -84,6 +102,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
           InstanceId ? { InstanceId, Status: "attached" as const } : undefined;
         const main = {
           NetworkInterfaceId: `eni-${name}`,
+          VpcId,
           PrivateIpAddress: address,
           Association: publicIp ? { PublicIp: publicIp } : undefined,
           Attachment: attached(interfaceHolder),
@@ -96,6 +115,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
         };
         const second = {
           NetworkInterfaceId: `eni-${name}-second`,
+          VpcId,
           Attachment: attached(secondInterfaceHolder),
           TagSet: tags({ "berth:interface": "second", "berth:device-index": "2" }),
         };
@@ -110,27 +130,38 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
         Tags: tags({ "berth:volume": "data" }),
       },
     ]),
-    instances: all.flatMap(({ instances, tags, instanceTags }) =>
+    instances: all.flatMap(({ instances, tags, instanceTags, vpc, groups }) =>
       instances.map(({ id, state = "running", ageSeconds = 86_400, group, ...rest }): Instance => ({
         InstanceId: id,
+        VpcId: state === "terminated" ? undefined : vpc,
         ImageId: "ami-1",
         InstanceType: "t3.small",
         State: { Name: state },
         LaunchTime: new Date(NOW - ageSeconds * 1000),
-        Tags: tags({ "aws:autoscaling:groupName": group, ...instanceTags, ...rest.tags }),
+        Tags: tags({
+          "aws:autoscaling:groupName": group,
+          ...deploymentTagOf(groups?.find(({ name }) => name === group)),
+          ...instanceTags,
+          ...rest.tags,
+        }),
       })),
     ),
-    groups: all.flatMap(({ instances, tags, groups }) => {
+    groups: all.flatMap(({ name: key, instances, tags, groups }) => {
       const named: FakeServer["groups"] = [...new Set(instances.flatMap(({ group }) => group ?? []))].map((name) => ({
         name,
       }));
       return (groups ?? named).map(
-        ({ name, desired = 1, tags: own }, index) =>
+        ({ name, desired = 1, tags: own, template = `lt-${key}`, ...rest }, index) =>
           ({
             AutoScalingGroupName: name,
             CreatedTime: new Date(index),
             DesiredCapacity: desired,
-            Tags: tags(own),
+            LaunchTemplate: { LaunchTemplateId: template },
+            Tags: tags({
+              ...deploymentTagOf(rest),
+              ...healthTagOf(instances.filter(({ group }) => group === name)),
+              ...own,
+            }),
             Instances: instances
               .filter(({ group, state }) => group === name && state !== "terminated")
               .map(({ id, lifecycle = "InService", unhealthy }) => ({
@@ -155,4 +186,15 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
     current: new Map(instances.filter(({ group }) => group).map(({ id, stale }) => [id, !stale])),
     agents: new Map(instances.map(({ id, agent }) => [id, agent])),
   };
+}
+
+function deploymentTagOf({ deployment }: Pick<FakeGroup, "deployment"> = {}): Record<string, string | undefined> {
+  return deployment === undefined ? {} : { "berth:deployment": deployment ?? undefined };
+}
+
+function healthTagOf(members: readonly FakeInstance[]): Record<string, string> {
+  const reporter = members.find(({ report }) => report);
+  if (!reporter?.report) return {};
+  const { state, ageSeconds = 0, instanceId = reporter.id } = reporter.report;
+  return { "berth:state:health": `${instanceId} ${state} ${NOW / 1000 - ageSeconds}` };
 }
