@@ -1,14 +1,42 @@
 /** What an Auto Scaling group does by itself. [Auto Scaling guide: lifecycle-hooks, ec2-auto-scaling-health-checks] */
 import { randomUUID } from "node:crypto";
-import type { Activity, Group, Hook, Member, Params } from "../world";
+import type { Activity, Group, Hook, Member, Params, World } from "../world";
 import { now, type Cloud } from "./cloud";
 import { find } from "./describe";
 import { launch } from "./launch";
 import { deregister, register } from "./targets";
 import { templateTags, versionNumber } from "./templates";
-import { AwsError, list } from "./wire";
+import { AwsError, list, refuse } from "./wire";
 
 export const isLeaving = (member: Member): boolean => member.state.startsWith("Terminating");
+
+export interface LaunchFault {
+  /** AWS's words. Default: those of a new account, whose service-linked role has yet to spread. [RaJiska/terraform-aws-fck-nat#85] */
+  message?: string;
+  /** How many launches it fails. Left out, all until it is lifted. */
+  times?: number;
+  /** Which groups it hits. Left out, all. */
+  when?: (group: Group) => boolean;
+}
+
+/** With the number of launches that each has yet to fail. */
+const launchFaults = new WeakMap<World, Map<LaunchFault, number>>();
+
+/** Makes launches end as failed scaling activities. Returns the function that lifts the fault. */
+export function failLaunches(world: World, fault: LaunchFault = {}): () => void {
+  const armed = launchFaults.get(world) ?? new Map<LaunchFault, number>();
+  launchFaults.set(world, armed.set(fault, fault.times ?? Infinity));
+  return () => void armed.delete(fault);
+}
+
+function applyLaunchFaults(world: World, group: Group): void {
+  const armed = launchFaults.get(world);
+  for (const [fault, left] of armed ?? []) {
+    if (left <= 0 || fault.when?.(group) === false) continue;
+    armed?.set(fault, left - 1);
+    refuse("LaunchFailed", fault.message ?? "Authentication Failure.");
+  }
+}
 
 export class Scaler {
   private nextLaunch = 0;
@@ -96,6 +124,7 @@ export class Scaler {
     const { cloud, group } = this;
     const activity = this.begin("Launching a new EC2 instance", "an instance was started to meet the desired capacity");
     try {
+      applyLaunchFaults(cloud.world, group);
       const template = find(cloud.world.templates, group.template.id);
       const templateVersion = versionNumber(template, group.template.version);
       const instance = await launch(cloud, this.place(template.versions[templateVersion - 1]!.data), {
