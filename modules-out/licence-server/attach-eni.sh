@@ -6,6 +6,7 @@
 # A server runs this file less its comments, after the settings that user-data.tf writes:
 #   GROUP, SERVER, EGRESS_INTERFACE                  names
 #   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS    seconds
+#   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   INTERFACES            rows of "name eni-id device-index public|private"
 #   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
 #   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
@@ -17,12 +18,14 @@
 # The words that this script shares with the module and the berth command.
 declare -A PROTOCOL=(
   [console.prefix]='berth:'
+  [console.repeats]='every='
   [console.failure]='FAILED'
   [state.starting]='state=starting'
   [state.healthy]='state=healthy'
   [state.ready]='state=ready'
   [state.unhealthy]='state=unhealthy'
   [state.failed]='state=failed'
+  [seconds.report]='60'
 )
 
 # Logging, failing and waiting.
@@ -33,8 +36,6 @@ RUN_DIR=/run/berth
 
 # The step under way, which a failure names.
 STEP=install
-# The state that the console shows.
-ANNOUNCED=
 # Why the current wait makes no progress, as the arguments of fail.
 OBSTACLE=()
 # When something last happened, by the clock of SECONDS.
@@ -55,14 +56,10 @@ is_due() {
   LAST[$event]=$SECONDS
 }
 
-# Tells `berth status` and `berth roll` how the server is. The console keeps only its last 64 KB, so a state that
-# lasts is repeated every hour.
+# announce STATE [NOTE]: a line of the console that `berth status` and `berth roll` read.
 announce() {
   local state=$1
-  if is_due announcement 3600 || [[ $state != "$ANNOUNCED" ]]; then
-    log "${PROTOCOL[state.$state]}"
-    ANNOUNCED=$state
-  fi
+  log "${PROTOCOL[state.$state]}${2+ $2}"
 }
 
 step() {
@@ -634,7 +631,7 @@ stop_service() (
   flock 9
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop 60 9>&- || log "the stop script exited with $?"
-    rm -f "$RUN_DIR/needs-stop" "$RUN_DIR/started"
+    rm -f "$RUN_DIR"/{needs-stop,started,steady}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 
@@ -660,6 +657,27 @@ await_health() {
     fail 'the health check' "it did not pass in $seconds s ($(tail -n 3 "$RUN_DIR/health"))" \
       'repair the service, or raise rollout.healthTimeoutSeconds'
   fi
+}
+
+# An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
+# service that restarts once; but only within the first period, since the server is down meanwhile.
+await_steady_health() {
+  local began=$SECONDS passing_since=$SECONDS
+
+  if ((MIN_HEALTHY_SECONDS == 0)) || [[ -e $RUN_DIR/steady ]]; then
+    return 0
+  fi
+  while ((SECONDS - passing_since <= MIN_HEALTHY_SECONDS)); do
+    nap 1
+    if check health; then
+      continue
+    elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
+      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($(tail -n 3 "$RUN_DIR/health"))" \
+        'find out why the service stops after it has started'
+    fi
+    passing_since=$SECONDS
+  done
+  : >"$RUN_DIR/steady"
 }
 
 # instance mode: Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
@@ -733,20 +751,20 @@ boot() {
   mount_volumes "$LAUNCH_TIMEOUT"
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
-  report_up
+  await_steady_health
 }
 
 look_around() {
   discover_interfaces || true
 }
 
-# `berth roll` waits for "ready" before it goes on to the next server.
-report_up() {
-  if check ready; then
-    announce ready
-  else
-    announce healthy
-  fi
+publish() {
+  local state=$1
+  announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}"
+}
+
+treat_sickness() {
+  give_in
 }
 
 # Only Terraform can attach one again.
@@ -772,7 +790,10 @@ on_failure() {
 
 report_metric() { :; }
 
-# The watchdog. The mode supplies boot, look_around, report_up, recover_interfaces and condemn.
+# The watchdog. The mode supplies boot, look_around, publish, recover_interfaces, treat_sickness and condemn.
+
+# The state that was last published, or nothing if that failed.
+REPORTED=
 
 # A network manager that adopts a new link wipes it, often while the service is still starting.
 # So this runs in the background until the watchdog takes over, or the agent ends.
@@ -782,34 +803,61 @@ guard_links() {
   done
 }
 
+# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+report() {
+  local state=$1
+
+  if is_due report "${PROTOCOL[seconds.report]}" || [[ $state != "$REPORTED" ]]; then
+    REPORTED=
+    publish "$state" || return 1
+    REPORTED=$state
+  fi
+}
+
+report_up() {
+  if check ready; then
+    report ready
+  else
+    report healthy
+  fi
+}
+
 # Only what the instance sees for itself can condemn it: never a silent API, nor the state of its peers.
 watch_once() {
-  local linked=true
+  local linked=false healthy=false
 
   look_around
   if repair_links; then
+    linked=true
     LAST[linked]=$SECONDS
-  else
-    linked=false
   fi
   # On a full disk the old file stays, which is no reason to end a server.
   write_environment || true
-  if check health; then
+  if [[ -e $RUN_DIR/started ]] && check health; then
+    healthy=true
     LAST[healthy]=$SECONDS
   fi
 
-  if ! check_volumes || ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
-    release || true
-    condemn 'it lost a volume, or its health check keeps failing'
+  if ! check_volumes; then
+    give_in
+  elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
+    treat_sickness
   elif [[ $linked == false ]]; then
-    announce unhealthy
+    report unhealthy || true
     recover_interfaces || true
-  elif ((SECONDS - LAST[healthy] >= 30)); then
-    announce unhealthy
-  else
-    report_up
+  elif [[ $healthy == true ]]; then
+    report_up || true
     report_metric
+  # One check that fails at once may be a blip. A second is not, nor is one that hangs.
+  elif ((SECONDS - LAST[healthy] >= 10)); then
+    report unhealthy || true
   fi
+}
+
+give_in() {
+  report unhealthy || true
+  release || true
+  condemn 'it lost a volume, or its health check keeps failing'
 }
 
 run() {
@@ -817,14 +865,21 @@ run() {
   step watch
   : >"$RUN_DIR/watching.$$"
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
-  while pause; do
+  while :; do
     watch_once
+    pause
   done
 }
 
+# Without a word, the server would count as up for as long as it takes to reboot.
 shut_down() {
+  local status=0
+
   step stop
-  release
+  publish unhealthy &
+  release || status=1
+  wait
+  return $status
 }
 
 # The frame. The pieces above supply run, shut_down and on_failure.
@@ -929,7 +984,10 @@ main() {
 
   case $verb in
     install) install_units ;;
-    stop) shut_down ;;
+    stop)
+      eval "$(print_overrides)"
+      shut_down
+      ;;
     run)
       # For the shutdown, by when a volume at /usr/local may hide this file.
       cp "$0" /run/attach-eni.new

@@ -144,11 +144,15 @@ resource "aws_launch_template" "b" {
 # A new revision is a new group, created while the old one serves. Terraform waits for the launch hook, which
 # attach-eni completes only once the server is whole and healthy; depends_on makes the servers take turns.
 resource "aws_autoscaling_group" "b" {
-  name_prefix               = "${var.name}-b-${local.b_revision}-"
-  min_size                  = 0
-  max_size                  = 1
-  desired_capacity          = 1
-  vpc_zone_identifier       = [try(var.boot_subnet_ids["b"], var.subnet_ids["b"])]
+  name_prefix         = "${var.name}-b-${local.b_revision}-"
+  min_size            = 0
+  max_size            = 1
+  desired_capacity    = 1
+  vpc_zone_identifier = [try(var.boot_subnet_ids["b"], var.subnet_ids["b"])]
+
+  # Auto Scaling tries a failed launch again, so an apply that gave up would leave the takeover unattended.
+  ignore_failed_scaling_activities = true
+
   wait_for_capacity_timeout = "1020s"
 
   launch_template {

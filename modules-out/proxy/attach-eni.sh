@@ -6,6 +6,7 @@
 # A server runs this file less its comments, after the settings that user-data.tf writes:
 #   GROUP, SERVER, EGRESS_INTERFACE                  names
 #   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS    seconds
+#   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   INTERFACES            rows of "name eni-id device-index public|private"
 #   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
 #   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
@@ -27,6 +28,7 @@ declare -A PROTOCOL=(
   [hook.terminate]='berth-terminate'
   [tag.group]='berth:group'
   [tag.server]='berth:server'
+  [tag.deployment]='berth:deployment'
   [tag.peer]='berth:peer'
   [tag.retired]='berth:retired'
   [tag.revision]='berth:revision'
@@ -35,9 +37,13 @@ declare -A PROTOCOL=(
   [tag.takeOverFrom]='berth:take-over-from'
   [tag.proven]='berth:state:proven'
   [tag.claim]='berth:state:claim'
+  [tag.health]='berth:state:health'
+  [tag.ignoreReady]='berth:state:ignore-ready'
   [tag.lock]='berth:state:lock'
   [tag.revived]='berth:state:revived'
   [budget.all]='all'
+  [seconds.report]='60'
+  [seconds.silence]='150'
 )
 
 # Logging, failing and waiting.
@@ -48,8 +54,6 @@ RUN_DIR=/run/berth
 
 # The step under way, which a failure names.
 STEP=install
-# The state that the console shows.
-ANNOUNCED=
 # Why the current wait makes no progress, as the arguments of fail.
 OBSTACLE=()
 # When something last happened, by the clock of SECONDS.
@@ -70,14 +74,10 @@ is_due() {
   LAST[$event]=$SECONDS
 }
 
-# Tells `berth status` and `berth roll` how the server is. The console keeps only its last 64 KB, so a state that
-# lasts is repeated every hour.
+# announce STATE [NOTE]: a line of the console that `berth status` and `berth roll` read.
 announce() {
   local state=$1
-  if is_due announcement 3600 || [[ $state != "$ANNOUNCED" ]]; then
-    log "${PROTOCOL[state.$state]}"
-    ANNOUNCED=$state
-  fi
+  log "${PROTOCOL[state.$state]}${2+ $2}"
 }
 
 step() {
@@ -494,7 +494,7 @@ stop_service() (
   flock 9
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop 60 9>&- || log "the stop script exited with $?"
-    rm -f "$RUN_DIR/needs-stop" "$RUN_DIR/started"
+    rm -f "$RUN_DIR"/{needs-stop,started,steady}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 
@@ -522,12 +522,35 @@ await_health() {
   fi
 }
 
+# An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
+# service that restarts once; but only within the first period, since the server is down meanwhile.
+await_steady_health() {
+  local began=$SECONDS passing_since=$SECONDS
+
+  if ((MIN_HEALTHY_SECONDS == 0)) || [[ -e $RUN_DIR/steady ]]; then
+    return 0
+  fi
+  while ((SECONDS - passing_since <= MIN_HEALTHY_SECONDS)); do
+    nap 1
+    if check health; then
+      continue
+    elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
+      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($(tail -n 3 "$RUN_DIR/health"))" \
+        'find out why the service stops after it has started'
+    fi
+    passing_since=$SECONDS
+  done
+  : >"$RUN_DIR/steady"
+}
+
 # The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
 
 # This instance's id.
 INSTANCE=
 # "Code: message", if AWS refused the last call.
 API_ERROR=
+# The seconds to pause after each try of a call.
+BACKOFFS=(0 0 1 1)
 
 # Adds a random fraction of a second, so that servers do not ask in step.
 nap_at_least() {
@@ -594,7 +617,7 @@ call_aws() {
   local backoff status
 
   API_ERROR=
-  for backoff in 0 0 1 1; do
+  for backoff in "${BACKOFFS[@]}"; do
     refresh_keys || return 1
     # Not a here-string, which bash before 5.1 writes to a file.
     if REPLY=$(echo "${SESSION[keys]}" | curl --disable --silent --show-error --config - \
@@ -615,6 +638,12 @@ call_aws() {
     nap_at_least "$backoff"
   done
   return 1
+}
+
+# briefly COMMAND...: tries each call once, for the watchdog, which must not wait for AWS and comes round again anyway.
+briefly() {
+  local BACKOFFS=(0)
+  "$@"
 }
 
 # Finds the error in a reply, which is XML or JSON.
@@ -734,30 +763,57 @@ read_asgs() {
   load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus
   load asgs AutoScalingGroups/member AutoScalingGroupName \
     desired=DesiredCapacity created=CreatedTime members=Instances/member/InstanceId \
+    template=LaunchTemplate/LaunchTemplateId "deployment=@${PROTOCOL[tag.deployment]}" \
     "server=@${PROTOCOL[tag.server]}" "revision=@${PROTOCOL[tag.revision]}" "rollback=@${PROTOCOL[tag.rollback]}" \
     "budget=@${PROTOCOL[tag.maxUnavailable]}" "take_over_from=@${PROTOCOL[tag.takeOverFrom]}" \
     "proven=@${PROTOCOL[tag.proven]}" "claim=@${PROTOCOL[tag.claim]}" "lock=@${PROTOCOL[tag.lock]}" \
-    "revived=@${PROTOCOL[tag.revived]}"
+    "revived=@${PROTOCOL[tag.revived]}" "report=@${PROTOCOL[tag.health]}" "ignore_ready=@${PROTOCOL[tag.ignoreReady]}"
 
-  FLEET[generations]=
   for asg in ${FLEET[asgs]}; do
-    FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
-    # A foreign ASG counts as this server's oldest generation.
-    if [[ " $foreign " == *" $asg "* ]]; then
-      FLEET+=([$asg.server]=$SERVER [$asg.proven]=foreign [$asg.born]=0)
-    fi
-    if [[ ${FLEET[$asg.server]} == "$SERVER" ]]; then
-      FLEET[generations]+=" $asg"
-    fi
     for id in ${FLEET[$asg.members]}; do
-      FLEET+=([$id.asg]=$asg [$id.server]=${FLEET[$asg.server]})
+      FLEET[$id.asg]=$asg
     done
   done
-  ASG=${FLEET[$INSTANCE.asg]-}
-  if [[ ! $ASG ]]; then
+  if [[ "${FLEET[members]} " != *" $INSTANCE "* ]]; then
     blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
     return 1
   fi
+  ASG=${FLEET[$INSTANCE.asg]}
+  sort_asgs "$foreign"
+}
+
+# Another deployment may have the same names. An ASG is this one's if it shares a launch template with one that has
+# its id. Only those are "born", and only what is born is ever changed. An ASG of Berth 0.1.0 has no id, so one that
+# may be a peer's stays in the list, where it can hold a takeover back.
+sort_asgs() {
+  local foreign=$1
+  local deployment=${FLEET[$ASG.deployment]:-none} templates=${FLEET[$ASG.template]}
+  local asg id kept=
+
+  for asg in ${FLEET[asgs]}; do
+    if [[ ${FLEET[$asg.deployment]} == "$deployment" ]]; then
+      templates+=" ${FLEET[$asg.template]}"
+    fi
+  done
+  FLEET[generations]=
+  for asg in ${FLEET[asgs]}; do
+    # One that takeOverFrom names counts as this server's oldest generation.
+    if [[ " $foreign " == *" $asg "* ]]; then
+      FLEET+=([$asg.server]=$SERVER [$asg.proven]=foreign [$asg.born]=0)
+    elif [[ " $templates " == *" ${FLEET[$asg.template]:-none} "* ]]; then
+      FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
+    elif [[ ${FLEET[$asg.deployment]} ]]; then
+      continue
+    fi
+    kept+=" $asg"
+    if [[ ${FLEET[$asg.server]} == "$SERVER" && ${FLEET[$asg.born]-} ]]; then
+      FLEET[generations]+=" $asg"
+    fi
+    for id in ${FLEET[$asg.members]}; do
+      FLEET[$id.server]=${FLEET[$asg.server]}
+    done
+  done
+  FLEET[asgs]=$kept
 }
 
 # A leaving instance never serves again, and its own agent takes nothing back: it is fenced.
@@ -793,7 +849,29 @@ read_enis() {
     holder=attachment/instanceId doomed=attachment/deleteOnTermination attachment=attachment/attachmentId \
     mac=macAddress private_ip=privateIpAddress public_ip=association/publicIp \
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
-    tag_values=tagSet/item/value "peer=@${PROTOCOL[tag.peer]}" "retired=@${PROTOCOL[tag.retired]}"
+    tag_values=tagSet/item/value "peer=@${PROTOCOL[tag.peer]}" "retired=@${PROTOCOL[tag.retired]}" \
+    vpc=vpcId "deployment=@${PROTOCOL[tag.deployment]}" && sort_enis
+}
+
+# Leaves out those of another deployment. A server that Berth 0.1.0 last applied has no id, and goes by its VPC.
+sort_enis() {
+  local -A has_id=()
+  local own deployment eni kept=
+
+  read -r _ own _ <<<"${INTERFACES[0]}"
+  deployment=${FLEET[$own.deployment]:-${FLEET[$ASG.deployment]:-none}}
+  for eni in ${FLEET[enis]}; do
+    if [[ ${FLEET[$eni.deployment]} == "$deployment" ]]; then
+      kept+=" $eni"
+      has_id[.${FLEET[$eni.server]}]=true
+    fi
+  done
+  for eni in ${FLEET[enis]}; do
+    if [[ ! ${FLEET[$eni.deployment]}${has_id[.${FLEET[$eni.server]}]-} && ${FLEET[$eni.vpc]} == "${FLEET[$own.vpc]-}" ]]; then
+      kept+=" $eni"
+    fi
+  done
+  FLEET[enis]=$kept
 }
 
 read_volumes() {
@@ -838,8 +916,9 @@ is_older() {
 
 is_predecessor() {
   local id=$1
+  local asg=${FLEET[$id.asg]:-$ASG}
 
-  if [[ ${FLEET[$id.server]-} != "$SERVER" ]]; then
+  if [[ ${FLEET[$id.server]-} != "$SERVER" || ! ${FLEET[$asg.born]-} ]]; then
     return 1
   fi
   is_leaving "$id" || is_older "$id"
@@ -901,7 +980,7 @@ restore() {
   local asg last=
 
   for asg in ${FLEET[asgs]}; do
-    if [[ ${FLEET[$asg.server]} != "$server" || $asg == "$ASG" ]]; then
+    if [[ ${FLEET[$asg.server]} != "$server" || $asg == "$ASG" || ! ${FLEET[$asg.born]-} ]]; then
       continue
     elif [[ ${FLEET[$asg.desired]} != 0 ]]; then
       return 0
@@ -964,6 +1043,8 @@ exit_for_good() {
 
 # The claim that this instance has written, if it has not withdrawn it.
 OWN_CLAIM=
+# The names of the servers that last counted against the budget.
+DOWN_PEERS=()
 
 # Tags this instance's ASG.
 set_tag() {
@@ -972,36 +1053,56 @@ set_tag() {
     "Tags.member.1.Key=$key" "Tags.member.1.Value=$value" Tags.member.1.PropagateAtLaunch=false
 }
 
+is_future() {
+  local second=$1
+  [[ $second =~ ^[0-9]+$ ]] && ((second > EPOCHSECONDS))
+}
+
 # A claim lasts as long as the launch that made it, so a crash leaves nothing to clean up. `berth roll` sets the lock.
 is_claimed() {
   local asg=$1
-  local lock=${FLEET[$asg.lock]-} claim=${FLEET[$asg.claim]-}
+  local claim=${FLEET[$asg.claim]-}
   local id=${claim% *}
 
-  if [[ $lock =~ ^[0-9]+$ ]] && ((lock > EPOCHSECONDS)); then
+  if is_future "${FLEET[$asg.lock]-}"; then
     return 0
   fi
   [[ ${FLEET[$id.lifecycle]-} == Pending* && ${FLEET[$asg.members]} == *"$id"* ]] && ! is_leaving "$id"
 }
 
-# One serving instance holds all of the server's ENIs that are attached. A free one may be new, and wait for the
-# server's turn in this very roll.
+# has_reported INSTANCE 'STATE|STATE': its agent said so, and not long ago.
+has_reported() {
+  local id=$1 states=$2
+  [[ ${FLEET[${FLEET[$id.asg]-}.report]-} =~ ^$id\ ($states)\ ([0-9]+)$ ]] &&
+    ((EPOCHSECONDS - BASH_REMATCH[2] <= ${PROTOCOL[seconds.silence]}))
+}
+
+# The agent of Berth 0.1.0 reports nothing, and is taken to be well.
+is_well() {
+  local id=$1
+  is_serving "$id" && { [[ ! ${FLEET[${FLEET[$id.asg]-}.report]-} ]] || has_reported "$id" 'ready|healthy'; }
+}
+
+# One instance that is well holds all of the server's ENIs that are attached. A free one may be new, and wait for the
+# server's turn in this very roll. A server without any is not of this deployment.
 is_up() {
   local server=$1
-  local eni holder=none
+  local eni holder=
 
   for eni in ${FLEET[enis]}; do
     if [[ ${FLEET[$eni.server]} != "$server" ]]; then
       continue
     elif [[ ${FLEET[$eni.retired]} ]]; then
       return 0
-    elif [[ $holder == none ]]; then
+    elif [[ ${holder:-none} == none ]]; then
       holder=${FLEET[$eni.holder]:-none}
     elif [[ ${FLEET[$eni.holder]:-$holder} != "$holder" ]]; then
       return 1
     fi
   done
-  is_serving "$holder" && { [[ ${FLEET[$holder.server]-} == "$server" ]] || may_be_foreign "$server"; }
+  if [[ $holder ]]; then
+    is_well "$holder" && { [[ ${FLEET[$holder.server]-} == "$server" ]] || may_be_foreign "$server"; }
+  fi
 }
 
 # In a cut-over, a server still runs in an ASG that the agent cannot see.
@@ -1016,8 +1117,8 @@ may_be_foreign() {
   done
 }
 
-# Prints the other servers that do not serve, or soon will not.
-print_down_peers() {
+# Puts in DOWN_PEERS the other servers that do not serve, or soon will not.
+find_down_peers() {
   local predecessor=$1
   local -A down=()
   local id server known=${FLEET[asgs]}
@@ -1034,7 +1135,42 @@ print_down_peers() {
       down[$server]=true
     fi
   done
-  echo "${!down[*]}"
+  DOWN_PEERS=("${!down[@]}")
+}
+
+# Whether this server may be down too. A budget that was lifted for a roll says nothing of failures, and counts as one.
+has_room() {
+  local predecessor=$1
+  local budget=${FLEET[$ASG.budget]:-1}
+
+  find_down_peers "$predecessor"
+  [ ${#DOWN_PEERS[@]} -lt "${budget/${PROTOCOL[budget.all]}/1}" ]
+}
+
+# `berth roll --ignore-ready` may say otherwise on any of the group's ASGs.
+minds_ready_check() {
+  local asg
+
+  for asg in ${FLEET[asgs]}; do
+    if [[ ${FLEET[$asg.born]-} ]] && is_future "${FLEET[$asg.ignore_ready]}"; then
+      return 1
+    fi
+  done
+  has_script ready-check
+}
+
+# A peer that runs but is not ready may be no part of the quorum, so it is no use counting it.
+check_peers_ready() {
+  local eni holder
+
+  for eni in ${FLEET[enis]}; do
+    holder=${FLEET[$eni.holder]}
+    if [[ ${FLEET[$eni.server]} != "$SERVER" && ! ${FLEET[$eni.retired]} ]] &&
+      is_serving "$holder" && has_reported "$holder" healthy && minds_ready_check; then
+      blocked readyCheck "it fails on ${FLEET[$eni.server]}" 'repair that server, or run berth roll --ignore-ready'
+      return 1
+    fi
+  done
 }
 
 # Terraform replaces servers in order, so when the old values are applied after a roll halted on a later server,
@@ -1053,15 +1189,33 @@ is_reverting() {
   return 1
 }
 
-# Succeeds once this instance holds a claim that the budget has room for.
+# May the predecessor be taken down? One that is down may always be, but one that is only silent may be serving.
+check_budget() {
+  local predecessor=$1
+  local server
+
+  if ! is_serving "$predecessor" || has_reported "$predecessor" unhealthy ||
+    [[ ${FLEET[$ASG.budget]} == "${PROTOCOL[budget.all]}" ]]; then
+    return 0
+  elif has_room "$predecessor"; then
+    check_peers_ready
+    return $?
+  fi
+  if is_reverting "$predecessor"; then
+    for server in "${DOWN_PEERS[@]}"; do
+      restore "$server"
+    done
+  fi
+  blocked rollout.maxUnavailable "down or being replaced: ${DOWN_PEERS[*]}" 'run berth roll, which mends those first'
+  return 1
+}
+
+# Succeeds once this instance holds a claim that the budget has room for. An unhealthy predecessor needs one too,
+# since it may recover before it is fenced.
 claim() {
   local predecessor=$1
-  local budget=${FLEET[$ASG.budget]:-1}
-  local names down server
 
-  names=$(print_down_peers "$predecessor") || return 1
-  read -ra down <<<"$names"
-  if [[ $budget == "${PROTOCOL[budget.all]}" ]] || [ ${#down[@]} -lt "$budget" ]; then
+  if check_budget "$predecessor"; then
     OWN_CLAIM=${OWN_CLAIM:-$INSTANCE $RANDOM}
     if [[ ${FLEET[$ASG.claim]} == "$OWN_CLAIM" ]]; then
       return 0
@@ -1075,13 +1229,7 @@ claim() {
     set_tag "${PROTOCOL[tag.claim]}" none
   fi
   OWN_CLAIM=
-  if is_reverting "$predecessor"; then
-    for server in "${down[@]}"; do
-      restore "$server"
-    done
-  fi
   nap_at_least $((RANDOM % 3))
-  blocked rollout.maxUnavailable "down or being replaced: ${down[*]}" 'run berth roll, which mends those first'
   return 1
 }
 
@@ -1091,6 +1239,7 @@ drain_self() { :; }
 drain_predecessor() { :; }
 undo_drain() { :; }
 join_targets() { :; }
+await_approval() { :; }
 
 
 take_volumes() { :; }
@@ -1166,7 +1315,7 @@ fence() {
   local asg id
 
   check_standing
-  if ! check_holders; then
+  if ! check_holders || ! check_budget "$(print_holder)"; then
     survey
     return 1
   fi
@@ -1246,23 +1395,40 @@ expect_links() {
   done
 }
 
-# Only a roll waits for the cluster. If every launch did, a quorum could never form: b is created after a.
+# Only the successor of a server that was ready waits for the cluster. If every launch did, a quorum could never form:
+# b is created after a.
 await_readiness() {
   if [[ -e $STATE_DIR/replacing ]] && ! wait_for "$(time_left "$HEALTH_TIMEOUT")" check ready; then
     fail 'the ready check' "it did not pass ($(tail -n 3 "$RUN_DIR/ready"))" 'repair the cluster'
   fi
 }
 
-# The last look: still wanted, and still whole. A reply may be lost, so InService counts as success too.
+# The last look: still wanted, whole and healthy. A reply may be lost, so InService counts as success too.
 enter_service() {
   read_asgs && check_standing || return 1
-  if ! repair_links || ! check_volumes; then
-    blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above'
+  if ! repair_links || ! check_volumes || ! check health; then
+    blocked "server $SERVER" 'it lost an ENI, a volume or its health' 'read the output above'
     return 1
   fi
   if [[ ! ${FLEET[$INSTANCE.lifecycle]} =~ InService|Proceed ]]; then
-    set_tag "${PROTOCOL[tag.proven]}" true && complete_hook "$INSTANCE" CONTINUE
+    set_tag "${PROTOCOL[tag.proven]}" true && report_up && complete_hook "$INSTANCE" CONTINUE
   fi
+}
+
+# A drain takes minutes. If a peer goes down meanwhile, the predecessor gets its clients back and the wait starts again.
+await_turn() {
+  local predecessor
+
+  while :; do
+    step decide
+    await "$(time_left)" decide
+    predecessor=$(print_holder)
+    drain_predecessor "$predecessor"
+    if check_budget "$predecessor"; then
+      return 0
+    fi
+    undo_drain "$predecessor" || true
+  done
 }
 
 launch() {
@@ -1272,20 +1438,17 @@ launch() {
   # Now, to keep it out of the handover.
   configure_boot_link || true
   prepare "$(time_left)"
-
-  step decide
-  await "$(time_left)" decide
-  predecessor=$(print_holder)
-  if is_serving "$predecessor"; then
-    : >"$STATE_DIR/replacing"
-  fi
+  await_turn
   save_peers
-  drain_predecessor "$predecessor"
 
   step fence
-  # Better to leave the predecessor in peace than to run out of time with the server down.
+  predecessor=$(print_holder)
   if is_serving "$predecessor"; then
-    need_time $((LAUNCH_TIMEOUT / 10))
+    # Better to leave the predecessor in peace than to run out of time with the server down.
+    need_time $((LAUNCH_TIMEOUT / 10 + MIN_HEALTHY_SECONDS))
+    if minds_ready_check && ! has_reported "$predecessor" 'healthy|unhealthy'; then
+      : >"$STATE_DIR/replacing"
+    fi
   fi
   # What has just been read will do for a first try.
   fence || await "$(time_left)" fence_again
@@ -1302,10 +1465,17 @@ launch() {
   step prove
   await_readiness
   join_targets
+  await_steady_health
+  await_approval
   await "$(time_left)" enter_service
 }
 
 # autoscaling mode: the instance takes its identity itself, and Auto Scaling replaces it when it gives up.
+
+# What the console last said of the service.
+ANNOUNCED=
+# Whether, since then, it was last restarted while its trouble may have been everybody's.
+SHARED_TROUBLE=false
 
 print_peers() {
   local eni
@@ -1348,21 +1518,57 @@ resume() {
   look_around
   configure_links 120
   mount_volumes 120
-  start_service "$HEALTH_TIMEOUT"
-  await_health "$HEALTH_TIMEOUT"
+  try_start || treat_sickness
+}
+
+try_start() {
+  start_service "$HEALTH_TIMEOUT" &
+  wait $!
 }
 
 look_around() {
   if is_terminating; then
     leave "$DRAIN_SECONDS"
   fi
-}
-
-report_up() {
-  announce healthy
-  if is_due peers 60 && read_enis; then
+  if [[ $STEP == watch ]] && is_due peers 60 && briefly read_enis; then
     save_peers || true
   fi
+}
+
+# The ready check is no news for the console, which only people read in this mode.
+publish() {
+  local state=$1
+
+  if [[ ${state/ready/healthy} != "$ANNOUNCED" ]]; then
+    ANNOUNCED=${state/ready/healthy}
+    announce "$ANNOUNCED"
+    SHARED_TROUBLE=false
+  fi
+  # By now the tag may be a successor's.
+  if is_terminating; then
+    return 0
+  fi
+  if [[ ! $ASG ]]; then
+    identify && briefly read_asgs || return 1
+  fi
+  briefly set_tag "${PROTOCOL[tag.health]}" "$INSTANCE $state $EPOCHSECONDS"
+}
+
+# Servers that are sick together have a cause in common, which new instances would not cure. When it has passed,
+# a service gets one more start before its instance is blamed.
+treat_sickness() {
+  report unhealthy || true
+  if ! survey || ! has_room "$INSTANCE"; then
+    SHARED_TROUBLE=true
+  elif [[ $SHARED_TROUBLE == true ]]; then
+    SHARED_TROUBLE=false
+  else
+    give_in
+  fi
+  log 'restarting the service in place, since other servers are or were down too, or AWS cannot say'
+  stop_service
+  try_start || true
+  LAST[healthy]=$SECONDS
 }
 
 # Attaches an ENI that has come loose. A successor fences before it takes, so one that was taken is not taken back.
@@ -1425,7 +1631,10 @@ on_failure() {
 
 report_metric() { :; }
 
-# The watchdog. The mode supplies boot, look_around, report_up, recover_interfaces and condemn.
+# The watchdog. The mode supplies boot, look_around, publish, recover_interfaces, treat_sickness and condemn.
+
+# The state that was last published, or nothing if that failed.
+REPORTED=
 
 # A network manager that adopts a new link wipes it, often while the service is still starting.
 # So this runs in the background until the watchdog takes over, or the agent ends.
@@ -1435,34 +1644,61 @@ guard_links() {
   done
 }
 
+# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+report() {
+  local state=$1
+
+  if is_due report "${PROTOCOL[seconds.report]}" || [[ $state != "$REPORTED" ]]; then
+    REPORTED=
+    publish "$state" || return 1
+    REPORTED=$state
+  fi
+}
+
+report_up() {
+  if check ready; then
+    report ready
+  else
+    report healthy
+  fi
+}
+
 # Only what the instance sees for itself can condemn it: never a silent API, nor the state of its peers.
 watch_once() {
-  local linked=true
+  local linked=false healthy=false
 
   look_around
   if repair_links; then
+    linked=true
     LAST[linked]=$SECONDS
-  else
-    linked=false
   fi
   # On a full disk the old file stays, which is no reason to end a server.
   write_environment || true
-  if check health; then
+  if [[ -e $RUN_DIR/started ]] && check health; then
+    healthy=true
     LAST[healthy]=$SECONDS
   fi
 
-  if ! check_volumes || ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
-    release || true
-    condemn 'it lost a volume, or its health check keeps failing'
+  if ! check_volumes; then
+    give_in
+  elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
+    treat_sickness
   elif [[ $linked == false ]]; then
-    announce unhealthy
+    report unhealthy || true
     recover_interfaces || true
-  elif ((SECONDS - LAST[healthy] >= 30)); then
-    announce unhealthy
-  else
-    report_up
+  elif [[ $healthy == true ]]; then
+    report_up || true
     report_metric
+  # One check that fails at once may be a blip. A second is not, nor is one that hangs.
+  elif ((SECONDS - LAST[healthy] >= 10)); then
+    report unhealthy || true
   fi
+}
+
+give_in() {
+  report unhealthy || true
+  release || true
+  condemn 'it lost a volume, or its health check keeps failing'
 }
 
 run() {
@@ -1470,14 +1706,21 @@ run() {
   step watch
   : >"$RUN_DIR/watching.$$"
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
-  while pause; do
+  while :; do
     watch_once
+    pause
   done
 }
 
+# Without a word, the server would count as up for as long as it takes to reboot.
 shut_down() {
+  local status=0
+
   step stop
-  release
+  publish unhealthy &
+  release || status=1
+  wait
+  return $status
 }
 
 # The frame. The pieces above supply run, shut_down and on_failure.
@@ -1582,7 +1825,10 @@ main() {
 
   case $verb in
     install) install_units ;;
-    stop) shut_down ;;
+    stop)
+      eval "$(print_overrides)"
+      shut_down
+      ;;
     run)
       # For the shutdown, by when a volume at /usr/local may hide this file.
       cp "$0" /run/attach-eni.new

@@ -1,7 +1,14 @@
-import { AGENT_STATES, ALL_SERVERS, CONSOLE, HOOK, TAG } from "../protocol";
+import { AGENT_STATES, ALL_SERVERS, CONSOLE, HOOK, REPORT_SECONDS, SILENCE_SECONDS, TAG } from "../protocol";
 
 const STATES = Object.fromEntries(AGENT_STATES.map((state) => [state, `${CONSOLE.state}${state}`]));
-const WORDS = { console: CONSOLE, state: STATES, hook: HOOK, tag: TAG, budget: { all: ALL_SERVERS } };
+const WORDS = {
+  console: CONSOLE,
+  state: STATES,
+  hook: HOOK,
+  tag: TAG,
+  budget: { all: ALL_SERVERS },
+  seconds: { report: REPORT_SECONDS, silence: SILENCE_SECONDS },
+};
 
 /**
  * The bash array `PROTOCOL`, with the words that a script looks up in it. The others are left out, so that a new tag

@@ -20,6 +20,8 @@ const CREATES_FIRST =
 const DESTROYS_FIRST =
   "A new revision is a new group. The old one is destroyed first, since both need the same eth0. Nothing with " +
   "create_before_destroy may depend on it, or it inherits that order.";
+const RETRIES_LAUNCHES =
+  "Auto Scaling tries a failed launch again, so an apply that gave up would leave the takeover unattended.";
 
 const TAG_BLOCK = { key: hcl`tag.key`, value: hcl`tag.value`, propagate_at_launch: false };
 
@@ -39,6 +41,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
       maxSize: 1,
       desiredCapacity: 1,
       ...placementOf(context, server),
+      ignoreFailedScalingActivities: true,
       waitForCapacityTimeout: `${spec.rollout.launchTimeoutSeconds + SLACK_SECONDS}s`,
       launchTemplate: { id: launchTemplate.id, version: launchTemplate.get("latest_version") },
       initialLifecycleHook: hooksOf(context),
@@ -46,7 +49,10 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
     },
     {
       comment: createsFirst ? CREATES_FIRST : DESTROYS_FIRST,
-      notes: { ignore_changes: "attach-eni scales a group to zero when it is succeeded, and keeps its state in tags." },
+      notes: {
+        ignore_failed_scaling_activities: RETRIES_LAUNCHES,
+        ignore_changes: "attach-eni scales a group to zero when it is succeeded, and keeps its state in tags.",
+      },
       dynamic: { tag: { for_each: hcl`${tagsOf(context, server, revision)}`, content: TAG_BLOCK } },
       lifecycle: { createBeforeDestroy: createsFirst || undefined, ignoreChanges: ["desired_capacity", "tag"] },
       // Not on the Elastic IP associations, which must not inherit create-first. The agent waits for those.
@@ -75,8 +81,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
 
 function placementOf(context: Context, server: Server): Partial<Arguments<AutoscalingGroupConfig>> {
   if (context.group.createsFirst) return { vpcZoneIdentifier: [bootSubnetOf(context, server)] };
-  // A launch fails until the last instance has let go of eth0, and Auto Scaling then tries again.
-  return { availabilityZones: [zoneOf(context, server)], ignoreFailedScalingActivities: true };
+  return { availabilityZones: [zoneOf(context, server)] };
 }
 
 function hooksOf({

@@ -6,6 +6,7 @@
 # A server runs this file less its comments, after the settings that user-data.tf writes:
 #   GROUP, SERVER, EGRESS_INTERFACE                  names
 #   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS    seconds
+#   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   INTERFACES            rows of "name eni-id device-index public|private"
 #   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
 #   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance

@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # autoscaling mode: the instance takes its identity itself, and Auto Scaling replaces it when it gives up.
 
+# What the console last said of the service.
+ANNOUNCED=
+# Whether, since then, it was last restarted while its trouble may have been everybody's.
+SHARED_TROUBLE=false
+
 print_peers() {
   local eni
 
@@ -42,21 +47,57 @@ resume() {
   look_around
   configure_links 120
   mount_volumes 120
-  start_service "$HEALTH_TIMEOUT"
-  await_health "$HEALTH_TIMEOUT"
+  try_start || treat_sickness
+}
+
+try_start() {
+  start_service "$HEALTH_TIMEOUT" &
+  wait $!
 }
 
 look_around() {
   if is_terminating; then
     leave "$DRAIN_SECONDS"
   fi
-}
-
-report_up() {
-  announce healthy
-  if is_due peers 60 && read_enis; then
+  if [[ $STEP == watch ]] && is_due peers 60 && briefly read_enis; then
     save_peers || true
   fi
+}
+
+# The ready check is no news for the console, which only people read in this mode.
+publish() {
+  local state=$1
+
+  if [[ ${state/ready/healthy} != "$ANNOUNCED" ]]; then
+    ANNOUNCED=${state/ready/healthy}
+    announce "$ANNOUNCED"
+    SHARED_TROUBLE=false
+  fi
+  # By now the tag may be a successor's.
+  if is_terminating; then
+    return 0
+  fi
+  if [[ ! $ASG ]]; then
+    identify && briefly read_asgs || return 1
+  fi
+  briefly set_tag "${PROTOCOL[tag.health]}" "$INSTANCE $state $EPOCHSECONDS"
+}
+
+# Servers that are sick together have a cause in common, which new instances would not cure. When it has passed,
+# a service gets one more start before its instance is blamed.
+treat_sickness() {
+  report unhealthy || true
+  if ! survey || ! has_room "$INSTANCE"; then
+    SHARED_TROUBLE=true
+  elif [[ $SHARED_TROUBLE == true ]]; then
+    SHARED_TROUBLE=false
+  else
+    give_in
+  fi
+  log 'restarting the service in place, since other servers are or were down too, or AWS cannot say'
+  stop_service
+  try_start || true
+  LAST[healthy]=$SECONDS
 }
 
 # Attaches an ENI that has come loose. A successor fences before it takes, so one that was taken is not taken back.

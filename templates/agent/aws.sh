@@ -5,6 +5,8 @@
 INSTANCE=
 # "Code: message", if AWS refused the last call.
 API_ERROR=
+# The seconds to pause after each try of a call.
+BACKOFFS=(0 0 1 1)
 
 # Adds a random fraction of a second, so that servers do not ask in step.
 nap_at_least() {
@@ -71,7 +73,7 @@ call_aws() {
   local backoff status
 
   API_ERROR=
-  for backoff in 0 0 1 1; do
+  for backoff in "${BACKOFFS[@]}"; do
     refresh_keys || return 1
     # Not a here-string, which bash before 5.1 writes to a file.
     if REPLY=$(echo "${SESSION[keys]}" | curl --disable --silent --show-error --config - \
@@ -92,6 +94,12 @@ call_aws() {
     nap_at_least "$backoff"
   done
   return 1
+}
+
+# briefly COMMAND...: tries each call once, for the watchdog, which must not wait for AWS and comes round again anyway.
+briefly() {
+  local BACKOFFS=(0)
+  "$@"
 }
 
 # Finds the error in a reply, which is XML or JSON.

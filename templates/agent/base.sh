@@ -7,8 +7,6 @@ RUN_DIR=/run/berth
 
 # The step under way, which a failure names.
 STEP=install
-# The state that the console shows.
-ANNOUNCED=
 # Why the current wait makes no progress, as the arguments of fail.
 OBSTACLE=()
 # When something last happened, by the clock of SECONDS.
@@ -29,14 +27,10 @@ is_due() {
   LAST[$event]=$SECONDS
 }
 
-# Tells `berth status` and `berth roll` how the server is. The console keeps only its last 64 KB, so a state that
-# lasts is repeated every hour.
+# announce STATE [NOTE]: a line of the console that `berth status` and `berth roll` read.
 announce() {
   local state=$1
-  if is_due announcement 3600 || [[ $state != "$ANNOUNCED" ]]; then
-    log "${PROTOCOL[state.$state]}"
-    ANNOUNCED=$state
-  fi
+  log "${PROTOCOL[state.$state]}${2+ $2}"
 }
 
 step() {

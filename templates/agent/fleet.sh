@@ -77,30 +77,57 @@ read_asgs() {
   load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus
   load asgs AutoScalingGroups/member AutoScalingGroupName \
     desired=DesiredCapacity created=CreatedTime members=Instances/member/InstanceId \
+    template=LaunchTemplate/LaunchTemplateId "deployment=@${PROTOCOL[tag.deployment]}" \
     "server=@${PROTOCOL[tag.server]}" "revision=@${PROTOCOL[tag.revision]}" "rollback=@${PROTOCOL[tag.rollback]}" \
     "budget=@${PROTOCOL[tag.maxUnavailable]}" "take_over_from=@${PROTOCOL[tag.takeOverFrom]}" \
     "proven=@${PROTOCOL[tag.proven]}" "claim=@${PROTOCOL[tag.claim]}" "lock=@${PROTOCOL[tag.lock]}" \
-    "revived=@${PROTOCOL[tag.revived]}"
+    "revived=@${PROTOCOL[tag.revived]}" "report=@${PROTOCOL[tag.health]}" "ignore_ready=@${PROTOCOL[tag.ignoreReady]}"
 
-  FLEET[generations]=
   for asg in ${FLEET[asgs]}; do
-    FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
-    # A foreign ASG counts as this server's oldest generation.
-    if [[ " $foreign " == *" $asg "* ]]; then
-      FLEET+=([$asg.server]=$SERVER [$asg.proven]=foreign [$asg.born]=0)
-    fi
-    if [[ ${FLEET[$asg.server]} == "$SERVER" ]]; then
-      FLEET[generations]+=" $asg"
-    fi
     for id in ${FLEET[$asg.members]}; do
-      FLEET+=([$id.asg]=$asg [$id.server]=${FLEET[$asg.server]})
+      FLEET[$id.asg]=$asg
     done
   done
-  ASG=${FLEET[$INSTANCE.asg]-}
-  if [[ ! $ASG ]]; then
+  if [[ "${FLEET[members]} " != *" $INSTANCE "* ]]; then
     blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
     return 1
   fi
+  ASG=${FLEET[$INSTANCE.asg]}
+  sort_asgs "$foreign"
+}
+
+# Another deployment may have the same names. An ASG is this one's if it shares a launch template with one that has
+# its id. Only those are "born", and only what is born is ever changed. An ASG of Berth 0.1.0 has no id, so one that
+# may be a peer's stays in the list, where it can hold a takeover back.
+sort_asgs() {
+  local foreign=$1
+  local deployment=${FLEET[$ASG.deployment]:-none} templates=${FLEET[$ASG.template]}
+  local asg id kept=
+
+  for asg in ${FLEET[asgs]}; do
+    if [[ ${FLEET[$asg.deployment]} == "$deployment" ]]; then
+      templates+=" ${FLEET[$asg.template]}"
+    fi
+  done
+  FLEET[generations]=
+  for asg in ${FLEET[asgs]}; do
+    # One that takeOverFrom names counts as this server's oldest generation.
+    if [[ " $foreign " == *" $asg "* ]]; then
+      FLEET+=([$asg.server]=$SERVER [$asg.proven]=foreign [$asg.born]=0)
+    elif [[ " $templates " == *" ${FLEET[$asg.template]:-none} "* ]]; then
+      FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
+    elif [[ ${FLEET[$asg.deployment]} ]]; then
+      continue
+    fi
+    kept+=" $asg"
+    if [[ ${FLEET[$asg.server]} == "$SERVER" && ${FLEET[$asg.born]-} ]]; then
+      FLEET[generations]+=" $asg"
+    fi
+    for id in ${FLEET[$asg.members]}; do
+      FLEET[$id.server]=${FLEET[$asg.server]}
+    done
+  done
+  FLEET[asgs]=$kept
 }
 
 # A leaving instance never serves again, and its own agent takes nothing back: it is fenced.

@@ -19,7 +19,7 @@ restore() {
   local asg last=
 
   for asg in ${FLEET[asgs]}; do
-    if [[ ${FLEET[$asg.server]} != "$server" || $asg == "$ASG" ]]; then
+    if [[ ${FLEET[$asg.server]} != "$server" || $asg == "$ASG" || ! ${FLEET[$asg.born]-} ]]; then
       continue
     elif [[ ${FLEET[$asg.desired]} != 0 ]]; then
       return 0

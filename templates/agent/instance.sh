@@ -70,20 +70,20 @@ boot() {
   mount_volumes "$LAUNCH_TIMEOUT"
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
-  report_up
+  await_steady_health
 }
 
 look_around() {
   discover_interfaces || true
 }
 
-# `berth roll` waits for "ready" before it goes on to the next server.
-report_up() {
-  if check ready; then
-    announce ready
-  else
-    announce healthy
-  fi
+publish() {
+  local state=$1
+  announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}"
+}
+
+treat_sickness() {
+  give_in
 }
 
 # Only Terraform can attach one again.

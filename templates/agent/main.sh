@@ -101,7 +101,10 @@ main() {
 
   case $verb in
     install) install_units ;;
-    stop) shut_down ;;
+    stop)
+      eval "$(print_overrides)"
+      shut_down
+      ;;
     run)
       # For the shutdown, by when a volume at /usr/local may hide this file.
       cp "$0" /run/attach-eni.new

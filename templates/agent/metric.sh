@@ -8,7 +8,8 @@ report_metric() {
     return 0
   fi
   if [[ $INSTANCE ]] || identify; then
-    query monitoring 2010-08-01 PutMetricData Namespace=Berth "$metric.MetricName=IdentityHeld" "$metric.Value=1" \
+    briefly query monitoring 2010-08-01 PutMetricData Namespace=Berth \
+      "$metric.MetricName=IdentityHeld" "$metric.Value=1" \
       "$metric.Dimensions.member.1.Name=Group" "$metric.Dimensions.member.1.Value=$GROUP" \
       "$metric.Dimensions.member.2.Name=Server" "$metric.Dimensions.member.2.Value=$SERVER" || true
   fi

@@ -5,3 +5,4 @@ drain_self() { :; }
 drain_predecessor() { :; }
 undo_drain() { :; }
 join_targets() { :; }
+await_approval() { :; }

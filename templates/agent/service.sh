@@ -114,7 +114,7 @@ stop_service() (
   flock 9
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop 60 9>&- || log "the stop script exited with $?"
-    rm -f "$RUN_DIR/needs-stop" "$RUN_DIR/started"
+    rm -f "$RUN_DIR"/{needs-stop,started,steady}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 
@@ -140,4 +140,25 @@ await_health() {
     fail 'the health check' "it did not pass in $seconds s ($(tail -n 3 "$RUN_DIR/health"))" \
       'repair the service, or raise rollout.healthTimeoutSeconds'
   fi
+}
+
+# An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
+# service that restarts once; but only within the first period, since the server is down meanwhile.
+await_steady_health() {
+  local began=$SECONDS passing_since=$SECONDS
+
+  if ((MIN_HEALTHY_SECONDS == 0)) || [[ -e $RUN_DIR/steady ]]; then
+    return 0
+  fi
+  while ((SECONDS - passing_since <= MIN_HEALTHY_SECONDS)); do
+    nap 1
+    if check health; then
+      continue
+    elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
+      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($(tail -n 3 "$RUN_DIR/health"))" \
+        'find out why the service stops after it has started'
+    fi
+    passing_since=$SECONDS
+  done
+  : >"$RUN_DIR/steady"
 }

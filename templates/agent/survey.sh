@@ -18,7 +18,29 @@ read_enis() {
     holder=attachment/instanceId doomed=attachment/deleteOnTermination attachment=attachment/attachmentId \
     mac=macAddress private_ip=privateIpAddress public_ip=association/publicIp \
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
-    tag_values=tagSet/item/value "peer=@${PROTOCOL[tag.peer]}" "retired=@${PROTOCOL[tag.retired]}"
+    tag_values=tagSet/item/value "peer=@${PROTOCOL[tag.peer]}" "retired=@${PROTOCOL[tag.retired]}" \
+    vpc=vpcId "deployment=@${PROTOCOL[tag.deployment]}" && sort_enis
+}
+
+# Leaves out those of another deployment. A server that Berth 0.1.0 last applied has no id, and goes by its VPC.
+sort_enis() {
+  local -A has_id=()
+  local own deployment eni kept=
+
+  read -r _ own _ <<<"${INTERFACES[0]}"
+  deployment=${FLEET[$own.deployment]:-${FLEET[$ASG.deployment]:-none}}
+  for eni in ${FLEET[enis]}; do
+    if [[ ${FLEET[$eni.deployment]} == "$deployment" ]]; then
+      kept+=" $eni"
+      has_id[.${FLEET[$eni.server]}]=true
+    fi
+  done
+  for eni in ${FLEET[enis]}; do
+    if [[ ! ${FLEET[$eni.deployment]}${has_id[.${FLEET[$eni.server]}]-} && ${FLEET[$eni.vpc]} == "${FLEET[$own.vpc]-}" ]]; then
+      kept+=" $eni"
+    fi
+  done
+  FLEET[enis]=$kept
 }
 
 read_volumes() {
@@ -63,8 +85,9 @@ is_older() {
 
 is_predecessor() {
   local id=$1
+  local asg=${FLEET[$id.asg]:-$ASG}
 
-  if [[ ${FLEET[$id.server]-} != "$SERVER" ]]; then
+  if [[ ${FLEET[$id.server]-} != "$SERVER" || ! ${FLEET[$asg.born]-} ]]; then
     return 1
   fi
   is_leaving "$id" || is_older "$id"

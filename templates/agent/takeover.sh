@@ -69,7 +69,7 @@ fence() {
   local asg id
 
   check_standing
-  if ! check_holders; then
+  if ! check_holders || ! check_budget "$(print_holder)"; then
     survey
     return 1
   fi
@@ -149,23 +149,40 @@ expect_links() {
   done
 }
 
-# Only a roll waits for the cluster. If every launch did, a quorum could never form: b is created after a.
+# Only the successor of a server that was ready waits for the cluster. If every launch did, a quorum could never form:
+# b is created after a.
 await_readiness() {
   if [[ -e $STATE_DIR/replacing ]] && ! wait_for "$(time_left "$HEALTH_TIMEOUT")" check ready; then
     fail 'the ready check' "it did not pass ($(tail -n 3 "$RUN_DIR/ready"))" 'repair the cluster'
   fi
 }
 
-# The last look: still wanted, and still whole. A reply may be lost, so InService counts as success too.
+# The last look: still wanted, whole and healthy. A reply may be lost, so InService counts as success too.
 enter_service() {
   read_asgs && check_standing || return 1
-  if ! repair_links || ! check_volumes; then
-    blocked "server $SERVER" 'it lost an ENI or a volume' 'read the output above'
+  if ! repair_links || ! check_volumes || ! check health; then
+    blocked "server $SERVER" 'it lost an ENI, a volume or its health' 'read the output above'
     return 1
   fi
   if [[ ! ${FLEET[$INSTANCE.lifecycle]} =~ InService|Proceed ]]; then
-    set_tag "${PROTOCOL[tag.proven]}" true && complete_hook "$INSTANCE" CONTINUE
+    set_tag "${PROTOCOL[tag.proven]}" true && report_up && complete_hook "$INSTANCE" CONTINUE
   fi
+}
+
+# A drain takes minutes. If a peer goes down meanwhile, the predecessor gets its clients back and the wait starts again.
+await_turn() {
+  local predecessor
+
+  while :; do
+    step decide
+    await "$(time_left)" decide
+    predecessor=$(print_holder)
+    drain_predecessor "$predecessor"
+    if check_budget "$predecessor"; then
+      return 0
+    fi
+    undo_drain "$predecessor" || true
+  done
 }
 
 launch() {
@@ -175,20 +192,17 @@ launch() {
   # Now, to keep it out of the handover.
   configure_boot_link || true
   prepare "$(time_left)"
-
-  step decide
-  await "$(time_left)" decide
-  predecessor=$(print_holder)
-  if is_serving "$predecessor"; then
-    : >"$STATE_DIR/replacing"
-  fi
+  await_turn
   save_peers
-  drain_predecessor "$predecessor"
 
   step fence
-  # Better to leave the predecessor in peace than to run out of time with the server down.
+  predecessor=$(print_holder)
   if is_serving "$predecessor"; then
-    need_time $((LAUNCH_TIMEOUT / 10))
+    # Better to leave the predecessor in peace than to run out of time with the server down.
+    need_time $((LAUNCH_TIMEOUT / 10 + MIN_HEALTHY_SECONDS))
+    if minds_ready_check && ! has_reported "$predecessor" 'healthy|unhealthy'; then
+      : >"$STATE_DIR/replacing"
+    fi
   fi
   # What has just been read will do for a first try.
   fence || await "$(time_left)" fence_again
@@ -205,5 +219,7 @@ launch() {
   step prove
   await_readiness
   join_targets
+  await_steady_health
+  await_approval
   await "$(time_left)" enter_service
 }

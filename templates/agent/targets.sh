@@ -80,9 +80,12 @@ drain_self() {
     wait_for "$seconds" each_target "$INSTANCE" is_drained
 }
 
-predecessor_is_drained() {
+# Or there is no use in waiting, since a peer has gone down.
+drain_is_over() {
   local predecessor=$1
-  read_asgs && check_standing && each_target "$predecessor" target_is unused
+
+  read_asgs && check_standing || return 1
+  ! check_budget "$predecessor" || each_target "$predecessor" target_is unused
 }
 
 drain_predecessor() {
@@ -97,7 +100,7 @@ drain_predecessor() {
     : >"$STATE_DIR/balanced"
   fi
   await "$(time_left)" each_target "$predecessor" deregister
-  wait_for "$(time_left "$DRAIN_SECONDS")" predecessor_is_drained "$predecessor" || true
+  wait_for "$(time_left "$DRAIN_SECONDS")" drain_is_over "$predecessor" || true
 }
 
 # For a launch that drained its predecessor and got no further.
@@ -110,6 +113,9 @@ undo_drain() {
 
 join_targets() {
   await "$(time_left)" each_target "$INSTANCE" register
+}
+
+await_approval() {
   if [[ -e $STATE_DIR/balanced ]]; then
     await "$(time_left)" each_target "$INSTANCE" target_is healthy
   fi

@@ -1,5 +1,8 @@
 # shellcheck shell=bash
-# The watchdog. The mode supplies boot, look_around, report_up, recover_interfaces and condemn.
+# The watchdog. The mode supplies boot, look_around, publish, recover_interfaces, treat_sickness and condemn.
+
+# The state that was last published, or nothing if that failed.
+REPORTED=
 
 # A network manager that adopts a new link wipes it, often while the service is still starting.
 # So this runs in the background until the watchdog takes over, or the agent ends.
@@ -9,34 +12,61 @@ guard_links() {
   done
 }
 
+# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+report() {
+  local state=$1
+
+  if is_due report "${PROTOCOL[seconds.report]}" || [[ $state != "$REPORTED" ]]; then
+    REPORTED=
+    publish "$state" || return 1
+    REPORTED=$state
+  fi
+}
+
+report_up() {
+  if check ready; then
+    report ready
+  else
+    report healthy
+  fi
+}
+
 # Only what the instance sees for itself can condemn it: never a silent API, nor the state of its peers.
 watch_once() {
-  local linked=true
+  local linked=false healthy=false
 
   look_around
   if repair_links; then
+    linked=true
     LAST[linked]=$SECONDS
-  else
-    linked=false
   fi
   # On a full disk the old file stays, which is no reason to end a server.
   write_environment || true
-  if check health; then
+  if [[ -e $RUN_DIR/started ]] && check health; then
+    healthy=true
     LAST[healthy]=$SECONDS
   fi
 
-  if ! check_volumes || ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
-    release || true
-    condemn 'it lost a volume, or its health check keeps failing'
+  if ! check_volumes; then
+    give_in
+  elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
+    treat_sickness
   elif [[ $linked == false ]]; then
-    announce unhealthy
+    report unhealthy || true
     recover_interfaces || true
-  elif ((SECONDS - LAST[healthy] >= 30)); then
-    announce unhealthy
-  else
-    report_up
+  elif [[ $healthy == true ]]; then
+    report_up || true
     report_metric
+  # One check that fails at once may be a blip. A second is not, nor is one that hangs.
+  elif ((SECONDS - LAST[healthy] >= 10)); then
+    report unhealthy || true
   fi
+}
+
+give_in() {
+  report unhealthy || true
+  release || true
+  condemn 'it lost a volume, or its health check keeps failing'
 }
 
 run() {
@@ -44,12 +74,19 @@ run() {
   step watch
   : >"$RUN_DIR/watching.$$"
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
-  while pause; do
+  while :; do
     watch_once
+    pause
   done
 }
 
+# Without a word, the server would count as up for as long as it takes to reboot.
 shut_down() {
+  local status=0
+
   step stop
-  release
+  publish unhealthy &
+  release || status=1
+  wait
+  return $status
 }

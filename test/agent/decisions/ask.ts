@@ -10,7 +10,8 @@ import { run, scratch } from "../../support";
 const AGENT = agentWith({ mode: "autoscaling", volumes: true, targets: true, metric: false }).sent;
 
 const SETTINGS = `
-  GROUP=proxy SERVER=a LAUNCH_TIMEOUT=900
+  GROUP=proxy SERVER=a LAUNCH_TIMEOUT=900 HEALTH_TIMEOUT=300 MIN_HEALTHY_SECONDS=30
+  declare -A FILES=([ready-check]=true) BASE64_FILES=()
   INTERFACES=('main eni-a 1 private')
   VOLUMES=('data vol-a /dev/sdf ext4 /data root:root defaults')`;
 
@@ -19,6 +20,7 @@ const STAND_INS = `
   INSTANCE=i-self
   curl() { echo "curl was called" >&2; kill $$; }
   nap() { :; }
+  metadata() { return 1; }
   call_aws() {
     local fields="\${*:3}"
     [[ $2 == Describe* ]] || echo "\${fields//--data-urlencode /}" >&3
@@ -42,6 +44,9 @@ export async function ask(servers: Record<string, FakeServer>, script: string, f
   return { passed: code === 0, lines: stdout.split("\n").filter(Boolean), log: stderr };
 }
 
+/** The calls among an answer's lines, from their action on. */
+export const changesIn = (lines: string[]): string[] => lines.map((line) => line.replace(/^Version=\S+ Action=/, ""));
+
 function repliesOf({ groups, interfaces, volumes, instances }: Inventory): Record<string, string> {
   const xml = (reply: object): string => new XMLBuilder({ format: true }).build({ Response: reply });
   const tagSet = (tags: Tag[] = []) => ({ item: tags.map(({ Key, Value }) => ({ key: Key, value: Value })) });
@@ -51,7 +56,9 @@ function repliesOf({ groups, interfaces, volumes, instances }: Inventory): Recor
     Instances: { member: group.Instances },
     Tags: { member: group.Tags },
   }));
-  const enis = interfaces.map(({ NetworkInterfaceId, Attachment, Association, TagSet }) => ({
+  const enis = interfaces.map(({ NetworkInterfaceId, Attachment, Association, TagSet, VpcId, PrivateIpAddress }) => ({
+    vpcId: VpcId,
+    privateIpAddress: PrivateIpAddress,
     networkInterfaceId: NetworkInterfaceId,
     attachment: Attachment && { instanceId: Attachment.InstanceId },
     association: Association && { publicIp: Association.PublicIp },

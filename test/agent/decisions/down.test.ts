@@ -80,7 +80,7 @@ describe.each([
   ["down for the command alone", DOWN_FOR_THE_COMMAND_ALONE, { agent: [], command: ["b"] }],
 ])("a server is %s", (_, rows, expected) => {
   test.each(rows)("if it %s", async (_, b) => {
-    const { lines: agent } = await ask({ a: A, b }, "print_down_peers i-old");
+    const { lines: agent } = await ask({ a: A, b }, 'find_down_peers i-old; echo "${DOWN_PEERS[@]}"');
     const command = blockersOf("a", statusOf({ a: A, b }), 1, []).map(({ name }) => name);
 
     expect({ agent, command }).toEqual(expected);

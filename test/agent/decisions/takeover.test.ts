@@ -1,7 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
 import { agentWith, loaderFor } from "../../../src/agent";
 import type { FakeInstance, FakeServer } from "../../status/inventory";
-import { ask } from "./ask";
+import { ask, changesIn } from "./ask";
 
 const SELF: FakeInstance = { id: "i-self", group: "a-2", lifecycle: "Pending:Wait", ageSeconds: 60 };
 const GROUPS = [{ name: "a-1" }, { name: "a-2" }, { name: "a-3" }];
@@ -15,8 +15,6 @@ function heldBy(holder: Partial<FakeInstance>, tags: Record<string, string> = {}
     groups: GROUPS.map((group) => (group.name === SELF.group ? { ...group, tags } : group)),
   };
 }
-
-const changesIn = (lines: string[]) => lines.map((line) => line.replace(/^Version=\S+ Action=/, ""));
 
 describe("a predecessor", () => {
   test.each<[string, Partial<FakeInstance>, boolean]>([
@@ -101,11 +99,9 @@ describe("taking over", () => {
     }
   });
 
-  test("does not go ahead if the servers that are down cannot be counted", async () => {
-    const a = heldBy({}, { "berth:state:claim": "i-self 7" });
-    expect((await ask({ a, b: UP }, "print_down_peers() { exit 1; }; OWN_CLAIM='i-self 7'; decide")).passed).toBe(
-      false,
-    );
+  test("does not go ahead if the budget is no number", async () => {
+    const a = heldBy({}, { "berth:state:claim": "i-self 7", "berth:max-unavailable": "many" });
+    expect((await ask({ a, b: UP }, "OWN_CLAIM='i-self 7'; decide")).passed).toBe(false);
   });
 
   test("waits for an Elastic IP", async () => {

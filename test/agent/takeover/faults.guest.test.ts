@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Fault, Span } from "../../lab";
 import type { Guest } from "../../lab/guest";
 import { KILL_POINTS, killAt } from "./kill";
+import { isReport } from "./observe";
 import { Rig } from "./rig";
 import type { Server } from "./server";
 import { DATA, HEALTH_SECONDS, PORT, PROXY, STORE } from "./specs";
@@ -26,7 +27,7 @@ afterEach(() => {
 
 const ec2 = (action: string, params: object) => rig.lab.call("ec2", action, params);
 const writesOf = (span: Span, { id }: Guest): string[] =>
-  span.writes.filter(({ caller, action }) => caller === id && action !== "PutMetricData").map(({ action }) => action);
+  span.writes.filter((call) => call.caller === id && !isReport(call)).map(({ action }) => action);
 const targets = () => rig.lab.world.targets.filter(({ state }) => state !== "draining").map(({ id }) => id);
 
 async function detach(server: Server): Promise<string> {

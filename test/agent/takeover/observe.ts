@@ -8,3 +8,8 @@ export function observe(lab: Lab, calls: Pick<Fault, "action" | "caller">, see: 
   };
   lab.inject({ ...calls, kind: "unreachable", when });
 }
+
+/** A call by which an agent only says how its server is. */
+export function isReport({ action, params }: Call): boolean {
+  return action === "PutMetricData" || (action === "CreateOrUpdateTags" && params.Tags[0].Key === "berth:state:health");
+}

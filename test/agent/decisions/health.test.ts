@@ -1,0 +1,143 @@
+import { describe, expect, test } from "@jest/globals";
+import { type FakeInstance, type FakeServer, NOW } from "../../status/inventory";
+import { ask, changesIn } from "./ask";
+
+type Report = FakeInstance["report"];
+
+const READY: Report = { state: "ready" };
+const UNREADY: Report = { state: "healthy" };
+const SICK: Report = { state: "unhealthy" };
+const SILENT: Report = { state: "ready", ageSeconds: 151 };
+
+const peer = (name: string, report: Report, more: Partial<FakeServer> = {}): FakeServer => ({
+  instances: [{ id: `i-${name}`, group: `${name}-1`, report }],
+  ...more,
+});
+
+/** Server a, which this instance has claimed from a holder that says this of itself. */
+const claimed = (report: Report, tags: Record<string, string> = {}): FakeServer => ({
+  instances: [
+    { id: "i-holder", group: "a-1", report },
+    { id: "i-self", group: "a-2", lifecycle: "Pending:Wait", ageSeconds: 60 },
+  ],
+  groups: [{ name: "a-1" }, { name: "a-2", tags: { "berth:state:claim": "i-self 7", ...tags } }],
+});
+
+const DECIDE = "OWN_CLAIM='i-self 7'; decide";
+const ignoreReady = (seconds: number) => ({ "berth:state:ignore-ready": `${NOW / 1000 + seconds}` });
+
+describe("a server that is in service", () => {
+  test.each<[string, Report, Report, Record<string, string>?]>([
+    ["its peer is ready", READY, READY],
+    ["its peer last spoke 150 s ago", READY, { state: "ready", ageSeconds: 150 }],
+    ["its peer has the agent of 0.1.0", READY, undefined],
+    ["it alone is not ready", UNREADY, READY],
+    ["it is unhealthy, though its peer is too", SICK, SICK],
+    ["it is unhealthy, though its peer is not ready", SICK, UNREADY],
+    ["its peer is unhealthy, and the budget is two", READY, SICK, { "berth:max-unavailable": "2" }],
+    ["its peer is not ready, and the budget is lifted", READY, UNREADY, { "berth:max-unavailable": "all" }],
+    ["its peer is not ready, and a roll says to ignore that", READY, UNREADY, ignoreReady(30)],
+  ])("is taken down if %s", async (_, own, other, tags = {}) => {
+    const servers = { a: claimed(own, tags), b: peer("b", other) };
+    expect(await ask(servers, DECIDE)).toMatchObject({ passed: true, lines: [] });
+    expect(changesIn((await ask(servers, "fence")).lines)).toEqual([expect.stringContaining("a-1 DesiredCapacity=0")]);
+  });
+
+  const DOWN = "rollout.maxUnavailable: down or being replaced: b";
+  const NOT_READY = "readyCheck: it fails on b";
+  test.each<[string, Report, Report, string, Record<string, string>?]>([
+    ["its peer is unhealthy", READY, SICK, DOWN],
+    ["its peer is silent", READY, SILENT, DOWN],
+    ["its peer's last report is another instance's", READY, { state: "ready", instanceId: "i-before" }, DOWN],
+    ["it has the agent of 0.1.0, and its peer is unhealthy", undefined, SICK, DOWN],
+    ["it is only silent, and its peer is unhealthy", SILENT, SICK, DOWN],
+    ["it was unhealthy long ago, and its peer is now", { state: "unhealthy", ageSeconds: 151 }, SICK, DOWN],
+    ["its peer is unhealthy, and a roll ignores only readiness", READY, SICK, DOWN, ignoreReady(30)],
+    ["its peer is not ready", READY, UNREADY, NOT_READY],
+    ["neither it nor its peer is ready", UNREADY, UNREADY, NOT_READY],
+    ["its peer is not ready, though the budget is two", READY, UNREADY, NOT_READY, { "berth:max-unavailable": "2" }],
+    ["its peer is not ready, and the roll that ignored that is over", READY, UNREADY, NOT_READY, ignoreReady(-1)],
+  ])("is left alone if %s", async (_, own, other, cause, tags = {}) => {
+    const servers = { a: claimed(own, tags), b: peer("b", other) };
+    const log = expect.stringContaining(cause);
+
+    expect(await ask(servers, DECIDE)).toEqual({ passed: false, lines: [expect.stringContaining("Value=none")], log });
+    expect(await ask(servers, "fence")).toEqual({ passed: false, lines: [], log });
+  });
+
+  test("is claimed even while it is unhealthy, since it may recover", async () => {
+    const { passed, lines } = await ask({ a: claimed(SICK), b: peer("b", READY) }, "decide");
+    expect([passed, lines]).toEqual([false, [expect.stringContaining("Key=berth:state:claim")]]);
+  });
+
+  test("is not held back by a ready check that its successor no longer has, nor by a retired peer", async () => {
+    expect((await ask({ a: claimed(READY), b: peer("b", UNREADY) }, `FILES=(); ${DECIDE}`)).passed).toBe(true);
+    expect((await ask({ a: claimed(READY), b: peer("b", UNREADY, { retired: true }) }, DECIDE)).passed).toBe(true);
+  });
+});
+
+describe("a server whose check keeps failing", () => {
+  const sick = (budget = "1"): FakeServer => ({
+    instances: [{ id: "i-self", group: "a-1" }],
+    groups: [{ name: "a-1", tags: { "berth:max-unavailable": budget } }],
+  });
+  const STAND_INS = "release() { :; }; stop_service() { echo stop; }; start_service() { echo start; }";
+  const outcomeOf = async (servers: Record<string, FakeServer>, script = "treat_sickness") => {
+    const { lines, log } = await ask(servers, `${STAND_INS}; ${script}`);
+    expect(lines[0]).toContain(`Key=berth:state:health Tags.member.1.Value=i-self unhealthy ${NOW / 1000}`);
+    return [...lines.slice(1), ...(log.includes("FAILED at step replace") ? ["replace"] : [])];
+  };
+
+  test.each<[string, Record<string, FakeServer>]>([
+    ["has no peers", { a: sick() }],
+    ["is the only one", { a: sick(), b: peer("b", READY), c: peer("c", UNREADY) }],
+    ["is the second of a budget of two", { a: sick("2"), b: peer("b", SICK), c: peer("c", READY) }],
+  ])("is replaced if it %s", async (_, servers) => {
+    expect(await outcomeOf(servers)).toEqual(["replace"]);
+  });
+
+  test.each<[string, Record<string, FakeServer>]>([
+    ["a peer is unhealthy too", { a: sick(), b: peer("b", SICK), c: peer("c", READY) }],
+    ["a peer is silent", { a: sick(), b: peer("b", SILENT) }],
+    ["a peer has no instance", { a: sick(), b: { groups: [{ name: "b-1" }] } }],
+    ["a peer is unhealthy, and the budget was lifted for a roll", { a: sick("all"), b: peer("b", SICK) }],
+  ])("restarts in place if %s", async (_, servers) => {
+    expect(await outcomeOf(servers)).toEqual(["stop", "start"]);
+  });
+
+  test("restarts in place while AWS cannot say, and once more before it blames itself", async () => {
+    const script = "mv DescribeAutoScalingGroups.xml away; treat_sickness; mv away DescribeAutoScalingGroups.xml";
+    const outcome = await outcomeOf({ a: sick() }, `survey; ${script}; survey; treat_sickness; treat_sickness`);
+    expect(outcome).toEqual(["stop", "start", "stop", "start", "replace"]);
+  });
+});
+
+describe("a new service has been healthy for long enough", () => {
+  /** Runs the wait on a clock that only naps move, with a check that fails in the given seconds. */
+  const hold = (failing: string) =>
+    ask(
+      { a: claimed(READY) },
+      `RUN_DIR=.; : >health; unset SECONDS; SECONDS=0
+       nap() { SECONDS=$((SECONDS + $1)); }; check() { ! ((${failing})); }
+       trap 'echo $SECONDS' EXIT; await_steady_health`,
+    );
+
+  test.each([
+    ["after 30 s", "0", true, "31"],
+    ["30 s after it has restarted once", "SECONDS >= 5 && SECONDS <= 9", true, "40"],
+    ["never, if it crashes after 8 s", "SECONDS >= 8", false, "30"],
+    ["never, if it crashes after 29 s", "SECONDS >= 29", false, "30"],
+    ["never, if it crashes every 8 s", "SECONDS % 8 == 0", false, "32"],
+  ])("%s", async (_, failing, passed, second) => {
+    expect(await hold(failing)).toMatchObject({ passed, lines: [second] });
+  });
+});
+
+test("a state is published when it changes, after a failure to, and every minute", async () => {
+  const script = `unset SECONDS; publish() { echo "$SECONDS $1"; ((SECONDS != 10)); }
+    for SECONDS in 0 5; do report ready; done
+    for SECONDS in 10 15 20 55 60 65; do report unhealthy; done`;
+  const { lines } = await ask({ a: claimed(READY) }, script);
+
+  expect(lines).toEqual(["0 ready", "10 unhealthy", "15 unhealthy", "60 unhealthy"]);
+});
