@@ -133,6 +133,33 @@ describe("a new service has been healthy for long enough", () => {
   });
 });
 
+describe("the watchdog says that a server is down", () => {
+  /** The service fails just after a check at second 0, and each check from then on takes so long. */
+  const firstReport = async (checkSeconds: number, script = "") => {
+    const { lines } = await ask(
+      { a: claimed(READY) },
+      `RUN_DIR=.; : >started; unset SECONDS; SECONDS=0; LAST+=([healthy]=0 [linked]=0)
+       for stub in look_around repair_links write_environment check_volumes report_metric recover_interfaces; do
+         eval "$stub() { :; }"
+       done
+       check() { SECONDS=$((SECONDS + ${checkSeconds})); return 1; }; publish() { echo "$1 at $SECONDS s"; exit; }
+       ${script}
+       while ((SECONDS < 60)); do SECONDS=$((SECONDS + 5)); watch_once; done`,
+    );
+    return lines;
+  };
+
+  test.each([
+    ["at the second check that fails", 0, "", 10],
+    ["at the first check that hangs", 10, "", 15],
+    ["at once without a link", 0, "check() { :; }; repair_links() { return 1; }", 5],
+    ["at once without a volume", 0, "check() { :; }; check_volumes() { return 1; }", 5],
+    ["if its start script failed, though it has no check", 0, "check() { :; }; rm started", 10],
+  ])("%s", async (_, checkSeconds, script, second) => {
+    expect(await firstReport(checkSeconds, script)).toEqual([`unhealthy at ${second} s`]);
+  });
+});
+
 test("a state is published when it changes, after a failure to, and every minute", async () => {
   const script = `unset SECONDS; publish() { echo "$SECONDS $1"; ((SECONDS != 10)); }
     for SECONDS in 0 5; do report ready; done

@@ -26,17 +26,20 @@ export function killAt(rig: Rig, server: Server, point: string): Record<string, 
     return { [`LAB_${point.toUpperCase()}`]: `if mkdir /run/killed-${point} 2>/dev/null; then ${kill}; fi` };
   }
   const earlier = new Set(rig.guests.all().map(({ id }) => id));
-  rig.inject({
-    kind: "hold",
-    action: point,
-    times: 1,
-    when: ({ caller }) => !earlier.has(caller) && rig.lab.instances(server.tags).some(({ id }) => id === caller),
-    // An agent that is between two lives cannot be killed.
-    until: ({ caller }) =>
-      rig.guests
-        .get(caller)
-        .killAgent()
-        .catch(() => {}),
-  });
+  rig.inject(
+    {
+      kind: "hold",
+      action: point,
+      times: 1,
+      when: ({ caller }) => !earlier.has(caller) && rig.lab.instances(server.tags).some(({ id }) => id === caller),
+      // An agent that is between two lives cannot be killed.
+      until: ({ caller }) =>
+        rig.guests
+          .get(caller)
+          .killAgent()
+          .catch(() => {}),
+    },
+    server,
+  );
   return {};
 }

@@ -1,53 +1,86 @@
-import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
-import { mixOf, playMix } from "./mix";
-import { Rig } from "./rig";
-import type { Server } from "./server";
+import { appendFileSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
+import { chunks } from "../../../src/aws";
+import { Budget } from "./budget";
+import { mixOf } from "./mix";
+import { Play } from "./play";
+import { type Placement, Rig } from "./rig";
 import { PROXY, STORE } from "./specs";
 
-// Seeded mixes of faults. BERTH_MIXES says how many, and BERTH_FIRST_MIX from which seed.
+// Seeded mixes of faults. BERTH_MIXES says how many, BERTH_FIRST_MIX from which seed, and BERTH_MIX_LOG names a file
+// that gets each verdict as it comes.
 
 const COUNT = Number(process.env.BERTH_MIXES ?? 12);
 const FIRST = Number(process.env.BERTH_FIRST_MIX ?? 0);
-/** A mix mostly waits, so several run side by side. The seed decides on which group. */
-const SPECS = [STORE, PROXY, { ...STORE, name: "store-2" }, { ...PROXY, name: "proxy-2" }];
 /** A lab remembers every instance, and slows down with them. */
-const MIXES_PER_LAB = 100;
+const MIXES_PER_LAB = 50;
+const MINUTE = 60_000;
 
-function chunks(seeds: number[], size: number): [string, number[]][] {
-  const starts = seeds.flatMap((_, index) => (index % size === 0 ? [index] : []));
-  return starts
-    .map((start) => seeds.slice(start, start + size))
-    .map((chunk) => [`${chunk[0]} to ${chunk.at(-1)}`, chunk]);
-}
+const THREE = { name: "twin", servers: ["a", "b", "c"], rollout: { healthTimeoutSeconds: 20, minHealthySeconds: 2 } };
+const WITH_VOLUMES = { ...STORE, ...THREE, volumes: { data: { ...STORE.volumes.data, filesystem: "xfs" as const } } };
 
 const allSeeds = Array.from({ length: COUNT }, (_, index) => FIRST + index);
 
-describe.each(chunks(allSeeds, MIXES_PER_LAB))("the lab of seeds %s", (_, labSeeds) => {
-  let rig: Rig;
-  let servers: Server[];
+describe.each(chunks(allSeeds, MIXES_PER_LAB).map((seeds) => [seeds[0], seeds] as const))(
+  "from seed %s",
+  (_, seeds) => {
+    let rig: Rig;
+    let budgets: Budget[];
 
-  beforeAll(async () => {
-    rig = await Rig.start();
-    await rig.deploy(...SPECS);
-    servers = SPECS.map(({ name }) => rig.server(name));
-  });
-  afterAll(() => rig?.lab.stop());
-  afterEach(() => rig.liftFaults());
+    // A mix mostly waits, so several run side by side. All the groups have one name, which makes each a stranger to the others.
+    beforeAll(async () => {
+      rig = await Rig.start();
+      rig.watchdogSeconds = "2";
+      const placements: Placement[] = [
+        { call: "proxy", spec: { ...PROXY, ...THREE } },
+        { call: "first", spec: { ...STORE, ...THREE } },
+        { call: "second", spec: WITH_VOLUMES },
+        { call: "third", spec: { ...STORE, ...THREE } },
+        { call: "elsewhere", spec: WITH_VOLUMES, network: await rig.lab.network({ cidr: "10.1.0.0/16" }) },
+      ];
+      await rig.deploy(...placements);
+      budgets = await Promise.all(placements.map(async (it) => new Budget(rig, await rig.serversOf(it))));
+    });
+    afterAll(() => rig?.lab.stop());
 
-  test.each(chunks(labSeeds, SPECS.length))("keeps every promise under mixes %s", async (_, seeds) => {
-    const failures = await Promise.all(
-      seeds.map((seed) =>
-        playMix(rig, servers[seed % SPECS.length]!, seed).then(
+    async function playAll(budget: Budget, queue: number[], label: string): Promise<string[]> {
+      const failures: string[] = [];
+      for (let seed; (seed = queue.shift()) !== undefined;) {
+        const mix = mixOf(seed);
+        const errors = await new Play(rig, budget, mix).run().then(
           () => [],
-          (error: Error) => [`Mix ${seed}, ${JSON.stringify(mixOf(seed))}: ${error.message}`],
-        ),
-      ),
+          (error: Error) => [error.message],
+        );
+        // A breach names its instance, and may be of a mix that ran beside this one.
+        const found = [...errors, ...rig.promises.collect()].map((it) => `${label} ${JSON.stringify(mix)}: ${it}`);
+        const { BERTH_MIX_LOG } = process.env;
+        if (BERTH_MIX_LOG) appendFileSync(BERTH_MIX_LOG, `${found.join("\n") || `${label} ${seed}: kept`}\n`);
+        failures.push(...found);
+      }
+      return failures;
+    }
+
+    test(
+      "every promise is kept: with volumes and targets, and in every fourth mix without them too",
+      async () => {
+        const [proxy, ...stores] = budgets as [Budget, ...Budget[]];
+        const queue = [...seeds];
+        const failures = await Promise.all([
+          playAll(
+            proxy,
+            seeds.filter((seed) => seed % 4 === 0),
+            "Proxy mix",
+          ),
+          ...stores.map((store) => playAll(store, queue, "Mix")),
+        ]);
+
+        expect(failures.flat().join("\n\n")).toBe("");
+      },
+      (15 + seeds.length) * MINUTE,
     );
 
-    expect([...failures.flat(), ...rig.promises.collect()].join("\n\n")).toBe("");
-  });
-
-  test("saw only calls that the roles allow", async () => {
-    expect(await rig.permissions.refused()).toEqual([]);
-  });
-});
+    test("the roles allow every call that was made", async () => {
+      expect(await rig.permissions.refused()).toEqual([]);
+    });
+  },
+);

@@ -1,4 +1,5 @@
 import type { Call, Group, Instance, Lab } from "../../lab";
+import { isRead } from "../../lab/record";
 import type { Guests } from "../../lab/guest";
 import { observe } from "./observe";
 import { DATA, PORT } from "./specs";
@@ -7,7 +8,7 @@ const FAILURE = /berth: FAILED at step \w+: .+: .+\. Fix: .+\.$/m;
 
 /**
  * Watches for a breach of what the agent promises, from the lab's own state rather than from what the agent says:
- * in service only when whole; one owner; no data lost; loud failures and no leaked credential.
+ * in service only when whole; one owner; no data lost; no stranger touched; loud failures and no leaked credential.
  */
 export class Promises {
   private breaches: string[] = [];
@@ -24,9 +25,12 @@ export class Promises {
     observe(lab, { caller: "instance" }, (call) => this.note(call));
   }
 
-  private note({ caller, action, params }: Call): void {
+  private note(call: Call): void {
+    const { caller, action, params } = call;
     const { world } = this.lab;
     const instance = world.instances.get(caller)!;
+    const stranger = isRead(action) ? undefined : this.strangerIn(call, instance);
+    if (stranger) this.breach(`${caller} called ${action} on ${stranger}, which is another deployment's`);
     if (action === "DetachNetworkInterface") {
       const eni = this.lab.interfaces().find(({ attachment }) => attachment?.id === params.AttachmentId);
       const holder = eni && world.instances.get(eni.attachment!.instanceId)!;
@@ -39,6 +43,19 @@ export class Promises {
       const lacking = this.identityOf(instance).filter(({ attachment }) => attachment?.instanceId !== caller);
       if (lacking.length > 0) this.breach(`${caller} entered service without ${lacking.map(({ id }) => id)}`);
     }
+  }
+
+  /** The first name or id among a call's parameters that belongs to another deployment than the caller's. */
+  private strangerIn({ params }: Call, { tags }: Instance): string | undefined {
+    const { groups, instances, interfaces, volumes } = this.lab.world;
+    return JSON.stringify(params)
+      .split('"')
+      .find((word) => {
+        const eni = this.lab.interfaces().find((it) => it.attachment?.id === word || it.privateIps.includes(word));
+        const named = groups.get(word) ?? instances.get(word) ?? interfaces.get(word) ?? volumes.get(word) ?? eni;
+        const deployment = named?.tags["berth:deployment"];
+        return deployment !== undefined && deployment !== tags["berth:deployment"];
+      });
   }
 
   /** Holds a launch hook's completion while a client tries every address, and the mounts are looked at. */
@@ -106,7 +123,7 @@ export class Promises {
   }
 
   private identityOf({ tags }: Instance) {
-    const own = { "berth:group": tags["berth:group"]!, "berth:server": tags["berth:server"]! };
+    const own = { "berth:deployment": tags["berth:deployment"]!, "berth:server": tags["berth:server"]! };
     return [...this.lab.interfaces(own), ...this.lab.volumes(own)].filter(
       (part) => part.tags["berth:interface"] ?? part.tags["berth:volume"],
     );
@@ -119,7 +136,7 @@ export class Promises {
     return !!group && !!member && (group.desired === 0 || !member.healthy || member.state.startsWith("Terminating"));
   }
 
-  private breach(text: string): void {
+  breach(text: string): void {
     this.breaches.push(text);
   }
 }

@@ -8,6 +8,7 @@ import { DATA, PORT, SERVICE } from "./specs";
 
 const HAS_MAJORITY = `test -e ${DATA}/majority`;
 const START = `
+eval "\${LAB_START:-}"
 serve ${PORT} ${DATA}
 rm -f ${DATA}/majority
 cat >/run/member <<'END'
@@ -31,9 +32,11 @@ beforeAll(async () => {
     name: "cluster",
     servers: ["a", "b", "c"],
     volumes: { data: { sizeGib: 1, mountPoint: DATA } },
+    targets: { web: { port: PORT } },
     start: START,
-    stop: "rm /run/member; serve stop\n",
-    readyCheck: { command: HAS_MAJORITY },
+    stop: "rm -f /run/member; serve stop\n",
+    readyCheck: { command: `eval "\${LAB_READY:-}"\n${HAS_MAJORITY}\n` },
+    rollout: { ...SERVICE.rollout, healthTimeoutSeconds: 40 },
   });
   servers = ["a", "b", "c"].map((name) => rig.server("cluster", name));
 });
@@ -96,6 +99,59 @@ test("a server that serves is not replaced while a peer is down, and the one tha
 
   await c.replace();
   await a.inService(successor);
+});
+
+test("no server is taken down beside a member that has not joined, unless a roll says to ignore that", async () => {
+  const [a, b, c] = servers as [Server, Server, Server];
+  await Promise.all([a.reset(), b.reset(), c.clear()]);
+  await c.reported(await c.replace({ environment: { LAB_READY: "exit 1" } }), "healthy");
+  const old = a.serving;
+  const successor = await a.launch();
+  await successor.waitForConsole(/waiting for readyCheck: it fails on c\n/);
+  expect(a.serving).toBe(old);
+
+  const Value = String(Math.round(Date.now() / 1000) + 600);
+  const tag = { ResourceId: c.groups[0]!.name, ResourceType: "auto-scaling-group", Key: "berth:state:ignore-ready" };
+  await rig.lab.call("autoscaling", "CreateOrUpdateTags", { Tags: [{ ...tag, Value, PropagateAtLaunch: false }] });
+  await a.inService(successor);
+  await c.clear();
+  await c.replace();
+});
+
+test("a peer that goes down during the drain gives the predecessor its clients back", async () => {
+  const [a, b, c] = servers as [Server, Server, Server];
+  const [old, , peer] = await Promise.all([a.reset(), b.reset(), c.reset()]);
+  const span = rig.lab.mark();
+  const sicken = async () => {
+    await peer!.run("touch /run/sick");
+    await c.reported(peer!, "unhealthy");
+  };
+  rig.inject({ kind: "hold", action: "DeregisterTargets", times: 1, until: sicken });
+  const successor = await a.launch();
+  await successor.waitForConsole(/step drain[^]*step decide/);
+
+  const calls = span.writes.filter(({ caller, action }) => caller === successor.id && action !== "CreateOrUpdateTags");
+  expect([...new Set(calls.map(({ action }) => action))]).toEqual(["DeregisterTargets", "RegisterTargets"]);
+  expect(a.serving).toBe(old);
+  await peer!.run("rm /run/sick");
+  await a.inService(successor);
+});
+
+test("a server that reboots counts as down meanwhile, and is not replaced for a start that fails beside a sick peer", async () => {
+  const [a, b, c] = servers as [Server, Server, Server];
+  const [guest, , peer] = await Promise.all([a.reset(), b.reset(), c.reset()]);
+  await peer!.run("touch /run/sick");
+  await c.reported(peer!, "unhealthy");
+  guest!.environment.LAB_START = "if mkdir /run/failed-once; then exit 1; fi";
+  guest!.faults.bootDelay = Infinity;
+  await guest!.reboot();
+  await a.reported(guest!, "unhealthy");
+
+  await guest!.boot();
+  await guest!.waitForConsole(/the start script: it exited with 1[^]*in place/);
+  await peer!.run("rm /run/sick");
+  await a.reported(guest!, "ready");
+  expect(await everyMemberWorks()).toContain(guest!.id);
 });
 
 test("would never come up if the majority were part of the health check", async () => {

@@ -1,9 +1,16 @@
 import { generateModule, type Spec } from "../../../src";
-import type { Fault, Lab, LabOptions, Network, Workspace } from "../../lab";
+import type { Fault, Lab, LabOptions, Network, Params, Workspace } from "../../lab";
 import { type Guest, type Guests, startGuestLab } from "../../lab/guest";
 import { Permissions } from "./permissions";
 import { Promises } from "./promises";
 import { Server } from "./server";
+
+/** A module call under a name of its own, so that two can share a spec. */
+export interface Placement {
+  call: string;
+  spec: Spec;
+  network?: Network;
+}
 
 /** Generated modules, applied by Terraform in a lab of guests, with every call of their agents under watch. */
 export class Rig {
@@ -12,7 +19,9 @@ export class Rig {
   /** By the name of an Auto Scaling group: what to do to its next guest before it boots. */
   readonly preparations = new Map<string, (guest: Guest) => void>();
   terraform!: Workspace;
-  private lifts: (() => void)[] = [];
+  /** The seconds between two rounds of a new guest's watchdog. */
+  watchdogSeconds = "1";
+  private readonly lifts = new Map<() => void, Server | undefined>();
   private liftGate = (): void => {};
 
   static async start(options: LabOptions = {}): Promise<Rig> {
@@ -31,53 +40,72 @@ export class Rig {
     this.renewGate();
     guests.onLaunch = (guest) => {
       const group = guest.machine.instance.tags["aws:autoscaling:groupName"]!;
-      guest.environment.BERTH_WATCHDOG_SECONDS = "1";
+      guest.environment.BERTH_WATCHDOG_SECONDS = this.watchdogSeconds;
       this.preparations.get(group)?.(guest);
       this.preparations.delete(group);
     };
   }
 
   /** Writes a root module that calls one generated module for each spec. The variable `ami_id` rolls them all. */
-  async write(...specs: Spec[]): Promise<Workspace> {
-    const { lab, network } = this;
-    this.terraform = lab.workspace({ "variables.tf": 'variable "ami_id" {}\n' }).setVars({ ami_id: network.images[0] });
-    for (const spec of specs) {
+  async write(...groups: (Spec | Placement)[]): Promise<Workspace> {
+    const { lab } = this;
+    const [ami_id] = this.network.images;
+    this.terraform = lab.workspace({ "variables.tf": 'variable "ami_id" {}\n' }).setVars({ ami_id });
+    for (const group of groups) {
+      const {
+        call,
+        spec,
+        network = this.network,
+      }: Placement = "call" in group ? group : { call: group.name, spec: group };
       const servers = Array.isArray(spec.servers) ? spec.servers : Object.keys(spec.servers);
       const inputs: Record<string, unknown> = {
-        source: `./${spec.name}`,
+        source: `./${call}`,
         ami_id: "${var.ami_id}",
-        subnet_ids: Object.fromEntries(servers.map((name, index) => [name, this.subnetsOf(spec)[index % 3]])),
+        subnet_ids: Object.fromEntries(servers.map((name, index) => [name, subnetsOf(spec, network)[index % 3]])),
       };
       if (spec.targets) inputs.target_group_arns = { web: await lab.targetGroup({ vpcId: network.vpcId }) };
-      generateModule(spec, { out: this.terraform.path(spec.name) });
-      this.terraform.write({ [`${spec.name}.tf.json`]: JSON.stringify({ module: { [spec.name]: inputs } }) });
+      generateModule(spec, { out: this.terraform.path(call) });
+      this.terraform.write({ [`${call}.tf.json`]: JSON.stringify({ module: { [call]: inputs } }) });
     }
     return this.terraform;
   }
 
-  async deploy(...specs: Spec[]): Promise<void> {
-    await (await this.write(...specs)).apply({ timeoutMs: 600_000 });
+  async deploy(...groups: (Spec | Placement)[]): Promise<void> {
+    await (await this.write(...groups)).apply({ timeoutMs: 600_000 });
   }
 
   server(group: string, name = "a"): Server {
     return new Server(this, { "berth:group": group, "berth:server": name });
   }
 
+  /** The servers of one module call, whatever others have the same names. */
+  async serversOf({ call, spec }: Placement): Promise<Server[]> {
+    const { resources } = await this.terraform.state();
+    const { instances } = resources.find((it: Params) => it.module === `module.${call}` && it.name === "deployment");
+    const tags = { "berth:group": spec.name, "berth:deployment": instances[0].attributes.id };
+    return (spec.servers as string[]).map((name) => new Server(this, { ...tags, "berth:server": name }));
+  }
+
   /** As `lab.inject`, for calls from guests, and lifted by `liftFaults`. */
-  inject(fault: Fault): () => void {
+  inject(fault: Fault, server?: Server): () => void {
     const lift = this.lab.inject({ caller: "instance", ...fault });
     this.renewGate();
-    return this.untilLifted(lift);
+    return this.untilLifted(lift, server);
   }
 
   /** Keeps the function that ends a fault, so that a test which fails leaves no fault to the next. */
-  untilLifted(lift: () => void): () => void {
-    this.lifts.push(lift);
+  untilLifted(lift: () => void, server?: Server): () => void {
+    this.lifts.set(lift, server);
     return lift;
   }
 
-  liftFaults(): void {
-    for (const lift of this.lifts.splice(0)) lift();
+  /** Lifts those that were injected for this server, or all. */
+  liftFaults(only?: Server): void {
+    for (const [lift, server] of this.lifts) {
+      if (only && only !== server) continue;
+      this.lifts.delete(lift);
+      lift();
+    }
   }
 
   /** Only one fault hits a call, so the look at a guest that is about to enter service has to come last. */
@@ -90,9 +118,9 @@ export class Rig {
       until: (call) => this.promises.inspect(call),
     });
   }
+}
 
-  private subnetsOf({ interfaces = {} }: Spec): string[] {
-    const isPublic = Object.values(interfaces).some(({ elasticIp }) => elasticIp);
-    return isPublic ? this.network.subnetIds : this.network.privateSubnetIds;
-  }
+function subnetsOf({ interfaces = {} }: Spec, network: Network): string[] {
+  const isPublic = Object.values(interfaces).some(({ elasticIp }) => elasticIp);
+  return isPublic ? network.subnetIds : network.privateSubnetIds;
 }

@@ -25,6 +25,10 @@ export class Server {
     this.pattern = structuredClone(this.groups.at(-1)!);
   }
 
+  get name(): string {
+    return this.tags["berth:server"]!;
+  }
+
   get groups(): Group[] {
     return this.rig.lab.groups(this.tags);
   }
@@ -110,14 +114,18 @@ export class Server {
   }
 
   /** Waits until the guest, or any, is in service; then a client must find it at every address, with the data. */
-  async inService(expected?: Guest): Promise<Guest> {
+  async inService(expected?: Guest, timeoutMs?: number): Promise<Guest> {
     const { lab, guests } = this.rig;
     const guest = await lab
-      .waitFor(`${expected?.id ?? "an instance"} to be in service`, () => {
-        const { serving } = this;
-        if (expected && /FAILED/.test(expected.console)) throw new Error(`${expected.id} failed`);
-        return !expected || serving === expected ? serving : undefined;
-      })
+      .waitFor(
+        `${expected?.id ?? "an instance"} to be in service`,
+        () => {
+          const { serving } = this;
+          if (expected && /FAILED/.test(expected.console)) throw new Error(`${expected.id} failed`);
+          return !expected || serving === expected ? serving : undefined;
+        },
+        timeoutMs,
+      )
       .catch((error: Error) => {
         throw new Error(`${error.message}\n${this.consoles()}`);
       });
@@ -133,8 +141,8 @@ export class Server {
   }
 
   /** Resolves to the failure's line, once Auto Scaling has let the instance go. */
-  async abandoned(guest: Guest): Promise<string> {
-    const [line] = await guest.waitForConsole(/FAILED.*\n/);
+  async abandoned(guest: Guest, timeoutMs?: number): Promise<string> {
+    const [line] = await guest.waitForConsole(/FAILED.*\n/, { timeoutMs });
     await this.rig.lab.waitFor(`${guest.id} to go`, () => !this.memberOf(guest));
     return line;
   }
@@ -157,12 +165,21 @@ export class Server {
     return serving ? this.inService(serving) : this.replace();
   }
 
+  /** Whether the thing belongs to this server or to one of its peers. */
+  isInGroup({ tags }: { tags: Tags }): boolean {
+    return Object.entries(this.tags).every(([key, value]) => key === "berth:server" || tags[key] === value);
+  }
+
+  /** Waits until the guest's agent has published this state. */
+  async reported(guest: Guest, state: string): Promise<void> {
+    const isSaid = () => this.groupOf(guest).tags["berth:state:health"]?.startsWith(`${guest.id} ${state} `);
+    await this.rig.lab.waitFor(`${guest.id} to report ${state}`, isSaid);
+  }
+
   consoles(): string {
-    const own = this.rig.guests
-      .all()
-      .filter(({ machine }) => machine.instance.tags["berth:group"] === this.tags["berth:group"]);
+    const own = this.rig.guests.all().filter(({ machine }) => this.isInGroup(machine.instance));
     return own
-      .slice(-3)
+      .slice(-5)
       .map(({ id, console }) => `--- ${id}\n${console.slice(-3000)}`)
       .join("\n");
   }

@@ -12,9 +12,9 @@ export const SERVICE = {
   protect: false,
   prepare: 'eval "${LAB_PREPARE:-}"\n',
   start: `eval "\${LAB_START:-}"\nmkdir -p ${DATA}\nserve ${PORT} ${DATA}\n`,
-  stop: "serve stop\n",
-  healthCheck: { command: `eval "\${LAB_HEALTH:-}"\nexec 3<>/dev/tcp/127.0.0.1/${PORT}\n` },
-  readyCheck: { command: 'eval "${LAB_READY:-}"\n' },
+  stop: 'eval "${LAB_STOP:-}"\n[ ! -e /run/slow-stop ] || sleep "$(</run/slow-stop)"\nserve stop\n',
+  healthCheck: { command: `eval "\${LAB_HEALTH:-}"\ntest ! -e /run/sick\nexec 3<>/dev/tcp/127.0.0.1/${PORT}\n` },
+  readyCheck: { command: 'eval "${LAB_READY:-}"\ntest ! -e /run/unready\n' },
   drainSeconds: 5,
   rollout: { launchTimeoutSeconds: LAUNCH_SECONDS, healthTimeoutSeconds: HEALTH_SECONDS, minHealthySeconds: 0 },
 } satisfies Partial<Spec>;

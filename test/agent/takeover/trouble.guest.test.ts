@@ -13,7 +13,7 @@ let store: Server;
 beforeAll(async () => {
   rig = await Rig.start();
   const { rollout, ...atDefaults } = STORE;
-  await rig.deploy({ ...atDefaults, stop: 'eval "${LAB_STOP:-}"\nserve stop\n' });
+  await rig.deploy(atDefaults);
   store = rig.server("store");
 });
 afterAll(() => rig?.lab.stop());
