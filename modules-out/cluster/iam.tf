@@ -62,6 +62,19 @@ resource "aws_iam_role_policy" "this" {
         Condition = { StringEquals = { "aws:ResourceTag/berth:group" = var.name } }
       },
       {
+        Sid      = "RecordVolumeUse"
+        Effect   = "Allow"
+        Action   = ["ec2:CreateTags"]
+        Resource = ["arn:${data.aws_partition.current.partition}:ec2:*:*:volume/*"]
+        Condition = {
+          StringEquals = {
+            "aws:ResourceTag/berth:group"     = var.name
+            "aws:RequestTag/berth:state:used" = "true"
+          }
+          "ForAllValues:StringEquals" = { "aws:TagKeys" = "berth:state:used" }
+        }
+      },
+      {
         Sid    = "ReplaceInstances"
         Effect = "Allow"
         Action = [

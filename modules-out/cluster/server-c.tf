@@ -35,8 +35,9 @@ resource "aws_ebs_volume" "c_data" {
   lifecycle {
     prevent_destroy = true
 
-    # While its subnet is replaced the zone may be unknown, which must not replace the data.
-    ignore_changes = [availability_zone]
+    # While its subnet is replaced the zone may be unknown, which must not replace the data. attach-eni tags a volume
+    # that it has mounted, and never formats that one again.
+    ignore_changes = [availability_zone, tags["berth:state:used"]]
 
     postcondition {
       condition     = self.availability_zone == data.aws_subnet.c.availability_zone

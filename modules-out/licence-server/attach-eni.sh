@@ -355,7 +355,70 @@ repair_links() {
   return $status
 }
 
-# Volumes: found by id, formatted only when blank, and grown with the disk.
+# Telling a new volume from a damaged one, and formatting only the first.
+
+# Prints the first MiB, and the places where a filesystem keeps spare superblocks: some 2,400 small reads at most.
+# ext4 has them at multiples of 128 MiB, or of 8 if it is small. xfs has one in each allocation group, and so at half of
+# the size that it was made with, which is a whole number of GiB. From 4 TiB, a group is one block short of 1 TiB.
+print_samples() {
+  local device=$1 sectors=$2
+  local mib
+
+  head -c 1M "$device" && dd if="$device" bs=1M skip=$((sectors / 4096 - 1)) count=2 status=none || return 1
+  for ((mib = 8; mib < sectors / 2048 && mib <= 1048576; mib += mib < 1024 ? 8 : mib < 32768 ? 128 : 512)); do
+    dd if="$device" bs=4K skip=$((mib * 256 - 1)) count=2 status=none || return 1
+  done
+}
+
+# blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree and every sample
+# must be readable. A new encrypted volume reads as noise, so each magic number is matched with the fields next to it:
+# those of an xfs superblock, of the header that follows it, and of an ext4 superblock.
+is_blank() {
+  local device=$1 sectors=$2
+  local found
+
+  found=$(blkid --probe "$device" 2>&1)
+  [[ $? == 2 && ! $found ]] && found=$(wipefs "$device" 2>&1) && [[ ! $found ]] &&
+    print_samples "$device" "$sectors" | od -An -tx8 | awk '/000042534658|000046474158|0000000.000.ef53/ { exit 1 }'
+}
+
+# An unfinished filesystem looks like a damaged one. So while mkfs runs, the volume's id stands in free space near its
+# end. The mark counts only on a volume that does not mount, and is gone before anything is stored.
+format_if_new() {
+  local name=$1 volume_id=$2 filesystem=$3 directory=$4
+  local device=${DISK[$name.device]}
+  local sectors mark
+  # Overwrite the unfinished one, and do not discard the mark.
+  local -A flags=([xfs]=-qfK [ext4]=-qFEnodiscard)
+
+  read -r sectors <"/sys/block/${device##*/}/size"
+  mark=$(dd if="$device" skip=$((sectors - 2048)) count=1 status=none | tr -d '\0' || true)
+  if is_blank "$device" "$sectors" ||
+    { [[ $mark == "$volume_id"* ]] && ! { mount --read-only "$device" "$directory" && umount "$directory"; }; }; then
+    log "$name ($volume_id) is blank; formatting it as $filesystem"
+    mark=$volume_id
+    echo "$mark" | dd of="$device" seek=$((sectors - 2048)) conv=fsync status=none
+    "mkfs.$filesystem" "${flags[$filesystem]}" "$device" ||
+      fail "$name ($volume_id)" "mkfs.$filesystem failed" 'install it in the prepare script'
+  fi
+  if [[ $mark == "$volume_id"* ]]; then
+    echo | dd of="$device" seek=$((sectors - 2048)) conv=fsync status=none
+  fi
+}
+
+# Which volumes have held data. Without AWS permissions, an instance knows only those that it has mounted itself.
+
+is_used() {
+  local volume_id=$1
+  [[ -e $STATE_DIR/$volume_id ]]
+}
+
+record_use() {
+  local volume_id=$1
+  touch "$STATE_DIR/$volume_id"
+}
+
+# Volumes: found by id, mounted, and grown with the disk.
 
 # NAME.device once a volume is found, and NAME.sectors once its filesystem has been grown to that size.
 declare -A DISK=()
@@ -379,23 +442,6 @@ find_disk() {
   DISK[$name.device]=/dev/$disk
 }
 
-# blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree
-# and the start of the disk must be readable. Its content proves nothing: a new encrypted volume reads as noise.
-# The second offset finds ext4's first spare superblock, on a volume whose start was overwritten.
-is_blank() {
-  local device=$1
-  local offset found status
-
-  for offset in 0 131071K; do
-    found=$(blkid --probe --offset "$offset" "$device" 2>&1)
-    status=$?
-    if [[ $found || $status != 2 ]]; then
-      return 1
-    fi
-  done
-  found=$(wipefs "$device" 2>&1) && [[ ! $found && $(head -c 1M "$device" | wc -c) == 1048576 ]]
-}
-
 # That volume, and not just anything.
 is_mounted() {
   local name=$1 directory=$2
@@ -407,19 +453,17 @@ mount_volume() {
   local device=${DISK[$name.device]}
   local found
 
-  if is_blank "$device"; then
-    log "$name ($volume_id) is blank; formatting it as $filesystem"
-    "mkfs.$filesystem" -q "$device" ||
-      fail "$name ($volume_id)" "mkfs.$filesystem failed" 'install it in the prepare script'
+  # An immutable mount point stops a service that starts too early from writing to the root disk instead.
+  mkdir -p "$directory"
+  chattr +i "$directory" 2>/dev/null || true
+  if ! is_used "$volume_id"; then
+    format_if_new "$name" "$volume_id" "$filesystem" "$directory"
   fi
   found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
   if [[ $found != "$filesystem" ]]; then
     fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-      'check filesystem in the spec, or repair it'
+      'check filesystem in the spec, repair it with xfs_repair or e2fsck, or empty it with mkfs'
   fi
-  # An immutable mount point stops a service that starts too early from writing to the root disk instead.
-  mkdir -p "$directory"
-  chattr +i "$directory" 2>/dev/null || true
   mount --types "$filesystem" --options "$options" "$device" "$directory" ||
     fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
   # Under SELinux, a new filesystem has no label.
@@ -465,6 +509,8 @@ mount_volumes() {
     if ! is_mounted "$name" "$directory"; then
       mount_volume "$name" "$volume_id" "$filesystem" "$directory" "$options"
     fi
+    # A server is worth more than its record, which the next launch tries again.
+    is_used "$volume_id" || record_use "$volume_id" || true
     # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
     if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
       chown "$owner" "$directory" ||

@@ -41,6 +41,7 @@ declare -A PROTOCOL=(
   [tag.ignoreReady]='berth:state:ignore-ready'
   [tag.lock]='berth:state:lock'
   [tag.revived]='berth:state:revived'
+  [tag.used]='berth:state:used'
   [budget.all]='all'
   [seconds.report]='60'
   [seconds.silence]='150'
@@ -877,7 +878,8 @@ sort_enis() {
 read_volumes() {
   if ((${#VOLUMES[@]})); then
     describe DescribeVolumes volumes volumeSet/item volumeId \
-      holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination
+      holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination \
+      snapshot=snapshotId "used=@${PROTOCOL[tag.used]}"
   fi
 }
 

@@ -48,6 +48,7 @@ export function agentWith({ mode, volumes, targets, metric }: Features): Program
     "base",
     "metadata",
     "links",
+    ...(volumes ? ["formatting", `volume-record-${mode}`] : []),
     optional("volumes", volumes),
     "service",
     ...ofMode[mode],

@@ -33,6 +33,7 @@ export const metricStatement: Statement = allow("ReportIdentity", ["cloudwatch:P
 export function agentStatements(needs: AgentNeeds): Statement[] {
   return [
     ...identityStatements(needs),
+    ...recordStatements(needs),
     ...scalingStatements(needs),
     ...keyStatements(needs.kmsKeyArns),
     ...cutOverStatements(needs),
@@ -80,6 +81,17 @@ function identityStatements({ group, partition, volumes }: AgentNeeds): Statemen
       ["instance", "network-interface", ...ifVolumes("volume")].map((type) => ec2Arn(partition, type)),
       { StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group } },
     ),
+  ];
+}
+
+/** The agent may mark a volume as used. Nothing lets it take the mark back. */
+function recordStatements({ group, partition, volumes }: AgentNeeds): Statement[] {
+  if (!volumes) return [];
+  return [
+    allow("RecordVolumeUse", ["ec2:CreateTags"], [ec2Arn(partition, "volume")], {
+      StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group, [`aws:RequestTag/${TAG.used}`]: "true" },
+      "ForAllValues:StringEquals": { "aws:TagKeys": TAG.used },
+    }),
   ];
 }
 

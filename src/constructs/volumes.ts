@@ -48,18 +48,28 @@ export function addVolume(context: Context, server: Server, part: Volume): Pinne
       snapshotId: lookup(context.input("snapshot_ids"), [server.name, part.name], null),
       tags: context.tagsOf(server, part.name, { ...own(server.volumes, part.name)?.tags, ...tags }),
     },
-    staysInZone(context, server, zone),
+    keepsData(context, server, zone),
   );
   return { part, resource, id: resource.id };
 }
 
-function staysInZone({ group }: Context, server: Server, zone: Expression): Options {
+const ZONE = {
+  attributes: ["availability_zone"],
+  why: "While its subnet is replaced the zone may be unknown, which must not replace the data.",
+};
+const RECORD = {
+  attributes: [`tags["${TAG.used}"]`],
+  why: "attach-eni tags a volume that it has mounted, and never formats that one again.",
+};
+
+function keepsData({ group }: Context, server: Server, zone: Expression): Options {
   const fix = `Keep server ${server.name} in that zone, or restore a snapshot under a new server name.`;
+  const ignored = [ZONE, ...(group.spec.mode === "autoscaling" ? [RECORD] : [])];
   return {
-    notes: { ignore_changes: "While its subnet is replaced the zone may be unknown, which must not replace the data." },
+    notes: { ignore_changes: ignored.map(({ why }) => why).join(" ") },
     lifecycle: {
       preventDestroy: group.spec.protect || undefined,
-      ignoreChanges: ["availability_zone"],
+      ignoreChanges: ignored.flatMap(({ attributes }) => attributes),
       postcondition: [
         {
           condition: hcl`self.availability_zone == ${zone}`,

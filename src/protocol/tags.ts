@@ -54,6 +54,9 @@ export const TAG = {
   /** A roll relaunched this Auto Scaling group; the agent reads this time in place of the group's creation time. */
   revived: "berth:state:revived",
 
+  /** The agent's, on a data volume: it has been mounted, so it is never formatted again. */
+  used: "berth:state:used",
+
   /** AWS's own. */
   autoScalingGroup: "aws:autoscaling:groupName",
 } as const;

@@ -46,7 +46,8 @@ sort_enis() {
 read_volumes() {
   if ((${#VOLUMES[@]})); then
     describe DescribeVolumes volumes volumeSet/item volumeId \
-      holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination
+      holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination \
+      snapshot=snapshotId "used=@${PROTOCOL[tag.used]}"
   fi
 }
 

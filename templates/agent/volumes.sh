@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Volumes: found by id, formatted only when blank, and grown with the disk.
+# Volumes: found by id, mounted, and grown with the disk.
 
 # NAME.device once a volume is found, and NAME.sectors once its filesystem has been grown to that size.
 declare -A DISK=()
@@ -23,23 +23,6 @@ find_disk() {
   DISK[$name.device]=/dev/$disk
 }
 
-# blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree
-# and the start of the disk must be readable. Its content proves nothing: a new encrypted volume reads as noise.
-# The second offset finds ext4's first spare superblock, on a volume whose start was overwritten.
-is_blank() {
-  local device=$1
-  local offset found status
-
-  for offset in 0 131071K; do
-    found=$(blkid --probe --offset "$offset" "$device" 2>&1)
-    status=$?
-    if [[ $found || $status != 2 ]]; then
-      return 1
-    fi
-  done
-  found=$(wipefs "$device" 2>&1) && [[ ! $found && $(head -c 1M "$device" | wc -c) == 1048576 ]]
-}
-
 # That volume, and not just anything.
 is_mounted() {
   local name=$1 directory=$2
@@ -51,19 +34,17 @@ mount_volume() {
   local device=${DISK[$name.device]}
   local found
 
-  if is_blank "$device"; then
-    log "$name ($volume_id) is blank; formatting it as $filesystem"
-    "mkfs.$filesystem" -q "$device" ||
-      fail "$name ($volume_id)" "mkfs.$filesystem failed" 'install it in the prepare script'
+  # An immutable mount point stops a service that starts too early from writing to the root disk instead.
+  mkdir -p "$directory"
+  chattr +i "$directory" 2>/dev/null || true
+  if ! is_used "$volume_id"; then
+    format_if_new "$name" "$volume_id" "$filesystem" "$directory"
   fi
   found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
   if [[ $found != "$filesystem" ]]; then
     fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-      'check filesystem in the spec, or repair it'
+      'check filesystem in the spec, repair it with xfs_repair or e2fsck, or empty it with mkfs'
   fi
-  # An immutable mount point stops a service that starts too early from writing to the root disk instead.
-  mkdir -p "$directory"
-  chattr +i "$directory" 2>/dev/null || true
   mount --types "$filesystem" --options "$options" "$device" "$directory" ||
     fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
   # Under SELinux, a new filesystem has no label.
@@ -109,6 +90,8 @@ mount_volumes() {
     if ! is_mounted "$name" "$directory"; then
       mount_volume "$name" "$volume_id" "$filesystem" "$directory" "$options"
     fi
+    # A server is worth more than its record, which the next launch tries again.
+    is_used "$volume_id" || record_use "$volume_id" || true
     # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
     if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
       chown "$owner" "$directory" ||

@@ -84,6 +84,72 @@ test.each([
 });
 
 test.each([
+  ["data", "bs=2K count=1 if=/dev/zero"],
+  ["data", "bs=1M count=200 if=/dev/urandom"],
+  ["write-log", "bs=512 count=1 if=/dev/zero"],
+  ["write-log", "bs=1M count=200 if=/dev/urandom"],
+])("%s is not formatted again after dd %s", async (name, damage) => {
+  await (await server.boot()).run("echo kept | tee /srv/data/file /srv/data/log/file");
+  await server.terminate();
+  await onDisk(name, `dd ${damage} of=$0 conv=fsync status=none`);
+  const before = await checksum(name);
+  const guest = await server.launch();
+  await guest.waitForConsole(/state=(failed|ready)/);
+  expect(guest.console).toMatch(RegExp(`FAILED at step volumes: ${name} .* Fix: .*xfs_repair.*e2fsck.*mkfs`));
+  expect(await checksum(name)).toBe(before);
+});
+
+test("a volume that this instance has mounted is not formatted when nothing is left of it, until mkfs is run", async () => {
+  const guest = await server.boot();
+  guest.faults.bootDelay = Infinity;
+  await guest.reboot();
+  await onDisk("write-log", "blkdiscard -f $0");
+  delete guest.faults.bootDelay;
+  expect(await server.after(() => guest.boot(), /state=(failed|ready)/)).toContain("neither blank nor xfs");
+
+  await server.after(() => onDisk("write-log", "mkfs.xfs -q $0"), /state=ready/);
+  expect(await mounts()).toBe(MOUNTED);
+});
+
+/** An image on which mkfs, and the command that follows it, are the last that the agent does. */
+const fatalMkfs = (filesystem: string, then: string) => `cat >/opt/lab/mkfs.${filesystem} <<'SCRIPT'
+#!/bin/bash
+/usr/sbin/mkfs.${filesystem} "$@"
+${then}
+rm /usr/local/sbin/attach-eni
+kill -9 $PPID
+touch /run/made
+SCRIPT
+chmod +x /opt/lab/mkfs.${filesystem}`;
+
+test.each([
+  // mke2fs writes the primary superblock last, and mkfs.xfs clears its sb_inprogress last.
+  ["ext4", "dd if=/dev/zero of=${!#} bs=1K seek=1 count=1 conv=fsync"],
+  ["xfs", "printf '\\001' | dd of=${!#} bs=1 seek=126 conv=fsync"],
+])("a new volume is formatted by the next instance if one ends in the middle of mkfs.%s", async (filesystem, undo) => {
+  await server.launch({ image: fatalMkfs(filesystem, undo) });
+  await server.until("test -e /run/made");
+  const guest = await server.launch();
+  await guest.waitForConsole(/state=(failed|ready)/);
+  expect(guest.console).toContain(`formatting it as ${filesystem}`);
+  expect(await mounts()).toBe(MOUNTED);
+});
+
+test("a volume that was filled by hand after an unfinished mkfs keeps its files, also when it is damaged later", async () => {
+  await server.launch({ image: fatalMkfs("ext4", ":") });
+  await server.until("test -e /run/made");
+  await server.terminate();
+  await onDisk("data", "debugfs -w -R 'mkdir kept' $0");
+  expect(await (await server.boot()).run("ls /srv/data")).toContain("kept");
+
+  await server.terminate();
+  await onDisk("data", "head -c 1M /dev/zero >$0");
+  const guest = await server.launch();
+  await guest.waitForConsole(/state=(failed|ready)/);
+  expect(guest.console).toContain("neither blank nor ext4");
+});
+
+test.each([
   ["blkid fails", "printf '#!/bin/sh\\nexit 4' >/opt/lab/blkid; chmod +x /opt/lab/blkid"],
   ["wipefs fails", "ln -s /bin/false /opt/lab/wipefs"],
   // No driver has major number 60.

@@ -30,6 +30,23 @@ test.each([
   expect(await allows(needs, action, KEY.replace("ours", "theirs"), throughEc2)).toBe(false);
 });
 
+test("an agent may mark its group's volumes as used, and write no other tag or value", async () => {
+  const volume = `arn:aws:ec2:us-east-1:${ACCOUNT_ID}:volume/vol-1`;
+  const mayTag = (resource: string, group: string, tags: Record<string, string>) =>
+    allows({ volumes: true }, "ec2:CreateTags", resource, {
+      "aws:ResourceTag/berth:group": group,
+      "aws:TagKeys": Object.keys(tags),
+      ...Object.fromEntries(Object.entries(tags).map(([key, value]) => [`aws:RequestTag/${key}`, value])),
+    });
+  const used = { "berth:state:used": "true" };
+
+  expect(await mayTag(volume, "proxy", used)).toBe(true);
+  expect(await mayTag(volume, "store", used)).toBe(false);
+  expect(await mayTag(volume.replace("volume/vol", "instance/i"), "proxy", used)).toBe(false);
+  expect(await mayTag(volume, "proxy", { "berth:state:used": "" })).toBe(false);
+  expect(await mayTag(volume, "proxy", { ...used, "berth:server": "b" })).toBe(false);
+});
+
 test("the policy names its own partition", async () => {
   const eni = `arn:aws-cn:ec2:cn-north-1:${ACCOUNT_ID}:network-interface/eni-1`;
   const tags = { "aws:ResourceTag/berth:group": "proxy" };

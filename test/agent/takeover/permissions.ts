@@ -82,7 +82,8 @@ export class Permissions {
       const group = world.groups.get(name);
       return group ? [{ resource: group.arn, tags: group.tags }] : [];
     }
-    if (!/^(At|De)tach(NetworkInterface|Volume)$/.test(action)) throw new Error(`Unknown call ${service}:${action}`);
+    if (!/^((At|De)tach(NetworkInterface|Volume)|CreateTags)$/.test(action))
+      throw new Error(`Unknown call ${service}:${action}`);
 
     const attached = this.lab
       .interfaces()
@@ -90,7 +91,7 @@ export class Permissions {
     const named = {
       instance: world.instances.get(params.InstanceId ?? attached?.attachment?.instanceId),
       "network-interface": attached ?? world.interfaces.get(params.NetworkInterfaceId),
-      volume: world.volumes.get(params.VolumeId),
+      volume: world.volumes.get(params.VolumeId ?? params.ResourceId?.[0]),
     };
     return Object.entries(named).flatMap(([type, found]) =>
       found ? [{ resource: `arn:aws:ec2:${region}:${accountId}:${type}/${found.id}`, tags: found.tags }] : [],
@@ -98,7 +99,11 @@ export class Permissions {
   }
 }
 
-function contextOf({ Tags, Namespace }: Params): Access["context"] {
+function contextOf({ Tags, Tag, Namespace }: Params): Access["context"] {
+  if (Tag) {
+    const values = Tag.map(({ Key, Value }: Params) => [`aws:RequestTag/${Key}`, Value]);
+    return { ...contextOf({ Tags: Tag }), ...Object.fromEntries(values) };
+  }
   if (Tags) return { "aws:TagKeys": Tags.map(({ Key }: Params) => Key) };
   return Namespace ? { "cloudwatch:namespace": Namespace } : {};
 }
