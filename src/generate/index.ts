@@ -58,7 +58,8 @@ export function generateModule(spec: SpecOrFile, options: GenerateOptions): Gene
     folder.apply(edits);
   }
   const forecast = forecastOf(before, group);
-  const rollsOnApply = group.createsFirst || forecast.replaced.length <= group.spec.rollout.maxUnavailable;
+  const { allowAllAtOnce, maxUnavailable } = group.spec.rollout;
+  const rollsOnApply = group.createsFirst || allowAllAtOnce || forecast.replaced.length <= maxUnavailable;
   return {
     changed: [...edits.keys()],
     ...forecast,

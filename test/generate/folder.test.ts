@@ -95,6 +95,11 @@ describe("says what the next apply will do", () => {
     ["the budget", { rollout: { maxUnavailable: 2 } }, []],
   ])("%s", (_, changes, replaced) => expect(generate(changes).replaced).toEqual(replaced));
 
+  test.each([false, true])("an apply may take down every server if allowAllAtOnce says so: %s", (allowAllAtOnce) => {
+    const pinned = { interfaces: { main: { deviceIndex: 0 } }, rollout: { allowAllAtOnce } };
+    expect(generate(pinned)).toMatchObject({ replaced: ["a", "b"], rollsOnApply: allowAllAtOnce });
+  });
+
   test("dropping a name needs allowDestroy, which force does not imply", () => {
     expect(() => generate({ servers: ["a"] }, { force: true })).toThrow(/server b: interface main.*retired/s);
     expect(contentsOf(out)).toEqual(before);
