@@ -59,7 +59,7 @@ export async function selectInstances({ ec2, region }: Aws, { ids, filters }: Se
   return instances;
 }
 
-/** Groups of one name would find each other's servers by their tags. */
+/** The servers' role is scoped by the group's name, and agents of Berth 0.1.0 go by nothing else. */
 export async function requireFreeName({ ec2, region }: Aws, name: string): Promise<void> {
   const Filters = [{ Name: `tag:${TAG.group}`, Values: [name] }];
   const pages = paginateDescribeNetworkInterfaces({ client: ec2 }, { Filters });

@@ -15,9 +15,10 @@ export function registerRoll(program: Command): void {
   const command = program
     .command("roll")
     .description("bring a group to its configuration, one server at a time")
-    .argument("[group]", "the group's name, if there are several")
+    .argument("[group]", "the group's name or module address, if there are several")
     .option("--server <name>", "roll only this server (repeatable)", repeatable)
     .option("--recycle", "replace servers even if nothing changed")
+    .option("--ignore-ready", "take servers down although others fail readyCheck")
     .option("--dry-run", "show what would be done, and stop")
     .option("-y, --yes", "do not ask");
   withOperatingOptions(command)

@@ -1,5 +1,8 @@
-import type { GroupStatus, ServerStatus } from "../status";
-import { isDoubtful, type Step } from "./steps";
+import type { GroupStatus, Health, ServerStatus } from "../status";
+import type { Step } from "./steps";
+
+/** Nothing says that such a server has stopped serving, so to take it down costs the group one. */
+export const mayServe = (health: Health): boolean => health !== "down" && health !== "starting" && health !== "retired";
 
 /**
  * The servers that keep `server` from being taken down now; none if the group can spare it.
@@ -10,19 +13,28 @@ export function blockersOf(
   status: GroupStatus,
   maxUnavailable: number,
   remaining: readonly Step[],
+  ignoresReady = false,
 ): ServerStatus[] {
   const self = status.servers.find(({ name }) => name === server);
-  if (!self || self.health === "down" || self.health === "starting" || self.health === "retired") return [];
+  if (!self || !mayServe(self.health)) return [];
 
-  const counts = (peer: ServerStatus): boolean => {
-    const step = remaining.find((it) => it.server === peer.name);
-    if (peer === self || peer.health === "retired" || step?.action === "add" || step?.action === "remove") return false;
+  const actionOf = ({ name }: ServerStatus): string | undefined => remaining.find((it) => it.server === name)?.action;
+  const peers = status.servers.filter(
+    (peer) => peer !== self && peer.health !== "retired" && actionOf(peer) !== "add" && actionOf(peer) !== "remove",
+  );
+  const unavailable = peers.filter((peer) => {
     if (isClaimed(peer)) return true;
     // A server that has yet to be replaced gets the benefit of the doubt. One that this roll may have broken does not.
-    return isDoubtful(peer.health) ? !step : peer.health !== "up";
-  };
-  const unavailable = status.servers.filter(counts);
-  return unavailable.length < maxUnavailable ? [] : unavailable;
+    return peer.health === "unknown" ? !actionOf(peer) : peer.health !== "up" && peer.health !== "unready";
+  });
+  // The budget is for servers that are meant to come back.
+  const isSpent = unavailable.length >= maxUnavailable && actionOf(self) !== "remove";
+  return peers.filter((peer) => (isSpent && unavailable.includes(peer)) || (!ignoresReady && isUnready(peer)));
+}
+
+/** Also while a load balancer is still making up its mind. */
+function isUnready({ health, instance }: ServerStatus): boolean {
+  return health === "unready" || (health === "starting" && instance?.agent === "healthy");
 }
 
 /** Waiting may help. */
@@ -30,7 +42,7 @@ export function isRecovering(server: ServerStatus): boolean {
   return server.health === "starting" || server.health === "unready" || isClaimed(server);
 }
 
-function isClaimed({ autoScalingGroups }: ServerStatus): boolean {
+export function isClaimed({ autoScalingGroups }: ServerStatus): boolean {
   return autoScalingGroups.some(({ claimedBy }) => claimedBy);
 }
 
@@ -38,3 +50,23 @@ export function describeHealth(server: ServerStatus): string {
   if (server.health === "up") return isClaimed(server) ? "up, but about to be replaced" : "up";
   return server.problems.length > 0 ? `${server.health} (${server.problems.join("; ")})` : server.health;
 }
+
+export function explainBlockers(server: string, blockers: readonly ServerStatus[], maxUnavailable: number): string {
+  const cause = blockers.every(isUnready)
+    ? "every other server has to be ready"
+    : `maxUnavailable is ${maxUnavailable}`;
+  const down = blockers.find(({ health }) => health !== "silent" && health !== "unready");
+  return [
+    `The group cannot spare ${server}, since ${cause} and`,
+    ...blockers.map((peer) => `  ${peer.name} is ${describeHealth(peer)}`),
+    ...(down ? [`Mend that first, with berth roll --recycle --server ${down.name}.`] : []),
+    ...(blockers.some(({ health }) => health === "silent") ? [SILENT_ADVICE] : []),
+    ...(blockers.some(isUnready) ? [UNREADY_ADVICE] : []),
+  ].join("\n");
+}
+
+export const SILENT_ADVICE =
+  "A silent server may still serve. Restart attach-eni on it, or replace it with berth roll --recycle --server NAME. " +
+  "If the group cannot spare it and you know it to be dead, terminate its instance.";
+
+const UNREADY_ADVICE = "Repair the cluster first. To roll it as it is, at the risk of its quorum, pass --ignore-ready.";

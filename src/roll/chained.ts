@@ -5,12 +5,16 @@ import { applyAndWatch } from "./watch";
 /** Applies the whole of a create-first group. The launch hooks pace it, and the agents keep it within the budget. */
 export async function rollChained(session: Session, steps: readonly Step[]): Promise<void> {
   const { group } = session;
-  // The agent would refuse too, but only at the end of its launch timeout.
-  const first = steps.find(takesDown);
-  if (first && !steps.some(({ action }) => action === "mend")) await session.awaitBudget(first.server, steps);
+  // The agent would refuse too, but only at the end of its launch timeout. Terraform removes servers at once.
+  const inOrder = steps.toSorted((a, b) => (a.server < b.server ? -1 : 1));
+  const first = steps.some(({ action }) => action === "mend") ? undefined : inOrder.find(takesDown);
+  for (const step of inOrder) {
+    if (step === first || step.action === "remove") await session.awaitBudget(step.server, steps);
+  }
 
   const allowed = steps.map(({ server }) => server);
-  let forced = steps.filter(({ force }) => force).map(({ server }) => server);
+  let forced: string[] = [];
+  for (const step of steps) if (step.force && !(await session.hasRecovered(step))) forced.push(step.server);
   for (;;) {
     const replace = addressesOf(forced.flatMap((server) => group.computeOf(server)));
     const plan = await session.plan({ ...session.wholeGroup, replace }, allowed);
@@ -18,5 +22,5 @@ export async function rollChained(session: Session, steps: readonly Step[]): Pro
     if (stillDue.length === forced.length && (await applyAndWatch(session, plan))) break;
     forced = stillDue;
   }
-  for (const { server, action } of steps) if (action !== "remove") await session.awaitHealth(server);
+  for (const { server, action, health } of steps) if (action !== "remove") await session.awaitHealth(server, health);
 }

@@ -3,24 +3,28 @@ import { CreateTagsCommand } from "@aws-sdk/client-ec2";
 import { type AwsOptions, connect } from "../aws";
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
-import { type GroupStatus, readPlannedStatus, type ServerStatus } from "../status";
+import { type GroupStatus, type Health, readNamesakes, readPlannedStatus, type ServerStatus } from "../status";
 import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
-import { describeHealth } from "./budget";
+import { type Agenda, agendaFor } from "./agenda";
+import { describeHealth, SILENT_ADVICE } from "./budget";
 import { rollChained } from "./chained";
 import { Halt } from "./halt";
-import { refuseLoss, refuseMoves, refuseOutage } from "./inspect";
-import { deleteLeftovers, leftoversOf } from "./leftovers";
+import { refuseNamesakes, refuseOutage } from "./inspect";
+import { deleteLeftovers } from "./leftovers";
 import { rollOneByOne } from "./one-by-one";
-import { type Agenda, otherChanges, preview } from "./preview";
+import { preview } from "./preview";
 import { relaunch } from "./relaunch";
-import { routeFor } from "./route";
 import { Session } from "./session";
-import { type Step, stepsFor, type Wishes } from "./steps";
+import type { Step, Wishes } from "./steps";
 
 export interface RollOptions extends AwsOptions, TerraformOptions, Wishes {
   readonly yes?: boolean;
   readonly dryRun?: boolean;
 }
+
+const DOWN_ADVICE =
+  "When more servers fail their health check than maxUnavailable allows, look for a cause that they share; " +
+  "they recover with it. To replace them all the same, pass --recycle.";
 
 /** Resolves to whether the roll finished. */
 export async function roll(name: string | undefined, options: RollOptions, signal: AbortSignal): Promise<boolean> {
@@ -30,12 +34,14 @@ export async function roll(name: string | undefined, options: RollOptions, signa
     const group = chooseGroup(await planGroups(terraform), name, terraform.dir);
     refuseOutage(group);
     const aws = await connect({ profile: options.profile, region: options.region ?? group.region });
-    const session = new Session(aws, terraform, group, signal);
+    const session = new Session(aws, terraform, group, options, signal);
 
     const status = await settledStatus(session);
-    const agenda = agendaFor(session, status, options);
+    const agenda = agendaFor(group, status, options);
     console.log(`\n${preview(group, aws.region, agenda)}\n`);
+    if (agenda.steps.length > 0) refuseNamesakes(group, await readNamesakes(aws, group));
     if (agenda.steps.length + agenda.others.length + agenda.leftovers.length === 0) {
+      if (!options.dryRun) refuseUnwell(agenda.spared);
       console.log("Nothing to do. To replace servers all the same, pass --recycle.");
       return true;
     }
@@ -43,7 +49,7 @@ export async function roll(name: string | undefined, options: RollOptions, signa
     if (!options.yes && !(await confirm(signal))) throw new Halt("Nothing was changed.");
 
     if (options.recycle) await markForRecycling(session, status, agenda.steps);
-    await carryOut(session, agenda, options);
+    await session.carryOut(() => carryOut(session, agenda, options));
     return true;
   } catch (error) {
     if (!(error instanceof Halt)) throw error;
@@ -76,19 +82,6 @@ async function settledStatus(session: Session): Promise<GroupStatus> {
   return starting.length > 0 ? readPlannedStatus(aws, group) : first;
 }
 
-function agendaFor({ group }: Session, status: GroupStatus, wishes: Wishes): Agenda {
-  const steps = stepsFor(group, status, wishes);
-  refuseLoss(status.servers.filter(({ name }) => steps.some(({ server }) => server === name)));
-  const route = routeFor(group, steps);
-  if (route.chained.length < steps.length || group.foreignChanges.length > 0) refuseMoves(group);
-  return {
-    steps,
-    route,
-    others: !wishes.server || route.chained.length > 0 ? otherChanges(group, steps) : [],
-    leftovers: wishes.server ? [] : leftoversOf(group, status),
-  };
-}
-
 async function carryOut(session: Session, { steps, route, leftovers }: Agenda, wishes: Wishes): Promise<void> {
   const { relaunched, oneByOne, chained } = route;
   for (const [index, step] of relaunched.entries()) {
@@ -116,15 +109,22 @@ async function report(session: Session, wishes: Wishes): Promise<void> {
   const servers = (await session.look()).servers.filter(({ name }) => group.servers.includes(name));
   const unwell = servers.filter(({ health }) => health !== "up");
   for (const server of unwell) session.log(`${server.name} is ${describeHealth(server)}`);
-  if (unwell.some(({ name, health }) => health === "down" && (wishes.server?.includes(name) ?? true))) {
-    throw new Halt("A server went down while the others were rolled.");
-  }
+  refuseUnwell(unwell.filter(({ name }) => wishes.server?.includes(name) ?? true));
   const skipped = group.pending.filter((name) => wishes.server && !wishes.server.includes(name));
   const stale = servers
     .filter(({ name, revision }) => revision === "stale" || skipped.includes(name))
     .map(({ name }) => name);
   if (stale.length > 0) session.log(`Still stale: ${stale.join(", ")}.`);
   session.log(`Done: ${servers.length - unwell.length} of ${servers.length} up.`);
+}
+
+/** A roll that leaves a server down or silent is not done. */
+function refuseUnwell(servers: readonly ServerStatus[]): void {
+  const namesOf = (health: Health): string =>
+    servers.flatMap((server) => (server.health === health ? server.name : [])).join(", ");
+  const [down, silent] = [namesOf("down"), namesOf("silent")];
+  const lines = [down && `Down: ${down}. ${DOWN_ADVICE}`, silent && `Silent: ${silent}. ${SILENT_ADVICE}`];
+  if (down || silent) throw new Halt(lines.filter(Boolean).join("\n"));
 }
 
 /** Nothing else would tell a later roll which servers this one did not reach. The tag goes with its instance. */

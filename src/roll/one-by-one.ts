@@ -8,11 +8,10 @@ import { applyAndWatch } from "./watch";
 /** Gives each server a targeted apply, and waits for its health before the next. */
 export async function rollOneByOne(session: Session, steps: readonly Step[]): Promise<void> {
   for (const [index, step] of steps.entries()) {
+    if (await session.hasRecovered(step)) continue;
     session.log(`${step.server}: ${step.action} (${index + 1} of ${steps.length})`);
     const before = await applyStep(session, step, steps.slice(index));
-    if (step.action === "remove") continue;
-    // A ready check may need a quorum, which the servers that are still to be mended have to bring.
-    await session.awaitHealth(step.server, before?.health === "up" ? ["up"] : ["up", "unready"]);
+    if (step.action !== "remove") await session.awaitHealth(step.server, before?.health);
   }
 }
 
@@ -20,8 +19,7 @@ export async function rollOneByOne(session: Session, steps: readonly Step[]): Pr
 async function applyStep(session: Session, step: Step, remaining: readonly Step[]): Promise<ServerStatus | undefined> {
   const { group } = session;
   const { server } = step;
-  const hasRoom = async (): Promise<boolean> =>
-    step.action === "remove" || (await session.blockers(server, remaining)).length === 0;
+  const hasRoom = async (): Promise<boolean> => (await session.blockers(server, remaining)).length === 0;
   let { force } = step;
   for (;;) {
     const before = await session.lookAt(server);

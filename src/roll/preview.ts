@@ -1,21 +1,7 @@
 import { align } from "../status";
-import { describeChange, type PlannedGroup, type Resource } from "../terraform";
-import type { Leftover } from "./leftovers";
-import type { Route } from "./route";
-import type { Step } from "./steps";
-
-export interface Agenda {
-  readonly steps: readonly Step[];
-  readonly route: Route;
-  /** Changes within the group that are no server's step, such as tags or a larger volume. */
-  readonly others: readonly Resource[];
-  readonly leftovers: readonly Leftover[];
-}
-
-export function otherChanges(group: PlannedGroup, steps: readonly Step[]): Resource[] {
-  const covered = new Set(steps.flatMap(({ server }) => group.resourcesOf(server)));
-  return group.resources.filter((resource) => resource.isChanged && !covered.has(resource));
-}
+import { describeChange, type PlannedGroup } from "../terraform";
+import type { Agenda } from "./agenda";
+import { describeHealth } from "./budget";
 
 export function preview(group: PlannedGroup, region: string, agenda: Agenda): string {
   const rows = agenda.steps.map((step) => {
@@ -27,11 +13,22 @@ export function preview(group: PlannedGroup, region: string, agenda: Agenda): st
   return [
     `${group.name} in ${region}: ${group.mode} mode, at most ${group.maxUnavailable} of ${group.servers.length} down`,
     section("Servers:", rows.length > 0 ? align(rows).split("\n") : []),
+    section(
+      "Instances to terminate:",
+      agenda.terminated.map(({ server, instance }) =>
+        [server, instance.id, instance.autoScalingGroup ?? []].flat().join("  "),
+      ),
+    ),
     section("Changes that take no server down:", agenda.others.map(describeChange)),
     section(
       "Auto Scaling groups to delete, which an interrupted apply did not record:",
       agenda.leftovers.map(({ name }) => name),
     ),
+    section(
+      "Not replaced:",
+      agenda.spared.map((server) => `${server.name} is ${describeHealth(server)}`),
+    ),
+    section("Launches that fail:", agenda.launchFailures),
     section("Outside the group, and not applied:", group.foreignChanges.map(describeChange)),
   ]
     .filter(Boolean)

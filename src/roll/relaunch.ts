@@ -2,9 +2,11 @@ import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import { ignoring } from "../aws";
 import { TAG } from "../protocol";
 import { type AutoScalingGroupStatus, instancesOf, type InstanceStatus, isLeaving, type ServerStatus } from "../status";
+import { mayServe } from "./budget";
 import { Halt } from "./halt";
 import type { Session } from "./session";
 import type { Step } from "./steps";
+import { epochSecondIn, setTag } from "./tags";
 
 /** Long enough for the terminated instance to show as leaving; short enough that a killed roll is soon forgotten. */
 const LOCK_SECONDS = 60;
@@ -12,6 +14,7 @@ const LOCK_SECONDS = 60;
 /** Replaces a server's instance within its present Auto Scaling group, from the launch template as now configured. */
 export async function relaunch(session: Session, step: Step, remaining: readonly Step[]): Promise<void> {
   const { server } = step;
+  if (await session.hasRecovered(step)) return;
   session.log(`${server}: ${step.action}, through Auto Scaling`);
   const template = await updateTemplate(session, server);
 
@@ -30,12 +33,15 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
     );
   const unchanged = template.version === home.launchTemplateVersion;
   // Another roll, or Auto Scaling itself, has been quicker.
-  if (unchanged && before.instance && before.instance.id !== step.instanceId) return session.awaitHealth(server);
+  if (unchanged && before.instance && before.instance.id !== step.instanceId)
+    return session.awaitHealth(server, step.health);
 
   await lock(session, server, home.name, remaining);
-  await setTag(session, home.name, TAG.revived, new Date().toISOString());
+  await setTag(session.aws, home.name, TAG.revived, new Date().toISOString());
+  // Terraform does not retag a group of Berth 0.1.0, in which a later agent has to find its deployment's id.
+  if (template.deployment) await setTag(session.aws, home.name, TAG.deployment, template.deployment);
   // An unproven group resigns if its launch fails, even when this roll is no longer there to see it.
-  if (!unchanged) await setTag(session, home.name, TAG.proven, undefined);
+  if (!unchanged) await setTag(session.aws, home.name, TAG.proven, undefined);
   await launchFrom(template.version, 1);
   for (const InstanceId of home.instanceIds) {
     const input = { InstanceId, ShouldDecrementDesiredCapacity: false };
@@ -44,26 +50,32 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   }
 
   const successor = await awaitLaunch(session, before);
-  await setTag(session, home.name, TAG.lock, undefined);
-  if (successor?.lifecycleState === "InService") return session.awaitHealth(server);
+  await setTag(session.aws, home.name, TAG.lock, undefined);
+  if (successor?.lifecycleState === "InService") return session.awaitHealth(server, before.health);
 
   // The new version may have written to the volumes, so the old one comes back only if the group asks for that.
-  if (home.proven) await setTag(session, home.name, TAG.proven, "berth roll");
+  if (home.proven) await setTag(session.aws, home.name, TAG.proven, "berth roll");
+  // The old version's agent may be one that never reports, and would seem silent beside another's report.
+  await setTag(session.aws, home.name, TAG.health, undefined);
   await launchFrom(home.launchTemplateVersion, unchanged || home.rollsBack ? home.desiredCapacity : 0);
-  const halt = await session.failure(`The new instance of ${server} did not come into service.`, successor?.id);
-  if (home.rollsBack && !unchanged && before.health === "up") await session.awaitRecovery(server);
+  const halt = await session.failure(server, `The new instance of ${server} did not come into service.`, successor?.id);
+  if (home.rollsBack && !unchanged && mayServe(before.health)) await session.awaitRecovery(server);
   throw halt;
 }
 
 /** The launch template is not part of the chain, so it can be targeted. */
-async function updateTemplate(session: Session, server: string): Promise<{ id: string; version: string }> {
+async function updateTemplate(
+  session: Session,
+  server: string,
+): Promise<{ id: string; version: string; deployment?: string }> {
   const address = session.group.templateOf(server)?.address ?? "";
   // The second plan is what tells the new version's number.
   for (let attempt = 0; attempt < 5; attempt++) {
     const plan = await session.plan({ targets: [address] }, []);
     const template = plan.group.templateOf(server);
     if (template && !template.isChanged) {
-      return { id: String(template.was("id")), version: String(template.was("latest_version")) };
+      const deployment = plan.group.deployment?.was("id");
+      return { id: String(template.was("id")), version: String(template.was("latest_version")), deployment };
     }
     await session.apply(plan);
   }
@@ -85,32 +97,24 @@ async function lock(session: Session, server: string, group: string, remaining: 
     !!(await session.lookAt(server))?.autoScalingGroups.some(({ claimedBy }) => claimedBy);
   for (;;) {
     await session.awaitBudget(server, remaining);
-    await setTag(session, group, TAG.lock, String(Math.floor(Date.now() / 1000) + LOCK_SECONDS));
+    await setTag(session.aws, group, TAG.lock, epochSecondIn(LOCK_SECONDS));
     await session.until(visible, LOCK_SECONDS / 2);
     if ((await session.blockers(server, remaining)).length === 0) return;
-    await setTag(session, group, TAG.lock, undefined);
+    await setTag(session.aws, group, TAG.lock, undefined);
     await session.pause(Math.random() * 10_000);
   }
 }
 
-/** The first new instance, once it is in service or has been abandoned. */
+/** The first new instance that runs, once it is in service or has been abandoned. */
 async function awaitLaunch(session: Session, before: ServerStatus): Promise<InstanceStatus | undefined> {
   const old = new Set(instancesOf(before).map(({ id }) => id));
   let successor: InstanceStatus | undefined;
   // The launch timeout does not cover the wait for Auto Scaling to act.
   await session.until(async () => {
-    successor = instancesOf(await session.lookAt(before.name)).findLast(({ id }) => !old.has(id));
+    successor = instancesOf(await session.lookAt(before.name)).findLast(
+      ({ id, endedAtLaunch }) => !old.has(id) && !endedAtLaunch,
+    );
     return !!successor && (isLeaving(successor) || successor.lifecycleState === "InService");
   }, 2 * session.group.launchTimeoutSeconds);
   return successor;
-}
-
-async function setTag(session: Session, group: string, Key: string, Value: string | undefined): Promise<void> {
-  const tag = { ResourceType: "auto-scaling-group", ResourceId: group, Key };
-  const { autoScaling: client } = session.aws;
-  if (Value === undefined) await client.send(new autoScaling.DeleteTagsCommand({ Tags: [tag] }));
-  else
-    await client.send(
-      new autoScaling.CreateOrUpdateTagsCommand({ Tags: [{ ...tag, Value, PropagateAtLaunch: false }] }),
-    );
 }

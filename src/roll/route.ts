@@ -24,9 +24,9 @@ export function routeFor(group: PlannedGroup, steps: readonly Step[]): Route {
   // -target also destroys the deposed groups of a halted apply, in which other servers may still run.
   const halted = group.resources.some(({ isDeposed }) => isDeposed);
   const isBlocked = ({ server }: Step): boolean => skipped.some((other) => halted || other < server);
-  // A down server uses up the budget, so the servers before it in the chain would wait for it in vain.
-  const isAwaited = ({ server, action }: Step): boolean =>
-    action === "mend" && steps.some((other) => takesDown(other) && other.server < server);
+  // The servers before a down, silent or unready one in the chain would wait for it in vain.
+  const isAwaited = ({ server, holdsUpOthers }: Step): boolean =>
+    !!holdsUpOthers && steps.some((other) => takesDown(other) && other.server < server);
 
   const stuck = steps.find((step) => isBlocked(step) && (step.action === "add" || step.action === "remove"));
   if (stuck) {

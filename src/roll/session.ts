@@ -1,17 +1,39 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Aws } from "../aws";
+import { messageOf } from "../errors";
 import { CONSOLE } from "../protocol";
-import { type GroupStatus, type Health, instancesOf, readConsole, readStatus, type ServerStatus } from "../status";
-import { type PlannedGroup, type PlanRequest, type SavedPlan, type Terraform, TerraformError } from "../terraform";
-import { blockersOf, describeHealth, isRecovering } from "./budget";
+import {
+  type GroupStatus,
+  type Health,
+  instancesOf,
+  launchFailuresOf,
+  readConsole,
+  readOwnStatus,
+  SAME_ACCOUNT,
+  type ServerStatus,
+} from "../status";
+import {
+  type PlannedGroup,
+  type PlanRequest,
+  type Progress,
+  type SavedPlan,
+  type Terraform,
+  TerraformError,
+} from "../terraform";
+import { blockersOf, describeHealth, explainBlockers, isClaimed, isRecovering, mayServe } from "./budget";
 import { Halt } from "./halt";
 import { inspect } from "./inspect";
-import type { Step } from "./steps";
+import { ignoresReady, type Step, type Wishes } from "./steps";
+import { renewWaiver, withdrawWaiver } from "./waiver";
 
 const POLL_MS = 2000;
 /** A look costs a call or two for each server, so a large group is polled less often. */
 const POLL_MS_A_SERVER = 200;
 const CONSOLE_LINES = 20;
+/** For a peer to become ready, when this roll has done nothing that could bring that about. */
+const READY_GRACE_MS = 30_000;
+/** For AWS to list what Terraform has just created. */
+const UNLISTED_LOOKS = 30;
 /** Terraform's progress on the markers, which exist only in its state. */
 const BOOKKEEPING = /^\S*terraform_data\./;
 
@@ -23,14 +45,25 @@ export interface InspectedPlan {
 /** What every part of a roll does: look, wait, plan, apply, and say what is happening. */
 export class Session {
   private readonly reported = new Map<string, string>();
+  /** By server, why its launches have failed since it last had a new instance. */
+  private readonly launchFailures = new Map<string, string[]>();
+  /** Of every plan and apply so far. The roll sees only what they lead to, and so cannot touch anything else. */
+  private readonly ownIds: Set<string>;
+  private readonly ignoresReady: boolean;
+  private hasReplaced = false;
+  private isWaiving = false;
 
   constructor(
     readonly aws: Aws,
     private readonly terraform: Terraform,
     /** As it was when the user agreed to the roll. */
     readonly group: PlannedGroup,
+    private readonly wishes: Wishes,
     private readonly signal: AbortSignal,
-  ) {}
+  ) {
+    this.ownIds = new Set(group.ownIds);
+    this.ignoresReady = ignoresReady(group, wishes);
+  }
 
   log(line: string): void {
     console.log(`${new Date().toTimeString().slice(0, 8)}  ${line}`);
@@ -42,16 +75,38 @@ export class Session {
 
   /** Reads the group, or one server of it, and logs what has changed since the last look. */
   async look(server?: string): Promise<GroupStatus> {
-    const { name, launchTimeoutSeconds } = this.group;
-    const [status = { name, servers: [] }] = await readStatus(this.aws, { group: name, server }, launchTimeoutSeconds);
-    for (const found of status.servers) {
-      const successor = found.otherInstances.find(({ lifecycleState }) => lifecycleState?.startsWith("Pending"));
-      const health = found.health === "up" ? `up on ${found.instance?.id}` : describeHealth(found);
-      const line = `${found.name} is ${health}${successor ? `; ${successor.id} is preparing to take over` : ""}`;
-      if (line !== (this.reported.get(found.name) ?? line)) this.log(line);
-      this.reported.set(found.name, line);
-    }
+    const status = await readOwnStatus(this.aws, this.group, this.ownIds, server);
+    if (this.isWaiving) await renewWaiver(this.aws, status);
+    for (const found of status.servers) this.narrate(found);
     return status;
+  }
+
+  private narrate(found: ServerStatus): void {
+    const successor = found.otherInstances.find(({ lifecycleState }) => lifecycleState?.startsWith("Pending"));
+    const health = found.health === "up" ? `up on ${found.instance?.id}` : describeHealth(found);
+    const line = `${found.name} is ${health}${successor ? `; ${successor.id} is preparing to take over` : ""}`;
+    if (line !== (this.reported.get(found.name) ?? line)) this.log(line);
+    this.reported.set(found.name, line);
+
+    const failures = launchFailuresOf(found);
+    for (const failure of failures) if (!this.launchFailures.get(found.name)?.includes(failure)) this.log(failure);
+    if (failures.length > 0) this.launchFailures.set(found.name, failures);
+    else if (successor ?? found.health === "starting") this.launchFailures.delete(found.name);
+  }
+
+  /** Runs the roll, during which the agents honour --ignore-ready. */
+  async carryOut(work: () => Promise<void>): Promise<void> {
+    if (!this.wishes.ignoreReady) return work();
+    this.isWaiving = true;
+    try {
+      await this.look();
+      await work();
+    } finally {
+      this.isWaiving = false;
+      await readOwnStatus(this.aws, this.group, this.ownIds)
+        .then((status) => withdrawWaiver(this.aws, status))
+        .catch((error: unknown) => this.log(`--ignore-ready holds for a few minutes more. ${messageOf(error)}`));
+    }
   }
 
   async lookAt(server: string): Promise<ServerStatus | undefined> {
@@ -65,7 +120,15 @@ export class Session {
   }
 
   async blockers(server: string, remaining: readonly Step[]): Promise<ServerStatus[]> {
-    return blockersOf(server, await this.look(), this.group.maxUnavailable, remaining);
+    return blockersOf(server, await this.look(), this.group.maxUnavailable, remaining, this.ignoresReady);
+  }
+
+  /** Whether a server that was only down no longer is. Silence is no reason to replace it either. */
+  async hasRecovered({ server, onlyIfDown, instanceId }: Step): Promise<boolean> {
+    const found = onlyIfDown ? await this.lookAt(server) : undefined;
+    const recovered = !!found && found.instance?.id === instanceId && mayServe(found.health);
+    if (recovered) this.log(`${server} is no longer down, and stays as it is`);
+    return recovered;
   }
 
   /** Returns once the group can spare the server. Waits for peers that are on their way up, and for no others. */
@@ -73,6 +136,7 @@ export class Session {
     let blockers: ServerStatus[] = [];
     let awaited = "";
     const down = new Set<string>();
+    let patience = Date.now() + READY_GRACE_MS;
     await this.until(async () => {
       blockers = await this.blockers(server, remaining);
       if (blockers.some(({ name }) => !down.has(name)) && !blockers.some(isRecovering)) {
@@ -82,44 +146,54 @@ export class Session {
         return false;
       }
       if (!blockers.some(isRecovering)) return true;
+      if (this.hasReplaced || blockers.some((peer) => peer.health === "starting" || isClaimed(peer)))
+        patience = Infinity;
+      if (Date.now() > patience) return true;
       const names = blockers.map(({ name }) => name).join(", ");
       if (names !== awaited) this.log(`${server} waits for ${(awaited = names)}`);
       return false;
     });
-    if (blockers.length === 0) return;
-    throw new Halt(
-      [
-        `The group cannot spare ${server}, since maxUnavailable is ${this.group.maxUnavailable} and`,
-        ...blockers.map((peer) => `  ${peer.name} is ${describeHealth(peer)}`),
-        `Mend that first, with berth roll --recycle --server ${blockers[0]?.name}.`,
-      ].join("\n"),
-    );
+    if (blockers.length > 0) throw new Halt(explainBlockers(server, blockers, this.group.maxUnavailable));
   }
 
-  async awaitHealth(server: string, enough: readonly Health[] = ["up"]): Promise<void> {
+  /** A ready check may need a quorum that is yet to form, so a successor has to pass it only if its predecessor did. */
+  async awaitHealth(server: string, predecessor: Health | undefined): Promise<void> {
+    this.hasReplaced = true;
+    const enough: Health[] = predecessor === "up" && !this.wishes.ignoreReady ? ["up"] : ["up", "unready"];
+    const { launchTimeoutSeconds } = this.group;
+    const deadline = Date.now() + launchTimeoutSeconds * 1000;
     let found: ServerStatus | undefined;
     const passes = (): boolean => !!found && enough.includes(found.health);
-    let strikes = 0;
+    let [strikes, unlisted] = [0, 0];
     await this.until(async () => {
       found = await this.lookAt(server);
+      const agent = found?.instance?.agent;
+      // An agent that is starting has deadlines of its own, and minHealthySeconds comes on top of those.
+      if (agent === "starting" && found?.instance?.state === "running") return false;
       // Reads lag writes, so one bad answer is not yet a verdict.
       strikes = found?.health === "down" && found.instance ? strikes + 1 : 0;
-      return passes() || found?.instance?.agent === "failed" || strikes > 2;
-    });
+      unlisted = found ? 0 : unlisted + 1;
+      return passes() || agent === "failed" || strikes > 2 || unlisted > UNLISTED_LOOKS || Date.now() > deadline;
+    }, 2 * launchTimeoutSeconds);
     if (passes()) return;
-    const message = `${server} did not come up: ${found?.problems.join("; ") ?? "AWS does not list it"}.`;
-    throw await this.failure(message, instancesOf(found)[0]?.id);
+    if (!found) throw new Halt(`Terraform has created ${server}, but Berth does not find it. ${SAME_ACCOUNT}`);
+    throw await this.failure(
+      server,
+      `${server} did not come up: ${found.problems.join("; ")}.`,
+      instancesOf(found)[0]?.id,
+    );
   }
 
   /** Waits out a rollback, during which the server may be down for a while. */
   async awaitRecovery(server: string): Promise<void> {
-    await this.until(async () => (await this.lookAt(server))?.health === "up");
+    await this.until(async () => mayServe((await this.lookAt(server))?.health ?? "down"));
   }
 
-  /** A halt that ends with the instance's last console lines. */
-  async failure(message: string, instanceId: string | undefined): Promise<Halt> {
+  /** A halt that ends with why AWS could not launch the server, or with the instance's last console lines. */
+  async failure(server: string, cause: string, instanceId: string | undefined): Promise<Halt> {
+    const message = [cause, ...(this.launchFailures.get(server) ?? [])].join("\n");
     if (!instanceId) return new Halt(message);
-    const lines = (await readConsole(this.aws, instanceId)).split("\n").filter((line) => line.trim());
+    const lines = (await readConsole(this.aws, instanceId)).text.split("\n").filter((line) => line.trim());
     if (lines.length === 0) return new Halt(`${message}\nThe console of ${instanceId} is empty. Does its image boot?`);
     // A shutdown prints pages, which would push the agent's verdict out of sight.
     const verdict = lines.findLastIndex((line) => line.includes(`${CONSOLE.prefix} ${CONSOLE.failure}`));
@@ -131,6 +205,7 @@ export class Session {
   async plan(request: PlanRequest, allowed: readonly string[]): Promise<InspectedPlan> {
     const saved = await this.terraform.plan(request);
     const group = this.group.in(saved.plan);
+    for (const id of group.ownIds) this.ownIds.add(id);
     inspect(group, allowed);
     return { saved, group };
   }
@@ -147,8 +222,13 @@ export class Session {
    */
   async apply({ saved, group }: InspectedPlan, stop?: AbortSignal): Promise<boolean> {
     if (!group.resources.some(({ isChanged }) => isChanged) && !saved.plan.changesOutputs) return true;
+    const onProgress = ({ line, done }: Progress): void => {
+      const resource = done && saved.plan.at(done.address);
+      if (resource && group.isOwning(resource)) this.ownIds.add(done.id);
+      if (!BOOKKEEPING.test(line)) this.log(`  ${line}`);
+    };
     try {
-      await this.terraform.apply(saved, (line) => BOOKKEEPING.test(line) || this.log(`  ${line}`), stop);
+      await this.terraform.apply(saved, onProgress, stop);
       return true;
     } catch (error) {
       if (!(error instanceof TerraformError)) throw error;

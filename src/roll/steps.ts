@@ -1,5 +1,5 @@
 import { UserError } from "../errors";
-import type { GroupStatus, ServerStatus } from "../status";
+import type { GroupStatus, Health, ServerStatus } from "../status";
 import { describeChange, type PlannedGroup, type Resource } from "../terraform";
 import { Halt } from "./halt";
 
@@ -14,12 +14,24 @@ export interface Step {
   readonly force: boolean;
   /** The instance that the server had when the step was decided. */
   readonly instanceId?: string;
+  /** And its health then. */
+  readonly health?: Health;
+  /** Nothing else is due, so the step is dropped if the server recovers first. */
+  readonly onlyIfDown?: boolean;
+  /** No other server can be taken down until this one has been replaced. */
+  readonly holdsUpOthers?: boolean;
 }
 
 export interface Wishes {
   /** @default - all */
   readonly server?: readonly string[];
   readonly recycle?: boolean;
+  readonly ignoreReady?: boolean;
+}
+
+/** As the agents decide it. A check that the change removes must not keep that change from rolling. */
+export function ignoresReady(group: PlannedGroup, wishes: Wishes): boolean {
+  return !!wishes.ignoreReady || group.allowsAllAtOnce || group.lacksReadyCheck;
 }
 
 /** What stands between the group and its configuration. It comes from AWS and the plan alone, so a roll can resume. */
@@ -37,45 +49,87 @@ export function stepsFor(group: PlannedGroup, status: GroupStatus, wishes: Wishe
   const resuming = chosen.some(({ found }) => found?.instance?.awaitsRecycling);
   const recycles = (found: ServerStatus): boolean => (resuming ? !!found.instance?.awaitsRecycling : !!wishes.recycle);
 
-  // Of two servers, the one whose health is in doubt is the cheaper to lose.
-  const rank = (step: Step): number => {
-    const doubtful = status.servers.some(({ name, health }) => name === step.server && isDoubtful(health));
-    return step.action !== "mend" && doubtful ? 0.5 : ACTIONS.indexOf(step.action);
+  const isOverBudget = (count: (server: ServerStatus) => boolean, room: number): boolean =>
+    status.servers.filter(count).length > room;
+  // So many at once have a shared cause, which a new instance would not cure. Their agents restart the service in place.
+  const sharedCause = isOverBudget(({ instance }) => isSick(instance?.agent), group.maxUnavailable);
+  const holdingUp: Partial<Record<Health, boolean>> = {
+    down: true,
+    starting: true,
+    unready: !ignoresReady(group, wishes),
+    silent: isOverBudget(({ health }) => health === "silent", group.maxUnavailable - 1),
   };
-  return chosen
-    .flatMap(({ name, found }) => stepFor(group, name, found, !!found && recycles(found)) ?? [])
-    .sort((a, b) => rank(a) - rank(b));
+
+  const steps = chosen.flatMap(({ name, found }): Step[] => {
+    const step = stepFor(group, name, found, !!found && recycles(found));
+    if (!step || (sharedCause && step.onlyIfDown && found && isMerelyUnhealthy(found))) return [];
+    const isReplaced = step.action !== "add" && step.action !== "remove";
+    return [{ ...step, holdsUpOthers: isReplaced && !!found && !!holdingUp[found.health] }];
+  });
+  return steps.sort((a, b) => rankOf(a) - rankOf(b));
+}
+
+/** Of two servers, the one whose health is in doubt is the cheaper to lose. An unready one would hold up any other. */
+function rankOf({ action, health }: Step): number {
+  const doubts: Partial<Record<Health, number>> = { unready: 0.3, silent: 0.5, unknown: 0.7 };
+  return (action !== "mend" && health && doubts[health]) || ACTIONS.indexOf(action);
+}
+
+/** In instance mode a restart in place goes through all three. */
+const isSick = (agent: string | undefined): boolean => ["unhealthy", "failed", "starting"].includes(agent ?? "");
+
+/** Its instance is sound and whole, and only its service fails. */
+function isMerelyUnhealthy({ instance, interfaces, volumes, autoScalingGroups }: ServerStatus): boolean {
+  return (
+    isSick(instance?.agent) &&
+    instance?.state === "running" &&
+    [...interfaces, ...volumes].every(({ holder }) => holder === instance.id) &&
+    autoScalingGroups.every(({ name, desiredCapacity }) => name !== instance.autoScalingGroup || desiredCapacity > 0)
+  );
 }
 
 export const takesDown = ({ action }: Step): boolean => action === "update" || action === "recycle";
 
-export const isDoubtful = (health: ServerStatus["health"]): boolean => health === "unknown" || health === "unready";
-
 function stepFor(group: PlannedGroup, server: string, found: ServerStatus | undefined, recycle: boolean): Step | null {
-  const step = (action: Step["action"], reason: string, force = false): Step => ({
-    server,
-    action,
-    reason,
-    force,
-    instanceId: found?.instance?.id,
-  });
   const compute = group.computeOf(server);
-  const pending = group.pendingOf(server);
   refuseModeSwitch(server, compute);
 
-  if (!group.servers.includes(server)) return step("remove", "it is retired, or no longer in the group");
-  if (!found || isNew(found, compute)) return step("add", "it is new");
-  if (found.health === "down" || found.health === "starting") return step("mend", found.problems.join("; "), true);
-  if (pending.length > 0) return step("update", reasonFor(pending, group.templateOf(server), found), recycle);
-  if (recycle)
-    return step("recycle", found.instance?.awaitsRecycling ? "left by an unfinished roll" : "as asked", true);
+  const step = { server, instanceId: found?.instance?.id, health: found?.health, force: false };
+  if (!group.servers.includes(server)) {
+    return { ...step, action: "remove", reason: "it is retired, or no longer in the group" };
+  }
+  if (!found || isNew(found, compute)) return { ...step, action: "add", reason: "it is new" };
+
+  const due = changeFor(group, found, recycle);
+  if (found.health !== "down" && found.health !== "starting") return due && { ...step, ...due };
+  return { ...step, action: "mend", reason: found.problems.join("; "), force: true, onlyIfDown: !due };
+}
+
+/** What is due whatever the server's health. */
+function changeFor(
+  group: PlannedGroup,
+  found: ServerStatus,
+  recycle: boolean,
+): Pick<Step, "action" | "reason" | "force"> | null {
+  const { name, instance, revision } = found;
+  const pending = group.pendingOf(name);
+  if (pending.length > 0) {
+    return { action: "update", reason: reasonFor(pending, group.templateOf(name), found), force: recycle };
+  }
+  if (recycle) {
+    return {
+      action: "recycle",
+      reason: instance?.awaitsRecycling ? "left by an unfinished roll" : "as asked",
+      force: true,
+    };
+  }
 
   // What a killed apply or `--server` leaves: Terraform is content, but another instance does the work.
-  const home = found.instance?.autoScalingGroup;
-  if (home && !compute.some((it) => !it.isDeposed && it.was("name") === home)) {
-    return step("update", `it runs in ${home}, which Terraform does not keep`, true);
+  const home = instance?.autoScalingGroup;
+  if (home && !group.computeOf(name).some((it) => !it.isDeposed && it.was("name") === home)) {
+    return { action: "update", reason: `it runs in ${home}, which Terraform does not keep`, force: true };
   }
-  return found.revision === "stale" ? step("update", "it was launched with other settings", true) : null;
+  return revision === "stale" ? { action: "update", reason: "it was launched with other settings", force: true } : null;
 }
 
 /** Retired servers, and those whose interfaces an earlier step's plan created, have never been expected to serve. */

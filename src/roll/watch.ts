@@ -43,7 +43,7 @@ export async function applyAndWatch(session: Session, plan: InspectedPlan): Prom
   // An image that never runs the agent cannot resign: its group would go on launching.
   await scale(session, launch.group, 0);
   const cause = failed ? `The successor of ${launch.server} did not come into service.` : messageOf(outcome.reason);
-  const halt = await session.failure(cause, launch.instanceId);
+  const halt = await session.failure(launch.server, cause, launch.instanceId);
   if (launch.rollsBack) await awaitRollback(session, launch.server);
   throw halt;
 }
@@ -61,12 +61,12 @@ async function scale({ aws }: Session, AutoScalingGroupName: string, DesiredCapa
   await aws.autoScaling.send(new SetDesiredCapacityCommand({ AutoScalingGroupName, DesiredCapacity }));
 }
 
-function launchesIn(status: GroupStatus, known: readonly string[]): Launch[] {
+export function launchesIn(status: GroupStatus, known: readonly string[]): Launch[] {
   return status.servers.flatMap((server) =>
     server.autoScalingGroups
       .filter(({ name, proven }) => !known.includes(name) && !proven)
       .map(({ name: group, desiredCapacity, rollsBack }) => {
-        const first = instancesOf(server).findLast(({ autoScalingGroup }) => autoScalingGroup === group);
+        const first = instancesOf(server).findLast((it) => it.autoScalingGroup === group && !it.endedAtLaunch);
         // The provider creates a group empty, so zero means "resigned" only once it has launched something.
         const failed = !!first && (isLeaving(first) || desiredCapacity === 0);
         return { server: server.name, group, instanceId: first?.id, failed, rollsBack };

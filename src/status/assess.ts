@@ -1,10 +1,15 @@
 import type { AutoScalingGroup, Instance as Member } from "@aws-sdk/client-auto-scaling";
 import type { Instance, NetworkInterface, Volume } from "@aws-sdk/client-ec2";
 import { type Tags, tagsOf } from "../aws";
+import { cached } from "../collections";
 import { registrationsOf, TAG } from "../protocol";
+import { deploymentsIn } from "./deployments";
 import { judge } from "./health";
 import type { Inventory } from "./inventory";
+import { endedAtLaunch } from "./launches";
 import type * as model from "./model";
+import { wordIn, wordOn } from "./reports";
+import type { Tagged } from "./tagged";
 
 export interface Clock {
   readonly now: number;
@@ -20,32 +25,46 @@ interface Belongings {
   readonly groups: AutoScalingGroup[];
 }
 
+/** One status for each deployment, in the order of their names. */
 export function assess(inventory: Inventory, clock: Clock): model.GroupStatus[] {
-  return sorted(sortOut(inventory)).map(([name, servers]) => ({
-    name,
-    servers: sorted(servers)
+  const orderOf = ({ name, vpcId, deployment }: model.GroupStatus): string => `${name} ${vpcId} ${deployment}`;
+  return deploymentsIn(inventory)
+    .map((own) => assessDeployment({ ...inventory, ...own }, clock))
+    .filter(({ servers }) => servers.length > 0)
+    .sort((a, b) => (orderOf(a) < orderOf(b) ? -1 : 1));
+}
+
+/** For an inventory that holds one deployment. */
+export function assessDeployment(inventory: Inventory, clock: Clock): model.GroupStatus {
+  const { interfaces, volumes, instances, groups } = inventory;
+  const tags = [
+    ...interfaces.map((eni) => tagsOf(eni.TagSet)),
+    ...[...groups, ...instances, ...volumes].map((it) => tagsOf(it.Tags)),
+  ];
+  return {
+    name: tags[0]?.[TAG.group] ?? "",
+    deployment: tags.map((it) => it[TAG.deployment]).find(Boolean),
+    vpcId: interfaces[0]?.VpcId,
+    servers: sorted(sortOut(inventory))
       .map(([server, belongings]) => assessServer(server, belongings, inventory, clock))
       // A server that was removed lingers for an hour as a terminated instance.
       .filter((server) => server.instance ?? server.interfaces[0] ?? server.autoScalingGroups[0]),
-  }));
+  };
 }
 
-function sortOut(inventory: Inventory): Map<string, Map<string, Belongings>> {
-  const groups = new Map<string, Map<string, Belongings>>();
+function sortOut({ interfaces, volumes, instances, groups }: Tagged): Map<string, Belongings> {
+  const servers = new Map<string, Belongings>();
   // Boot interfaces and root disks carry the server's tags too, but not the tag that names a part of its identity.
   const ownerOf = (tags: Tags, required: string = TAG.server): Belongings | undefined => {
-    const { [TAG.group]: group, [TAG.server]: server } = tags;
-    if (!group || !server || !tags[required]) return undefined;
-    const servers = groups.get(group) ?? new Map<string, Belongings>();
-    const belongings = servers.get(server) ?? { interfaces: [], volumes: [], instances: [], groups: [] };
-    groups.set(group, servers.set(server, belongings));
-    return belongings;
+    const server = tags[TAG.server];
+    if (!server || !tags[required]) return undefined;
+    return cached(servers, server, () => ({ interfaces: [], volumes: [], instances: [], groups: [] }));
   };
-  for (const eni of inventory.interfaces) ownerOf(tagsOf(eni.TagSet), TAG.interface)?.interfaces.push(eni);
-  for (const volume of inventory.volumes) ownerOf(tagsOf(volume.Tags), TAG.volume)?.volumes.push(volume);
-  for (const instance of inventory.instances) ownerOf(tagsOf(instance.Tags))?.instances.push(instance);
-  for (const group of inventory.groups) ownerOf(tagsOf(group.Tags))?.groups.push(group);
-  return groups;
+  for (const eni of interfaces) ownerOf(tagsOf(eni.TagSet), TAG.interface)?.interfaces.push(eni);
+  for (const volume of volumes) ownerOf(tagsOf(volume.Tags), TAG.volume)?.volumes.push(volume);
+  for (const instance of instances) ownerOf(tagsOf(instance.Tags))?.instances.push(instance);
+  for (const group of groups) ownerOf(tagsOf(group.Tags))?.groups.push(group);
+  return servers;
 }
 
 function assessServer(name: string, own: Belongings, inventory: Inventory, clock: Clock): model.ServerStatus {
@@ -56,7 +75,7 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
   const volumes = own.volumes.map(describeVolume).sort((a, b) => a.name.localeCompare(b.name));
   const instances = own.instances
     .toSorted((a, b) => Number(b.LaunchTime) - Number(a.LaunchTime))
-    .map((it) => describeInstance(it, members.get(it.InstanceId)?.LifecycleState, inventory));
+    .map((it) => describeInstance(it, groups, inventory, clock.now));
 
   const instance = chooseInstance(instances, interfaces);
   const retired = enis.length > 0 && enis.every((eni) => tagsOf(eni.TagSet)[TAG.retired] === "true");
@@ -74,8 +93,8 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     wantPublicIp: enis.filter((eni) => tagsOf(eni.TagSet)[TAG.public] === "true").map((eni) => eni.NetworkInterfaceId),
     impaired: inventory.impaired.has(instance?.id ?? ""),
     markedUnhealthy: isMarkedUnhealthy(members.get(instance?.id)),
-    scaledToZero: groups.some((it) => it.AutoScalingGroupName === instance?.autoScalingGroup && !it.DesiredCapacity),
-    young: clock.now < Date.parse(instance?.launchedAt ?? "") + clock.launchTimeoutSeconds * 1000,
+    scaledToZero: isScaledToZero(instance, groups),
+    young: clock.now < startOf(instance) + clock.launchTimeoutSeconds * 1000,
   });
   const current = inventory.current.get(instance?.id ?? "");
   const home = retired ? undefined : (instance?.autoScalingGroup ?? groups[0]?.AutoScalingGroupName);
@@ -89,9 +108,23 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     interfaces,
     volumes,
     targets,
-    autoScalingGroups: groups.map((group) => describeGroup(group, instances, home, clock.now)),
+    autoScalingGroups: groups.map((group) => ({
+      ...describeGroup(group, instances, home, clock.now),
+      launchFailure: inventory.launchFailures.get(group.AutoScalingGroupName ?? ""),
+    })),
     problems: retired ? [] : verdict.problems,
   };
+}
+
+/** The instance's group, or without an instance, every group that could launch one. */
+function isScaledToZero(instance: model.InstanceStatus | null, groups: readonly AutoScalingGroup[]): boolean {
+  const homes = groups.filter((it) => !instance || it.AutoScalingGroupName === instance.autoScalingGroup);
+  return homes.length > 0 && homes.every(({ DesiredCapacity }) => !DesiredCapacity);
+}
+
+/** A reboot does not change the launch time, but the agent starts over, and again waits for steady health. */
+function startOf(instance: model.InstanceStatus | null): number {
+  return Date.parse((instance?.agent === "starting" ? instance.reportedAt : instance?.launchedAt) ?? "");
 }
 
 /** Newest first. */
@@ -115,9 +148,16 @@ function chooseInstance(all: model.InstanceStatus[], interfaces: model.PartStatu
   );
 }
 
-function describeInstance(it: Instance, lifecycleState: string | undefined, from: Inventory): model.InstanceStatus {
+function describeInstance(
+  it: Instance,
+  groups: readonly AutoScalingGroup[],
+  from: Inventory,
+  now: number,
+): model.InstanceStatus {
   const { InstanceId: id = "", InstanceType: type = "", ImageId: image = "" } = it;
   const tags = tagsOf(it.Tags);
+  const isIt = ({ InstanceId }: Member): boolean => InstanceId === id;
+  const group = groups.find(({ Instances }) => Instances?.some(isIt));
   return {
     id,
     state: it.State?.Name ?? "unknown",
@@ -125,8 +165,9 @@ function describeInstance(it: Instance, lifecycleState: string | undefined, from
     image,
     launchedAt: it.LaunchTime?.toISOString() ?? "",
     autoScalingGroup: tags[TAG.autoScalingGroup],
-    lifecycleState,
-    agent: from.agents.get(id),
+    lifecycleState: group?.Instances?.find(isIt)?.LifecycleState,
+    ...(group ? wordOn(group, id, now) : wordIn(from.agents.get(id), now)),
+    endedAtLaunch: endedAtLaunch(it),
     awaitsRecycling: TAG.recycle in tags,
   };
 }
@@ -186,6 +227,7 @@ function describeGroup(
     proven: TAG.proven in tags,
     rollsBack: tags[TAG.rollback] === "true",
     claimedBy: byAgent ? "agent" : Number(tags[TAG.lock]) * 1000 > now ? "roll" : undefined,
+    ignoresReadyUntil: new Date(Number(tags[TAG.ignoreReady]) * 1000).toJSON() ?? undefined,
     leftBehind: name !== home,
   };
 }

@@ -1,7 +1,7 @@
 import { type AwsOptions, connect } from "../aws";
 import { UserError } from "../errors";
 import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
-import { formatGroup, type GroupStatus, readPlannedStatus, readStatus } from ".";
+import { formatGroups, type GroupStatus, readPlannedStatus, readStatus } from ".";
 
 export interface StatusOptions extends AwsOptions, TerraformOptions {
   readonly json?: boolean;
@@ -15,14 +15,14 @@ export async function status(name: string | undefined, options: StatusOptions, s
   const plans = dir ?? stack ?? skipSynth ?? terraform ?? options.var ?? varFile ?? backendConfig;
   const groups = plans ? await withPlan(name, options, signal) : await fromAws(name, options);
   const servers = groups.flatMap((group) => group.servers);
-  const ok = servers.every(({ health }) => health !== "down" && health !== "starting");
+  const ok = servers.every(({ health }) => health !== "down" && health !== "starting" && health !== "silent");
 
   if (options.json) {
     console.log(JSON.stringify({ ok, groups }, null, 2));
     return ok;
   }
   const colour = process.stdout.isTTY && !process.env.NO_COLOR;
-  console.log(groups.map((group) => formatGroup(group, group.region, colour)).join("\n\n"));
+  console.log(formatGroups(groups, colour));
   if (servers.some(({ instance, revision }) => instance && revision === "unknown")) {
     console.log("\nOnly a plan can tell whether these instances are current. Pass the root module as --dir.");
   }
@@ -34,7 +34,7 @@ async function fromAws(name: string | undefined, options: AwsOptions): Promise<R
   const groups = await readStatus(aws, { group: name });
   if (groups.length > 0) return groups.map((group) => ({ region: aws.region, ...group }));
 
-  const others = name === undefined ? [] : (await readStatus(aws, {})).map((group) => group.name);
+  const others = name === undefined ? [] : [...new Set((await readStatus(aws, {})).map((group) => group.name))];
   const advice = others.length > 0 ? `Name one of: ${others.join(", ")}.` : "Check --region and --profile.";
   throw new UserError(
     `There is no Berth group ${name === undefined ? "" : `named ${name} `}in ${aws.region}. ${advice}`,

@@ -5,21 +5,42 @@ import { AGENT_STATES, type AgentState, CONSOLE } from "../protocol";
 
 const TIME = String.raw`\d{4}-\d\d-\d\dT[\d:]{8}Z`;
 const SENDER = CONSOLE.prefix.replace(":", "");
-const STATE_LINE = new RegExp(String.raw`(${TIME}).*${SENDER}.*\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b`, "g");
+const STATE = String.raw`\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b( ${CONSOLE.repeats}\d)?`;
+const STATE_LINE = new RegExp(`(${TIME}).*${SENDER}.*${STATE}`, "g");
+const REPEATED: readonly AgentState[] = ["ready", "healthy", "unhealthy"];
 
-/** The console as plain text; empty while EC2 has none. */
-export async function readConsole(aws: Aws, InstanceId: string): Promise<string> {
+export interface ConsoleOutput {
+  /** Plain; empty while EC2 has none. */
+  readonly text: string;
+  /** Otherwise it is a copy, of any age. */
+  readonly live: boolean;
+}
+
+/** An agent's last word. */
+export interface Report {
+  readonly state: AgentState;
+  readonly at: Date;
+  /** The agent would have repeated it, and we would have seen that. So its age says whether the agent still runs. */
+  readonly expires: boolean;
+}
+
+export async function readConsole(aws: Aws, InstanceId: string): Promise<ConsoleOutput> {
   const read = (Latest: boolean): Promise<string> =>
     aws.ec2.send(new GetConsoleOutputCommand({ InstanceId, Latest })).then((reply) => reply.Output ?? "");
   // Only a running Nitro instance has live output. The rest have a copy that EC2 takes every few minutes.
   const unavailable = ignoring(/^Unsupported|^Incorrect|NotFound$/);
-  const output = (await read(true).catch(unavailable)) || (await read(false).catch(unavailable)) || "";
-  return stripVTControlCharacters(Buffer.from(output, "base64").toString()).replace(/[^\P{Cc}\n\t]/gu, "");
+  const latest = await read(true).catch(unavailable);
+  const output = latest || (await read(false).catch(unavailable)) || "";
+  const text = stripVTControlCharacters(Buffer.from(output, "base64").toString()).replace(/[^\P{Cc}\n\t]/gu, "");
+  return { text, live: !!latest };
 }
 
 /** The agent's last word since the instance was started. Lines from before a stop do not count. */
-export function agentStateIn(text: string, started = new Date(0)): AgentState | undefined {
-  const [, time = "", state] = [...text.matchAll(STATE_LINE)].at(-1) ?? [];
+export function reportIn({ text, live }: ConsoleOutput, started = new Date(0)): Report | undefined {
+  const [, time = "", word, repeats] = [...text.matchAll(STATE_LINE)].at(-1) ?? [];
+  const state = AGENT_STATES.find((known) => known === word);
+  const at = new Date(time);
   // The line's time is cut to whole seconds.
-  return Date.parse(time) + 1000 > started.getTime() ? (state as AgentState) : undefined;
+  if (!state || !(at.getTime() + 1000 > started.getTime())) return undefined;
+  return { state, at, expires: live && !!repeats && REPEATED.includes(state) };
 }

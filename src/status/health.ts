@@ -10,7 +10,7 @@ export interface Evidence {
   readonly impaired: boolean;
   /** By Auto Scaling. */
   readonly markedUnhealthy: boolean;
-  /** Its Auto Scaling group is, so it is about to be terminated. */
+  /** Its Auto Scaling group is, so its instance is about to be terminated, and no other will come. */
   readonly scaledToZero: boolean;
   /** The instance is within its launch timeout. */
   readonly young: boolean;
@@ -24,10 +24,15 @@ export interface Verdict {
 // `unused`: no load balancer forwards to the target group. `unavailable`: its health checks are off.
 const PASSING_TARGET = ["healthy", "unused", "unavailable"];
 
+const NOT_READY = "its ready check does not pass";
+
 /** Being in service proves nothing: a server is up only if it also holds everything that makes it that server. */
 export function judge(evidence: Evidence): Verdict {
   const { instance, targets, young } = evidence;
-  if (!instance) return { health: "down", problems: ["it has no instance"] };
+  if (!instance) {
+    const cause = evidence.scaledToZero ? ["its Auto Scaling group is scaled to zero"] : [];
+    return { health: "down", problems: ["it has no instance", ...cause] };
+  }
 
   const missing = missingParts(instance, evidence);
   const faults = faultsOf(instance, evidence);
@@ -43,18 +48,27 @@ export function judge(evidence: Evidence): Verdict {
       const state = instance.lifecycleState ?? "not in its Auto Scaling group";
       return { health: launching ? "starting" : "down", problems: [`${instance.id} is ${state}`, ...problems] };
     }
-    if (problems.length === 0) return { health: "up", problems };
+    if (problems.length === 0) return byItsWord(instance);
     // Past the launch hook, only a load balancer may still be making up its mind.
     return { health: young && missing.length === 0 ? "starting" : "down", problems };
   }
 
   if (instance.agent === "healthy" && missing.length === 0) {
-    return { health: "unready", problems: ["its ready check does not pass", ...problems] };
+    return { health: "unready", problems: [NOT_READY, ...problems] };
   }
-  if (instance.agent === "starting" || (!instance.agent && young)) problems.push("its agent has not reported ready");
+  const hasReported = instance.agent !== undefined || instance.silent;
+  if (instance.agent === "starting" || (!hasReported && young)) problems.push("its agent has not reported ready");
   if (problems.length > 0) return { health: young ? "starting" : "down", problems };
-  if (instance.agent || targets.some(({ state }) => state === "healthy")) return { health: "up", problems };
+  if (hasReported || targets.some(({ state }) => state === "healthy")) return byItsWord(instance);
   return { health: "unknown", problems: [`the console of ${instance.id} has no word from the agent`] };
+}
+
+/** Of a server in which AWS sees nothing wrong. */
+function byItsWord({ agent, silent, reportedAt }: InstanceStatus): Verdict {
+  if (silent) {
+    return { health: "silent", problems: [`its agent has not reported${reportedAt ? ` since ${reportedAt}` : ""}`] };
+  }
+  return agent === "healthy" ? { health: "unready", problems: [NOT_READY] } : { health: "up", problems: [] };
 }
 
 /** What waiting will not cure. */

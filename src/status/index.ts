@@ -1,37 +1,54 @@
 import type { Aws } from "../aws";
-import { UserError } from "../errors";
 import type { PlannedGroup } from "../terraform";
-import { assess } from "./assess";
-import { readInventory, type Scope } from "./inventory";
+import { requireSameAccount } from "./account";
+import { assess, assessDeployment } from "./assess";
+import { readInventory } from "./inventory";
 import type { GroupStatus, InstanceStatus, ServerStatus } from "./model";
+import { ownedBy } from "./ownership";
+import { type Names, readTagged, type Tagged } from "./tagged";
 
+export { SAME_ACCOUNT } from "./account";
 export { instancesOf, isLeaving } from "./assess";
 export { readConsole } from "./console";
 export type * from "./model";
-export { align, formatGroup } from "./table";
+export { align, formatGroup, formatGroups, launchFailuresOf } from "./table";
 
-/** From AWS alone: needs neither Terraform nor its state. */
-export async function readStatus(aws: Aws, scope: Scope, launchTimeoutSeconds = 900): Promise<GroupStatus[]> {
-  const groups = assess(await readInventory(aws, scope), { now: Date.now(), launchTimeoutSeconds });
-  return groups.filter(({ servers }) => servers.length > 0);
+/** From AWS alone: needs neither Terraform nor its state. Only for showing, since it goes by names. */
+export async function readStatus(aws: Aws, names: Names, launchTimeoutSeconds = 900): Promise<GroupStatus[]> {
+  return assess(await readInventory(aws, await readTagged(aws, names)), { now: Date.now(), launchTimeoutSeconds });
+}
+
+/** Only what the `ids` of the group's state lead to: all of it, or one server. */
+export async function readOwnStatus(
+  aws: Aws,
+  planned: PlannedGroup,
+  ids: ReadonlySet<string>,
+  server?: string,
+): Promise<GroupStatus> {
+  return assessOwn(aws, planned, ownedBy(ids, await readTagged(aws, { group: planned.deployedName, server })));
 }
 
 /** From AWS and a plan, which also knows of changes that nobody has begun to apply. */
 export async function readPlannedStatus(aws: Aws, planned: PlannedGroup): Promise<GroupStatus> {
-  const [found] = await readStatus(aws, { group: planned.deployedName }, planned.launchTimeoutSeconds);
-  const servers = found?.servers ?? [];
+  const tagged = await readTagged(aws, { group: planned.deployedName });
+  await requireSameAccount(aws, planned, tagged);
+  const status = await assessOwn(aws, planned, ownedBy(new Set(planned.ownIds), tagged));
+  const revise = (it: ServerStatus): ServerStatus => ({ ...it, revision: isStale(it, planned) ? "stale" : "current" });
+  return { ...status, servers: status.servers.map(revise) };
+}
 
-  const seen = new Set(servers.flatMap(({ interfaces }) => interfaces.map(({ id }) => id)));
-  const inState = planned.resources.filter((it) => it.type === "aws_network_interface" && it.existsBefore);
-  if (inState.length > 0 && !inState.some((it) => seen.has(it.was("id") ?? ""))) {
-    throw new UserError(
-      `Terraform sees the interfaces of ${planned.deployedName}, but Berth finds none of them in ${aws.region}. ` +
-        "Give Berth the account and region that the provider uses, with --profile and --region.",
-    );
-  }
+/** The Auto Scaling groups of other deployments that have the group's name, and want an instance. */
+export async function readNamesakes(aws: Aws, planned: PlannedGroup): Promise<string[]> {
+  const tagged = await readTagged(aws, { group: planned.name });
+  const own = ownedBy(new Set(planned.ownIds), tagged).groups;
+  return tagged.groups.flatMap((it) =>
+    own.includes(it) || !it.DesiredCapacity ? [] : (it.AutoScalingGroupName ?? []),
+  );
+}
 
-  const revised = servers.map((it): ServerStatus => ({ ...it, revision: isStale(it, planned) ? "stale" : "current" }));
-  return { name: planned.deployedName, servers: revised };
+async function assessOwn(aws: Aws, planned: PlannedGroup, own: Tagged): Promise<GroupStatus> {
+  const { deployedName: name, launchTimeoutSeconds } = planned;
+  return { ...assessDeployment(await readInventory(aws, own), { now: Date.now(), launchTimeoutSeconds }), name };
 }
 
 function isStale({ name, instance, revision }: ServerStatus, planned: PlannedGroup): boolean {

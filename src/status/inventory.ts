@@ -1,17 +1,13 @@
-import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import * as ec2 from "@aws-sdk/client-ec2";
 import { DescribeTargetHealthCommand, type TargetHealthDescription } from "@aws-sdk/client-elastic-load-balancing-v2";
-import { type Aws, chunks, collect, ignoring, mapGently, type Tags, tagsOf } from "../aws";
-import { type AgentState, DEFERRED_TEMPLATE_FIELDS, registrationsOf, TAG } from "../protocol";
-import { agentStateIn, readConsole } from "./console";
+import { type Aws, chunks, ignoring, mapGently, type Tags, tagsOf } from "../aws";
+import { DEFERRED_TEMPLATE_FIELDS, registrationsOf, TAG } from "../protocol";
+import { readConsole, type Report, reportIn } from "./console";
+import { readLaunchFailures } from "./launches";
+import type { Tagged } from "./tagged";
 
 /** What AWS says of the things that carry Berth's tags. */
-export interface Inventory {
-  readonly interfaces: readonly ec2.NetworkInterface[];
-  readonly volumes: readonly ec2.Volume[];
-  /** With those that were terminated in about the last hour. */
-  readonly instances: readonly ec2.Instance[];
-  readonly groups: readonly autoScaling.AutoScalingGroup[];
+export interface Inventory extends Tagged {
   /** By target group ARN. */
   readonly targets: ReadonlyMap<string, readonly TargetHealthDescription[]>;
   /** Ids of the instances that fail an EC2 status check. */
@@ -19,39 +15,22 @@ export interface Inventory {
   /** For each instance of an Auto Scaling group: was it launched as the template's latest version would launch it? */
   readonly current: ReadonlyMap<string, boolean>;
   /** For each other instance, what its agent last wrote to the console. */
-  readonly agents: ReadonlyMap<string, AgentState | undefined>;
+  readonly agents: ReadonlyMap<string, Report | undefined>;
+  /** By Auto Scaling group, why it cannot launch its instance. */
+  readonly launchFailures: ReadonlyMap<string, string>;
 }
 
-export interface Scope {
-  /** @default - every group in the region */
-  readonly group?: string;
-  readonly server?: string;
-}
-
-export async function readInventory(aws: Aws, { group, server }: Scope): Promise<Inventory> {
-  const Filters = [
-    group === undefined ? { Name: "tag-key", Values: [TAG.group] } : { Name: `tag:${TAG.group}`, Values: [group] },
-    ...(server === undefined ? [] : [{ Name: `tag:${TAG.server}`, Values: [server] }]),
-  ];
-  const paged = { client: aws.ec2, pageSize: 500 };
-  const [interfaces, volumes, reservations, groups] = await Promise.all([
-    collect(ec2.paginateDescribeNetworkInterfaces(paged, { Filters }), (page) => page.NetworkInterfaces),
-    collect(ec2.paginateDescribeVolumes(paged, { Filters }), (page) => page.Volumes),
-    collect(ec2.paginateDescribeInstances(paged, { Filters }), (page) => page.Reservations),
-    collect(
-      autoScaling.paginateDescribeAutoScalingGroups({ client: aws.autoScaling, pageSize: 100 }, { Filters }),
-      (page) => page.AutoScalingGroups,
-    ),
-  ]);
-  const instances = reservations.flatMap((reservation) => reservation.Instances ?? []);
+export async function readInventory(aws: Aws, tagged: Tagged): Promise<Inventory> {
+  const { interfaces, instances, groups } = tagged;
   const running = instances.filter((instance) => instance.State?.Name === "running");
-  const [targets, impaired, current, agents] = await Promise.all([
+  const [targets, impaired, current, agents, launchFailures] = await Promise.all([
     readTargets(aws, [...interfaces.map((eni) => tagsOf(eni.TagSet)), ...instances.map((it) => tagsOf(it.Tags))]),
     readImpaired(aws, running),
     readCurrent(aws, groups),
     readAgents(aws, running),
+    readLaunchFailures(aws, groups),
   ]);
-  return { interfaces, volumes, instances, groups, targets, impaired, current, agents };
+  return { ...tagged, targets, impaired, current, agents, launchFailures };
 }
 
 async function readTargets(aws: Aws, tags: readonly Tags[]): Promise<Inventory["targets"]> {
@@ -103,7 +82,7 @@ async function readAgents(aws: Aws, running: Inventory["instances"]): Promise<In
   const entries = await mapGently(
     hookless,
     async ({ InstanceId = "", LaunchTime }) =>
-      [InstanceId, agentStateIn(await readConsole(aws, InstanceId), LaunchTime)] as const,
+      [InstanceId, reportIn(await readConsole(aws, InstanceId), LaunchTime)] as const,
   );
   return new Map(entries);
 }

@@ -3,6 +3,9 @@ import type { AgentState } from "../protocol";
 /** What `berth status --json` prints, for each group. */
 export interface GroupStatus {
   readonly name: string;
+  /** Tells it from others of its name. Missing if Berth 0.1.0 deployed it. */
+  readonly deployment?: string;
+  readonly vpcId?: string;
   readonly servers: readonly ServerStatus[];
 }
 
@@ -11,8 +14,9 @@ export interface GroupStatus {
  * - `starting`: does not yet, but is within its launch timeout.
  * - `unready`: passes its own health check, but not the cluster's ready check.
  * - `unknown`: holds its identity, but neither its console nor a load balancer says whether it works.
+ * - `silent`: holds its identity, but its agent has stopped reporting. It may well serve.
  */
-export type Health = "up" | "starting" | "unready" | "unknown" | "down" | "retired";
+export type Health = "up" | "starting" | "unready" | "unknown" | "silent" | "down" | "retired";
 
 export interface ServerStatus {
   readonly name: string;
@@ -41,7 +45,13 @@ export interface InstanceStatus {
   readonly launchedAt: string;
   readonly autoScalingGroup?: string;
   readonly lifecycleState?: string;
+  /** What its agent says of it. Missing while it is `silent`. */
   readonly agent?: AgentState;
+  readonly reportedAt?: string;
+  /** Its agent should have reported by now, and has not. */
+  readonly silent: boolean;
+  /** EC2 ended it before it ran, for want of capacity or the like. */
+  readonly endedAtLaunch: boolean;
   /** An unfinished `berth roll --recycle` has yet to replace it. */
   readonly awaitsRecycling: boolean;
 }
@@ -77,6 +87,10 @@ export interface AutoScalingGroupStatus {
   readonly rollsBack: boolean;
   /** Its launching instance, or a roll, has reserved the right to take this server down. */
   readonly claimedBy?: "agent" | "roll";
+  /** Until when a roll has told the successors to take no notice of the ready check. */
+  readonly ignoresReadyUntil?: string;
+  /** AWS's message, while the group lacks its instance because its last launch failed. */
+  readonly launchFailure?: string;
   /** The server runs in another group: an apply is replacing one with the other, or was interrupted while it did. */
   readonly leftBehind: boolean;
 }

@@ -1,9 +1,29 @@
 import type { GroupStatus, Health, PartStatus, ServerStatus } from "./model";
 
 const HEADINGS = ["SERVER", "HEALTH", "INSTANCE", "REVISION", "PART", "ID", "HELD BY", "ADDRESSES", "TARGETS"];
-const COLOURS: Record<Health, number> = { up: 32, starting: 33, unready: 33, unknown: 33, down: 31, retired: 2 };
+const COLOURS: Record<Health, number> = {
+  up: 32,
+  starting: 33,
+  unready: 33,
+  unknown: 33,
+  silent: 33,
+  down: 31,
+  retired: 2,
+};
 
-export function formatGroup(group: GroupStatus, region: string, colour = false): string {
+/** Groups of one name are told apart by their VPCs and their deployments' ids. */
+export function formatGroups(groups: readonly (GroupStatus & { readonly region: string })[], colour = false): string {
+  return groups
+    .map((group) => {
+      const { name, region, vpcId, deployment } = group;
+      const hasTwin = groups.some((other) => other !== group && other.name === name && other.region === region);
+      const marks = [vpcId, deployment && `deployment ${deployment}`].filter(Boolean).join(", ");
+      return formatGroup(group, hasTwin && marks ? `${region} (${marks})` : region, colour);
+    })
+    .join("\n\n");
+}
+
+export function formatGroup(group: GroupStatus, place: string, colour = false): string {
   const active = group.servers.filter(({ health }) => health !== "retired");
   const up = active.filter(({ health }) => health === "up");
   const paint = (cell: string, column: number): string => {
@@ -11,7 +31,7 @@ export function formatGroup(group: GroupStatus, region: string, colour = false):
     return code ? `\x1b[${code}m${cell}\x1b[0m` : cell;
   };
   return [
-    `${group.name} in ${region}: ${up.length} of ${active.length} up`,
+    `${group.name} in ${place}: ${up.length} of ${active.length} up`,
     align([HEADINGS, ...group.servers.flatMap(rowsOf)], paint),
     group.servers.flatMap(notesOf).join("\n"),
   ]
@@ -39,7 +59,16 @@ function rowsOf(server: ServerStatus): string[][] {
   ];
 }
 
-function notesOf({ name, health, problems, interfaces, volumes, autoScalingGroups }: ServerStatus): string[] {
+export function launchFailuresOf({ name, autoScalingGroups }: ServerStatus): string[] {
+  return autoScalingGroups.flatMap((group) =>
+    group.launchFailure ? `${name}: Auto Scaling group ${group.name} cannot launch: ${group.launchFailure}` : [],
+  );
+}
+
+function notesOf(server: ServerStatus): string[] {
+  const { name, health, problems, interfaces, volumes, autoScalingGroups } = server;
+  const staysDown =
+    health === "down" && autoScalingGroups.length > 0 && autoScalingGroups.every((it) => !it.desiredCapacity);
   const leftovers = autoScalingGroups
     .filter(({ leftBehind }) => leftBehind)
     .map((group) => {
@@ -49,7 +78,13 @@ function notesOf({ name, health, problems, interfaces, volumes, autoScalingGroup
   const risks = [...interfaces, ...volumes]
     .filter(({ deleteOnTermination }) => deleteOnTermination)
     .map(({ id }) => `${name}: ${id} has DeleteOnTermination set, and would be deleted with its instance.`);
-  return [...(problems.length > 0 ? [`${name} is ${health}: ${problems.join("; ")}.`] : []), ...risks, ...leftovers];
+  return [
+    ...(problems.length > 0 ? [`${name} is ${health}: ${problems.join("; ")}.`] : []),
+    ...(staysDown ? [`${name}: nothing will launch an instance. Run berth roll, which brings it back.`] : []),
+    ...launchFailuresOf(server),
+    ...risks,
+    ...leftovers,
+  ];
 }
 
 export function align(rows: string[][], paint: (cell: string, column: number) => string = (cell) => cell): string {

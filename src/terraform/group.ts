@@ -1,9 +1,10 @@
 import { indexBy } from "../collections";
 import { UserError } from "../errors";
 import { type Marker, restartingArguments } from "../protocol";
-import { type MarkedGroup, Owners } from "./owners";
+import { labelIn, type MarkedGroup, Owners } from "./owners";
 import type { Plan } from "./plan/plan";
 import type { Resource } from "./plan/resource";
+import { lacksReadyCheck } from "./ready-check";
 import type { Diagnostic, PlanRequest, Terraform } from "./terraform";
 
 const COMPUTE = ["aws_instance", "aws_autoscaling_group"];
@@ -20,6 +21,10 @@ const VITAL = [
   "aws_lb_target_group_attachment",
 ];
 
+/** The ids of these, and of the deployment, lead to everything that a group has in AWS. */
+const OWNING = [...COMPUTE, "aws_launch_template", "aws_network_interface", "aws_ebs_volume"];
+const DEPLOYMENT = { type: "terraform_data", label: "deployment" };
+
 /** No server has this name. */
 const SHARED = "";
 
@@ -31,6 +36,7 @@ export class PlannedGroup {
   readonly mode: Marker["mode"];
   readonly createFirst: boolean;
   readonly maxUnavailable: number;
+  readonly allowsAllAtOnce: boolean;
   readonly launchTimeoutSeconds: number;
   /** Without the retired ones, in the order of the chain. */
   readonly servers: readonly string[];
@@ -51,6 +57,7 @@ export class PlannedGroup {
     this.createFirst = marker.createFirst;
     this.servers = marker.servers;
     this.maxUnavailable = marker.maxUnavailable;
+    this.allowsAllAtOnce = marker.allowsAllAtOnce;
     this.launchTimeoutSeconds = marker.launchTimeoutSeconds;
     this.resources = plan.planned.filter((resource) => this.owns(resource));
     this.byServer = indexBy(this.resources, (resource) => [this.serverOf(resource) ?? SHARED]);
@@ -63,6 +70,31 @@ export class PlannedGroup {
 
   get markerAddress(): string {
     return this.marked.markerResource.address;
+  }
+
+  /** Its module's address, or the path of its construct. Unlike its name, no other group of the root has it. */
+  get address(): string {
+    const { markerResource, prefix } = this.marked;
+    return (markerResource.module + prefix).replace(/[._]$/, "");
+  }
+
+  /** The ids in the state that prove what is this deployment's. A name proves nothing. */
+  get ownIds(): string[] {
+    return this.plan.resources.filter((it) => this.isOwning(it)).flatMap((it) => it.before("id"));
+  }
+
+  /** Whether the resource's id is one of the `ownIds`, or will be once it has been created. */
+  isOwning(resource: Resource): boolean {
+    return !resource.isData && (OWNING.includes(resource.type) || this.isDeployment(resource)) && this.owns(resource);
+  }
+
+  /** Missing from a module of Berth 0.1.0, whose agents go by the group's name. */
+  get deployment(): Resource | undefined {
+    return this.plan.ofType(DEPLOYMENT.type).find((it) => it.existsAfter && this.isDeployment(it) && this.owns(it));
+  }
+
+  get lacksReadyCheck(): boolean {
+    return lacksReadyCheck(this.resources);
   }
 
   get region(): string | undefined {
@@ -115,6 +147,10 @@ export class PlannedGroup {
     return this.resourcesOf(server).filter((it) => disrupts(it) || (it.creates && COMPUTE.includes(it.type)));
   }
 
+  private isDeployment(resource: Resource): boolean {
+    return resource.type === DEPLOYMENT.type && labelIn(this.marked, resource) === DEPLOYMENT.label;
+  }
+
   private serverOf(resource: Resource): string | undefined {
     return this.owners.of(resource)?.server;
   }
@@ -144,9 +180,10 @@ export function groupsIn(plan: Plan): PlannedGroup[] {
 }
 
 export function chooseGroup(groups: readonly PlannedGroup[], name: string | undefined, dir: string): PlannedGroup {
-  const [only, ...others] = groups.filter((group) => name === undefined || group.name === name);
+  const [only, ...others] = groups.filter((group) => name === undefined || [group.name, group.address].includes(name));
   if (only && others.length === 0) return only;
-  const names = groups.map((group) => group.name).join(", ");
+  const hasTwin = (group: PlannedGroup): boolean => groups.some((it) => it !== group && it.name === group.name);
+  const names = groups.map((group) => (hasTwin(group) ? group.address : group.name)).join(", ");
   if (groups.length === 0) {
     throw new UserError(`${dir} has no Berth group. Pass the root module or CDKTF project that deploys it as --dir.`);
   }

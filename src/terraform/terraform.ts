@@ -42,12 +42,19 @@ export interface Diagnostic {
   readonly range?: { readonly filename: string; readonly start: { readonly line: number } };
 }
 
+export interface Progress {
+  readonly line: string;
+  /** The object that has just been created or changed. */
+  readonly done?: { readonly address: string; readonly id: string };
+}
+
 /** A line of Terraform's machine-readable output. */
 interface Message {
   readonly "@level"?: string;
   readonly "@message"?: string;
   readonly type?: string;
   readonly diagnostic?: Diagnostic;
+  readonly hook?: { readonly resource?: { readonly addr: string }; readonly id_value?: string };
 }
 
 export class TerraformError extends UserError {
@@ -120,10 +127,12 @@ export class Terraform {
   }
 
   /** `stop` interrupts this apply alone. */
-  async apply(saved: SavedPlan, onProgress: (line: string) => void, stop?: AbortSignal): Promise<void> {
+  async apply(saved: SavedPlan, onProgress: (progress: Progress) => void, stop?: AbortSignal): Promise<void> {
     const signal = AbortSignal.any([this.signal, stop].filter((it) => it !== undefined));
-    const errors = await this.stream("apply", [saved.file], signal, (message) => {
-      if (/^apply_(start|complete|errored)$/.test(message.type ?? "")) onProgress(message["@message"] ?? "");
+    const errors = await this.stream("apply", [saved.file], signal, ({ type = "", hook, "@message": line = "" }) => {
+      const [address, id] = [hook?.resource?.addr, hook?.id_value];
+      const done = type === "apply_complete" && address && id ? { address, id } : undefined;
+      if (/^apply_(start|complete|errored)$/.test(type)) onProgress({ line, done });
     });
     if (errors.length > 0) throw this.failure("apply", errors);
   }

@@ -1,10 +1,14 @@
 import { describe, expect, test } from "@jest/globals";
-import { blockersOf } from "../../src/roll/budget";
+import { agendaFor } from "../../src/roll/agenda";
+import { blockersOf, explainBlockers } from "../../src/roll/budget";
 import { leftoversOf } from "../../src/roll/leftovers";
 import { requestFor } from "../../src/roll/one-by-one";
-import { otherChanges, preview } from "../../src/roll/preview";
+import { preview } from "../../src/roll/preview";
 import { routeFor } from "../../src/roll/route";
 import { type Step, stepsFor, type Wishes } from "../../src/roll/steps";
+import { launchesIn } from "../../src/roll/watch";
+import type { GroupStatus } from "../../src/status";
+import type { PlannedGroup } from "../../src/terraform";
 import type { ChangeJson } from "../../src/terraform/plan/json";
 import { type FakeInstance, type FakeServer, NOW, statusOf } from "../status/inventory";
 import { type Action, CHAINED, groupOf, instance, marker, resource, scalingGroup } from "../terraform/plans";
@@ -15,6 +19,9 @@ const alone = (name: string, more: Partial<FakeInstance> = {}): FakeServer => ({
   instances: [{ id: `i-${name}`, agent: "ready", ...more }],
 });
 const inGroup = (name: string, more: Partial<FakeInstance> = {}) => alone(name, { group: `${name}1`, ...more });
+const UNREADY = { report: { state: "healthy" } } as const;
+const SICK = { report: { state: "unhealthy" } } as const;
+const SILENT = { report: { state: "unhealthy", ageSeconds: 200 } } as const;
 const running = (others: Record<string, FakeServer> = {}, make = alone) =>
   statusOf({ ...Object.fromEntries(SERVERS.map((name) => [name, make(name)])), ...others });
 const brief = (steps: readonly Step[]) => steps.map(({ action, server }) => `${action} ${server}`).join(", ");
@@ -25,6 +32,7 @@ const chain = (action: Action, ...more: ChangeJson[]) =>
   groupOf(marker(CHAINED), ...SERVERS.map((name) => scalingGroup(name, action)), ...more);
 
 describe("the steps of a roll", () => {
+  const SHARED_CAUSE = { b: alone("b", SICK), c: alone("c", { agent: "failed" }) };
   const marked = { tags: { "berth:state:recycle": "true" } };
 
   test.each<[string, Action, Record<string, FakeServer>, Wishes, string]>([
@@ -33,6 +41,20 @@ describe("the steps of a roll", () => {
     ["a down server first", "replace", { c: DOWN }, {}, "mend c, update a, update b"],
     ["a down server, though nothing changed", "keep", { b: alone("b", { state: "stopped" }) }, {}, "mend b"],
     ["a doubtful server early", "replace", { b: alone("b", { agent: "healthy" }) }, {}, "update b, update a, update c"],
+    ["a silent server is not replaced for that", "keep", { b: alone("b", SILENT) }, {}, ""],
+    ["an unready server is not replaced for that", "keep", { b: alone("b", UNREADY) }, {}, ""],
+    [
+      "an unready server, then a silent one",
+      "replace",
+      { b: alone("b", SILENT), c: alone("c", UNREADY) },
+      {},
+      "update c, update b, update a",
+    ],
+    ["one unhealthy server", "keep", { b: alone("b", SICK) }, {}, "mend b"],
+    ["more unhealthy servers than the budget", "keep", SHARED_CAUSE, {}, ""],
+    ["the same, and one without an instance", "keep", { ...SHARED_CAUSE, a: DOWN }, {}, "mend a"],
+    ["the same, with a new image", "replace", SHARED_CAUSE, {}, "mend b, mend c, update a"],
+    ["the same, with --recycle", "keep", SHARED_CAUSE, { recycle: true, server: ["c"] }, "mend c"],
     ["--server", "replace", { c: DOWN }, { server: ["b"] }, "update b"],
     ["--recycle", "keep", {}, { recycle: true }, "recycle a, recycle b, recycle c"],
     ["an unfinished recycling, unasked", "keep", { c: alone("c", marked) }, {}, "recycle c"],
@@ -71,6 +93,7 @@ describe("the steps of a roll", () => {
 describe("the budget", () => {
   const locked = { ...inGroup("b"), groups: [{ name: "b1", tags: { "berth:state:lock": String(NOW / 1000 + 9) } }] };
   const unready = alone("b", { agent: "healthy" });
+  const REMOVAL: Step[] = [{ server: "a", action: "remove", reason: "", force: false }];
   const due = (action: Step["action"]): Step[] => [{ server: "b", action, reason: "", force: false }];
 
   test.each<[string, Record<string, FakeServer>, number, Step[], string[]]>([
@@ -79,7 +102,24 @@ describe("the budget", () => {
     ["counts a server that is starting", { b: alone("b", { agent: "starting", ageSeconds: 1 }) }, 1, [], ["b"]],
     ["counts a server that another roll is about to take", { b: locked }, 1, [], ["b"]],
     ["counts a replaced server that is outside its quorum", { b: unready }, 1, [], ["b"]],
-    ["does not count one that has yet to be replaced", { b: unready }, 1, due("update"), []],
+    ["counts one that has yet to be replaced", { b: unready }, 1, due("update"), ["b"]],
+    ["of two has no room beside an unready server", { b: inGroup("b", UNREADY) }, 2, [], ["b"]],
+    ["spares an unready server whose peers are ready", { a: alone("a", UNREADY) }, 1, [], []],
+    ["does not spare it beside another", { a: alone("a", UNREADY), b: unready }, 2, [], ["b"]],
+    ["lets a quorum form", { a: DOWN, b: unready, c: DOWN }, 1, [], []],
+    ["counts a server that reports unhealthy", { b: inGroup("b", SICK) }, 1, due("mend"), ["b"]],
+    ["always allows replacing one", { a: inGroup("a", SICK), b: DOWN, c: alone("c", UNREADY) }, 1, [], []],
+    ["counts a silent server, also one that is due", { b: inGroup("b", SILENT) }, 1, due("update"), ["b"]],
+    ["takes a silent server as one that serves", { a: inGroup("a", SILENT), b: DOWN }, 1, [], ["b"]],
+    [
+      "does not count a server of unknown health that is due",
+      { b: alone("b", { agent: undefined }) },
+      1,
+      due("update"),
+      [],
+    ],
+    ["lets a server be removed beside one that is down", { b: DOWN }, 1, REMOVAL, []],
+    ["but not beside one that is unready", { b: unready }, 1, REMOVAL, ["b"]],
     ["does not count a retired server", { b: { retired: true } }, 1, [], []],
     ["does not count a server that has yet to be added", { b: DOWN }, 1, due("add"), []],
     ["always allows replacing a server that is down", { a: DOWN, b: DOWN }, 1, [], []],
@@ -87,6 +127,19 @@ describe("the budget", () => {
     ["of two has no room beside two", { b: DOWN, c: DOWN }, 2, [], ["b", "c"]],
   ])("%s", (_, others, budget, remaining, blockers) => {
     expect(blockersOf("a", running(others), budget, remaining).map(({ name }) => name)).toEqual(blockers);
+  });
+
+  test("with --ignore-ready, counts only the servers that are down", () => {
+    const blockers = (c: FakeServer) => blockersOf("a", running({ b: unready, c }), 1, [], true).map((it) => it.name);
+    expect([blockers(alone("c", UNREADY)), blockers(DOWN)]).toEqual([[], ["c"]]);
+  });
+
+  test.each<[FakeServer, RegExp]>([
+    [unready, /every other server has to be ready.*b is unready.*--ignore-ready/s],
+    [inGroup("b", SILENT), /maxUnavailable is 1.*b is silent.*may still serve/s],
+    [DOWN, /maxUnavailable is 1.*b is down.*--recycle --server b/s],
+  ])("says how to go on (%#)", (b, message) => {
+    expect(explainBlockers("a", blockersOf("a", running({ b }), 1, []), 1)).toMatch(message);
   });
 });
 
@@ -104,6 +157,27 @@ describe("the route of a create-first group", () => {
       { b: DOWN },
       {},
       { relaunched: "mend b", chained: "update b, update a, update c" },
+    ],
+    [
+      "relaunches an unready server first",
+      [],
+      { c: inGroup("c", UNREADY) },
+      {},
+      { relaunched: "update c", chained: "update c, update a, update b" },
+    ],
+    [
+      "but not with --ignore-ready",
+      [],
+      { c: inGroup("c", UNREADY) },
+      { ignoreReady: true },
+      { chained: "update c, update a, update b" },
+    ],
+    [
+      "relaunches a silent server that uses up the budget",
+      [],
+      { c: inGroup("c", SILENT) },
+      {},
+      { relaunched: "update c", chained: "update c, update a, update b" },
     ],
     ["targets a --server at the head of the chain", [], {}, { server: ["a"] }, { oneByOne: "update a" }],
     [
@@ -154,8 +228,7 @@ test("the preview says what is done, and what is not", () => {
     resource("update", "aws_security_group.this"),
     resource("create", "aws_s3_bucket.logs", { module_address: undefined }),
   );
-  const steps = stepsFor(group, running({ c: DOWN }), {});
-  const agenda = { steps, route: routeFor(group, steps), others: otherChanges(group, steps), leftovers: [] };
+  const agenda = agendaFor(group, running({ c: DOWN }), {});
   expect(preview(group, "eu-west-1", agenda).split("\n")).toEqual([
     "proxy in eu-west-1: instance mode, at most 1 of 3 down",
     "",
@@ -164,10 +237,54 @@ test("the preview says what is done, and what is not", () => {
     "  a  update  ami-1 -> ami-2",
     "  b  update  ami-1 -> ami-2",
     "",
+    "Instances to terminate:",
+    "  a  i-a",
+    "  b  i-b",
+    "",
     "Changes that take no server down:",
     "  update module.proxy.aws_security_group.this",
     "",
     "Outside the group, and not applied:",
     "  create aws_s3_bucket.logs",
   ]);
+});
+
+describe("the instances that a roll terminates", () => {
+  const stray = { id: "i-stray", group: "b2", lifecycle: "Pending:Wait" };
+  const withStray = running({ b: { instances: [{ id: "i-b", group: "b1" }, stray] } }, inGroup);
+  const deposed = scalingGroup("b", "delete", { deposed: "1", before: { id: "b2" } });
+  const resized = groupOf(
+    marker(),
+    ...SERVERS.map((it) => instance(it, "update", { after: { instance_type: "m5.large" } })),
+  );
+  const unrecorded = running({ b: { instances: [{ id: "i-killed", agent: "ready" }] } });
+
+  test.each<[string, PlannedGroup, GroupStatus, Wishes, string[]]>([
+    ["none, if nothing changes", chain("keep"), running({}, inGroup), {}, []],
+    ["none for a restart", resized, running(), {}, []],
+    ["only that of --server", instances("replace"), running(), { server: ["b"] }, ["i-b"]],
+    ["those that are recycled", chain("keep"), running({}, inGroup), { recycle: true }, ["i-a", "i-b", "i-c"]],
+    ["one that a killed apply did not record", resized, unrecorded, {}, ["i-killed"]],
+    ["one in a group that a killed apply did not record", chain("keep"), withStray, {}, ["i-stray"]],
+    ["one in a deposed group", chain("keep", deposed), withStray, {}, ["i-stray"]],
+  ])("%s", (_, group, status, wishes, ids) => {
+    expect(agendaFor(group, status, wishes).terminated.map(({ instance }) => instance.id)).toEqual(ids);
+  });
+});
+
+test("the preview names a server that it leaves unwell, and launches that fail", () => {
+  const c = { ...inGroup("c"), groups: [{ name: "c1" }, { name: "c2", launchFailure: "No capacity." }] };
+  const group = chain("keep");
+  const text = preview(group, "eu-west-1", agendaFor(group, running({ b: inGroup("b", SILENT), c }, inGroup), {}));
+  expect(text).toContain("Not replaced:\n  b is silent (its agent has not reported since");
+  expect(text).toContain("Launches that fail:\n  c: Auto Scaling group c2 cannot launch: No capacity.");
+});
+
+test.each([
+  ["Server.InsufficientInstanceCapacity", false],
+  ["Client.InternalError", false],
+  ["Client.UserInitiatedShutdown", true],
+])("a successor that ended with %s has failed the roll: %s", (stateReason, failed) => {
+  const status = statusOf({ a: inGroup("a", { state: "terminated", stateReason }) });
+  expect(launchesIn(status, [])).toMatchObject([{ group: "a1", failed }]);
 });

@@ -1,6 +1,4 @@
 import { appendFileSync, cpSync } from "node:fs";
-import path from "node:path";
-import { pathToFileURL } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 import { generateModule, type Spec } from "../../src";
 import type { ServerStatus } from "../../src/status";
@@ -9,6 +7,7 @@ import { type GuestLab, startGuestLab } from "../lab/guest";
 import type { Result, Running } from "../lab/process";
 import type { Span } from "../lab/record";
 import type { Workspace } from "../lab/workspace";
+import { spawnBerth } from "./command";
 import { mostDownAtOnce, type Outage, pollEvery } from "./outages";
 
 const PORT = 8080;
@@ -143,10 +142,7 @@ export class Deployment {
   }
 
   spawn(...args: string[]): Running {
-    const { lab } = this.site;
-    const cli = ["--import", pathToFileURL(require.resolve("tsx")).href, path.join(__dirname, "../../src/cli/main.ts")];
-    const env = { TERRAFORM_BINARY_NAME: lab.tools.terraform };
-    return lab.spawn(process.execPath, [...cli, ...args], { cwd: this.tf.dir, env });
+    return spawnBerth(this.site.lab, this.tf.dir, args);
   }
 
   async berth(...args: string[]): Promise<Result> {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
 import { formatGroup } from "../../src/status";
-import { agentStateIn } from "../../src/status/console";
+import { reportIn } from "../../src/status/console";
 import { type FakeInstance, type FakeServer, NOW, statusOf } from "./inventory";
 
 const only = (server: FakeServer) => statusOf({ a: server }).servers[0]!;
@@ -92,6 +92,76 @@ describe("a server's health", () => {
   });
 });
 
+describe.each([
+  ["autoscaling", inGroup],
+  ["instance", alone],
+])("in %s mode, a server whose agent", (_, instances) => {
+  const SILENCE = ["its agent has not reported since 2026-01-01T11:57:29.000Z"];
+
+  test.each<[string, Partial<FakeInstance>, string, string[]]>([
+    ["says ready", { report: { state: "ready" } }, "up", []],
+    ["said ready 150 s ago", { report: { state: "ready", ageSeconds: 150 } }, "up", []],
+    ["says healthy", { report: { state: "healthy" } }, "unready", ["its ready check does not pass"]],
+    ["says unhealthy", { report: { state: "unhealthy" }, ageSeconds: 60 }, "down", ['its agent reports "unhealthy"']],
+    ["said ready 151 s ago", { report: { state: "ready", ageSeconds: 151 } }, "silent", SILENCE],
+    ["said unhealthy 151 s ago", { report: { state: "unhealthy", ageSeconds: 151 } }, "silent", SILENCE],
+    [
+      "fell silent soon after launch",
+      { report: { state: "ready", ageSeconds: 151 }, ageSeconds: 300 },
+      "silent",
+      SILENCE,
+    ],
+    [
+      "is silent on an instance that fails its status checks",
+      { report: { state: "ready", ageSeconds: 151 }, impaired: true },
+      "down",
+      ["i-1 fails its EC2 status checks"],
+    ],
+  ])("%s", (_, instance, health, problems) => {
+    expect(only({ instances: instances(instance), target: "healthy" })).toMatchObject({ health, problems });
+  });
+});
+
+test.each<[string, FakeServer, string, string[]]>([
+  [
+    "a report of another instance is silence",
+    { instances: inGroup({ report: { state: "unhealthy", instanceId: "i-0" } }) },
+    "silent",
+    ["its agent has not reported"],
+  ],
+  [
+    "a report without a time is silence",
+    { instances: inGroup(), groups: [{ name: "g1", tags: { "berth:state:health": "i-1 ready soon" } }] },
+    "silent",
+    ["its agent has not reported"],
+  ],
+  [
+    "a predecessor's report says nothing of an instance in its launch hook",
+    { instances: inGroup({ lifecycle: "Pending:Wait", report: { state: "unhealthy", instanceId: "i-0" } }) },
+    "starting",
+    ["i-1 is Pending:Wait"],
+  ],
+  [
+    "an old instance that has just rebooted is starting",
+    { instances: alone({ report: { state: "starting", ageSeconds: 20 } }) },
+    "starting",
+    ["its agent has not reported ready"],
+  ],
+])("%s", (_, server, health, problems) => expect(only(server)).toMatchObject({ health, problems }));
+
+test("the table says why a server has no instance, and how it gets one", () => {
+  const status = statusOf({
+    a: { groups: [{ name: "a1", desired: 0 }] },
+    b: { groups: [{ name: "b1", launchFailure: "No capacity." }] },
+  });
+  expect(formatGroup(status, "eu-west-1").split("\n").slice(-4)).toEqual([
+    "a is down: it has no instance; its Auto Scaling group is scaled to zero.",
+    "a: nothing will launch an instance. Run berth roll, which brings it back.",
+    "b is down: it has no instance.",
+    "b: Auto Scaling group b1 cannot launch: No capacity.",
+  ]);
+});
+
 describe("during a replacement", () => {
   const successor = { id: "i-2", group: "g2", ageSeconds: 30, lifecycle: "Pending:Wait" };
 
@@ -144,10 +214,25 @@ describe("the agent's state on a console", () => {
     "login: state=failed",
   ].join("\n");
 
-  test("is its last line", () => expect(agentStateIn(text, new Date("2026-01-01T09:59:40Z"))).toBe("ready"));
+  const stateIn = (text: string, started?: Date) => reportIn({ text, live: true }, started)?.state;
+
+  test("is its last line", () => expect(stateIn(text, new Date("2026-01-01T09:59:40Z"))).toBe("ready"));
   test("does not survive a stop and start", () =>
-    expect(agentStateIn(text, new Date("2026-01-01T11:00:00Z"))).toBeUndefined());
-  test("is absent from an empty console", () => expect(agentStateIn("")).toBeUndefined());
+    expect(stateIn(text, new Date("2026-01-01T11:00:00Z"))).toBeUndefined());
+  test("is absent from an empty console", () => expect(stateIn("")).toBeUndefined());
+
+  test.each([
+    ["state=ready every=60", true, true],
+    ["state=healthy every=60", true, true],
+    ["state=unhealthy every=60", true, true],
+    ["state=ready every=60", false, false],
+    ["state=ready", true, false],
+    ["state=starting every=60", true, false],
+    ["state=failed every=60", true, false],
+  ])("%s, on a console that is live: %s, can expire: %s", (words, live, expires) => {
+    const at = "2026-01-01T10:00:07Z";
+    expect(reportIn({ text: `${at} berth: ${words}\n`, live })).toMatchObject({ at: new Date(at), expires });
+  });
 });
 
 test("the table has a row for each part, and says what is wrong below it", () => {

@@ -1,9 +1,11 @@
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { afterAll, beforeAll, beforeEach, expect, test } from "@jest/globals";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import { connect } from "../../src/aws";
 import { UserError } from "../../src/errors";
-import { readConsole, readStatus } from "../../src/status";
+import { readConsole, readPlannedStatus, readStatus } from "../../src/status";
+import type { ChangeJson } from "../../src/terraform/plan/json";
+import { type Action, groupOf, marker, resource } from "../terraform/plans";
 
 type Reply = string | { status: number; code: string };
 
@@ -17,7 +19,10 @@ beforeAll(async () => {
     const answer = reply(action, params) ?? `<${action}Result></${action}Result>`;
     if (typeof answer === "string") return response.end(`<${action}Response>${answer}</${action}Response>`);
     const error = `<Error><Code>${answer.code}</Code><Message>No.</Message></Error>`;
-    response.writeHead(answer.status).end(`<Response><Errors>${error}</Errors></Response>`);
+    const isEc2 = params.get("Version") === "2016-11-15";
+    response
+      .writeHead(answer.status)
+      .end(isEc2 ? `<Response><Errors>${error}</Errors></Response>` : `<ErrorResponse>${error}</ErrorResponse>`);
   });
   await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
 });
@@ -88,5 +93,51 @@ test("the console of an instance without live output is EC2's copy, as plain tex
   const output = Buffer.from("\x1b[32m  OK  \x1b[0m started\x07\r\n").toString("base64");
   reply = (_, params) =>
     params.get("Latest") === "true" ? { status: 400, code: "UnsupportedOperation" } : `<output>${output}</output>`;
-  expect(await readConsole(await connect({ region: "eu-west-1" }), "i-1")).toBe("  OK   started\n");
+  expect(await readConsole(await connect({ region: "eu-west-1" }), "i-1")).toEqual({
+    text: "  OK   started\n",
+    live: false,
+  });
+});
+
+test("a policy that does not allow reading scaling activities costs only their messages", async () => {
+  const tags = Object.entries({ "berth:group": "proxy", "berth:server": "a" })
+    .map(([key, value]) => `<member><Key>${key}</Key><Value>${value}</Value></member>`)
+    .join("");
+  const group = `<AutoScalingGroupName>a1</AutoScalingGroupName><DesiredCapacity>1</DesiredCapacity><Tags>${tags}</Tags>`;
+  const asked: string[] = [];
+  reply = (action) => {
+    asked.push(action);
+    if (action === "DescribeScalingActivities") return { status: 403, code: "AccessDenied" };
+    if (action !== "DescribeAutoScalingGroups") return undefined;
+    return `<${action}Result><AutoScalingGroups><member>${group}</member></AutoScalingGroups></${action}Result>`;
+  };
+  expect(await read()).toMatchObject([
+    { servers: [{ autoScalingGroups: [{ name: "a1", launchFailure: undefined }] }] },
+  ]);
+  expect(asked).toContain("DescribeScalingActivities");
+});
+
+describe("credentials for another account than the provider's", () => {
+  const eni = (action: Action, values: object) =>
+    resource(action, "aws_network_interface.a_main", { server: "a", before: values });
+  const readWith = async (change: ChangeJson) =>
+    readPlannedStatus(await connect({ region: "eu-west-1" }), groupOf(marker(), change));
+
+  test("are refused, though that account has a group of the name", async () => {
+    const twin = interfacePage("a").replace("<tagSet>", "<ownerId>222222222222</ownerId><tagSet>");
+    reply = (action) => (action === "DescribeNetworkInterfaces" ? twin : undefined);
+    await expect(readWith(eni("keep", { id: "eni-own", owner_id: "111111111111" }))).rejects.toThrow(
+      /in account 111111111111, but Berth finds none of them in eu-west-1 of account 222222222222. .*--profile/,
+    );
+  });
+
+  test("are refused in a new workspace", async () => {
+    reply = (action) => (action === "DescribeSubnets" ? { status: 400, code: "InvalidSubnetID.NotFound" } : undefined);
+    await expect(readWith(eni("create", { subnet_id: "subnet-1" }))).rejects.toThrow(/subnet-1.*--profile/);
+  });
+
+  test("are not assumed where a policy does not allow reading subnets", async () => {
+    reply = (action) => (action === "DescribeSubnets" ? { status: 403, code: "UnauthorizedOperation" } : undefined);
+    expect(await readWith(eni("create", { subnet_id: "subnet-1" }))).toMatchObject({ name: "proxy", servers: [] });
+  });
 });

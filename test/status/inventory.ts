@@ -3,10 +3,12 @@ import type { Instance, InstanceStateName, NetworkInterface } from "@aws-sdk/cli
 import type { TargetHealthStateEnum } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { assess } from "../../src/status/assess";
 import type { AgentState } from "../../src/protocol";
+import type { Report } from "../../src/status/console";
 import type { Inventory } from "../../src/status/inventory";
 import type { GroupStatus } from "../../src/status/model";
 
 export const NOW = Date.parse("2026-01-01T12:00:00Z");
+export const CLOCK = { now: NOW, launchTimeoutSeconds: 900 };
 const ARN = "arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/web/1";
 
 export interface FakeInstance {
@@ -20,8 +22,10 @@ export interface FakeInstance {
   impaired?: boolean;
   stale?: boolean;
   agent?: AgentState;
-  /** Its Auto Scaling group's health tag. By default it is fresh, and names this instance. */
+  /** Its Auto Scaling group's health tag, or without a group its live console. Default: fresh, and of this instance. */
   report?: { state: AgentState; ageSeconds?: number; instanceId?: string };
+  /** EC2's code for why it ended. */
+  stateReason?: string;
   tags?: Record<string, string>;
 }
 
@@ -54,10 +58,14 @@ export interface FakeGroup {
   template?: string;
   /** Also on its instances; `null` for none. Default: the server's. */
   deployment?: string | null;
+  launchFailure?: string;
 }
 
+/** Of the deployment that the first server is in. */
 export function statusOf(servers: Record<string, FakeServer>): GroupStatus {
-  return assess(inventoryOf(servers), { now: NOW, launchTimeoutSeconds: 900 })[0]!;
+  const [first] = Object.keys(servers);
+  const holdsFirst = (group: GroupStatus) => group.servers.some((it) => it.interfaces[0]?.id === `eni-${first}`);
+  return assess(inventoryOf(servers), CLOCK).find(holdsFirst)!;
 }
 
 export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
@@ -98,14 +106,14 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
         eniTags,
         retired,
       }): NetworkInterface[] => {
-        const attached = (InstanceId?: string | null) =>
-          InstanceId ? { InstanceId, Status: "attached" as const } : undefined;
+        const attached = (DeviceIndex: number, InstanceId?: string | null) =>
+          InstanceId ? { InstanceId, DeviceIndex, Status: "attached" as const } : undefined;
         const main = {
           NetworkInterfaceId: `eni-${name}`,
           VpcId,
           PrivateIpAddress: address,
           Association: publicIp ? { PublicIp: publicIp } : undefined,
-          Attachment: attached(interfaceHolder),
+          Attachment: attached(0, interfaceHolder),
           TagSet: tags({
             "berth:interface": "main",
             "berth:public": publicIp !== undefined && "true",
@@ -116,7 +124,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
         const second = {
           NetworkInterfaceId: `eni-${name}-second`,
           VpcId,
-          Attachment: attached(secondInterfaceHolder),
+          Attachment: attached(2, secondInterfaceHolder),
           TagSet: tags({ "berth:interface": "second", "berth:device-index": "2" }),
         };
         return secondInterfaceHolder === undefined ? [main] : [main, second];
@@ -137,6 +145,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
         ImageId: "ami-1",
         InstanceType: "t3.small",
         State: { Name: state },
+        StateReason: { Code: rest.stateReason },
         LaunchTime: new Date(NOW - ageSeconds * 1000),
         Tags: tags({
           "aws:autoscaling:groupName": group,
@@ -184,7 +193,12 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
     ]),
     impaired: new Set(instances.filter(({ impaired }) => impaired).map(({ id }) => id)),
     current: new Map(instances.filter(({ group }) => group).map(({ id, stale }) => [id, !stale])),
-    agents: new Map(instances.map(({ id, agent }) => [id, agent])),
+    agents: new Map(instances.map((instance) => [instance.id, consoleReportOf(instance)])),
+    launchFailures: new Map(
+      all.flatMap(({ groups = [] }) =>
+        groups.flatMap((it) => (it.launchFailure ? [[it.name, it.launchFailure] as const] : [])),
+      ),
+    ),
   };
 }
 
@@ -197,4 +211,10 @@ function healthTagOf(members: readonly FakeInstance[]): Record<string, string> {
   if (!reporter?.report) return {};
   const { state, ageSeconds = 0, instanceId = reporter.id } = reporter.report;
   return { "berth:state:health": `${instanceId} ${state} ${NOW / 1000 - ageSeconds}` };
+}
+
+function consoleReportOf({ agent, report, ageSeconds = 86_400 }: FakeInstance): Report | undefined {
+  const ago = (seconds = 0) => new Date(NOW - seconds * 1000);
+  if (report) return { state: report.state, at: ago(report.ageSeconds), expires: report.state !== "starting" };
+  return agent && { state: agent, at: ago(ageSeconds), expires: false };
 }

@@ -115,6 +115,13 @@ describe("choosing a group", () => {
   const other = marker({ group: "mail" }, { module_address: "module.mail" });
   const two = groupsIn(new Plan({ resource_changes: [marker(), other] }));
 
+  test("by address, where two calls of a module have one name", () => {
+    const twins = groupsIn(
+      new Plan({ resource_changes: [marker(), marker({}, { module_address: "module.staging" })] }),
+    );
+    expect(() => chooseGroup(twins, "proxy", "infra")).toThrow("Name one of: module.proxy, module.staging.");
+    expect(chooseGroup(twins, "module.staging", "infra")).toBe(twins[1]);
+  });
   test("by name", () => expect(chooseGroup(two, "mail", "infra").name).toBe("mail"));
   test.each([
     [two, undefined, "infra has several groups. Name one of: proxy, mail."],
@@ -123,4 +130,16 @@ describe("choosing a group", () => {
   ])("says what there is to choose from (%#)", (groups, name, message) => {
     expect(() => chooseGroup(groups, name, "infra")).toThrow(message);
   });
+});
+
+test("a group's own ids are those of its state, without a neighbour's", () => {
+  const group = groupOf(
+    marker(),
+    instance("a", "replace"),
+    instance("b", "create"),
+    resource("keep", "terraform_data.deployment", { before: { id: "d-1" } }),
+    resource("keep", "terraform_data.deployment", { before: { id: "d-2" }, module_address: "module.staging" }),
+    instance("a", "keep", { before: { id: "i-twin" }, module_address: "module.staging" }),
+  );
+  expect(group.ownIds).toEqual(["i-a", "d-1"]);
 });

@@ -63,7 +63,7 @@ describe.each(["terraform", "terraform-oldest", "tofu"] as const)("%s", (tool) =
     expect(saved.plan.planned[0]!.willBe("input")).toBe("v1 a=b $(c) 'd'");
 
     const progress: string[] = [];
-    await terraform.apply(saved, (line) => progress.push(line));
+    await terraform.apply(saved, ({ line }) => progress.push(line));
     expect(progress.at(-1)).toMatch(/^terraform_data.a_boot: Creation complete/);
     expect(existsSync(state)).toBe(true);
     terraform.close();

@@ -1,0 +1,78 @@
+import {
+  type GroupStatus,
+  instancesOf,
+  type InstanceStatus,
+  isLeaving,
+  launchFailuresOf,
+  type ServerStatus,
+} from "../status";
+import type { PlannedGroup, Resource } from "../terraform";
+import { refuseLoss, refuseMoves } from "./inspect";
+import { type Leftover, leftoversOf } from "./leftovers";
+import { type Route, routeFor } from "./route";
+import { type Step, stepsFor, type Wishes } from "./steps";
+
+/** What the user agrees to. */
+export interface Agenda {
+  readonly steps: readonly Step[];
+  readonly route: Route;
+  /** Changes within the group that are no server's step, such as tags or a larger volume. */
+  readonly others: readonly Resource[];
+  readonly leftovers: readonly Leftover[];
+  /** Every instance that the roll ends, whether by itself or through Terraform, Auto Scaling or a successor. */
+  readonly terminated: readonly { readonly server: string; readonly instance: InstanceStatus }[];
+  /** Servers that are down or silent, and that the roll does not replace for that. */
+  readonly spared: readonly ServerStatus[];
+  readonly launchFailures: readonly string[];
+}
+
+export function agendaFor(group: PlannedGroup, status: GroupStatus, wishes: Wishes): Agenda {
+  const steps = stepsFor(group, status, wishes);
+  const hasStep = (name: string): boolean => steps.some(({ server }) => server === name);
+  refuseLoss(status.servers.filter(({ name }) => hasStep(name)));
+  const route = routeFor(group, steps);
+  if (route.chained.length < steps.length || group.foreignChanges.length > 0) refuseMoves(group);
+
+  const others = !wishes.server || route.chained.length > 0 ? otherChanges(group, steps) : [];
+  // An unrecorded group may hold the eth0 that a destroy-first server's successor needs.
+  const leftovers = leftoversOf(group, status).filter(
+    ({ server }) => !wishes.server || (!group.createFirst && hasStep(server)),
+  );
+  const deleted = [
+    ...leftovers.map(({ name }) => name),
+    ...others.flatMap((it) => (it.destroys ? it.before("id") : [])),
+  ];
+  const ends = (server: string, { id, autoScalingGroup }: InstanceStatus): boolean => {
+    const step = steps.find((it) => it.server === server);
+    if (deleted.includes(autoScalingGroup ?? id)) return true;
+    if (!step) return false;
+    const isReplaced = group.computeOf(server).some((it) => it.creates || it.destroys);
+    return (
+      step.force ||
+      route.relaunched.includes(step) ||
+      isReplaced ||
+      !group.recordedIdsOf(server).includes(autoScalingGroup ?? id)
+    );
+  };
+  return {
+    steps,
+    route,
+    others,
+    leftovers,
+    terminated: status.servers.flatMap((server) =>
+      instancesOf(server)
+        .filter((instance) => !isLeaving(instance) && ends(server.name, instance))
+        .map((instance) => ({ server: server.name, instance })),
+    ),
+    spared: status.servers.filter(
+      ({ name, health }) =>
+        (health === "down" || health === "silent") && !hasStep(name) && (wishes.server ?? group.servers).includes(name),
+    ),
+    launchFailures: status.servers.flatMap(launchFailuresOf),
+  };
+}
+
+function otherChanges(group: PlannedGroup, steps: readonly Step[]): Resource[] {
+  const covered = new Set(steps.flatMap(({ server }) => group.resourcesOf(server)));
+  return group.resources.filter((resource) => resource.isChanged && !covered.has(resource));
+}

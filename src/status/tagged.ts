@@ -1,0 +1,46 @@
+import * as autoScaling from "@aws-sdk/client-auto-scaling";
+import * as ec2 from "@aws-sdk/client-ec2";
+import { type Aws, collect } from "../aws";
+import { TAG } from "../protocol";
+
+/** The things that carry Berth's tags. */
+export interface Tagged {
+  readonly interfaces: readonly ec2.NetworkInterface[];
+  readonly volumes: readonly ec2.Volume[];
+  /** With those that were terminated in about the last hour. */
+  readonly instances: readonly ec2.Instance[];
+  readonly groups: readonly autoScaling.AutoScalingGroup[];
+}
+
+export interface Names {
+  /** @default - every group in the region */
+  readonly group?: string;
+  readonly server?: string;
+}
+
+export async function readTagged(aws: Aws, { group, server }: Names): Promise<Tagged> {
+  const Filters = [
+    group === undefined ? { Name: "tag-key", Values: [TAG.group] } : { Name: `tag:${TAG.group}`, Values: [group] },
+    ...(server === undefined ? [] : [{ Name: `tag:${TAG.server}`, Values: [server] }]),
+  ];
+  const paged = { client: aws.ec2, pageSize: 500 };
+  const [interfaces, volumes, reservations, groups] = await Promise.all([
+    collect(ec2.paginateDescribeNetworkInterfaces(paged, { Filters }), (page) => page.NetworkInterfaces),
+    collect(ec2.paginateDescribeVolumes(paged, { Filters }), (page) => page.Volumes),
+    collect(ec2.paginateDescribeInstances(paged, { Filters }), (page) => page.Reservations),
+    collect(
+      autoScaling.paginateDescribeAutoScalingGroups({ client: aws.autoScaling, pageSize: 100 }, { Filters }),
+      (page) => page.AutoScalingGroups,
+    ),
+  ]);
+  return { interfaces, volumes, groups, instances: reservations.flatMap((reservation) => reservation.Instances ?? []) };
+}
+
+/** EC2's own tag, on an instance that was launched from a template. */
+export const TEMPLATE_TAG = "aws:ec2launchtemplate:id";
+
+/** A stack may override the group to have a mixed instances policy. */
+export function templateIdOf(group: autoScaling.AutoScalingGroup): string | undefined {
+  const template = group.LaunchTemplate ?? group.MixedInstancesPolicy?.LaunchTemplate?.LaunchTemplateSpecification;
+  return template?.LaunchTemplateId;
+}

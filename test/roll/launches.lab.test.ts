@@ -1,0 +1,61 @@
+/** Auto Scaling groups that do not launch. */
+import { readFileSync } from "node:fs";
+import { expect, test } from "@jest/globals";
+import type { Spec } from "../../src";
+import { failLaunches } from "../lab/aws/scaling";
+import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
+import { spawnBerth } from "./command";
+
+const shared = useLab();
+
+const berth = ({ tf }: Deployment, ...args: string[]) => spawnBerth(shared.lab, tf.dir, args).done;
+const statesOf = (name: string) =>
+  shared.lab.groups({ "berth:group": name }).flatMap(({ members }) => members.map(({ state }) => state));
+const failuresOf = (name: string) =>
+  shared.lab.world.activities.filter(({ groupName, status }) => groupName.startsWith(name) && status === "Failed");
+
+function workspace(name: string, more: Partial<Spec> = {}): Deployment {
+  const { lab, net } = shared;
+  const spec = { name, instanceType: "t3.small", servers: ["a"], ...more };
+  return new Deployment(lab, spec, { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]) });
+}
+
+test("with the provider's default, an account's first failed launch fails the first apply", async () => {
+  const { tf } = workspace("naive");
+  const server = readFileSync(tf.path("group/server-a.tf"), "utf8");
+  tf.write({ "group/server-a.tf": server.replace(/^ *ignore_failed_scaling_activities .*\n/m, "") });
+  failLaunches(shared.lab.world, { times: 1 });
+
+  expect(await tf.tryApply()).toMatchObject({ code: 1, stderr: expect.stringContaining("Authentication Failure") });
+});
+
+test("the module rides it out", async () => {
+  failLaunches(shared.lab.world, { times: 1 });
+
+  expect(await workspace("fresh").tf.tryApply()).toMatchObject({ code: 0 });
+  expect(failuresOf("fresh")).toHaveLength(1);
+  expect(statesOf("fresh")).toEqual(["InService"]);
+});
+
+test("a server that was scaled to zero is shown, and a roll brings it back through failed launches", async () => {
+  const { lab } = shared;
+  const group = workspace("parked");
+  await group.tf.apply();
+  const AutoScalingGroupName = lab.groups({ "berth:group": "parked" })[0]!.name;
+  await lab.call("autoscaling", "SetDesiredCapacity", { AutoScalingGroupName, DesiredCapacity: 0 });
+  await lab.waitFor("its instance to go", () => statesOf("parked").length === 0);
+  expect(await berth(group, "status", "parked")).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/scaled to zero.\na: .*berth roll/),
+  });
+
+  const lift = failLaunches(lab.world, { message: "There is no capacity." });
+  const roll = berth(group, "roll", "--yes");
+  await lab.waitFor("lasting failures", () => failuresOf("parked").length > 2, 300_000);
+  const meanwhile = await berth(group, "status", "parked").finally(lift);
+
+  const failure = expect.stringContaining("cannot launch: There is no capacity.");
+  expect(meanwhile).toMatchObject({ code: 1, stdout: failure });
+  expect(await roll).toMatchObject({ code: 0, stdout: failure });
+  expect(statesOf("parked")).toEqual(["InService"]);
+});
