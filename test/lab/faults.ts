@@ -40,6 +40,11 @@ export class Faults {
     return [...this.armed.keys()].some((fault) => fault.kind === kind);
   }
 
+  /** How far back a stale read may look. */
+  get longestLag(): number {
+    return Math.max(0, ...[...this.armed.keys()].map((fault) => (fault.kind === "stale" ? fault.ms : 0)));
+  }
+
   /** The first fault that hits the call, now used once. */
   take(call: Call): Fault | undefined {
     for (const [fault, left] of this.armed) {

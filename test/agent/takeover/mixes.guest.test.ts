@@ -76,7 +76,7 @@ describe.each(chunks(allSeeds, MIXES_PER_LAB).map((seeds) => [seeds[0], seeds] a
 
         expect(failures.flat().join("\n\n")).toBe("");
       },
-      (15 + seeds.length) * MINUTE,
+      (20 + seeds.length) * MINUTE,
     );
 
     test("the roles allow every call that was made", async () => {

@@ -11,7 +11,8 @@ import type { Rig } from "./rig";
 import type { Launch, Server } from "./server";
 import { PORT } from "./specs";
 
-const PATIENCE_MS = 300_000;
+/** The launch timeout. In the worst mixes more than half of all calls fail. */
+const PATIENCE_MS = 900_000;
 
 const BAD_IMAGES = {
   unprepared: { LAB_PREPARE: "exit 1" },

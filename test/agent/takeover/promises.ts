@@ -48,10 +48,11 @@ export class Promises {
   /** The first name or id among a call's parameters that belongs to another deployment than the caller's. */
   private strangerIn({ params }: Call, { tags }: Instance): string | undefined {
     const { groups, instances, interfaces, volumes } = this.lab.world;
+    const enis = this.lab.interfaces();
     return JSON.stringify(params)
       .split('"')
       .find((word) => {
-        const eni = this.lab.interfaces().find((it) => it.attachment?.id === word || it.privateIps.includes(word));
+        const eni = enis.find((it) => it.attachment?.id === word || it.privateIps.includes(word));
         const named = groups.get(word) ?? instances.get(word) ?? interfaces.get(word) ?? volumes.get(word) ?? eni;
         const deployment = named?.tags["berth:deployment"];
         return deployment !== undefined && deployment !== tags["berth:deployment"];

@@ -180,7 +180,10 @@ export class Front {
   }
 
   private remember(): void {
-    if (this.faults.has("stale")) this.past.push({ time: Date.now(), world: structuredClone(this.cloud.world) });
+    if (!this.faults.has("stale")) return;
+    this.past.push({ time: Date.now(), world: structuredClone(this.cloud.world) });
+    const horizon = Date.now() - this.faults.longestLag;
+    while (this.past[1] && this.past[1].time <= horizon) this.past.shift();
   }
 
   /** Reads may lag writes. [EC2 developer guide, eventual-consistency] */
