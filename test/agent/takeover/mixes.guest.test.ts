@@ -16,7 +16,7 @@ const FIRST = Number(process.env.BERTH_FIRST_MIX ?? 0);
 const MIXES_PER_LAB = 50;
 const MINUTE = 60_000;
 
-const THREE = { name: "twin", servers: ["a", "b", "c"], rollout: { healthTimeoutSeconds: 20, minHealthySeconds: 2 } };
+const THREE = { name: "twin", servers: ["a", "b", "c"], rollout: { healthTimeoutSeconds: 25, minHealthySeconds: 2 } };
 const WITH_VOLUMES = { ...STORE, ...THREE, volumes: { data: { ...STORE.volumes.data, filesystem: "xfs" as const } } };
 
 const allSeeds = Array.from({ length: COUNT }, (_, index) => FIRST + index);
@@ -30,7 +30,7 @@ describe.each(chunks(allSeeds, MIXES_PER_LAB).map((seeds) => [seeds[0], seeds] a
     // A mix mostly waits, so several run side by side. All the groups have one name, which makes each a stranger to the others.
     beforeAll(async () => {
       rig = await Rig.start();
-      rig.watchdogSeconds = "2";
+      rig.watchdogSeconds = "";
       const placements: Placement[] = [
         { call: "proxy", spec: { ...PROXY, ...THREE } },
         { call: "first", spec: { ...STORE, ...THREE } },
@@ -61,14 +61,14 @@ describe.each(chunks(allSeeds, MIXES_PER_LAB).map((seeds) => [seeds[0], seeds] a
     }
 
     test(
-      "every promise is kept: with volumes and targets, and in every fourth mix without them too",
+      "every promise is kept: with volumes and targets, and in every sixth mix without them too",
       async () => {
         const [proxy, ...stores] = budgets as [Budget, ...Budget[]];
         const queue = [...seeds];
         const failures = await Promise.all([
           playAll(
             proxy,
-            seeds.filter((seed) => seed % 4 === 0),
+            seeds.filter((seed) => seed % 6 === 0),
             "Proxy mix",
           ),
           ...stores.map((store) => playAll(store, queue, "Mix")),

@@ -19,7 +19,7 @@ export class Rig {
   /** By the name of an Auto Scaling group: what to do to its next guest before it boots. */
   readonly preparations = new Map<string, (guest: Guest) => void>();
   terraform!: Workspace;
-  /** The seconds between two rounds of a new guest's watchdog. */
+  /** The seconds between two rounds of a new guest's watchdog. Empty for the default. */
   watchdogSeconds = "1";
   private readonly lifts = new Map<() => void, Server | undefined>();
   private liftGate = (): void => {};
