@@ -114,3 +114,42 @@ resource "aws_iam_role_policy_attachment" "this" {
 
   depends_on = [terraform_data.policy_arns]
 }
+
+locals {
+  volume_keys = distinct(compact([
+    aws_ebs_volume.a_data.kms_key_id,
+    aws_ebs_volume.b_data.kms_key_id,
+    aws_ebs_volume.c_data.kms_key_id,
+  ]))
+}
+
+# Attaching a volume takes rights to its key, if that is a customer's.
+resource "aws_iam_role_policy" "keys" {
+  name_prefix = "berth-${var.name}.keys."
+  role        = aws_iam_role.this.name
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      {
+        Sid       = "GrantVolumeKey"
+        Effect    = "Allow"
+        Action    = ["kms:CreateGrant"]
+        Resource  = local.volume_keys
+        Condition = { Bool = { "kms:GrantIsForAWSResource" = "true" } }
+      },
+      {
+        Sid    = "UseVolumeKey"
+        Effect = "Allow"
+        Action = [
+          "kms:Decrypt",
+          "kms:DescribeKey",
+          "kms:GenerateDataKeyWithoutPlaintext",
+          "kms:ReEncrypt*",
+        ]
+        Resource  = local.volume_keys
+        Condition = { StringLike = { "kms:ViaService" = "ec2.*" } }
+      },
+    ]
+  })
+}

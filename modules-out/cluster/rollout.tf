@@ -42,6 +42,7 @@ resource "terraform_data" "rollout" {
         "terraform_data.policy_arns",
         "aws_iam_role_policy_attachment.this",
         "terraform_data.deployment",
+        "aws_iam_role_policy.keys",
         "aws_iam_role.snapshots",
         "aws_iam_role_policy.snapshots",
         "aws_dlm_lifecycle_policy.data",

@@ -29,7 +29,7 @@ resource "aws_ebs_volume" "a_data" {
     "berth:server"     = "a"
     "berth:deployment" = terraform_data.deployment.id
     "berth:volume"     = "data"
-    "berth:snapshots"  = "${var.name}/data"
+    "berth:snapshots"  = "${var.name}/data/${substr(terraform_data.deployment.id, 0, 8)}"
   })
 
   lifecycle {
@@ -202,7 +202,11 @@ resource "aws_autoscaling_group" "a" {
     ignore_changes = [desired_capacity, tag]
   }
 
-  depends_on = [aws_vpc_security_group_egress_rule.ipv4, aws_iam_role_policy.this]
+  depends_on = [
+    aws_vpc_security_group_egress_rule.ipv4,
+    aws_iam_role_policy.this,
+    aws_iam_role_policy.keys,
+  ]
 }
 
 # Brings later changes of the tags to the group, which ignores them.

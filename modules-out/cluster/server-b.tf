@@ -29,7 +29,7 @@ resource "aws_ebs_volume" "b_data" {
     "berth:server"     = "b"
     "berth:deployment" = terraform_data.deployment.id
     "berth:volume"     = "data"
-    "berth:snapshots"  = "${var.name}/data"
+    "berth:snapshots"  = "${var.name}/data/${substr(terraform_data.deployment.id, 0, 8)}"
   })
 
   lifecycle {
@@ -206,6 +206,7 @@ resource "aws_autoscaling_group" "b" {
     aws_autoscaling_group.a,
     aws_vpc_security_group_egress_rule.ipv4,
     aws_iam_role_policy.this,
+    aws_iam_role_policy.keys,
   ]
 }
 

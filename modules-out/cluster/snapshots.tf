@@ -61,7 +61,10 @@ resource "aws_dlm_lifecycle_policy" "data" {
 
   policy_details {
     resource_types = ["VOLUME"]
-    target_tags    = { "berth:snapshots" = "${var.name}/data" }
+
+    target_tags = {
+      "berth:snapshots" = "${var.name}/data/${substr(terraform_data.deployment.id, 0, 8)}"
+    }
 
     schedule {
       name      = "data"

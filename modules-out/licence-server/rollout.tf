@@ -26,6 +26,7 @@ resource "terraform_data" "rollout" {
         a = [
           "aws_network_interface.a_main",
           "aws_ebs_volume.a_data",
+          "terraform_data.a_name",
           "terraform_data.a_boot",
           "time_sleep.a_release",
           "aws_instance.a",

@@ -15,6 +15,7 @@ resource "aws_network_interface" "a_main" {
     "berth:interface"    = "main"
     "berth:device-index" = "0"
     "berth:peer"         = "true"
+    "berth:alarms"       = "true"
   })
 
   lifecycle {
@@ -33,7 +34,7 @@ resource "aws_ebs_volume" "a_data" {
     "berth:server"     = "a"
     "berth:deployment" = terraform_data.deployment.id
     "berth:volume"     = "data"
-    "berth:snapshots"  = "${var.name}/data"
+    "berth:snapshots"  = "${var.name}/data/${substr(terraform_data.deployment.id, 0, 8)}"
   })
 
   lifecycle {
@@ -50,6 +51,14 @@ resource "aws_ebs_volume" "a_data" {
 }
 
 locals {
+  # Unknown while the interface is replaced, so that the look-up waits. A direct reference would always wait.
+  a_account = aws_network_interface.a_main.owner_id
+
+  a_twins = setsubtract(data.aws_network_interfaces.a_namesakes.ids, concat([aws_network_interface.a_main.id], data.aws_network_interfaces.own.ids))
+
+  # A server that already runs under this name yields only to a twin that is known to have alarms.
+  a_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.a_main.id) ? setintersection(local.a_twins, data.aws_network_interfaces.alarmed.ids) : local.a_twins
+
   a_exports = join("", [
     for name, value in merge(var.environment, try(var.server_environment["a"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
@@ -62,6 +71,34 @@ locals {
   ]
 
   a_user_data = join("\n", concat(local.group_lines, local.a_settings, ["INTERFACES=('main ${aws_network_interface.a_main.id} 0 private')"], local.bundle))
+}
+
+data "aws_network_interfaces" "a_namesakes" {
+  tags = {
+    "berth:group"  = var.name
+    "berth:server" = "a"
+    "berth:peer"   = "true"
+  }
+
+  filter {
+    name   = "owner-id"
+    values = [local.a_account]
+  }
+}
+
+# Remembers that the name was free when this server took it, so that only the latecomer is refused.
+resource "terraform_data" "a_name" {
+  input            = length(local.a_rivals) == 0
+  triggers_replace = var.name
+
+  lifecycle {
+    ignore_changes = [input]
+
+    postcondition {
+      condition     = self.input || length(local.a_rivals) == 0
+      error_message = "Another deployment of ${var.name} has a server a (${join(", ", local.a_rivals)}), and the two would share their alarms. Give this one another name."
+    }
+  }
 }
 
 # What needs a new instance besides the image and eth0. User data does, since it runs only once.
@@ -138,6 +175,7 @@ resource "aws_instance" "a" {
     aws_vpc_security_group_ingress_rule.tcp_8080_from_10_0_0_0_16,
     aws_vpc_security_group_ingress_rule.tcp_27000_27009_from_10_0_0_0_16,
     aws_iam_role_policy_attachment.this,
+    terraform_data.a_name,
   ]
 }
 

@@ -16,6 +16,7 @@ resource "aws_network_interface" "a_main" {
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
+    "berth:alarms"       = "true"
     "berth:public"       = "true"
   })
 }
@@ -50,6 +51,14 @@ resource "aws_route" "a_internet" {
 }
 
 locals {
+  # Unknown while the interface is replaced, so that the look-up waits. A direct reference would always wait.
+  a_account = aws_network_interface.a_main.owner_id
+
+  a_twins = setsubtract(data.aws_network_interfaces.a_namesakes.ids, concat([aws_network_interface.a_main.id], data.aws_network_interfaces.own.ids))
+
+  # A server that already runs under this name yields only to a twin that is known to have alarms.
+  a_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.a_main.id) ? setintersection(local.a_twins, data.aws_network_interfaces.alarmed.ids) : local.a_twins
+
   a_exports = join("", [
     for name, value in merge(var.environment, try(var.server_environment["a"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
@@ -73,6 +82,34 @@ locals {
     local.a_user_data,
     local.machine,
   ])), 0, 8)
+}
+
+data "aws_network_interfaces" "a_namesakes" {
+  tags = {
+    "berth:group"  = var.name
+    "berth:server" = "a"
+    "berth:peer"   = "true"
+  }
+
+  filter {
+    name   = "owner-id"
+    values = [local.a_account]
+  }
+}
+
+# Remembers that the name was free when this server took it, so that only the latecomer is refused.
+resource "terraform_data" "a_name" {
+  input            = length(local.a_rivals) == 0
+  triggers_replace = var.name
+
+  lifecycle {
+    ignore_changes = [input]
+
+    postcondition {
+      condition     = self.input || length(local.a_rivals) == 0
+      error_message = "Another deployment of ${var.name} has a server a (${join(", ", local.a_rivals)}), and the two would share their alarms. Give this one another name."
+    }
+  }
 }
 
 data "aws_ami" "a" {
@@ -198,7 +235,11 @@ resource "aws_autoscaling_group" "a" {
     ignore_changes = [desired_capacity, tag]
   }
 
-  depends_on = [aws_vpc_security_group_egress_rule.ipv4, aws_iam_role_policy.this]
+  depends_on = [
+    aws_vpc_security_group_egress_rule.ipv4,
+    aws_iam_role_policy.this,
+    terraform_data.a_name,
+  ]
 }
 
 # Brings later changes of the tags to the group, which ignores them.
@@ -235,6 +276,8 @@ resource "aws_cloudwatch_metric_alarm" "a_identity" {
   alarm_actions       = []
   ok_actions          = []
   tags                = local.plain_tags
+
+  depends_on = [terraform_data.a_name]
 }
 
 # For the guard in rollout.tf: the time of the plan that added this server.

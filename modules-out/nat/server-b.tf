@@ -12,6 +12,7 @@ resource "aws_network_interface" "b_main" {
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
+    "berth:alarms"       = "true"
     "berth:public"       = "true"
   })
 }
@@ -46,6 +47,14 @@ resource "aws_route" "b_internet" {
 }
 
 locals {
+  # Unknown while the interface is replaced, so that the look-up waits. A direct reference would always wait.
+  b_account = aws_network_interface.b_main.owner_id
+
+  b_twins = setsubtract(data.aws_network_interfaces.b_namesakes.ids, concat([aws_network_interface.b_main.id], data.aws_network_interfaces.own.ids))
+
+  # A server that already runs under this name yields only to a twin that is known to have alarms.
+  b_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.b_main.id) ? setintersection(local.b_twins, data.aws_network_interfaces.alarmed.ids) : local.b_twins
+
   b_exports = join("", [
     for name, value in merge(var.environment, try(var.server_environment["b"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
@@ -69,6 +78,34 @@ locals {
     local.b_user_data,
     local.machine,
   ])), 0, 8)
+}
+
+data "aws_network_interfaces" "b_namesakes" {
+  tags = {
+    "berth:group"  = var.name
+    "berth:server" = "b"
+    "berth:peer"   = "true"
+  }
+
+  filter {
+    name   = "owner-id"
+    values = [local.b_account]
+  }
+}
+
+# Remembers that the name was free when this server took it, so that only the latecomer is refused.
+resource "terraform_data" "b_name" {
+  input            = length(local.b_rivals) == 0
+  triggers_replace = var.name
+
+  lifecycle {
+    ignore_changes = [input]
+
+    postcondition {
+      condition     = self.input || length(local.b_rivals) == 0
+      error_message = "Another deployment of ${var.name} has a server b (${join(", ", local.b_rivals)}), and the two would share their alarms. Give this one another name."
+    }
+  }
 }
 
 data "aws_ami" "b" {
@@ -198,6 +235,7 @@ resource "aws_autoscaling_group" "b" {
     aws_autoscaling_group.a,
     aws_vpc_security_group_egress_rule.ipv4,
     aws_iam_role_policy.this,
+    terraform_data.b_name,
   ]
 }
 
@@ -235,6 +273,8 @@ resource "aws_cloudwatch_metric_alarm" "b_identity" {
   alarm_actions       = []
   ok_actions          = []
   tags                = local.plain_tags
+
+  depends_on = [terraform_data.b_name]
 }
 
 # For the guard in rollout.tf: the time of the plan that added this server.

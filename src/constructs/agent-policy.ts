@@ -35,7 +35,7 @@ export function agentStatements(needs: AgentNeeds): Statement[] {
     ...identityStatements(needs),
     ...recordStatements(needs),
     ...scalingStatements(needs),
-    ...keyStatements(needs.kmsKeyArns),
+    ...(needs.kmsKeyArns.length > 0 ? keyStatements(needs.kmsKeyArns) : []),
     ...cutOverStatements(needs),
     ...targetStatements(needs.targetGroupArns),
   ];
@@ -118,8 +118,7 @@ function scalingStatements({ group, partition }: AgentNeeds): Statement[] {
 }
 
 /** EBS uses the key on behalf of whoever attaches a volume. The server cannot use it directly. */
-function keyStatements(keyArns: string[]): Statement[] {
-  if (keyArns.length === 0) return [];
+export function keyStatements(keyArns: string[]): Statement[] {
   return [
     allow("GrantVolumeKey", ["kms:CreateGrant"], keyArns, { Bool: { "kms:GrantIsForAWSResource": "true" } }),
     allow(

@@ -5,7 +5,7 @@ import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { lift } from "./json-syntax";
 
-export function addIdentityAlarm(context: Context, server: Server): void {
+export function addIdentityAlarm(context: Context, server: Server, claim: readonly Ref[]): void {
   const { alarm } = context.group.spec;
   if (!alarm) return;
   context.of(server).add(
@@ -27,7 +27,7 @@ export function addIdentityAlarm(context: Context, server: Server): void {
       okActions: lift(alarm.actions),
       tags: context.plainTags,
     },
-    { comment: "A server reports only while it is whole, so silence is the alarm." },
+    { comment: "A server reports only while it is whole, so silence is the alarm.", dependsOn: claim },
   );
 }
 

@@ -3,8 +3,9 @@ import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
 import { agentOf, COMMENTS, documentCountOf, MAX_PART_LENGTH, type Program, travelsAsText } from "../agent";
 import { call, type Expression, hcl, type Text, text, type Value } from "../hcl";
 import type { Context } from "./context";
+import { shortIdOf } from "./deployment-id";
 import { TerraformData } from "./helper-resources";
-import { policyOf } from "./iam";
+import { policyNameOf, policyOf } from "./iam";
 
 /** The bundle in SSM, where the loader finds it. */
 export interface StoredBundle {
@@ -73,11 +74,11 @@ export function storeBundle(context: Context, role: Value): StoredBundle {
     },
   );
 
-  // A group's name has no dots, so the pattern in the policy matches no other group's documents.
-  const nameOf = (number: number | "*"): Text => text`berth.${context.name}.${number}`;
+  // A group's name has no dots, so the pattern in the policy matches no other deployment's documents.
+  const nameOf = (number: number | "*"): Text => text`berth.${context.name}.${shortIdOf(context)}.${number}`;
   const Resource = [text`arn:${context.partition}:ssm:*:*:document/${nameOf("*")}`];
   const policy = build.add(IamRolePolicy, "bundle", {
-    name: text`berth-${context.name}.bundle`,
+    name: text`${policyNameOf(context)}.bundle`,
     role,
     policy: policyOf([{ Sid: "FetchBundle", Effect: "Allow", Action: ["ssm:GetDocument"], Resource }]),
   });

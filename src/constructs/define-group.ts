@@ -7,6 +7,7 @@ import { addRecords } from "./dns";
 import { addPermissions, type Permissions } from "./iam";
 import { addIdentity, type Identity } from "./identity";
 import { addInstanceServer } from "./instance-mode";
+import { claimName } from "./name-claim";
 import { addGuard, addMarker } from "./rollout";
 import { addRoutes } from "./routes";
 import type { Runner } from "./runner";
@@ -14,6 +15,7 @@ import { addFirewall, type Firewall } from "./security-group";
 import { addSnapshotSchedules } from "./snapshots";
 import { ownVpc } from "./subnets";
 import { addUserData } from "./user-data";
+import { allowVolumeKeys } from "./volume-keys";
 import type { OwnVpc } from "./vpc";
 
 export interface DefinedServer extends Identity {
@@ -44,17 +46,19 @@ export function defineGroup(context: Context): DefinedGroup {
   const runners = new Map<Server, Runner>();
   const turns: Runner[] = [];
   for (const identity of identities.filter(({ server }) => !server.retired)) {
+    const claim = claimName(context, identity);
+    const keys = allowVolumeKeys(context, permissions.roleName, identity, identities);
     const launch = {
       identity,
       firewall,
-      permissions,
+      permissions: { ...permissions, policies: [...permissions.policies, ...keys, ...claim] },
       userData: addUserData(context, identity, identities, permissions),
     };
     // Waiting for the server that is maxUnavailable places ahead makes that many lanes.
     const before = turns[turns.length - spec.rollout.maxUnavailable]?.autoScalingGroup;
     const runner =
       spec.mode === "instance" ? addInstanceServer(context, launch) : addAutoScalingServer(context, launch, before);
-    addIdentityAlarm(context, identity.server);
+    addIdentityAlarm(context, identity.server, claim);
     runners.set(identity.server, runner);
     turns.push(runner);
   }

@@ -4,9 +4,11 @@ import { IamRole } from "@cdktf/provider-aws/lib/iam-role";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
 import { IamRolePolicyAttachment } from "@cdktf/provider-aws/lib/iam-role-policy-attachment";
 import { at, call, type Expression, hcl, joinText, shortHash, type Text, text, type Value } from "../hcl";
+import { fixedKeyOf } from "../spec";
 import { agentStatements, metricStatement, type Statement, targetStatements } from "./agent-policy";
 import type { Builder, Ref } from "./builder";
 import type { Context } from "./context";
+import { shortIdOf } from "./deployment-id";
 import { TerraformData } from "./helper-resources";
 
 export interface Permissions {
@@ -63,6 +65,12 @@ export function policyOf(statements: Value): Expression {
   return call("jsonencode", { Version: "2012-10-17", Statement: statements });
 }
 
+/** The caller's role may also serve a twin, whose policy of the same name would overwrite this one's. */
+export function policyNameOf(context: Context): Text {
+  const name = text`berth-${context.name}`;
+  return context.group.spec.role ? text`${name}.${shortIdOf(context)}` : name;
+}
+
 function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
   const { spec, volumes } = context.group;
   const statements = withExpressions((standIn) => [
@@ -72,7 +80,7 @@ function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
           partition: standIn(context.partition),
           volumes: volumes.length > 0,
           targetGroupArns: [],
-          kmsKeyArns: [...new Set(volumes.flatMap(({ kmsKeyArn }) => kmsKeyArn ?? []))],
+          kmsKeyArns: [...new Set(volumes.flatMap((volume) => fixedKeyOf(volume) ?? []))],
           takeOverFrom: Object.values(spec.takeOverFrom ?? {}).flat(),
         })
       : []),
@@ -80,7 +88,12 @@ function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
     ...(spec.sessionManager ? [SESSION_MANAGER] : []),
   ]);
   if (statements.length === 0) return [];
-  return [build.add(IamRolePolicy, "this", { name: text`berth-${context.name}`, role, policy: policyOf(statements) })];
+  const config = { name: policyNameOf(context), role, policy: policyOf(statements) };
+  const keepsName = {
+    notes: { ignore_changes: "A policy keeps the name that it was made with, so that servers are never without it." },
+    lifecycle: { ignoreChanges: ["name"] },
+  };
+  return [build.add(IamRolePolicy, "this", config, spec.role ? keepsName : {})];
 }
 
 function addTargetPolicy(context: Context, build: Builder, role: Value): Ref[] {
@@ -91,7 +104,7 @@ function addTargetPolicy(context: Context, build: Builder, role: Value): Ref[] {
   const comment =
     "A new target group gets a new policy. The old one stays until the old servers are gone, so that they can leave " +
     "the old target group.";
-  const name = text`berth-${context.name}-targets-${shortHash(arns)}`;
+  const name = text`${policyNameOf(context)}-targets-${shortHash(arns)}`;
   return [
     build.add(IamRolePolicy, "targets", { name, role, policy }, { comment, lifecycle: { createBeforeDestroy: true } }),
   ];

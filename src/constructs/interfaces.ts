@@ -10,6 +10,7 @@ import { type Interface, labelOf, own, type Server } from "../spec";
 import type { Arguments, Builder, Ref } from "./builder";
 import type { Context } from "./context";
 import { lift } from "./json-syntax";
+import { alarmsTag } from "./name-claim";
 import type { Firewall } from "./security-group";
 import { subnetIdOf } from "./subnets";
 import { targetTags } from "./targets";
@@ -95,6 +96,7 @@ function identityTags(context: Context, server: Server, part: Interface): ValueM
     [TAG.interface]: part.name,
     [TAG.deviceIndex]: String(part.deviceIndex),
     [TAG.peer]: flag(part === interfaces[0]),
+    ...(part === interfaces[0] && alarmsTag(context)),
     [TAG.public]: flag(part.elasticIp),
     [TAG.retired]: flag(server.retired),
     ...targetTags(context, registers ? targets.filter((target) => target.interface === part.name) : []),

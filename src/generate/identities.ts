@@ -1,4 +1,4 @@
-import { type Group, type Interface, labelOf, own, type Server, subnetNameOf, type Volume } from "../spec";
+import { fixedKeyOf, type Group, type Interface, labelOf, own, type Server, subnetNameOf, type Volume } from "../spec";
 
 /** An interface, Elastic IP or volume that the module creates, and so can destroy. */
 export interface OwnPart {
@@ -65,13 +65,19 @@ function addressPart(server: Server, part: Interface): OwnPart {
   return { name, server, kind: "address", madeWith: {}, heldAtLaunch: false };
 }
 
-function volumePart(server: Server, { name, encrypted, kmsKeyArn }: Volume): OwnPart {
+function volumePart(server: Server, volume: Volume): OwnPart {
+  const { name, encrypted } = volume;
+  const kmsKeyArn = fixedKeyOf(volume);
   const snapshotId = own(server.volumes, name)?.snapshotId;
   return {
     name: `server ${server.name}: volume ${name}`,
     server,
     kind: "volume",
-    madeWith: { encrypted: String(encrypted), ...(kmsKeyArn && { kmsKeyArn }), ...(snapshotId && { snapshotId }) },
+    madeWith: {
+      ...(encrypted && { encrypted: "true" }),
+      ...(kmsKeyArn && { kmsKeyArn }),
+      ...(snapshotId && { snapshotId }),
+    },
     heldAtLaunch: true,
   };
 }

@@ -27,6 +27,8 @@ export const TAG = {
   peer: "berth:peer",
   /** On an interface that is meant to have an Elastic IP. */
   public: "berth:public",
+  /** On the first interface of a server that has CloudWatch alarms. */
+  alarms: "berth:alarms",
   /** The name of a data volume. */
   volume: "berth:volume",
   /** Picks the volumes of a snapshot schedule. */

@@ -6,3 +6,4 @@ export { readSpec } from "./read";
 export type { Rule } from "./rules";
 export { type FullSpec, type Spec, specSchema } from "./schema";
 export type { ScriptName } from "./scripts";
+export { fixedKeyOf } from "./volume-key";

@@ -131,7 +131,9 @@ describe("a successor", () => {
   test("fails if those are gone too, until the bundle is written again", async () => {
     beforeFirstFetch(() => forgeBundle({ keepOriginal: false }));
     const console = await applyInVain();
-    expect(console).toMatch(/FAILED at step fetch: berth\.halted\.1 .*: their content does not have the SHA-256/);
+    expect(console).toMatch(
+      /FAILED at step fetch: berth\.halted\.\w{8}\.1 .*: their content does not have the SHA-256/,
+    );
     expect(console).not.toContain("forged");
 
     await group.tf.apply({ args: [REWRITE] });

@@ -269,7 +269,7 @@ export function changesOf(has: Surroundings): Change[] {
   disks("owner", ALWAYS, data({ owner: "app" }));
   disks("mountOptions", ALWAYS, data({ mountOptions: "noatime" }));
   disks("deviceName", ALWAYS, data({ deviceName: "/dev/sdh" }));
-  disks("a volume's encrypted", ALWAYS, data({ encrypted: false }), DATA);
+  disks("a volume's encrypted", NEVER, data({ encrypted: false }));
   disks("a first kmsKeyArn", ALWAYS, data({ kmsKeyArn: has.keyArns[0] }), DATA);
   disks("a first snapshotId", ALWAYS, dataOfA({ snapshotId: has.snapshotIds[0] }), DATA);
   disks("an existing volume in place of its own", ALWAYS, dataOfA({ id: has.volumeIds[1] }), DATA);

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { AwsProvider } from "@cdktf/provider-aws/lib/provider";
 import { expect, test } from "@jest/globals";
-import { App, TerraformStack } from "cdktf";
+import { App, Lazy, TerraformStack } from "cdktf";
 import { ServerGroup, type Spec } from "../../src";
 import type { Lab, Params, Plan, Workspace } from "../lab";
 import { Deployment, useLab } from "./deployment";
@@ -70,4 +70,26 @@ test.each(EXAMPLES)("the stack and the module of %s have the same resources with
   await module.apply();
   stack.write({ "terraform.tfstate": asStackState(await module.state()) });
   expect((await stack.plan()).changes).toEqual({});
+});
+
+test("a volume's key may be a token: an alias changes nothing, and another key is refused", async () => {
+  const { lab, net } = shared;
+  const arnOf = (name: string) => `arn:aws:kms:${lab.region}:${lab.accountId}:${name}`;
+  lab.world.encryption.aliases["alias/data"] = "first";
+  const stackWith = (key: string) =>
+    stackOf(lab, {
+      name: "keyed",
+      instanceType: "t3.small",
+      servers: ["a"],
+      amiId: net.images[0],
+      subnetIds: { a: net.subnetIds[0]! },
+      volumes: { data: { sizeGib: 1, kmsKeyArn: Lazy.stringValue({ produce: () => arnOf(key) }) } },
+    });
+  const tf = stackWith("alias/data");
+  const useKey = (key: string) => tf.write({ "cdk.tf.json": readFileSync(stackWith(key).path("cdk.tf.json"), "utf8") });
+  await tf.apply();
+
+  expect((await tf.plan()).changes).toEqual({});
+  expect((await useKey("key/first").plan()).changes).toEqual({});
+  expect((await useKey("key/second").tryPlan()).output).toContain("A volume cannot change its key");
 });

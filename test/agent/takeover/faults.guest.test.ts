@@ -465,7 +465,8 @@ describe("the role", () => {
     const { accesses } = rig.permissions;
     const policies = await Promise.all(accesses.map((access) => access.policies));
     const statements = policies.flat().flatMap(({ Statement }) => Statement);
-    const granted = new Set(statements.flatMap(({ Action }) => Action));
+    // EBS makes the KMS calls; volume-keys.lab.test.ts judges those.
+    const granted = new Set(statements.flatMap(({ Action }) => Action).filter((action) => !action.startsWith("kms:")));
 
     expect(new Set(accesses.map(({ action }) => action))).toEqual(granted);
   });

@@ -156,6 +156,7 @@ const filters = (world: World): Filters<NetworkInterface> => ({
   "network-interface-id": (eni) => eni.id,
   "subnet-id": (eni) => eni.subnetId,
   "vpc-id": (eni) => eni.vpcId,
+  "owner-id": () => ACCOUNT_ID,
   "availability-zone": (eni) => eni.zone,
   "group-id": (eni) => eni.securityGroupIds,
   "mac-address": (eni) => eni.mac,
