@@ -49,7 +49,7 @@ describe.each(chunks(allSeeds, MIXES_PER_LAB).map((seeds) => [seeds[0], seeds] a
         const mix = mixOf(seed);
         const errors = await new Play(rig, budget, mix).run().then(
           () => [],
-          (error: Error) => [error.message],
+          (error: Error) => [`${error.message.split("\n")[0]}\n${budget.servers[0]!.consoles()}`],
         );
         // A breach names its instance, and may be of a mix that ran beside this one.
         const found = [...errors, ...rig.promises.collect()].map((it) => `${label} ${JSON.stringify(mix)}: ${it}`);

@@ -190,6 +190,6 @@ export class Play {
     const { targets } = this.rig.lab.world;
     const registered = targets.filter(({ id, state }) => server.addresses.includes(id) && state !== "draining");
     const wanted = server.enis.filter(({ tags }) => tags["berth:target:web"]);
-    if (registered.length !== wanted.length) throw new Error(`${server.name} is not registered.\n${server.consoles()}`);
+    if (registered.length !== wanted.length) throw new Error(`${server.name} is not registered`);
   }
 }

@@ -130,7 +130,7 @@ export class Server {
         throw new Error(`${error.message}\n${this.consoles()}`);
       });
     for (const address of this.addresses) {
-      await guests.client.waitForReply(address, PORT, { match: guest.id, timeoutMs: 30_000 });
+      await guests.client.waitForReply(address, PORT, { match: guest.id, timeoutMs: timeoutMs ?? 30_000 });
     }
     if (this.volumes.length > 0) await this.checkData(guest);
     return guest;
@@ -143,7 +143,7 @@ export class Server {
   /** Resolves to the failure's line, once Auto Scaling has let the instance go. */
   async abandoned(guest: Guest, timeoutMs?: number): Promise<string> {
     const [line] = await guest.waitForConsole(/FAILED.*\n/, { timeoutMs });
-    await this.rig.lab.waitFor(`${guest.id} to go`, () => !this.memberOf(guest));
+    await this.rig.lab.waitFor(`${guest.id} to go`, () => !this.memberOf(guest), timeoutMs);
     return line;
   }
 
@@ -178,9 +178,11 @@ export class Server {
 
   consoles(): string {
     const own = this.rig.guests.all().filter(({ machine }) => this.isInGroup(machine.instance));
+    // An injected fault of the API makes a line at every call.
+    const story = ({ console }: Guest) => console.replace(/.*waiting for (Describe|http).*\n/g, "").slice(-3000);
     return own
-      .slice(-5)
-      .map(({ id, console }) => `--- ${id}\n${console.slice(-3000)}`)
+      .filter(({ machine }, index) => index >= own.length - 3 || machine.instance.state !== "terminated")
+      .map((guest) => `--- ${guest.id} ${guest.machine.instance.tags["berth:server"]}\n${story(guest)}`)
       .join("\n");
   }
 
