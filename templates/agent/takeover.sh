@@ -160,13 +160,13 @@ await_readiness() {
 # The last look: still wanted, whole and healthy. A reply may be lost, so InService counts as success too.
 enter_service() {
   read_asgs && check_standing || return 1
-  if ! repair_links || ! check_volumes || ! check health; then
+  if [[ ${FLEET[$INSTANCE.lifecycle]} =~ InService|Proceed ]]; then
+    return 0
+  elif ! repair_links || ! check_volumes || ! check health; then
     blocked "server $SERVER" 'it lost an ENI, a volume or its health' 'read the output above'
     return 1
   fi
-  if [[ ! ${FLEET[$INSTANCE.lifecycle]} =~ InService|Proceed ]]; then
-    set_tag "${PROTOCOL[tag.proven]}" true && report_up && complete_hook "$INSTANCE" CONTINUE
-  fi
+  set_tag "${PROTOCOL[tag.proven]}" true && report_up && complete_hook "$INSTANCE" CONTINUE
 }
 
 # A drain takes minutes. If a peer goes down meanwhile, the predecessor gets its clients back and the wait starts again.

@@ -133,6 +133,21 @@ describe("a new service has been healthy for long enough", () => {
   });
 });
 
+describe("a successor whose service has failed at the last moment", () => {
+  const enter = (lifecycle: string) => {
+    const a = { instances: [{ id: "i-self", group: "a-1", lifecycle }] };
+    return ask({ a }, "repair_links() { :; }; check_volumes() { :; }; check() { return 1; }; enter_service");
+  };
+
+  test("does not enter service", async () => {
+    expect(await enter("Pending:Wait")).toMatchObject({ passed: false, lines: [] });
+  });
+
+  test("goes on to the watchdog if it has entered already, and only the reply was lost", async () => {
+    expect(await enter("InService")).toMatchObject({ passed: true, lines: [] });
+  });
+});
+
 describe("the watchdog says that a server is down", () => {
   /** The service fails just after a check at second 0, and each check from then on takes so long. */
   const firstReport = async (checkSeconds: number, script = "") => {
