@@ -1,5 +1,6 @@
 import type { Spec } from "../../src";
 import { addressOf, interfacesOf, Lab, type Network, type Params, standInAgent, volumesOf } from "../lab";
+import { AWS_EBS_KEY } from "../lab/aws/encryption";
 import { Deployment, FORMS } from "./deployment";
 import { createPolicy, createRouteTable, createVolume, routesOf, statementsOf } from "./surroundings";
 
@@ -194,7 +195,7 @@ describe.each(CASES.map((it, index) => ({ ...it, index })))("in $mode mode, a $f
       statements.filter(({ Action }) => Action.includes(action)).flatMap(({ Resource }) => Resource);
     expect(resourcesFor("ssmmessages:OpenDataChannel")).toEqual(["*"]);
     expect(resourcesFor("cloudwatch:PutMetricData")).toEqual(["*"]);
-    expect(resourcesFor("kms:CreateGrant")).toEqual(mode === "autoscaling" ? [keyArn] : []);
+    expect(resourcesFor("kms:CreateGrant").sort()).toEqual(mode === "autoscaling" ? [keyArn, AWS_EBS_KEY].sort() : []);
   });
 
   test("launches with the placement, tenancy and monitoring of the spec", () => {
