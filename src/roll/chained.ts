@@ -3,8 +3,11 @@ import { type Step, takesDown } from "./steps";
 import { applyAndWatch } from "./watch";
 
 /** Applies the whole of a create-first group. The launch hooks pace it, and the agents keep it within the budget. */
-export async function rollChained(session: Session, steps: readonly Step[]): Promise<void> {
+export async function rollChained(session: Session, agreed: readonly Step[]): Promise<void> {
   const { group } = session;
+  const steps: Step[] = [];
+  for (const step of agreed) if (!(await session.hasRecovered(step))) steps.push(step);
+
   // The agent would refuse too, but only at the end of its launch timeout. Terraform removes servers at once.
   const inOrder = steps.toSorted((a, b) => (a.server < b.server ? -1 : 1));
   const first = steps.some(({ action }) => action === "mend") ? undefined : inOrder.find(takesDown);
@@ -13,8 +16,7 @@ export async function rollChained(session: Session, steps: readonly Step[]): Pro
   }
 
   const allowed = steps.map(({ server }) => server);
-  let forced: string[] = [];
-  for (const step of steps) if (step.force && !(await session.hasRecovered(step))) forced.push(step.server);
+  let forced = steps.filter(({ force }) => force).map(({ server }) => server);
   for (;;) {
     const replace = addressesOf(forced.flatMap((server) => group.computeOf(server)));
     const plan = await session.plan({ ...session.wholeGroup, replace }, allowed);

@@ -6,7 +6,6 @@ import {
   type GroupStatus,
   type Health,
   instancesOf,
-  launchFailuresOf,
   readConsole,
   readOwnStatus,
   SAME_ACCOUNT,
@@ -20,9 +19,10 @@ import {
   type Terraform,
   TerraformError,
 } from "../terraform";
-import { blockersOf, describeHealth, explainBlockers, isClaimed, isRecovering, mayServe } from "./budget";
+import { blockersOf, explainBlockers, isClaimed, isRecovering, mayServe } from "./budget";
 import { Halt } from "./halt";
 import { inspect } from "./inspect";
+import { Narrator } from "./narrator";
 import { ignoresReady, type Step, type Wishes } from "./steps";
 import { renewWaiver, withdrawWaiver } from "./waiver";
 
@@ -44,9 +44,7 @@ export interface InspectedPlan {
 
 /** What every part of a roll does: look, wait, plan, apply, and say what is happening. */
 export class Session {
-  private readonly reported = new Map<string, string>();
-  /** By server, why its launches have failed since it last had a new instance. */
-  private readonly launchFailures = new Map<string, string[]>();
+  private readonly narrator = new Narrator();
   /** Of every plan and apply so far. The roll sees only what they lead to, and so cannot touch anything else. */
   private readonly ownIds: Set<string>;
   private readonly ignoresReady: boolean;
@@ -77,21 +75,8 @@ export class Session {
   async look(server?: string): Promise<GroupStatus> {
     const status = await readOwnStatus(this.aws, this.group, this.ownIds, server);
     if (this.isWaiving) await renewWaiver(this.aws, status);
-    for (const found of status.servers) this.narrate(found);
+    for (const line of status.servers.flatMap((found) => this.narrator.newsOf(found))) this.log(line);
     return status;
-  }
-
-  private narrate(found: ServerStatus): void {
-    const successor = found.otherInstances.find(({ lifecycleState }) => lifecycleState?.startsWith("Pending"));
-    const health = found.health === "up" ? `up on ${found.instance?.id}` : describeHealth(found);
-    const line = `${found.name} is ${health}${successor ? `; ${successor.id} is preparing to take over` : ""}`;
-    if (line !== (this.reported.get(found.name) ?? line)) this.log(line);
-    this.reported.set(found.name, line);
-
-    const failures = launchFailuresOf(found);
-    for (const failure of failures) if (!this.launchFailures.get(found.name)?.includes(failure)) this.log(failure);
-    if (failures.length > 0) this.launchFailures.set(found.name, failures);
-    else if (successor ?? found.health === "starting") this.launchFailures.delete(found.name);
   }
 
   /** Runs the roll, during which the agents honour --ignore-ready. */
@@ -191,7 +176,7 @@ export class Session {
 
   /** A halt that ends with why AWS could not launch the server, or with the instance's last console lines. */
   async failure(server: string, cause: string, instanceId: string | undefined): Promise<Halt> {
-    const message = [cause, ...(this.launchFailures.get(server) ?? [])].join("\n");
+    const message = [cause, ...this.narrator.failuresOf(server)].join("\n");
     if (!instanceId) return new Halt(message);
     const lines = (await readConsole(this.aws, instanceId)).text.split("\n").filter((line) => line.trim());
     if (lines.length === 0) return new Halt(`${message}\nThe console of ${instanceId} is empty. Does its image boot?`);

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
-import { failLaunches } from "../lab/aws/scaling";
+import { failLaunches, type LaunchFault } from "../lab/aws/scaling";
 import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
 import { spawnBerth } from "./command";
 
@@ -11,6 +11,8 @@ const shared = useLab();
 const berth = ({ tf }: Deployment, ...args: string[]) => spawnBerth(shared.lab, tf.dir, args).done;
 const statesOf = (name: string) =>
   shared.lab.groups({ "berth:group": name }).flatMap(({ members }) => members.map(({ state }) => state));
+const failLaunchesOf = (name: string, fault: LaunchFault) =>
+  failLaunches(shared.lab.world, { ...fault, when: ({ tags }) => tags["berth:group"] === name });
 const failuresOf = (name: string) =>
   shared.lab.world.activities.filter(({ groupName, status }) => groupName.startsWith(name) && status === "Failed");
 
@@ -24,13 +26,13 @@ test("with the provider's default, an account's first failed launch fails the fi
   const { tf } = workspace("naive");
   const server = readFileSync(tf.path("group/server-a.tf"), "utf8");
   tf.write({ "group/server-a.tf": server.replace(/^ *ignore_failed_scaling_activities .*\n/m, "") });
-  failLaunches(shared.lab.world, { times: 1 });
+  failLaunchesOf("naive", { times: 1 });
 
   expect(await tf.tryApply()).toMatchObject({ code: 1, stderr: expect.stringContaining("Authentication Failure") });
 });
 
 test("the module rides it out", async () => {
-  failLaunches(shared.lab.world, { times: 1 });
+  failLaunchesOf("fresh", { times: 1 });
 
   expect(await workspace("fresh").tf.tryApply()).toMatchObject({ code: 0 });
   expect(failuresOf("fresh")).toHaveLength(1);
@@ -49,7 +51,7 @@ test("a server that was scaled to zero is shown, and a roll brings it back throu
     stdout: expect.stringMatching(/scaled to zero.\na: .*berth roll/),
   });
 
-  const lift = failLaunches(lab.world, { message: "There is no capacity." });
+  const lift = failLaunchesOf("parked", { message: "There is no capacity." });
   const roll = berth(group, "roll", "--yes");
   await lab.waitFor("lasting failures", () => failuresOf("parked").length > 2, 300_000);
   const meanwhile = await berth(group, "status", "parked").finally(lift);
