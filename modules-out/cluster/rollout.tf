@@ -52,6 +52,9 @@ resource "terraform_data" "rollout" {
         a = [
           "aws_network_interface.a_main",
           "aws_ebs_volume.a_data",
+          "terraform_data.a_launch",
+          "terraform_data.a_image",
+          "terraform_data.a_preflight",
           "aws_launch_template.a",
           "aws_autoscaling_group.a",
           "aws_autoscaling_group_tag.a",
@@ -61,6 +64,9 @@ resource "terraform_data" "rollout" {
         b = [
           "aws_network_interface.b_main",
           "aws_ebs_volume.b_data",
+          "terraform_data.b_launch",
+          "terraform_data.b_image",
+          "terraform_data.b_preflight",
           "aws_launch_template.b",
           "aws_autoscaling_group.b",
           "aws_autoscaling_group_tag.b",
@@ -70,6 +76,9 @@ resource "terraform_data" "rollout" {
         c = [
           "aws_network_interface.c_main",
           "aws_ebs_volume.c_data",
+          "terraform_data.c_launch",
+          "terraform_data.c_image",
+          "terraform_data.c_preflight",
           "aws_launch_template.c",
           "aws_autoscaling_group.c",
           "aws_autoscaling_group_tag.c",

@@ -72,15 +72,6 @@ locals {
   ])), 0, 8)
 }
 
-data "aws_ami" "c" {
-  include_deprecated = true
-
-  filter {
-    name   = "image-id"
-    values = [try(var.server_ami_ids["c"], var.ami_id)]
-  }
-}
-
 resource "aws_launch_template" "c" {
   name_prefix   = "${var.name}-c-"
   image_id      = try(var.server_ami_ids["c"], var.ami_id)
@@ -100,7 +91,7 @@ resource "aws_launch_template" "c" {
   }
 
   block_device_mappings {
-    device_name = data.aws_ami.c.root_device_name
+    device_name = one(concat(local.c_image[*].root_device, data.aws_ami.c[*].root_device_name))
 
     ebs {
       volume_type           = "gp3"
@@ -137,9 +128,11 @@ resource "aws_launch_template" "c" {
   lifecycle {
     precondition {
       condition     = length(base64gzip(local.c_user_data)) <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec."
+      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
   }
+
+  depends_on = [terraform_data.c_preflight]
 }
 
 # A new revision is a new group, created while the old one serves. Terraform waits for the launch hook, which

@@ -151,11 +151,14 @@ resource "aws_instance" "a" {
 
   lifecycle {
     # New user data would only restart the instance. The interface owns source_dest_check, which the provider would
-    # turn back on. The rest is what an imported instance may have, and keeps until it is replaced.
+    # turn back on. AWS names a key by its ARN, never its alias, and may encrypt a disk unasked; the trigger sees a
+    # change of either. The rest is what an imported instance may have, and keeps until it is replaced.
     ignore_changes = [
       user_data,
       user_data_base64,
       source_dest_check,
+      root_block_device[0].encrypted,
+      root_block_device[0].kms_key_id,
       hibernation,
       launch_template,
       root_block_device[0].delete_on_termination,
@@ -165,12 +168,13 @@ resource "aws_instance" "a" {
 
     precondition {
       condition     = length(base64gzip(local.a_user_data)) <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec."
+      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
   }
 
   depends_on = [
     time_sleep.a_release,
+    terraform_data.a_preflight,
     aws_vpc_security_group_egress_rule.ipv4,
     aws_vpc_security_group_ingress_rule.tcp_8080_from_10_0_0_0_16,
     aws_vpc_security_group_ingress_rule.tcp_27000_27009_from_10_0_0_0_16,

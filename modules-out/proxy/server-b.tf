@@ -97,13 +97,8 @@ locals {
   ])), 0, 8)
 }
 
-data "aws_ami" "b" {
-  include_deprecated = true
-
-  filter {
-    name   = "image-id"
-    values = [try(var.server_ami_ids["b"], var.ami_id)]
-  }
+data "aws_subnet" "b" {
+  id = var.subnet_ids["b"]
 }
 
 resource "aws_launch_template" "b" {
@@ -125,7 +120,7 @@ resource "aws_launch_template" "b" {
   }
 
   block_device_mappings {
-    device_name = data.aws_ami.b.root_device_name
+    device_name = one(concat(local.b_image[*].root_device, data.aws_ami.b[*].root_device_name))
 
     ebs {
       volume_type           = "gp3"
@@ -162,9 +157,11 @@ resource "aws_launch_template" "b" {
   lifecycle {
     precondition {
       condition     = length(base64gzip(local.b_user_data)) <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec."
+      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
   }
+
+  depends_on = [terraform_data.b_preflight]
 }
 
 # A new revision is a new group, created while the old one serves. Terraform waits for the launch hook, which

@@ -11,6 +11,7 @@ export function adoptMachines(draft: Draft): void {
   Object.assign(spec, {
     instanceType: commonest(fleet.map(({ instance }) => instance.InstanceType)),
     amiId: commonest(fleet.map(({ instance }) => instance.ImageId)),
+    adoptedImageGone: (!takesOver && fleet.some(({ imageExists }) => !imageExists)) || undefined,
     keyName: agreed(draft, "key pair", ({ instance }) => instance.KeyName),
     placementGroup: agreed(draft, "placement group", ({ instance }) => instance.Placement?.GroupName),
     tenancy: agreed(draft, "tenancy", ({ instance }) => instance.Placement?.Tenancy === "dedicated" && "dedicated"),

@@ -34,7 +34,10 @@ export function adoptTargets(draft: Draft): void {
     }
   }
   if (draft.takesOver && spec.drainSeconds && spec.drainSeconds > DEFAULT_DRAIN_SECONDS) {
-    spec.rollout = { launchTimeoutSeconds: spec.drainSeconds + BOOT_SECONDS };
+    // A launch keeps back a share of its timeout, which a long drain must make up for.
+    spec.rollout = {
+      launchTimeoutSeconds: Math.ceil(Math.max(spec.drainSeconds + BOOT_SECONDS, spec.drainSeconds * 1.5)),
+    };
   }
 }
 

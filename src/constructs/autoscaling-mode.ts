@@ -5,10 +5,10 @@ import { HOOK, TAG } from "../protocol";
 import { labelOf, own, type Server } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import type { Context } from "./context";
-import { addLaunchTemplate, bootSubnetOf } from "./launch-template";
+import { addLaunchTemplate } from "./launch-template";
 import { budgetOf } from "./rollout";
 import type { Launch, Runner } from "./runner";
-import { zoneOf } from "./subnets";
+import { bootSubnetOf, zoneOf } from "./subnets";
 
 // On top of a wait that the agent has a deadline for, so that the agent is the one that says what went wrong.
 const SLACK_SECONDS = 120;

@@ -59,6 +59,11 @@ export class Ref<Made extends Element = Element> {
     return this.get("id");
   }
 
+  /** The list of its instances, if it has a `count`. */
+  get all(): Expression {
+    return new Expression(this.address);
+  }
+
   get(attribute: string): Expression {
     return new Expression(`${this.address}${attribute.startsWith("[") ? "" : "."}${attribute}`);
   }

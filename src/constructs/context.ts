@@ -34,10 +34,10 @@ export class Context {
     return this.once(`input ${name}`, () => this.host.input(name, this.inputs[name]));
   }
 
-  /** The builder for the server's own file. */
-  of(server: Server): Builder {
+  /** The builder for one of the server's own files. */
+  of(server: Server, subject = "server"): Builder {
     // Terraform would take `server-a_override.tf` for changes to the other files.
-    const file = `server-${server.name.replace(/_override$/, "-override")}.tf`;
+    const file = `${subject}-${server.name.replace(/_override$/, "-override")}.tf`;
     return this.main.in(file, this.declared.servers[server.name]);
   }
 

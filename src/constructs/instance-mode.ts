@@ -19,10 +19,12 @@ import {
   metadataOptionsOf,
   rootDiskOf,
 } from "./machine";
+import { addPreflight } from "./preflight";
 import type { Launch, Runner } from "./runner";
 import { targetGroupOf, targetTags } from "./targets";
 
 const USER_DATA: readonly string[] = LAUNCH_INPUTS.user_data.restartsFor;
+const ROOT_ENCRYPTION = ["root_block_device[0].encrypted", "root_block_device[0].kms_key_id"];
 const KEPT_BY_IMPORTS = ["hibernation", "launch_template", "root_block_device[0].delete_on_termination"];
 
 const RELEASE_SECONDS = 5;
@@ -68,6 +70,7 @@ function addInstance(context: Context, launch: Launch): Ref<Instance> {
     { comment: "What needs a new instance besides the image and eth0. User data does, since it runs only once." },
   );
   const release = addRelease(context, identity, { ...byName(unasked), boot: boot.id });
+  const preflight = addPreflight(context, launch, release.id);
   const spotOptions = { spotInstanceType: "persistent", instanceInterruptionBehavior: "stop" };
   return build.add(
     Instance,
@@ -98,15 +101,17 @@ function addInstance(context: Context, launch: Launch): Ref<Instance> {
       notes: {
         ignore_changes:
           "New user data would only restart the instance. The interface owns source_dest_check, which the provider " +
-          "would turn back on. The rest is what an imported instance may have, and keeps until it is replaced.",
+          "would turn back on. AWS names a key by its ARN, never its alias, and may encrypt a disk unasked; the " +
+          "trigger sees a change of either. The rest is what an imported instance may have, and keeps until it is replaced.",
       },
       lifecycle: {
-        ignoreChanges: [...USER_DATA, "source_dest_check", ...KEPT_BY_IMPORTS],
+        ignoreChanges: [...USER_DATA, "source_dest_check", ...ROOT_ENCRYPTION, ...KEPT_BY_IMPORTS],
         replaceTriggeredBy: [boot.id],
         precondition: [userData.fits],
       },
       dependsOn: [
         release,
+        preflight.checks,
         ...identity.interfaces.flatMap(({ association }) => association ?? []),
         ...firewall.rules,
         ...permissions.policies,

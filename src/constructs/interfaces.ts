@@ -19,6 +19,9 @@ import { targetTags } from "./targets";
 export interface PinnedInterface {
   readonly part: Interface;
   readonly id: Expression;
+  readonly subnetId: Value;
+  /** By IP version. A plan knows them before the interface exists. */
+  readonly addressCounts: Readonly<Record<4 | 6, number | Expression>>;
   readonly privateIp: Expression;
   readonly macAddress: Expression;
   readonly ipv6Address?: Expression;
@@ -35,11 +38,12 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
   const { id, description, tags } = own(server.interfaces, part.name) ?? {};
   if (id) return referTo(context, server, part);
 
+  const subnetId = lookup(context.input("interface_subnet_ids"), [server.name, part.name], subnetIdOf(context, server));
   const resource = context.of(server).add(
     NetworkInterface,
     labelOf(server.name, part.name),
     {
-      subnetId: lookup(context.input("interface_subnet_ids"), [server.name, part.name], subnetIdOf(context, server)),
+      subnetId,
       description,
       ...ipv4Addresses(context, server, part),
       ...ipv6Addresses(context, server, part),
@@ -53,10 +57,22 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
     part,
     resource,
     id: resource.id,
+    subnetId,
+    addressCounts: addressCountsOf(context, server, part),
     privateIp: resource.get("private_ip"),
     macAddress: resource.get("mac_address"),
     ipv6Address: part.ipv6 ? ipv6AddressOf(context, server, part, resource) : undefined,
     ...(part.elasticIp && addElasticIp(context, server, part, resource)),
+  };
+}
+
+function addressCountsOf(context: Context, server: Server, part: Interface): PinnedInterface["addressCounts"] {
+  const { secondaryIps, ipv6Addresses } = own(server.interfaces, part.name) ?? {};
+  const listedIn = (input: "secondary_ips" | "ipv6_addresses"): Expression =>
+    call("length", at(context.input(input), server.name, part.name));
+  return {
+    4: secondaryIps ? hcl`1 + ${listedIn("secondary_ips")}` : 1 + part.secondaryIpCount,
+    6: ipv6Addresses ? listedIn("ipv6_addresses") : Number(part.ipv6),
   };
 }
 
@@ -155,6 +171,8 @@ function referTo(context: Context, server: Server, part: Interface): PinnedInter
       ...identityTags(context, server, part),
     }),
     id: hcl`${id}`,
+    subnetId: found.get("subnet_id"),
+    addressCounts: { 4: call("length", found.get("private_ips")), 6: call("length", found.get("ipv6_addresses")) },
     privateIp: found.get("private_ip"),
     macAddress: found.get("mac_address"),
     ipv6Address: part.ipv6 ? hcl`sort(${found.get("ipv6_addresses")})[0]` : undefined,

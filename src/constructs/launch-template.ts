@@ -1,14 +1,14 @@
-import { DataAwsAmi } from "@cdktf/provider-aws/lib/data-aws-ami";
 import { LaunchTemplate, type LaunchTemplateNetworkInterfaces } from "@cdktf/provider-aws/lib/launch-template";
-import { hcl, lookup, merge, text, type Value } from "../hcl";
+import { hcl, merge, text, type Value } from "../hcl";
 import { TAG } from "../protocol";
-import { labelOf, type Server } from "../spec";
+import { labelOf } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import type { Context } from "./context";
 import { primaryOf } from "./identity";
 import { hashOfInputs, imageOf, instanceTypeOf, launchInputsOf, metadataOptionsOf, rootDiskOf } from "./machine";
+import { addPreflight } from "./preflight";
 import type { Launch } from "./runner";
-import { subnetIdOf } from "./subnets";
+import { bootSubnetOf } from "./subnets";
 
 export function addLaunchTemplate(
   context: Context,
@@ -18,6 +18,7 @@ export function addLaunchTemplate(
   const { server } = launch.identity;
   const placement = { groupName: spec.placementGroup, tenancy: spec.tenancy };
   const revision = addRevision(context, launch);
+  const preflight = addPreflight(context, launch, revision);
   const launchTemplate = context.of(server).add(
     LaunchTemplate,
     labelOf(server.name),
@@ -32,7 +33,7 @@ export function addLaunchTemplate(
       networkInterfaces: [eth0Of(context, launch)],
       blockDeviceMappings: [
         {
-          deviceName: rootDeviceOf(context, server),
+          deviceName: spec.rootVolume.deviceName ?? preflight.rootDevice(),
           ebs: { ...rootDiskOf(spec), encrypted: flag(spec.rootVolume.encrypted), deleteOnTermination: flag(true) },
         },
       ],
@@ -61,13 +62,9 @@ export function addLaunchTemplate(
         },
       ],
     },
-    { lifecycle: { precondition: [launch.userData.fits] } },
+    { lifecycle: { precondition: [launch.userData.fits] }, dependsOn: [preflight.checks] },
   );
   return { launchTemplate, revision };
-}
-
-export function bootSubnetOf(context: Context, server: Server): Value {
-  return lookup(context.input("boot_subnet_ids"), [server.name], subnetIdOf(context, server));
 }
 
 function addRevision(context: Context, launch: Launch): Value {
@@ -92,19 +89,6 @@ function eth0Of(context: Context, { identity, firewall }: Launch): Arguments<Lau
     securityGroups: firewall.groupIds,
     deleteOnTermination: flag(true),
   };
-}
-
-function rootDeviceOf(context: Context, server: Server): Value {
-  return (
-    context.group.spec.rootVolume.deviceName ??
-    context
-      .of(server)
-      .add(DataAwsAmi, labelOf(server.name), {
-        includeDeprecated: true,
-        filter: [{ name: "image-id", values: [imageOf(context, server)] }],
-      })
-      .get("root_device_name")
-  );
 }
 
 /** A launch template's switches are strings to CDKTF, since they may be unset. An expression suits both. */

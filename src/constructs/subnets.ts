@@ -1,5 +1,5 @@
 import { DataAwsSubnet } from "@cdktf/provider-aws/lib/data-aws-subnet";
-import { at, coalesce, type Expression, type Value } from "../hcl";
+import { at, coalesce, type Expression, lookup, type Value } from "../hcl";
 import { labelOf, type Server, subnetNameOf } from "../spec";
 import type { Ref } from "./builder";
 import type { Context } from "./context";
@@ -23,6 +23,11 @@ export function ownVpc(context: Context): OwnVpc | undefined {
 
 export function subnetIdOf(context: Context, server: Server): Value {
   return ownSubnet(context, server)?.id ?? at(context.input("subnet_ids"), server.name);
+}
+
+/** The subnet of a throwaway eth0. */
+export function bootSubnetOf(context: Context, server: Server): Value {
+  return lookup(context.input("boot_subnet_ids"), [server.name], subnetIdOf(context, server));
 }
 
 export function zoneOf(context: Context, server: Server): Expression {

@@ -15,6 +15,8 @@ export interface UserData {
   /** Changes when the server has to boot afresh. */
   readonly fingerprint: Value;
   readonly fits: Condition;
+  /** The same of all but the ids, so that a plan can judge it while an interface or a volume is still to be made. */
+  readonly couldFit: Condition;
 }
 
 const MAX_ENCODED_LENGTH = Math.floor(MAX_USER_DATA_BYTES / 3) * 4;
@@ -42,15 +44,17 @@ export function addUserData(
   format("%s='%s'\\n", name, ${insideQuotes(hcl`value`)})
 ])`,
   );
-  const settings = [
-    `SERVER='${server.name}'`,
-    array("VOLUMES", volumeEntries(identity)),
-    text`BASE64_FILES[environment]=${call("base64encode", exports)}`,
-  ];
+  const environmentLine = text`BASE64_FILES[environment]=${call("base64encode", exports)}`;
+  const couldFit = encode(context, call("join", "\n", concat(head, [environmentLine], tail))).fits;
+  const settings = [`SERVER='${server.name}'`, array("VOLUMES", volumeEntries(identity)), environmentLine];
   const interfaces = array("INTERFACES", interfaceEntries(identity));
   const userData = (...lines: Value[]): Value =>
     build.local(`${label}_user_data`, call("join", "\n", concat(head, ...lines, tail)));
-  const finish = (whole: Value, fingerprint = whole): UserData => ({ ...encode(context, whole), fingerprint });
+  const finish = (whole: Value, fingerprint = whole): UserData => ({
+    ...encode(context, whole),
+    fingerprint,
+    couldFit,
+  });
 
   if (context.group.spec.mode === "autoscaling") {
     const targets = array("TARGETS", targetEntries(context, identity));
@@ -61,9 +65,11 @@ export function addUserData(
   return finish(userData(lasting, [interfaces, ...peers(context, all)]), [head, lasting, tail]);
 }
 
-function encode({ group }: Context, userData: Value): Omit<UserData, "fingerprint"> {
+function encode({ group }: Context, userData: Value): Pick<UserData, "encoded" | "fits"> {
   const encoded = call("base64gzip", userData);
-  const fix = usesLoader(group) ? "Shorten cloudConfig or the environment." : "Set loader: true in the spec.";
+  const fix = usesLoader(group)
+    ? "Shorten cloudConfig or the environment."
+    : "Set loader: true in the spec, or shorten the environment.";
   const errorMessage = `User data is over EC2's limit of 16 KB. ${fix}`;
   return { encoded, fits: { condition: hcl`length(${encoded}) <= ${MAX_ENCODED_LENGTH}`, errorMessage } };
 }

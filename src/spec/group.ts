@@ -1,3 +1,4 @@
+import { defaultMinHealthySeconds } from "./launch-time";
 import type { ServerOverrides } from "./parts";
 import type { FullSpec } from "./schema";
 import type { Scripts } from "./scripts";
@@ -41,6 +42,7 @@ export function resolveGroup(spec: FullSpec, scripts: Scripts): Group {
   servers.sort((left, right) => (left.name < right.name ? -1 : 1));
   const running = servers.filter((server) => !server.retired);
   const interfaces = interfacesOf(spec);
+  const createsFirst = spec.mode === "autoscaling" && interfaces.every(({ deviceIndex }) => deviceIndex !== 0);
   const onInterface = <Part extends { interface?: string }>(part: Part): Part & { interface: string } => ({
     ...part,
     interface: part.interface ?? interfaces[0]?.name ?? "",
@@ -57,15 +59,9 @@ export function resolveGroup(spec: FullSpec, scripts: Scripts): Group {
     routes: withNames(spec.routes).map((route) =>
       onInterface({ ...route, servers: route.servers ?? running.map(({ name }) => name) }),
     ),
-    createsFirst: spec.mode === "autoscaling" && interfaces.every(({ deviceIndex }) => deviceIndex !== 0),
-    minHealthySeconds: spec.rollout.minHealthySeconds ?? defaultMinHealthySeconds(spec),
+    createsFirst,
+    minHealthySeconds: spec.rollout.minHealthySeconds ?? defaultMinHealthySeconds(spec, createsFirst),
   };
-}
-
-/** A short launch timeout was chosen for booting and draining, and most of it stays for those. */
-function defaultMinHealthySeconds({ mode, targets, drainSeconds, rollout }: FullSpec): number {
-  const drain = mode === "autoscaling" && Object.keys(targets).length > 0 ? drainSeconds : 0;
-  return Math.max(0, Math.min(30, Math.floor((rollout.launchTimeoutSeconds - drain) / 5)));
 }
 
 function serversOf(spec: FullSpec, key: "servers" | "retired"): Server[] {

@@ -36,7 +36,7 @@ export const rootVolume = z.strictObject({
   deviceName: field
     .matching(/^\/dev\/\w+$/, "a device such as /dev/xvda")
     .optional()
-    .describe("The image's root device, in autoscaling mode. Default: looked up, which needs the image to exist."),
+    .describe("The image's root device, in autoscaling mode. Default: looked up."),
 });
 
 export const volume = z.strictObject({
@@ -188,7 +188,7 @@ export const rollout = z.strictObject({
     .optional()
     .describe(
       "How long a successor must stay healthy before the roll goes on. It serves meanwhile. " +
-        "Default: 30, or a fifth of what the drain leaves of launchTimeoutSeconds if that is less.",
+        "Default: 30, or less where the drain leaves little of launchTimeoutSeconds.",
     ),
   allowAllAtOnce: z.boolean().default(false).describe("Lift the budget. Default of the variable allow_all_at_once."),
 });

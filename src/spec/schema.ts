@@ -24,6 +24,10 @@ const machine = {
     .matching(/^[\w.:/-]+$/, "the name or ARN of an SSM parameter")
     .optional()
     .describe("SSM parameter that holds the image. A new value rolls like any other change."),
+  adoptedImageGone: z
+    .boolean()
+    .default(false)
+    .describe("Lets a first apply import instances whose image no longer exists. berth adopt sets it."),
   keyName: field.text.optional().describe("EC2 key pair."),
   rootVolume: part.rootVolume.prefault({}).describe("The root disk, which goes with its instance."),
   volumes: named(part.volume).default({}).describe("Volumes of every server, by name."),

@@ -149,7 +149,7 @@ test("lists the parts that a spec cannot hold, and guards them all the same", ()
 });
 
 test("lists what a successor would lack or trip over", () => {
-  const { report } = adopt(
+  const { report, spec } = adopt(
     found(
       1,
       { imageExists: false, terminationProtection: true },
@@ -161,6 +161,7 @@ test("lists what a successor would lack or trip over", () => {
     ),
   );
   expect(report).toMatch(/stack old owns it[^]*ami-1 is gone[^]*Windows[^]*protection[^]*lacks them: hibernation/);
+  expect([spec.adoptedImageGone, adopt(found(1)).spec.adoptedImageGone]).toEqual([true, undefined]);
 });
 
 test("carries any tag that a spec can hold, and lists the rest without its control characters", () => {

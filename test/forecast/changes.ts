@@ -180,6 +180,7 @@ export function changesOf(has: Surroundings): Change[] {
   );
   plain("rollback", NEVER, { rollout: { rollback: true } }, only("autoscaling"));
   plain("recovery", NEVER, { recovery: true }, only("instance"));
+  plain("adoptedImageGone", NEVER, { adoptedImageGone: true }, only("instance"));
   plain("role", NEVER, { role: has.profiles[0]!.role });
   plain("more addresses", NEVER, { interfaces: { main: { secondaryIpCount: 2, ipv6: true } } });
 

@@ -23,7 +23,7 @@ import { shareProvider, type SharedProvider } from "./provider";
 import type { Call, LabEvent, Span } from "./record";
 import { DEFAULT_QUIRKS, DEFAULT_TIMING, type Quirks, type Timing } from "./timing";
 import { Workspace } from "./workspace";
-import type { Group, Instance, NetworkInterface, Params, Tags, Volume, World } from "./world";
+import type { Group, Image, Instance, NetworkInterface, Params, Tags, Volume, World } from "./world";
 
 export interface LabOptions {
   hypervisor?: Hypervisor;
@@ -162,8 +162,9 @@ export class Lab {
     };
   }
 
-  image(name: string, { id = newId("ami"), architecture = "x86_64", rootDevice = "/dev/xvda" } = {}): string {
-    this.world.images.set(id, { id, name, architecture, rootDevice, tags: {} });
+  image(name: string, { id = newId("ami"), ...settings }: Partial<Omit<Image, "name">> = {}): string {
+    const { architecture = "x86_64", rootDevice = "/dev/xvda", rootGib = 8, bootMode, tags = {} } = settings;
+    this.world.images.set(id, { id, name, architecture, rootDevice, rootGib, bootMode, tags });
     return id;
   }
 

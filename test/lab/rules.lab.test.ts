@@ -29,6 +29,23 @@ async function newInstance(more: Params = { SubnetId: net.subnetIds[0] }): Promi
 const attach = (NetworkInterfaceId: string, InstanceId: string, DeviceIndex = 1) =>
   outcomeOf(ec2("AttachNetworkInterface", { NetworkInterfaceId, InstanceId, DeviceIndex }));
 
+test("a launch needs an image that exists, a root disk that holds it and a zone that offers the type", async () => {
+  const ImageId = lab.image("large", { rootGib: 30 });
+  const launch = (VolumeSize: number, InstanceType = "t3.small") => {
+    const BlockDeviceMapping = [{ DeviceName: "/dev/xvda", Ebs: { VolumeSize } }];
+    return outcomeOf(newInstance({ SubnetId: net.subnetIds[0], ImageId, InstanceType, BlockDeviceMapping }));
+  };
+  lab.world.notOffered.push({ type: "c5.large", zone: net.zones[0]! });
+  const outcomes = [await launch(30), await launch(29), await launch(30, "c5.large")];
+  await ec2("DeregisterImage", { ImageId });
+  expect([...outcomes, await launch(30)]).toEqual([
+    "ok",
+    "InvalidBlockDeviceMapping",
+    "Unsupported",
+    "InvalidAMIID.NotFound",
+  ]);
+});
+
 describe("an interface", () => {
   test("has one holder, which keeps it until it has terminated", async () => {
     const [eni, holder, other] = await Promise.all([newInterface(), newInstance(), newInstance()]);

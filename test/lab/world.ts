@@ -17,6 +17,8 @@ export interface World {
   /** By name. */
   alarms: Map<string, Alarm>;
   encryption: Encryption;
+  /** Every zone offers every instance type but these. */
+  notOffered: { type: string; zone: string }[];
 }
 
 export type Tags = Record<string, string>;
@@ -123,6 +125,9 @@ export interface Image {
   name: string;
   architecture: string;
   rootDevice: string;
+  /** The size of the root device's snapshot. */
+  rootGib: number;
+  bootMode?: string;
   tags: Tags;
 }
 
@@ -223,6 +228,7 @@ export function emptyWorld(): World {
     activities: [],
     targets: [],
     alarms: new Map(),
+    notOffered: [],
     encryption: { byDefault: false, defaultKey: "alias/aws/ebs", aliases: {} },
   };
 }

@@ -140,6 +140,7 @@ export function ownersOf(names: Names): Map<string, string> {
 
     add("aws_route", names.routes);
     add("aws_cloudwatch_metric_alarm", ["identity"]);
+    add("terraform_data", ["launch", "image", "preflight"]);
     const isGuarded = (name: string) => names.mode === "instance" || !adopted.includes(name);
     if (isGuarded(server) && servers.filter(isGuarded).length > 1) add("terraform_data", ["added", "disrupted"]);
     if (names.mode === "autoscaling") {
@@ -147,7 +148,7 @@ export function ownersOf(names: Names): Map<string, string> {
       continue;
     }
     add("aws_instance", [""]);
-    add("terraform_data", ["boot"]);
+    add("terraform_data", ["boot", "type"]);
     add("time_sleep", targets.length > 0 ? ["release", "drain"] : ["release"]);
     add("aws_network_interface_attachment", interfaces.slice(1));
     add("aws_volume_attachment", volumes);

@@ -14,6 +14,8 @@ function problemsOf(changes: object): string {
   }
 }
 
+const WEB = { targets: { web: { port: 80 } } };
+const NETWORK = { network: { cidr: "10.0.0.0/16", subnets: { x: { zone: "a", index: 0 } } } };
 const ip = (privateIp: string) => ({ interfaces: { main: { privateIp } } });
 
 test.each([
@@ -57,11 +59,30 @@ test.each([
     { network: { cidr: "10.0.0.0/16", subnets: { x: { zone: "a", index: 0 } } }, interfaces: { m: { ipv6: true } } },
     /IPv6/,
   ],
+  [{ ...WEB, drainSeconds: 765 }, /^drainSeconds: .*765 s.*launchTimeoutSeconds to at least 902/],
+  [{ ...WEB, drainSeconds: 700, rollout: { minHealthySeconds: 65 } }, /^drainSeconds: .*700 s.*65 s/],
+  [{ rollout: { minHealthySeconds: 765 } }, /^rollout.minHealthySeconds: .*launchTimeoutSeconds to at least 902/],
+  [{ mode: "instance", rollout: { minHealthySeconds: 855 } }, /^rollout.minHealthySeconds: .*at least 902/],
+  [{ rootVolume: { type: "st1" } }, /^rootVolume.type: .*cannot boot from st1/],
+  [{ ...NETWORK, interfaces: { main: { deviceIndex: 0 } } }, /^interfaces.main: .*elasticIp: true/],
+  [{ adoptedImageGone: true }, /^adoptedImageGone: .*instance mode/],
 ])("refuses %j", (changes, message) => expect(problemsOf(changes)).toMatch(message));
 
 test.each([
   ["as many interfaces as the type holds", { interfaces: { x: {}, y: {} } }],
   ["a type that Berth does not know", { instanceType: "zz9.plural", interfaces: { x: {}, y: {}, z: {} } }],
+  ["the longest drain that leaves time for the fence", { ...WEB, drainSeconds: 764 }],
+  ["a long drain without targets", { drainSeconds: 3600 }],
+  ["a long drain that Terraform waits for", { ...WEB, mode: "instance", drainSeconds: 3600 }],
+  [
+    "a drain that only a pinned eth0 waits for",
+    { ...WEB, interfaces: { main: { deviceIndex: 0 } }, drainSeconds: 800 },
+  ],
+  ["a pinned eth0 with an Elastic IP", { ...NETWORK, interfaces: { main: { deviceIndex: 0, elasticIp: true } } }],
+  [
+    "a pinned eth0 with VPC endpoints",
+    { ...NETWORK, interfaces: { main: { deviceIndex: 0 } }, environment: { AWS_ENDPOINT_URL_EC2: "https://ec2.test" } },
+  ],
   ["the longest names", { name: "n".repeat(32), servers: ["s".repeat(32)] }],
   ...["/var/lib/berthing", "/var/lib/etcd", "/var/log", "/etc/squid", "/usr/local", "/opt", "/home"].map(
     (mountPoint): [string, object] => [`a volume at ${mountPoint}`, { volumes: { d: { sizeGib: 1, mountPoint } } }],

@@ -22,6 +22,7 @@ export const EVERY_FEATURE = {
     retired: ["c"],
     tags: { Team: "edge", größe: "日本語", "a b": "" },
     keyName: "ops",
+    adoptedImageGone: true,
     rootVolume: { sizeGib: 20, kmsKeyArn: KEY },
     interfaces: {
       main: { ipv6: true, sourceDestCheck: false, protect: true },

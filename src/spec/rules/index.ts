@@ -1,5 +1,6 @@
 import { addressRules } from "./addresses";
 import { interfaceRules } from "./interfaces";
+import { launchTimeRules } from "./launch-time";
 import { machineRules } from "./machine";
 import { nameRules } from "./names";
 import { subnetRules } from "./subnets";
@@ -18,4 +19,5 @@ export const RULES: readonly Rule[] = [
   volumeRules,
   trafficRules,
   machineRules,
+  launchTimeRules,
 ];

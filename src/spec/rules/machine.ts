@@ -17,6 +17,16 @@ export function* machineRules({ spec, servers, targets, createsFirst }: Group): 
   }
   if (spec.recovery && spec.spot) yield problem("recovery", "AWS cannot recover a Spot instance. Remove this or spot.");
 
+  if (spec.adoptedImageGone && spec.mode === "autoscaling") {
+    yield problem(
+      "adoptedImageGone",
+      "Only instance mode imports instances. Remove this, and name an image that exists.",
+    );
+  }
+  if (["st1", "sc1"].includes(spec.rootVolume.type)) {
+    yield problem("rootVolume.type", `An instance cannot boot from ${spec.rootVolume.type}. Use gp3.`);
+  }
+
   const needsOverlap = "This needs autoscaling mode without a pinned eth0, where two instances can overlap.";
   if (spec.takeOverFrom && !createsFirst)
     yield problem("takeOverFrom", `${needsOverlap} Remove it, or change the mode.`);

@@ -1,4 +1,4 @@
-import { type Group, hasSubnetId, namesOf, subnetNameOf } from "../group";
+import { type Group, hasSubnetId, namesOf, own, type Server, subnetNameOf } from "../group";
 import { type Problem, unknownName } from "../problems";
 import { clashes, pathOf } from "./rule";
 
@@ -42,6 +42,7 @@ function* ownNetwork(group: Group, subnets: Record<string, { index: number }>): 
       message: "The subnets of network have no IPv6. Bring subnets of your own.",
     };
   }
+  yield* wayToAws(group);
   for (const server of group.servers) {
     yield* unknownName(pathOf(server, "subnet"), "subnet", server.subnet, names);
     if (subnetNameOf(group, server) === undefined) {
@@ -51,4 +52,22 @@ function* ownNetwork(group: Group, subnets: Record<string, { index: number }>): 
       };
     }
   }
+}
+
+/** The subnets of `network` have no NAT gateway, and lend no public address to an interface that already exists. */
+function* wayToAws({ spec, interfaces, running }: Group): Iterable<Problem> {
+  const eth0 = interfaces.find(({ deviceIndex }) => deviceIndex === 0);
+  if (spec.mode !== "autoscaling" || !eth0 || eth0.elasticIp) return;
+  const isCutOff = (server: Server): boolean => {
+    const { id, subnetId } = own(server.interfaces, eth0.name) ?? {};
+    const variables = Object.keys({ ...spec.environment, ...server.environment });
+    return !id && !subnetId && !variables.some((name) => name.startsWith("AWS_ENDPOINT_URL"));
+  };
+  if (!running.some(isCutOff)) return;
+  yield {
+    path: ["interfaces", eth0.name],
+    message:
+      "In the subnets of network, a pinned eth0 cannot reach the AWS APIs, so no launch could finish. " +
+      "Add elasticIp: true, or name your VPC endpoints in environment, as AWS_ENDPOINT_URL_EC2 and so on.",
+  };
 }

@@ -47,7 +47,7 @@ function* ingress({ spec }: Group): Iterable<Problem> {
   );
 }
 
-function* targets({ spec, targets, interfaces }: Group): Iterable<Problem> {
+function* targets({ spec, targets, interfaces, createsFirst }: Group): Iterable<Problem> {
   for (const { name, type } of targets) {
     const chosen = interfaces.find((part) => part.name === spec.targets[name]?.interface);
     if (type === "instance" && chosen && chosen.deviceIndex !== 0) {
@@ -57,7 +57,9 @@ function* targets({ spec, targets, interfaces }: Group): Iterable<Problem> {
       };
     }
   }
-  if (targets.length > 0 && spec.mode === "autoscaling" && spec.drainSeconds >= spec.rollout.launchTimeoutSeconds) {
+  // The successor of a pinned eth0 may wait for it that long. Where launches overlap, launchTimeRules asks for more.
+  const waitsForEth0 = spec.mode === "autoscaling" && !createsFirst;
+  if (targets.length > 0 && waitsForEth0 && spec.drainSeconds >= spec.rollout.launchTimeoutSeconds) {
     yield {
       path: ["drainSeconds"],
       message: `A launch waits for the drain, and ends after ${spec.rollout.launchTimeoutSeconds} s. Raise rollout.launchTimeoutSeconds.`,

@@ -13,6 +13,7 @@ import { Dlm } from "./dlm";
 import { encryptionActions } from "./encryption";
 import { instanceActions } from "./instances";
 import { interfaceActions } from "./interfaces";
+import { offeringActions } from "./offerings";
 import { Pace } from "./pace";
 import { securityGroupActions } from "./security-groups";
 import { isSignedBy, readSignature } from "./signature";
@@ -26,6 +27,7 @@ import { API_VERSIONS, AwsError, decodeForm, encodeForm, refuse, renderError, re
 const SERVICES: Record<string, Actions> = {
   ec2: {
     ...instanceActions,
+    ...offeringActions,
     ...interfaceActions,
     ...volumeActions,
     ...encryptionActions,

@@ -291,6 +291,9 @@ export const instanceActions: Actions = {
     return { instanceId: InstanceId, timestamp: now(), output: output || undefined };
   },
 
+  // [EC2 API, DeregisterImage]: instances that were launched from it run on.
+  DeregisterImage: ({ ImageId }, { world }) => ({ return: world.images.delete(find(world.images, ImageId).id) }),
+
   DescribeImages: ({ ImageId, Filter }, { world }) => ({
     imagesSet: select(world.images, ImageId, Filter, IMAGE_FILTERS).map((image) => ({
       imageId: image.id,
@@ -299,11 +302,15 @@ export const instanceActions: Actions = {
       imageOwnerId: ACCOUNT_ID,
       creationDate: "2026-01-01T00:00:00.000Z",
       architecture: image.architecture,
+      bootMode: image.bootMode,
       virtualizationType: "hvm",
       rootDeviceType: "ebs",
       rootDeviceName: image.rootDevice,
       blockDeviceMapping: [
-        { deviceName: image.rootDevice, ebs: { volumeSize: 8, volumeType: "gp3", deleteOnTermination: true } },
+        {
+          deviceName: image.rootDevice,
+          ebs: { volumeSize: image.rootGib, volumeType: "gp3", deleteOnTermination: true },
+        },
       ],
       tagSet: tagSet(image.tags),
     })),

@@ -3,6 +3,7 @@ import { newId, now, type Cloud } from "./cloud";
 import { find, tagsFor } from "./describe";
 import { Host } from "./host";
 import { buildInterface, checkLimits, limitsOf } from "./interfaces";
+import { checkOffered } from "./offerings";
 import { buildVolume } from "./volumes";
 import { list, refuse } from "./wire";
 
@@ -73,13 +74,20 @@ export async function launch(cloud: Cloud, request: Params, moreTags: Tags = {})
   if (enis.some((eni) => eni.zone !== zone))
     refuse("InvalidParameterCombination", `A network interface is not in ${zone}`);
   checkLimits(limits, enis);
+  checkOffered(world, type, zone);
 
   const mappings = list(request.BlockDeviceMapping).filter(({ Ebs }) => Ebs);
   if (!mappings.some(({ DeviceName }) => DeviceName === image.rootDevice))
     mappings.push({ DeviceName: image.rootDevice, Ebs: {} });
   const volumes = mappings.map(({ DeviceName, Ebs }): Volume => {
     const root = DeviceName === image.rootDevice;
-    return { ...buildVolume(world, root ? { VolumeSize: 8, ...Ebs } : Ebs, zone, tagsFor("volume", request)), root };
+    // [EC2 API, EbsBlockDevice: "the volume size must be equal to or larger than the snapshot size"]
+    if (root && Number(Ebs.VolumeSize) < image.rootGib)
+      refuse("InvalidBlockDeviceMapping", `Volume of size ${Ebs.VolumeSize}GB is smaller than the image's snapshot`);
+    return {
+      ...buildVolume(world, root ? { VolumeSize: image.rootGib, ...Ebs } : Ebs, zone, tagsFor("volume", request)),
+      root,
+    };
   });
 
   const instance: Instance = {

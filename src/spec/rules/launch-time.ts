@@ -1,0 +1,24 @@
+import type { Group } from "../group";
+import { drainOfLaunch, usableSeconds } from "../launch-time";
+import type { Problem } from "../problems";
+
+export function* launchTimeRules({ spec, createsFirst, minHealthySeconds }: Group): Iterable<Problem> {
+  const timeout = spec.rollout.launchTimeoutSeconds;
+  const drain = drainOfLaunch(spec, createsFirst);
+  const needed = drain + minHealthySeconds;
+  const usable = usableSeconds(timeout, createsFirst);
+  if (needed < usable) return;
+
+  let enough = timeout;
+  while (usableSeconds(enough, createsFirst) <= needed) enough++;
+  const waits = [
+    ...(drain > 0 ? [`drain for ${drain} s`] : []),
+    ...(minHealthySeconds > 0 ? [`stay healthy for ${minHealthySeconds} s`] : []),
+  ];
+  yield {
+    path: drain > 0 && minHealthySeconds < usable ? ["drainSeconds"] : ["rollout", "minHealthySeconds"],
+    message:
+      `A launch has under ${usable} s of its ${timeout} to boot and ${waits.join(" and ")}, so none could finish. ` +
+      `Lower this, or raise rollout.launchTimeoutSeconds to at least ${enough} plus the time to boot.`,
+  };
+}

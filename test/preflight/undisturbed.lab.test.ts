@@ -1,0 +1,91 @@
+/** What happens around a running server, and must neither replace it nor block its root. */
+import { describe, expect, test } from "@jest/globals";
+import { MODES, useLab } from "../scenarios/deployment";
+import { AFTER_NEIGHBOUR, groupOf, refusalOf } from "./group";
+
+describe.each(["main", "oldest"] as const)("with the %s tools", (tools) => {
+  const shared = useLab({ tools });
+
+  test.each(MODES)("a deregistered image in %s mode blocks only a new instance", async (mode) => {
+    const { lab } = shared;
+    const ami_id = lab.image("old", { rootDevice: "/dev/sda1" });
+    const group = groupOf(shared, { mode }, { ami_id, ...AFTER_NEIGHBOUR });
+    await group.tf.apply();
+    await lab.call("ec2", "DeregisterImage", { ImageId: ami_id });
+
+    expect(await group.changes()).toEqual({});
+    expect((await group.tf.tryPlan({ args: ["-refresh-only"] })).stderr).toBe("");
+    expect(await refusalOf(group, { environment: { NEW: "1" } })).toContain("a_image_must_be_available");
+
+    // This puts off every lookup of the module.
+    const span = lab.mark();
+    await group.tf.apply({ vars: { word: "edited" } });
+    expect(span.writes.map(({ action }) => action)).toEqual([]);
+
+    await group.tf.destroy();
+    expect([group.server("a").instance, (await group.tf.state()).resources]).toEqual([undefined, []]);
+  });
+});
+
+describe("a running server", () => {
+  const shared = useLab();
+
+  test.each(MODES)("in %s mode is not replaced because depends_on hides amiSsmParameter", async (mode) => {
+    const { lab, net } = shared;
+    const amiSsmParameter = `/images/${mode}`;
+    await lab.call("ssm", "PutParameter", { Name: amiSsmParameter, Type: "String", Value: net.images[0] });
+    const group = groupOf(shared, { mode, amiSsmParameter }, { ami_id: undefined, ...AFTER_NEIGHBOUR });
+    await group.tf.apply();
+
+    group.tf.setVars({ word: "edited" });
+    expect(await refusalOf(group)).toMatch(/depends_on.*amiSsmParameter.*-target/);
+    const pinned = await group.set({ ami_id: net.images[0] }).changes("aws_instance", "aws_autoscaling_group");
+    expect(pinned).toEqual({});
+    await group.set({ ami_id: undefined }).tf.apply({ args: ["-target=terraform_data.neighbour"] });
+    expect(await group.changes()).toEqual({});
+  });
+
+  test("is not replaced because depends_on hides the region of a zone's letter", async () => {
+    const network = { cidr: "10.7.0.0/16", subnets: { a: { zone: "a", index: 1 } } };
+    const group = groupOf(
+      shared,
+      { mode: "instance", network },
+      { subnet_ids: undefined, vpc_id: undefined, ...AFTER_NEIGHBOUR },
+    );
+    await group.tf.apply();
+    group.tf.setVars({ word: "edited" });
+    expect(await refusalOf(group)).toMatch(/depends_on.*zone.*-target/);
+  });
+
+  test("whose image was gone when it was adopted is refused only a new instance", async () => {
+    const { lab } = shared;
+    const ami_id = lab.image("adopted");
+    const group = groupOf(shared, { mode: "instance", adoptedImageGone: true }, { ami_id });
+    await group.tf.apply();
+    await lab.call("ec2", "DeregisterImage", { ImageId: ami_id });
+    // As after an import: the instance is in the state, and none of the module's own records is.
+    const records = (await group.tf.run(["state", "list"])).stdout.match(
+      /^module\.group\.terraform_data\.a_(?!boot).*/gm,
+    );
+    await group.tf.run(["state", "rm", ...records!]);
+
+    expect(await group.changes("aws_instance")).toEqual({});
+    await group.tf.apply();
+    expect(await refusalOf(group, { environment: { NEW: "1" } })).toContain("a_image_must_be_available");
+  });
+
+  test("keeps a root disk that AWS describes otherwise than it was asked for, until the spec changes", async () => {
+    const { lab } = shared;
+    const kms = `arn:aws:kms:${lab.region}:${lab.accountId}`;
+    lab.world.encryption.aliases["alias/root"] = "1111";
+    await lab.call("ec2", "EnableEbsEncryptionByDefault");
+    const group = groupOf(shared, { mode: "instance", rootVolume: { encrypted: false } });
+    await group.tf.apply();
+    expect(await group.changes()).toEqual({});
+
+    await group.regenerate({ rootVolume: { kmsKeyArn: `${kms}:alias/root` } }).tf.apply();
+    const root = lab.volumes().find(({ attachment }) => attachment?.instanceId === group.server("a").instance!.id);
+    expect(root?.kmsKeyId).toBe(`${kms}:key/1111`);
+    expect(await group.changes()).toEqual({});
+  });
+});
