@@ -19,9 +19,9 @@ test.each(readdirSync(join(ROOT, "examples")).filter((file) => file.endsWith(".y
 });
 
 test.each<[string, Partial<Spec>, number]>([
-  ["a small script beside the largest agent", { ...LARGEST, start: noise(2500) }, 0],
-  ["a script that only a smaller agent has room for", { start: noise(4500) }, 0],
-  ["the same beside the largest agent", { ...LARGEST, start: noise(4500) }, 1],
+  ["a small script beside the largest agent", { ...LARGEST, start: noise(200) }, 0],
+  ["a script that only a smaller agent has room for", { start: noise(2500) }, 0],
+  ["the same beside the largest agent", { ...LARGEST, start: noise(2500) }, 1],
   ["a long script that compresses well", { mode: "instance", start: "echo again\n".repeat(50_000) }, 0],
   ["no script, where the spec asks for the loader", { loader: true }, 1],
   ["100 KB", { mode: "instance", prepare: noise(100_000) }, 2],

@@ -65,6 +65,14 @@ describe("a server that is in service", () => {
     expect(await ask(servers, "fence")).toEqual({ passed: false, lines: [], log });
   });
 
+  test.each([
+    ["ends at once if a peer has gone down", SICK, true],
+    ["goes on otherwise", READY, false],
+  ])("is drained, and the wait for that %s", async (_, other, isOver) => {
+    const script = "TARGETS=('arn 80 eni-a'); target_is() { return 1; }; API_ERROR=; drain_is_over i-holder";
+    expect((await ask({ a: claimed(READY), b: peer("b", other) }, script)).passed).toBe(isOver);
+  });
+
   test("is claimed even while it is unhealthy, since it may recover", async () => {
     const { passed, lines } = await ask({ a: claimed(SICK), b: peer("b", READY) }, "decide");
     expect([passed, lines]).toEqual([false, [expect.stringContaining("Key=berth:state:claim")]]);

@@ -59,6 +59,29 @@ describe("a predecessor", () => {
     expect(targets()).toHaveLength(1);
   });
 
+  test("whose volume a container still has mounted does not detach it", async () => {
+    const old = await store.reset();
+    await old.run(`setsid unshare --mount sh -c 'touch /run/contained; sleep 1000' </dev/null &>/dev/null &
+      until [ -e /run/contained ]; do sleep 0.05; done`);
+    const span = rig.lab.mark();
+    await store.replace();
+
+    expect(writesOf(span, old)).toContain("CompleteLifecycleAction");
+    expect(writesOf(span, old)).not.toContain("DetachVolume");
+  });
+
+  test("that the load balancer approved of has a successor that waits for the same", async () => {
+    await store.reset();
+    await rig.lab.waitFor("the approval", () => rig.lab.world.targets.every(({ state }) => state === "healthy"));
+    const successor = await store.launch({ environment: { LAB_START: "exit 0", LAB_HEALTH: "exit 0" } });
+    await successor.waitForConsole(/step prove[^]*(waiting for target \S+: it is unhealthy|step watch)/);
+    expect(store.memberOf(successor)).toMatchObject({ state: "Pending:Wait" });
+
+    await successor.run(`serve ${PORT} ${DATA}`);
+    await store.inService(successor);
+    await store.clear();
+  });
+
   test("that hangs loses its ENIs", async () => {
     const old = await proxy.reset();
     rig.untilLifted(old.hang());

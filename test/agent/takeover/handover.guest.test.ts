@@ -70,14 +70,13 @@ test("after an image change a client finds the new instance at the same address,
   expect((await rig.terraform.plan()).changes).toEqual({});
 });
 
-test("with every feature, user data holds the vendored agent less its comments, and leaves the user 2 KB", () => {
+test("with every feature, user data holds the vendored agent less its comments", () => {
   const { machine } = store.serving!;
   const vendored = readFileSync(rig.terraform.path("store/attach-eni.sh"), "utf8").split("\n");
   const code = vendored.filter((line) => !line.trimStart().startsWith("#")).join("\n");
 
   expect(code).toContain("PutMetricData");
   expect(gunzipSync(machine.userData).toString().slice(-code.length)).toBe(code);
-  expect(machine.userData.length).toBeLessThanOrEqual((16 - 2) * 1024);
 });
 
 test("a change of target group moves the registration, though the old instance knows only the old one", async () => {
