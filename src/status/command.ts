@@ -1,7 +1,7 @@
 import { type AwsOptions, connect } from "../aws";
 import { UserError } from "../errors";
 import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
-import { formatGroups, type GroupStatus, readPlannedStatus, readStatus } from ".";
+import { formatGroups, type GroupStatus, type Health, readPlannedStatus, readStatus } from ".";
 
 export interface StatusOptions extends AwsOptions, TerraformOptions {
   readonly json?: boolean;
@@ -15,7 +15,7 @@ export async function status(name: string | undefined, options: StatusOptions, s
   const plans = dir ?? stack ?? skipSynth ?? terraform ?? options.var ?? varFile ?? backendConfig;
   const groups = plans ? await withPlan(name, options, signal) : await fromAws(name, options);
   const servers = groups.flatMap((group) => group.servers);
-  const ok = servers.every(({ health }) => health !== "down" && health !== "starting" && health !== "silent");
+  const ok = groups.every(isOk);
 
   if (options.json) {
     console.log(JSON.stringify({ ok, groups }, null, 2));
@@ -27,6 +27,12 @@ export async function status(name: string | undefined, options: StatusOptions, s
     console.log("\nOnly a plan can tell whether these instances are current. Pass the root module as --dir.");
   }
   return ok;
+}
+
+/** A cluster bears an unready member, but one without a ready member does not work. */
+function isOk({ servers }: GroupStatus): boolean {
+  const has = (wanted: Health): boolean => servers.some(({ health }) => health === wanted);
+  return !has("down") && !has("starting") && !has("silent") && (has("up") || !has("unready"));
 }
 
 async function fromAws(name: string | undefined, options: AwsOptions): Promise<Report[]> {
