@@ -7,10 +7,11 @@ import {
   type ServerStatus,
 } from "../status";
 import type { PlannedGroup, Resource } from "../terraform";
+import { foreseeRefusal } from "./forecast";
 import { refuseLoss, refuseMoves } from "./inspect";
 import { type Leftover, leftoversOf } from "./leftovers";
-import { type Route, routeFor } from "./route";
-import { type Step, stepsFor, type Wishes } from "./steps";
+import { orderOf, type Route, routeFor } from "./route";
+import { ignoresReady, type Step, stepsFor, type Wishes } from "./steps";
 
 /** What the user agrees to. */
 export interface Agenda {
@@ -24,6 +25,8 @@ export interface Agenda {
   /** Servers that are down or silent, and that the roll does not replace for that. */
   readonly spared: readonly ServerStatus[];
   readonly launchFailures: readonly string[];
+  /** Why the roll will stop, unless the servers' health changes. */
+  readonly refusal?: string;
 }
 
 export function agendaFor(group: PlannedGroup, status: GroupStatus, wishes: Wishes): Agenda {
@@ -69,6 +72,7 @@ export function agendaFor(group: PlannedGroup, status: GroupStatus, wishes: Wish
         (health === "down" || health === "silent") && !hasStep(name) && (wishes.server ?? group.servers).includes(name),
     ),
     launchFailures: status.servers.flatMap(launchFailuresOf),
+    refusal: foreseeRefusal(orderOf(route), status, group.maxUnavailable, ignoresReady(group, wishes)),
   };
 }
 

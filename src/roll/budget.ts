@@ -33,7 +33,7 @@ export function blockersOf(
 }
 
 /** Also while a load balancer is still making up its mind. */
-function isUnready({ health, instance }: ServerStatus): boolean {
+export function isUnready({ health, instance }: ServerStatus): boolean {
   return health === "unready" || (health === "starting" && instance?.agent === "healthy");
 }
 

@@ -21,7 +21,10 @@ export async function rollChained(session: Session, agreed: readonly Step[]): Pr
     const replace = addressesOf(forced.flatMap((server) => group.computeOf(server)));
     const plan = await session.plan({ ...session.wholeGroup, replace }, allowed);
     const stillDue = forced.filter((server) => !session.wasReplaced(server, plan));
-    if (stillDue.length === forced.length && (await applyAndWatch(session, plan))) break;
+    if (stillDue.length === forced.length) {
+      await session.beginReplacing();
+      if (await applyAndWatch(session, plan)) break;
+    }
     forced = stillDue;
   }
   for (const { server, action, health } of steps) if (action !== "remove") await session.awaitHealth(server, health);

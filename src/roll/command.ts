@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { CreateTagsCommand } from "@aws-sdk/client-ec2";
-import { type AwsOptions, connect } from "../aws";
+import { type Aws, type AwsOptions, connect } from "../aws";
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
 import { type GroupStatus, type Health, readNamesakes, readPlannedStatus, type ServerStatus } from "../status";
@@ -9,6 +9,7 @@ import { type Agenda, agendaFor } from "./agenda";
 import { describeHealth, SILENT_ADVICE } from "./budget";
 import { rollChained } from "./chained";
 import { Halt } from "./halt";
+import { refuseLostImages } from "./images";
 import { refuseNamesakes, refuseOutage } from "./inspect";
 import { deleteLeftovers } from "./leftovers";
 import { rollOneByOne } from "./one-by-one";
@@ -26,20 +27,24 @@ const DOWN_ADVICE =
   "When more servers fail their health check than maxUnavailable allows, look for a cause that they share; " +
   "they recover with it. To replace them all the same, pass --recycle.";
 
+const RESUME_ADVICE = "The roll has stopped. Run it again to resume, with the old values to go back.";
+
 /** Resolves to whether the roll finished. */
 export async function roll(name: string | undefined, options: RollOptions, signal: AbortSignal): Promise<boolean> {
   const terraform = await Terraform.open(options, signal);
+  let session: Session | undefined;
   try {
     console.log(`Planning in ${terraform.dir}`);
     const group = chooseGroup(await planGroups(terraform), name, terraform.dir);
     refuseOutage(group);
     const aws = await connect({ profile: options.profile, region: options.region ?? group.region });
-    const session = new Session(aws, terraform, group, options, signal);
+    session = new Session(aws, terraform, group, options, signal);
 
     const status = await settledStatus(session);
     const agenda = agendaFor(group, status, options);
     console.log(`\n${preview(group, aws.region, agenda)}\n`);
     if (agenda.steps.length > 0) refuseNamesakes(group, await readNamesakes(aws, group));
+    await refuseLostImages(aws, group, agenda);
     if (agenda.steps.length + agenda.others.length + agenda.leftovers.length === 0) {
       if (!options.dryRun) refuseUnwell(agenda.spared);
       console.log("Nothing to do. To replace servers all the same, pass --recycle.");
@@ -48,14 +53,14 @@ export async function roll(name: string | undefined, options: RollOptions, signa
     if (options.dryRun) return true;
     if (!options.yes && !(await confirm(signal))) throw new Halt("Nothing was changed.");
 
-    if (options.recycle) await markForRecycling(session, status, agenda.steps);
-    await session.carryOut(() => carryOut(session, agenda, options));
+    // Not sooner, or a roll that is refused would leave the next one to replace servers unasked.
+    const beforeReplacing = options.recycle ? () => markForRecycling(aws, status, agenda.steps) : undefined;
+    await session.carryOut(carryOut.bind(undefined, session, agenda, options), beforeReplacing);
     return true;
   } catch (error) {
     if (!(error instanceof Halt)) throw error;
-    console.error(
-      `\n${error.message}\n\nThe roll has stopped. Run it again to resume, with the old values to go back.`,
-    );
+    console.error(`\n${error.message}`);
+    if (session?.hasChanged) console.error(`\n${RESUME_ADVICE}`);
     return false;
   } finally {
     terraform.close();
@@ -128,7 +133,7 @@ function refuseUnwell(servers: readonly ServerStatus[]): void {
 }
 
 /** Nothing else would tell a later roll which servers this one did not reach. The tag goes with its instance. */
-async function markForRecycling({ aws }: Session, status: GroupStatus, steps: readonly Step[]): Promise<void> {
+async function markForRecycling(aws: Aws, status: GroupStatus, steps: readonly Step[]): Promise<void> {
   const Resources = status.servers
     .filter(({ name }) => steps.some(({ server, force }) => server === name && force))
     .flatMap(({ instance }) => instance?.id ?? []);

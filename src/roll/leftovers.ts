@@ -60,6 +60,7 @@ export async function removeUnrecorded(session: Session, seen: ServerStatus, lat
 
 async function deleteGroup(session: Session, server: string, name: string): Promise<void> {
   session.log(`${server}: deleting ${name}, which an interrupted apply did not record`);
+  session.hasChanged = true;
   const command = new DeleteAutoScalingGroupCommand({ AutoScalingGroupName: name, ForceDelete: true });
   // Another roll may have been quicker.
   await session.aws.autoScaling.send(command).catch(ignoring(/^(ValidationError|ScalingActivityInProgress)/));

@@ -33,6 +33,7 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
       await session.awaitBudget(server, remaining);
       continue;
     }
+    await session.beginReplacing();
     if (before && !group.createFirst) {
       if (runsUnrecorded(before, plan.group)) {
         // Terminating it takes the server down outside any apply, so first make every other roll's plan stale.

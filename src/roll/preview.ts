@@ -2,9 +2,11 @@ import { align } from "../status";
 import { describeChange, type PlannedGroup } from "../terraform";
 import type { Agenda } from "./agenda";
 import { describeHealth } from "./budget";
+import { orderOf } from "./route";
 
 export function preview(group: PlannedGroup, region: string, agenda: Agenda): string {
-  const rows = agenda.steps.map((step) => {
+  const rows = orderOf(agenda.route).map((step) => {
+    if (!agenda.steps.includes(step)) return [step.server, step.action, "once more, in its turn"];
     const note = agenda.route.relaunched.includes(step) ? " (out of turn: down while its successor boots)" : "";
     return [step.server, step.action, step.reason + note];
   });
@@ -30,6 +32,7 @@ export function preview(group: PlannedGroup, region: string, agenda: Agenda): st
     ),
     section("Launches that fail:", agenda.launchFailures),
     section("Outside the group, and not applied:", group.foreignChanges.map(describeChange)),
+    section("Note: the roll will stop, unless this changes first:", agenda.refusal?.split("\n") ?? []),
   ]
     .filter(Boolean)
     .join("\n\n");

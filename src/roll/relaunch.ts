@@ -29,6 +29,8 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
         AutoScalingGroupName: home.name,
         LaunchTemplate: { LaunchTemplateId: template.id, Version },
         DesiredCapacity,
+        // Whoever scaled it to zero may have lowered its maximum too.
+        ...(home.desiredCapacity === 0 && { MaxSize: 1 }),
       }),
     );
   const unchanged = template.version === home.launchTemplateVersion;
@@ -37,6 +39,7 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
     return session.awaitHealth(server, step.health);
 
   await lock(session, server, home.name, remaining);
+  await session.beginReplacing();
   await setTag(session.aws, home.name, TAG.revived, new Date().toISOString());
   // Terraform does not retag a group of Berth 0.1.0, in which a later agent has to find its deployment's id.
   if (template.deployment) await setTag(session.aws, home.name, TAG.deployment, template.deployment);

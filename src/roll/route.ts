@@ -25,8 +25,10 @@ export function routeFor(group: PlannedGroup, steps: readonly Step[]): Route {
   const halted = group.resources.some(({ isDeposed }) => isDeposed);
   const isBlocked = ({ server }: Step): boolean => skipped.some((other) => halted || other < server);
   // The servers before a down, silent or unready one in the chain would wait for it in vain.
-  const isAwaited = ({ server, holdsUpOthers }: Step): boolean =>
-    !!holdsUpOthers && steps.some((other) => takesDown(other) && other.server < server);
+  const isAwaited = ({ server, holdsUpOthers, precedesReady }: Step): boolean =>
+    steps
+      .filter((other) => takesDown(other) && other.server < server)
+      .some(({ health }) => holdsUpOthers || (precedesReady && health === "up"));
 
   const stuck = steps.find((step) => isBlocked(step) && (step.action === "add" || step.action === "remove"));
   if (stuck) {
@@ -44,5 +46,14 @@ export function routeFor(group: PlannedGroup, steps: readonly Step[]): Route {
   const orderly = group.uprooted.length === 0 || group.pending.length <= group.maxUnavailable;
   return orderly && skipped.length === 0
     ? { relaunched, oneByOne: [], chained: rest }
-    : { relaunched, oneByOne: rest.toSorted((a, b) => (a.server < b.server ? -1 : 1)), chained: [] };
+    : { relaunched, oneByOne: rest.toSorted(byName), chained: [] };
 }
+
+/** The steps as they will happen. A relaunched server comes twice if Terraform replaces it again. */
+export function orderOf({ relaunched, oneByOne, chained }: Route): Step[] {
+  const removals = chained.filter(({ action }) => action === "remove");
+  const chain = chained.filter((step) => !removals.includes(step)).toSorted(byName);
+  return [...relaunched, ...oneByOne, ...chain, ...removals];
+}
+
+const byName = (a: Step, b: Step): number => (a.server < b.server ? -1 : 1);

@@ -19,7 +19,7 @@ import {
   type Terraform,
   TerraformError,
 } from "../terraform";
-import { blockersOf, explainBlockers, isClaimed, isRecovering, mayServe } from "./budget";
+import { blockersOf, explainBlockers, isClaimed, isRecovering, isUnready, mayServe } from "./budget";
 import { Halt } from "./halt";
 import { inspect } from "./inspect";
 import { Narrator } from "./narrator";
@@ -32,6 +32,7 @@ const POLL_MS_A_SERVER = 200;
 const CONSOLE_LINES = 20;
 /** For a peer to become ready, when this roll has done nothing that could bring that about. */
 const READY_GRACE_MS = 30_000;
+const WAIT_ADVICE = "With --ignore-ready, a roll does not wait for a server that is unready.";
 /** For AWS to list what Terraform has just created. */
 const UNLISTED_LOOKS = 30;
 /** Terraform's progress on the markers, which exist only in its state. */
@@ -44,12 +45,15 @@ export interface InspectedPlan {
 
 /** What every part of a roll does: look, wait, plan, apply, and say what is happening. */
 export class Session {
+  /** Whether the roll may have left anything to resume or to undo. */
+  hasChanged = false;
   private readonly narrator = new Narrator();
   /** Of every plan and apply so far. The roll sees only what they lead to, and so cannot touch anything else. */
   private readonly ownIds: Set<string>;
   private readonly ignoresReady: boolean;
   private hasReplaced = false;
   private isWaiving = false;
+  private beforeReplacing?: () => Promise<void>;
 
   constructor(
     readonly aws: Aws,
@@ -80,7 +84,8 @@ export class Session {
   }
 
   /** Runs the roll, during which the agents honour --ignore-ready. */
-  async carryOut(work: () => Promise<void>): Promise<void> {
+  async carryOut(work: () => Promise<void>, beforeReplacing?: () => Promise<void>): Promise<void> {
+    this.beforeReplacing = beforeReplacing;
     if (!this.wishes.ignoreReady) return work();
     this.isWaiving = true;
     try {
@@ -92,6 +97,13 @@ export class Session {
         .then((status) => withdrawWaiver(this.aws, status))
         .catch((error: unknown) => this.log(`--ignore-ready holds for a few minutes more. ${messageOf(error)}`));
     }
+  }
+
+  /** A step calls this once nothing is left that could refuse it. */
+  async beginReplacing(): Promise<void> {
+    await this.beforeReplacing?.();
+    this.beforeReplacing = undefined;
+    this.hasChanged = true;
   }
 
   async lookAt(server: string): Promise<ServerStatus | undefined> {
@@ -121,6 +133,7 @@ export class Session {
     let blockers: ServerStatus[] = [];
     let awaited = "";
     const down = new Set<string>();
+    const deadline = Date.now() + this.group.launchTimeoutSeconds * 1000;
     let patience = Date.now() + READY_GRACE_MS;
     await this.until(async () => {
       blockers = await this.blockers(server, remaining);
@@ -135,7 +148,12 @@ export class Session {
         patience = Infinity;
       if (Date.now() > patience) return true;
       const names = blockers.map(({ name }) => name).join(", ");
-      if (names !== awaited) this.log(`${server} waits for ${(awaited = names)}`);
+      const limit = Math.min(patience, deadline);
+      const advice = !this.ignoresReady && blockers.some(isUnready) ? ` ${WAIT_ADVICE}` : "";
+      const wait = [names, limit, advice].join();
+      const seconds = Math.max(0, Math.ceil((limit - Date.now()) / 1000));
+      if (wait !== awaited) this.log(`${server} waits for ${names}, for at most ${seconds} s.${advice}`);
+      awaited = wait;
       return false;
     });
     if (blockers.length > 0) throw new Halt(explainBlockers(server, blockers, this.group.maxUnavailable));
@@ -212,12 +230,15 @@ export class Session {
       if (resource && group.isOwning(resource)) this.ownIds.add(done.id);
       if (!BOOKKEEPING.test(line)) this.log(`  ${line}`);
     };
+    const { hasChanged } = this;
+    this.hasChanged = true;
     try {
       await this.terraform.apply(saved, onProgress, stop);
       return true;
     } catch (error) {
       if (!(error instanceof TerraformError)) throw error;
       if (!error.stalePlan) throw new Halt(error.message);
+      this.hasChanged = hasChanged;
       this.log("Someone else has changed the state. Planning again.");
       return false;
     }

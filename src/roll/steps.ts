@@ -20,6 +20,8 @@ export interface Step {
   readonly onlyIfDown?: boolean;
   /** No other server can be taken down until this one has been replaced. */
   readonly holdsUpOthers?: boolean;
+  /** It is unready and holds up nobody, but its successor may restore the quorum before a ready server goes down. */
+  readonly precedesReady?: boolean;
 }
 
 export interface Wishes {
@@ -64,7 +66,8 @@ export function stepsFor(group: PlannedGroup, status: GroupStatus, wishes: Wishe
     const step = stepFor(group, name, found, !!found && recycles(found));
     if (!step || (sharedCause && step.onlyIfDown && found && isMerelyUnhealthy(found))) return [];
     const isReplaced = step.action !== "add" && step.action !== "remove";
-    return [{ ...step, holdsUpOthers: isReplaced && !!found && !!holdingUp[found.health] }];
+    const precedesReady = isReplaced && !!wishes.ignoreReady && found?.health === "unready";
+    return [{ ...step, holdsUpOthers: isReplaced && !!found && !!holdingUp[found.health], precedesReady }];
   });
   return steps.sort((a, b) => rankOf(a) - rankOf(b));
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
+import { ALL_SERVERS } from "../../src/protocol";
 import { agendaFor } from "../../src/roll/agenda";
 import { blockersOf, explainBlockers } from "../../src/roll/budget";
 import { leftoversOf } from "../../src/roll/leftovers";
@@ -166,11 +167,18 @@ describe("the route of a create-first group", () => {
       { relaunched: "update c", chained: "update c, update a, update b" },
     ],
     [
-      "but not with --ignore-ready",
+      "also with --ignore-ready",
       [],
       { c: inGroup("c", UNREADY) },
       { ignoreReady: true },
-      { chained: "update c, update a, update b" },
+      { relaunched: "update c", chained: "update c, update a, update b" },
+    ],
+    [
+      "but not if those before it are unready too",
+      [],
+      { a: inGroup("a", UNREADY), b: inGroup("b", UNREADY) },
+      { ignoreReady: true },
+      { chained: ALL },
     ],
     [
       "relaunches a silent server that uses up the budget",
@@ -247,6 +255,15 @@ test("the preview says what is done, and what is not", () => {
     "Outside the group, and not applied:",
     "  create aws_s3_bucket.logs",
   ]);
+});
+
+test.each<[string, Record<string, unknown>, Wishes, string[]]>([
+  ["--ignore-ready", {}, { ignoreReady: true }, ["c", "a", "b", "c"]],
+  ["allow_all_at_once", { max_unavailable: ALL_SERVERS }, {}, ["a", "b", "c"]],
+])("the preview has the real order of a chain with an unready server, under %s", (_, input, wishes, order) => {
+  const group = groupOf(marker({ ...CHAINED, ...input }), ...SERVERS.map((it) => scalingGroup(it, "replace first")));
+  const text = preview(group, "eu-west-1", agendaFor(group, running({ c: inGroup("c", UNREADY) }, inGroup), wishes));
+  expect(text.match(/\w(?= +update)/g)).toEqual(order);
 });
 
 describe("the instances that a roll terminates", () => {

@@ -59,6 +59,18 @@ describe("a peer that becomes ready after five minutes", () => {
     await expect(slowPeer().awaitBudget("a", [])).rejects.toThrow("--ignore-ready");
   });
 
+  test.each([
+    [false, 30],
+    [true, 900],
+  ])("is named with the limit of the wait, and the way round it (has replaced: %s)", async (hasReplaced, seconds) => {
+    const session = slowPeer();
+    if (hasReplaced) await session.awaitHealth("a", "down");
+    await Promise.allSettled([session.awaitBudget("a", [])]);
+    expect(jest.mocked(session.log).mock.calls).toEqual([
+      [expect.stringMatching(new RegExp(`^a waits for b, for at most ${seconds} s\\. .*--ignore-ready`))],
+    ]);
+  });
+
   test("is waited for once the roll has replaced a server", async () => {
     const session = slowPeer();
     await session.awaitHealth("a", "down");

@@ -1,0 +1,43 @@
+import { DescribeImagesCommand } from "@aws-sdk/client-ec2";
+import { type Aws, ignoring } from "../aws";
+import type { PlannedGroup } from "../terraform";
+import type { Agenda } from "./agenda";
+import { mayServe } from "./budget";
+import { Halt } from "./halt";
+import { takesDown } from "./steps";
+
+/** A plan does not look up an image that is in use, so it passes although no successor could launch. */
+export async function refuseLostImages(aws: Aws, group: PlannedGroup, { steps, terminated }: Agenda): Promise<void> {
+  const needs = steps
+    .filter((step) => takesDown(step) && step.health && mayServe(step.health))
+    // A restart in place needs no image.
+    .filter(({ instanceId }) => terminated.some(({ instance }) => instance.id === instanceId))
+    .flatMap(({ server }) => imageOf(group, server).map((image) => ({ server, image })));
+
+  const lost = new Set<string>();
+  for (const image of new Set(needs.map((it) => it.image))) if (await isLost(aws, image)) lost.add(image);
+  if (lost.size === 0) return;
+  throw new Halt(
+    [
+      "No successor could launch, because these images are deregistered, disabled or no longer shared:",
+      ...needs.filter(({ image }) => lost.has(image)).map(({ server, image }) => `  ${image} of server ${server}`),
+      "Give these servers another image, and roll again.",
+    ].join("\n"),
+  );
+}
+
+/** None if only the apply or the launch will tell. */
+function imageOf(group: PlannedGroup, server: string): string[] {
+  const images =
+    group.templateOf(server)?.after("image_id") ?? group.computeOf(server).flatMap((it) => it.after("ami"));
+  return images.filter((image) => image.startsWith("ami-"));
+}
+
+async function isLost(aws: Aws, image: string): Promise<boolean> {
+  const Filters = [{ Name: "image-id", Values: [image] }];
+  // A deprecated image still launches. A policy that was written for Berth 0.1.0 may not allow this call.
+  const reply = await aws.ec2
+    .send(new DescribeImagesCommand({ Filters, IncludeDeprecated: true }))
+    .catch(ignoring(/^(UnauthorizedOperation|AccessDenied)/));
+  return !!reply && !reply.Images?.some(({ State }) => State === "available");
+}

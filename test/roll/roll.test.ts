@@ -1,0 +1,183 @@
+/** The whole command, between a fake Terraform and fake SDK clients. */
+import { afterEach, describe, expect, jest, test } from "@jest/globals";
+import { AwsError } from "../../src/aws/errors";
+import type { RollOptions } from "../../src/roll/command";
+import { groupsIn, Plan, TerraformError } from "../../src/terraform";
+import type { ChangeJson } from "../../src/terraform/plan/json";
+import { type FakeServer, statusOf } from "../status/inventory";
+import { type Action, CHAINED, instance, marker, resource, scalingGroup } from "../terraform/plans";
+
+interface Scene {
+  readonly resources: ChangeJson[];
+  readonly servers: Record<string, FakeServer>;
+  /** What DescribeImages answers. Default: an image that is available. */
+  readonly images?: { State: string }[] | AwsError;
+}
+
+const SERVERS = ["a", "b", "c"];
+let scene: Scene;
+let calls: { name: string; input: object }[];
+
+/** Every roll ends at the first call that would replace a server. */
+async function send({ constructor, input }: { input: object }): Promise<object> {
+  const name = constructor.name.replace(/Command$/, "");
+  calls.push({ name, input });
+  if (name === "UpdateAutoScalingGroup") throw new AwsError("Enough", "Enough.");
+  if (name !== "DescribeImages") return {};
+  if (scene.images instanceof AwsError) throw scene.images;
+  return { Images: scene.images ?? [{ State: "available" }] };
+}
+async function apply(): Promise<never> {
+  calls.push({ name: "apply", input: {} });
+  throw Object.assign(Object.create(TerraformError.prototype, { stalePlan: { value: false } }), { message: "Enough." });
+}
+const planned = () => new Plan({ resource_changes: scene.resources });
+const plan = async ({ replace = [] }: { replace?: string[] }) => {
+  const forced = (it: ChangeJson) => ({ ...it, change: { ...it.change, actions: ["delete", "create"] } });
+  const resource_changes = scene.resources.map((it) => (replace.includes(it.address) ? forced(it) : it));
+  return { plan: new Plan({ resource_changes }) };
+};
+async function read(_aws: unknown, _group: unknown, _ids: unknown, only?: string) {
+  const status = statusOf(scene.servers);
+  return { ...status, servers: status.servers.filter(({ name }) => name === (only ?? name)) };
+}
+
+const mock = (path: string, fakes: object) =>
+  jest.doMock(path, () => ({ ...jest.requireActual<object>(path), ...fakes }));
+mock("../../src/aws", { connect: async () => ({ region: "eu-west-1", ec2: { send }, autoScaling: { send } }) });
+mock("../../src/status", { readPlannedStatus: read, readOwnStatus: read, readNamesakes: async () => [] });
+mock("../../src/terraform", {
+  Terraform: { open: async () => ({ dir: ".", plan, apply, close: () => undefined }) },
+  planGroups: async () => groupsIn(planned()),
+});
+afterEach(() => {
+  jest.restoreAllMocks();
+  jest.useRealTimers();
+});
+
+async function rollIn(given: Scene, options: RollOptions) {
+  [scene, calls] = [given, []];
+  const { roll } = await import("../../src/roll/command.js");
+  const { Session } = await import("../../src/roll/session.js");
+  jest.useFakeTimers();
+  jest.spyOn(Session.prototype, "pause").mockImplementation(async () => jest.advanceTimersByTime(10_000));
+  const [out, err] = [jest.spyOn(console, "log").mockReturnValue(), jest.spyOn(console, "error").mockReturnValue()];
+  const done = await roll(undefined, { yes: true, ...options }, new AbortController().signal).catch((error: Error) => {
+    if (error.message !== "Enough.") throw error;
+  });
+  const names = calls.map(({ name }) => name);
+  return { done, names, stdout: out.mock.calls.join("\n"), stderr: err.mock.calls.join("\n") };
+}
+const inputOf = (name: string) => calls.find((call) => call.name === name)?.input;
+
+function instances(others: Scene["servers"] = {}, action: Action = "keep", after: object = {}): Scene {
+  const up = SERVERS.map((name) => [name, { instances: [{ id: `i-${name}`, agent: "ready" }] }]);
+  return {
+    resources: [marker(), ...SERVERS.map((name) => instance(name, name === "a" ? action : "keep", { after }))],
+    servers: { ...Object.fromEntries(up), ...others },
+  };
+}
+
+function chain(others: Scene["servers"] = {}): Scene {
+  const up = SERVERS.map((name) => [name, { instances: [{ id: `i-${name}`, group: `${name}1` }] }]);
+  const template = (server: string) =>
+    resource("keep", `aws_launch_template.${server}`, {
+      server,
+      before: { id: `lt-${server}`, latest_version: 1, image_id: "ami-1" },
+    });
+  return {
+    resources: [marker(CHAINED), ...SERVERS.flatMap((name) => [scalingGroup(name), template(name)])],
+    servers: { ...Object.fromEntries(up), ...others },
+  };
+}
+
+const PARKED = { c: { groups: [{ name: "c1", desired: 0 }] } };
+const DOWN = { c: { instances: [] } };
+const RECYCLE_A = { recycle: true, server: ["a"] };
+
+test("a relaunch makes room in an Auto Scaling group whose maximum may be zero", async () => {
+  await rollIn(chain(PARKED), { recycle: true });
+  expect(inputOf("UpdateAutoScalingGroup")).toMatchObject({
+    AutoScalingGroupName: "c1",
+    DesiredCapacity: 1,
+    MaxSize: 1,
+  });
+});
+
+describe("an image that is gone", () => {
+  test.each<[string, Scene]>([
+    ["an instance", { ...instances(), images: [] }],
+    ["an Auto Scaling group", { ...chain(), images: [] }],
+    ["an instance, while AWS still lists it", { ...instances(), images: [{ State: "deregistered" }] }],
+  ])("keeps the roll from recycling %s", async (_, given) => {
+    const { done, names, stderr } = await rollIn(given, RECYCLE_A);
+    expect({ done, names }).toEqual({ done: false, names: ["DescribeImages"] });
+    expect(stderr).toMatch(/deregistered.*ami-1 of server a.*another image/s);
+    expect(inputOf("DescribeImages")).toEqual({
+      Filters: [{ Name: "image-id", Values: ["ami-1"] }],
+      IncludeDeprecated: true,
+    });
+  });
+
+  test.each<[string, Scene, RollOptions]>([
+    ["the lookup is denied", { ...instances(), images: new AwsError("UnauthorizedOperation", "No.") }, RECYCLE_A],
+    ["the server only restarts", { ...instances({}, "update", { instance_type: "m5.large" }), images: [] }, {}],
+    ["the server is down already", { ...instances(DOWN), images: [] }, {}],
+  ])("stops nothing if %s", async (_, given, options) => {
+    expect((await rollIn(given, options)).names).toContain("apply");
+  });
+});
+
+describe("--recycle", () => {
+  test.each([
+    ["an instance", instances(DOWN)],
+    ["an Auto Scaling group", chain(PARKED)],
+  ])("of %s that is refused leaves no tag", async (_, given) => {
+    const { names, stderr } = await rollIn(given, RECYCLE_A);
+    expect(stderr).toContain("cannot spare a");
+    expect(names).not.toContain("CreateTags");
+  });
+
+  test.each([
+    ["one by one", instances(), "apply", ["i-a", "i-b", "i-c"]],
+    ["in a chain", chain(), "apply", ["i-a", "i-b", "i-c"]],
+    ["out of turn", chain(PARKED), "UpdateAutoScalingGroup", ["i-a", "i-b"]],
+  ])("tags every instance before it replaces the first %s", async (_, given, first, Resources) => {
+    const { names } = await rollIn(given, { recycle: true });
+    expect(names.filter((name) => name === "CreateTags" || name === first)).toEqual(["CreateTags", first]);
+    expect(inputOf("CreateTags")).toEqual({ Resources, Tags: [{ Key: "berth:state:recycle", Value: "true" }] });
+  });
+});
+
+describe("a dry run", () => {
+  const saying = (state: "healthy" | "ready", ageSeconds = 0) => ({
+    c: { instances: [{ id: "i-c", report: { state, ageSeconds } }] },
+  });
+
+  test.each([
+    ["down", DOWN],
+    ["silent", saying("ready", 200)],
+    ["unready", saying("healthy")],
+  ])("notes a peer that is %s, and still succeeds", async (health, others) => {
+    const { done, stdout } = await rollIn(instances(others), { ...RECYCLE_A, dryRun: true });
+    expect(done).toBe(true);
+    expect(stdout).toMatch(new RegExp(`Note: .*\n  The group cannot spare a.*\n    c is ${health}`));
+  });
+
+  test.each<[string, Scene["servers"], RollOptions]>([
+    ["is mended first", DOWN, { recycle: true }],
+    ["is ignored", saying("healthy"), { ...RECYCLE_A, ignoreReady: true }],
+  ])("has no note on a peer that %s", async (_, others, options) => {
+    const { stdout } = await rollIn(instances(others), { ...options, dryRun: true });
+    expect(stdout).toMatch(/a +recycle/);
+    expect(stdout).not.toContain("Note:");
+  });
+});
+
+test.each([
+  ["a refusal", instances(DOWN), false],
+  ["a failed apply", instances(), true],
+])("%s ends with how to resume only if something may have changed", async (_, given, isTold) => {
+  const { done, stderr } = await rollIn(given, RECYCLE_A);
+  expect([done, stderr.includes("Run it again to resume")]).toEqual([false, isTold]);
+});
