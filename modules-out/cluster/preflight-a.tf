@@ -2,8 +2,6 @@
 
 # The time of the last plan that gave this server a new instance.
 resource "terraform_data" "a_launch" {
-  count = 1
-
   input            = plantimestamp()
   triggers_replace = local.a_revision
 
@@ -13,8 +11,8 @@ resource "terraform_data" "a_launch" {
 }
 
 locals {
-  a_launches = anytrue([for stamp in terraform_data.a_launch : stamp.input == plantimestamp()])
-  a_image    = flatten(terraform_data.a_image[*].input)
+  a_launches = (terraform_data.a_launch.input == plantimestamp())
+  a_image    = terraform_data.a_image.input
 
   # Interfaces are attached to the first network card only.
   a_slots = min(data.aws_ec2_instance_type.a.maximum_network_interfaces, [for card in data.aws_ec2_instance_type.a.network_cards : card.maximum_interfaces if card.index == 0]...)
@@ -23,20 +21,16 @@ locals {
     try(var.interface_subnet_ids["a"]["main"], var.subnet_ids["a"]),
     try(var.boot_subnet_ids["a"], var.subnet_ids["a"]),
   ])
-
-  a_unrecorded = length(terraform_data.a_image) - length(local.a_image)
 }
 
 # No results: the id is mistyped, or the image is deregistered, unfinished, not shared or in another region.
 data "aws_ami" "a_image_must_be_available" {
-  # The command terraform import cannot work this out. Use an import block.
-  count = local.a_launches ? 1 : 0
-
   include_deprecated = true
+  most_recent        = true
 
   filter {
     name   = "image-id"
-    values = [try(var.server_ami_ids["a"], var.ami_id)]
+    values = concat([try(var.server_ami_ids["a"], var.ami_id)], local.a_launches ? [] : local.stand_in_image)
   }
 
   filter {
@@ -47,9 +41,7 @@ data "aws_ami" "a_image_must_be_available" {
 
 # Kept from the launch, so that the image may be deregistered while the server runs.
 resource "terraform_data" "a_image" {
-  count = 1
-
-  input = [for image in data.aws_ami.a_image_must_be_available : {
+  input = [for image in [data.aws_ami.a_image_must_be_available] : {
     architecture = image.architecture
     boot_mode    = image.boot_mode
     root_device  = image.root_device_name
@@ -57,12 +49,17 @@ resource "terraform_data" "a_image" {
       for disk in image.block_device_mappings :
       lookup(disk.ebs, "volume_size", 0) if disk.device_name == image.root_device_name
     ]...)
-  }]
+  } if image.id == try(var.server_ami_ids["a"], var.ami_id)]
 
-  triggers_replace = terraform_data.a_launch[*].id
+  triggers_replace = terraform_data.a_launch.id
 
   lifecycle {
     ignore_changes = [input]
+
+    postcondition {
+      condition     = length(self.input) == 1
+      error_message = "The image of server a was not found. Name one that is available. If it is, apply with -replace on terraform_data.a_launch."
+    }
   }
 }
 
@@ -123,22 +120,5 @@ resource "terraform_data" "a_preflight" {
       condition     = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.a_exports)}"], local.bundle)))) <= 21844
       error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
-  }
-}
-
-# Only after an apply that stopped before it had recorded the image.
-data "aws_ami" "a" {
-  count = local.a_unrecorded
-
-  include_deprecated = true
-
-  filter {
-    name   = "image-id"
-    values = [try(var.server_ami_ids["a"], var.ami_id)]
-  }
-
-  filter {
-    name   = "state"
-    values = ["available"]
   }
 }

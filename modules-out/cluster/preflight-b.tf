@@ -2,8 +2,6 @@
 
 # The time of the last plan that gave this server a new instance.
 resource "terraform_data" "b_launch" {
-  count = 1
-
   input            = plantimestamp()
   triggers_replace = local.b_revision
 
@@ -13,8 +11,8 @@ resource "terraform_data" "b_launch" {
 }
 
 locals {
-  b_launches = anytrue([for stamp in terraform_data.b_launch : stamp.input == plantimestamp()])
-  b_image    = flatten(terraform_data.b_image[*].input)
+  b_launches = (terraform_data.b_launch.input == plantimestamp())
+  b_image    = terraform_data.b_image.input
 
   # Interfaces are attached to the first network card only.
   b_slots = min(data.aws_ec2_instance_type.b.maximum_network_interfaces, [for card in data.aws_ec2_instance_type.b.network_cards : card.maximum_interfaces if card.index == 0]...)
@@ -23,20 +21,16 @@ locals {
     try(var.interface_subnet_ids["b"]["main"], var.subnet_ids["b"]),
     try(var.boot_subnet_ids["b"], var.subnet_ids["b"]),
   ])
-
-  b_unrecorded = length(terraform_data.b_image) - length(local.b_image)
 }
 
 # No results: the id is mistyped, or the image is deregistered, unfinished, not shared or in another region.
 data "aws_ami" "b_image_must_be_available" {
-  # The command terraform import cannot work this out. Use an import block.
-  count = local.b_launches ? 1 : 0
-
   include_deprecated = true
+  most_recent        = true
 
   filter {
     name   = "image-id"
-    values = [try(var.server_ami_ids["b"], var.ami_id)]
+    values = concat([try(var.server_ami_ids["b"], var.ami_id)], local.b_launches ? [] : local.stand_in_image)
   }
 
   filter {
@@ -47,9 +41,7 @@ data "aws_ami" "b_image_must_be_available" {
 
 # Kept from the launch, so that the image may be deregistered while the server runs.
 resource "terraform_data" "b_image" {
-  count = 1
-
-  input = [for image in data.aws_ami.b_image_must_be_available : {
+  input = [for image in [data.aws_ami.b_image_must_be_available] : {
     architecture = image.architecture
     boot_mode    = image.boot_mode
     root_device  = image.root_device_name
@@ -57,12 +49,17 @@ resource "terraform_data" "b_image" {
       for disk in image.block_device_mappings :
       lookup(disk.ebs, "volume_size", 0) if disk.device_name == image.root_device_name
     ]...)
-  }]
+  } if image.id == try(var.server_ami_ids["b"], var.ami_id)]
 
-  triggers_replace = terraform_data.b_launch[*].id
+  triggers_replace = terraform_data.b_launch.id
 
   lifecycle {
     ignore_changes = [input]
+
+    postcondition {
+      condition     = length(self.input) == 1
+      error_message = "The image of server b was not found. Name one that is available. If it is, apply with -replace on terraform_data.b_launch."
+    }
   }
 }
 
@@ -123,22 +120,5 @@ resource "terraform_data" "b_preflight" {
       condition     = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.b_exports)}"], local.bundle)))) <= 21844
       error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
-  }
-}
-
-# Only after an apply that stopped before it had recorded the image.
-data "aws_ami" "b" {
-  count = local.b_unrecorded
-
-  include_deprecated = true
-
-  filter {
-    name   = "image-id"
-    values = [try(var.server_ami_ids["b"], var.ami_id)]
-  }
-
-  filter {
-    name   = "state"
-    values = ["available"]
   }
 }

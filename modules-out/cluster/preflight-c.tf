@@ -2,8 +2,6 @@
 
 # The time of the last plan that gave this server a new instance.
 resource "terraform_data" "c_launch" {
-  count = 1
-
   input            = plantimestamp()
   triggers_replace = local.c_revision
 
@@ -13,8 +11,8 @@ resource "terraform_data" "c_launch" {
 }
 
 locals {
-  c_launches = anytrue([for stamp in terraform_data.c_launch : stamp.input == plantimestamp()])
-  c_image    = flatten(terraform_data.c_image[*].input)
+  c_launches = (terraform_data.c_launch.input == plantimestamp())
+  c_image    = terraform_data.c_image.input
 
   # Interfaces are attached to the first network card only.
   c_slots = min(data.aws_ec2_instance_type.c.maximum_network_interfaces, [for card in data.aws_ec2_instance_type.c.network_cards : card.maximum_interfaces if card.index == 0]...)
@@ -23,20 +21,16 @@ locals {
     try(var.interface_subnet_ids["c"]["main"], var.subnet_ids["c"]),
     try(var.boot_subnet_ids["c"], var.subnet_ids["c"]),
   ])
-
-  c_unrecorded = length(terraform_data.c_image) - length(local.c_image)
 }
 
 # No results: the id is mistyped, or the image is deregistered, unfinished, not shared or in another region.
 data "aws_ami" "c_image_must_be_available" {
-  # The command terraform import cannot work this out. Use an import block.
-  count = local.c_launches ? 1 : 0
-
   include_deprecated = true
+  most_recent        = true
 
   filter {
     name   = "image-id"
-    values = [try(var.server_ami_ids["c"], var.ami_id)]
+    values = concat([try(var.server_ami_ids["c"], var.ami_id)], local.c_launches ? [] : local.stand_in_image)
   }
 
   filter {
@@ -47,9 +41,7 @@ data "aws_ami" "c_image_must_be_available" {
 
 # Kept from the launch, so that the image may be deregistered while the server runs.
 resource "terraform_data" "c_image" {
-  count = 1
-
-  input = [for image in data.aws_ami.c_image_must_be_available : {
+  input = [for image in [data.aws_ami.c_image_must_be_available] : {
     architecture = image.architecture
     boot_mode    = image.boot_mode
     root_device  = image.root_device_name
@@ -57,12 +49,17 @@ resource "terraform_data" "c_image" {
       for disk in image.block_device_mappings :
       lookup(disk.ebs, "volume_size", 0) if disk.device_name == image.root_device_name
     ]...)
-  }]
+  } if image.id == try(var.server_ami_ids["c"], var.ami_id)]
 
-  triggers_replace = terraform_data.c_launch[*].id
+  triggers_replace = terraform_data.c_launch.id
 
   lifecycle {
     ignore_changes = [input]
+
+    postcondition {
+      condition     = length(self.input) == 1
+      error_message = "The image of server c was not found. Name one that is available. If it is, apply with -replace on terraform_data.c_launch."
+    }
   }
 }
 
@@ -123,22 +120,5 @@ resource "terraform_data" "c_preflight" {
       condition     = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.c_exports)}"], local.bundle)))) <= 21844
       error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }
-  }
-}
-
-# Only after an apply that stopped before it had recorded the image.
-data "aws_ami" "c" {
-  count = local.c_unrecorded
-
-  include_deprecated = true
-
-  filter {
-    name   = "image-id"
-    values = [try(var.server_ami_ids["c"], var.ami_id)]
-  }
-
-  filter {
-    name   = "state"
-    values = ["available"]
   }
 }

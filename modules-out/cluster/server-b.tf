@@ -91,7 +91,7 @@ resource "aws_launch_template" "b" {
   }
 
   block_device_mappings {
-    device_name = one(concat(local.b_image[*].root_device, data.aws_ami.b[*].root_device_name))
+    device_name = one(local.b_image[*].root_device)
 
     ebs {
       volume_type           = "gp3"

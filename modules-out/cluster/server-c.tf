@@ -91,7 +91,7 @@ resource "aws_launch_template" "c" {
   }
 
   block_device_mappings {
-    device_name = one(concat(local.c_image[*].root_device, data.aws_ami.c[*].root_device_name))
+    device_name = one(local.c_image[*].root_device)
 
     ebs {
       volume_type           = "gp3"

@@ -2,8 +2,6 @@
 
 # The time of the last plan that gave this server a new instance.
 resource "terraform_data" "a_launch" {
-  count = 1
-
   input            = plantimestamp()
   triggers_replace = time_sleep.a_release.id
 
@@ -13,21 +11,19 @@ resource "terraform_data" "a_launch" {
 }
 
 locals {
-  a_launches = anytrue([for stamp in terraform_data.a_launch : stamp.input == plantimestamp()])
-  a_image    = flatten(terraform_data.a_image[*].input)
+  a_launches = (terraform_data.a_launch.input == plantimestamp())
+  a_image    = terraform_data.a_image.input
   a_subnets  = distinct([try(var.interface_subnet_ids["a"]["main"], var.subnet_ids["a"])])
 }
 
 # No results: the id is mistyped, or the image is deregistered, unfinished, not shared or in another region.
 data "aws_ami" "a_image_must_be_available" {
-  # The command terraform import cannot work this out. Use an import block.
-  count = local.a_launches ? 1 : 0
-
   include_deprecated = true
+  most_recent        = true
 
   filter {
     name   = "image-id"
-    values = [try(var.server_ami_ids["a"], var.ami_id)]
+    values = concat([try(var.server_ami_ids["a"], var.ami_id)], local.a_launches ? [] : local.stand_in_image)
   }
 
   filter {
@@ -38,9 +34,7 @@ data "aws_ami" "a_image_must_be_available" {
 
 # Kept from the launch, so that the image may be deregistered while the server runs.
 resource "terraform_data" "a_image" {
-  count = 1
-
-  input = [for image in data.aws_ami.a_image_must_be_available : {
+  input = [for image in [data.aws_ami.a_image_must_be_available] : {
     architecture = image.architecture
     boot_mode    = image.boot_mode
     root_device  = image.root_device_name
@@ -48,9 +42,9 @@ resource "terraform_data" "a_image" {
       for disk in image.block_device_mappings :
       lookup(disk.ebs, "volume_size", 0) if disk.device_name == image.root_device_name
     ]...)
-  }]
+  } if image.id == try(var.server_ami_ids["a"], var.ami_id)]
 
-  triggers_replace = terraform_data.a_launch[*].id
+  triggers_replace = terraform_data.a_launch.id
 
   lifecycle {
     ignore_changes = [input]
@@ -72,10 +66,8 @@ data "aws_ec2_instance_type_offerings" "a" {
 
 # The type at launch. Another one restarts the instance, and needs no new one.
 resource "terraform_data" "a_type" {
-  count = 1
-
   input            = try(var.server_instance_types["a"], var.instance_type)
-  triggers_replace = terraform_data.a_launch[*].id
+  triggers_replace = terraform_data.a_launch.id
 
   lifecycle {
     ignore_changes = [input]
@@ -108,7 +100,7 @@ resource "terraform_data" "a_preflight" {
     }
 
     precondition {
-      condition     = contains(data.aws_ec2_instance_type_offerings.a.locations, data.aws_subnet.a.availability_zone) || (!local.a_launches && contains(terraform_data.a_type[*].input, try(var.server_instance_types["a"], var.instance_type)))
+      condition     = contains(data.aws_ec2_instance_type_offerings.a.locations, data.aws_subnet.a.availability_zone) || (!local.a_launches && terraform_data.a_type.input == try(var.server_instance_types["a"], var.instance_type))
       error_message = "${data.aws_subnet.a.availability_zone} does not offer ${try(var.server_instance_types["a"], var.instance_type)}. Use another type for server a."
     }
 

@@ -120,7 +120,7 @@ resource "aws_launch_template" "a" {
   }
 
   block_device_mappings {
-    device_name = one(concat(local.a_image[*].root_device, data.aws_ami.a[*].root_device_name))
+    device_name = one(local.a_image[*].root_device)
 
     ebs {
       volume_type           = "gp3"

@@ -59,7 +59,7 @@ export class Ref<Made extends Element = Element> {
     return this.get("id");
   }
 
-  /** The list of its instances, if it has a `count`. */
+  /** The whole object, or the list of its instances if it has a `count`. */
   get all(): Expression {
     return new Expression(this.address);
   }

@@ -33,7 +33,7 @@ export function addLaunchTemplate(
       networkInterfaces: [eth0Of(context, launch)],
       blockDeviceMappings: [
         {
-          deviceName: spec.rootVolume.deviceName ?? preflight.rootDevice(),
+          deviceName: spec.rootVolume.deviceName ?? preflight.rootDevice,
           ebs: { ...rootDiskOf(spec), encrypted: flag(spec.rootVolume.encrypted), deleteOnTermination: flag(true) },
         },
       ],

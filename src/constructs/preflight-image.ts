@@ -1,17 +1,12 @@
 import { DataAwsAmi } from "@cdktf/provider-aws/lib/data-aws-ami";
-import { call, choose, Expression, hcl, text, type Value } from "../hcl";
+import { DataAwsAmiIds } from "@cdktf/provider-aws/lib/data-aws-ami-ids";
+import { call, choose, concat, Expression, hcl, text, type Value } from "../hcl";
 import { labelOf, type Server } from "../spec";
-import type { Condition, Options, Ref } from "./builder";
+import type { Condition, Ref } from "./builder";
 import type { Context } from "./context";
 import { imageOf } from "./machine";
 import type { LaunchStamp } from "./preflight-launch-stamp";
 import { addRecord, builderOf } from "./preflight-stamps";
-
-export interface ImageRecord {
-  readonly record: Ref;
-  /** A list of one image. It is empty where the server's last launch went without the lookup. */
-  readonly list: Value;
-}
 
 const ROOT_SIZES = hcl`[
   for disk in image.block_device_mappings :
@@ -24,23 +19,26 @@ const FACTS = {
   root_gib: hcl`max(0, ${ROOT_SIZES}...)`,
 };
 
-/** A lookup fails once its image is deregistered, which is no concern of a server that already runs. */
-export function addImageRecord(context: Context, server: Server, { launches, id }: LaunchStamp): ImageRecord {
+/**
+ * What is known of the server's image from its launch, as a list of one. It is empty if an apply failed to find the
+ * image, or if the server was adopted without it.
+ */
+export function addImageRecord(context: Context, server: Server, stamp: LaunchStamp): Value {
   const build = builderOf(context, server);
   const label = labelOf(server.name, "image");
-  // The provider's error says only that it found nothing, and where.
-  const found = lookUp(context, server, `${label}_must_be_available`, {
-    count: choose(launches, 1, 0),
-    notes: { count: "The command terraform import cannot work this out. Use an import block." },
-    comment:
-      "No results: the id is mistyped, or the image is deregistered, unfinished, not shared or in another region.",
-  });
+  const found = lookUp(context, server, stamp);
+  const facts = hcl`[for image in [${found.all}] : ${FACTS} if image.id == ${imageOf(context, server)}]`;
+  const fix = `Name one that is available. If it is, apply with -replace on terraform_data.${labelOf(server.name, "launch")}.`;
+  const isFound = {
+    condition: hcl`length(self.input) == 1`,
+    errorMessage: `The image of server ${server.name} was not found. ${fix}`,
+  };
   const comment = "Kept from the launch, so that the image may be deregistered while the server runs.";
-  const record = addRecord(build, label, hcl`[for image in ${found.all} : ${FACTS}]`, comment, id);
-  return { record, list: build.local(label, call("flatten", record.get("[*].input"))) };
+  const conditions = context.group.spec.mode === "autoscaling" ? [isFound] : undefined;
+  return build.local(label, addRecord(build, label, facts, comment, stamp.id, conditions).get("input"));
 }
 
-export function imageConditions(context: Context, server: Server, { list }: ImageRecord, type: Ref): Condition[] {
+export function imageConditions(context: Context, server: Server, list: Value, type: Ref): Condition[] {
   const { sizeGib } = context.group.spec.rootVolume;
   const must = (test: Value): Expression => hcl`alltrue([for image in ${list} : ${test}])`;
   const fact = (name: keyof typeof FACTS): Expression => call("join", "", hcl`${list}[*].${new Expression(name)}`);
@@ -64,21 +62,38 @@ export function imageConditions(context: Context, server: Server, { list }: Imag
   return [...conditions, { condition: must(hcl`image.root_gib <= ${size}`), errorMessage }];
 }
 
-export function rootDeviceOf(context: Context, server: Server, { record, list }: ImageRecord): Value {
-  const again = lookUp(context, server, labelOf(server.name), {
-    count: builderOf(context, server).local(
-      labelOf(server.name, "unrecorded"),
-      hcl`length(${record.all}) - length(${list})`,
-    ),
-    comment: "Only after an apply that stopped before it had recorded the image.",
-  });
-  return call("one", call("concat", hcl`${list}[*].root_device`, again.get("[*].root_device_name")));
+export function rootDeviceOf(list: Value): Value {
+  return call("one", hcl`${list}[*].root_device`);
 }
 
-function lookUp(context: Context, server: Server, label: string, options: Options): Ref {
+/** A lookup fails once its image is deregistered, and a `count` to skip it would break the command `terraform import`. */
+function lookUp(context: Context, server: Server, { launches }: LaunchStamp): Ref {
+  const ids = concat([imageOf(context, server)], choose(launches, [], standIn(context)));
   const filter = [
-    { name: "image-id", values: [imageOf(context, server)] },
+    { name: "image-id", values: ids },
     { name: "state", values: ["available"] },
   ];
-  return builderOf(context, server).add(DataAwsAmi, label, { includeDeprecated: true, filter }, options);
+  // The provider's error says only that it found nothing, and where.
+  const label = labelOf(server.name, "image_must_be_available");
+  const comment =
+    "No results: the id is mistyped, or the image is deregistered, unfinished, not shared or in another region.";
+  return builderOf(context, server).add(
+    DataAwsAmi,
+    label,
+    { includeDeprecated: true, mostRecent: true, filter },
+    { comment },
+  );
+}
+
+function standIn(context: Context): Value {
+  return context.once("stand-in image", () => {
+    const build = context.main.in("preflight.tf");
+    const filter = [{ name: "name", values: ["al2023-ami-minimal-*-x86_64"] }];
+    const comment =
+      "Never launched. A plan that launches nothing looks one of these up beside the server's image, so that the " +
+      "lookup finds something even if that image has been deregistered.";
+    const config = { owners: ["amazon"], sortAscending: true, filter };
+    const ids = build.add(DataAwsAmiIds, "stand_in", config, { comment }).get("ids");
+    return build.local("stand_in_image", hcl`slice(${ids}, 0, min(1, length(${ids})))`);
+  });
 }

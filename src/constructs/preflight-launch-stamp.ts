@@ -21,5 +21,5 @@ export function addLaunchStamp(context: Context, server: Server, launchedWith: V
     launches = hcl`${launches} && !${isFresh(adoption)}`;
   }
   // Through a local, or Terraform would put off a lookup that uses it until the stamp is applied.
-  return { launches: build.local(label("launches"), launches), id: stamp.get("[*].id") };
+  return { launches: build.local(label("launches"), launches), id: stamp.id };
 }

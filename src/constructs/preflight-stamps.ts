@@ -1,6 +1,6 @@
 import { call, type Expression, hcl, type Value } from "../hcl";
 import type { Server } from "../spec";
-import type { Builder, Ref } from "./builder";
+import type { Builder, Condition, Ref } from "./builder";
 import type { Context } from "./context";
 import { TerraformData } from "./helper-resources";
 
@@ -13,12 +13,16 @@ export function builderOf(context: Context, server: Server): Builder {
   return context.of(server, "preflight");
 }
 
-/**
- * Keeps the value that it was made with. It has a `count` so that, while it does not exist, a refresh or a destroy
- * sees an empty list where it would see an unknown, which a lookup's `count` could not take.
- */
-export function addRecord(build: Builder, label: string, input: Value, comment: string, triggersReplace?: Value): Ref {
-  const options = { comment, count: 1, lifecycle: { ignoreChanges: ["input"] } };
+/** Keeps the value that it was made with. */
+export function addRecord(
+  build: Builder,
+  label: string,
+  input: Value,
+  comment: string,
+  triggersReplace?: Value,
+  postcondition?: Condition[],
+): Ref {
+  const options = { comment, lifecycle: { ignoreChanges: ["input"], postcondition } };
   return build.add(TerraformData, label, { input: hcl`${input}`, triggersReplace }, options);
 }
 
@@ -27,5 +31,5 @@ export function addStamp(build: Builder, label: string, comment: string, trigger
 }
 
 export function isFresh(stamp: Ref): Expression {
-  return hcl`anytrue([for stamp in ${stamp.all} : stamp.input == ${NOW}])`;
+  return hcl`(${stamp.get("input")} == ${NOW})`;
 }

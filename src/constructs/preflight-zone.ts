@@ -26,7 +26,7 @@ function offersType(context: Context, server: Server, stamp: LaunchStamp): Condi
   if (context.group.spec.mode === "instance") {
     const comment = "The type at launch. Another one restarts the instance, and needs no new one.";
     const first = addRecord(build, labelOf(server.name, "type"), type, comment, stamp.id);
-    stays = hcl`(${stays} && contains(${first.get("[*].input")}, ${type}))`;
+    stays = hcl`(${stays} && ${first.get("input")} == ${type})`;
   }
   return {
     condition: hcl`contains(${offerings.get("locations")}, ${zone}) || ${stays}`,

@@ -14,8 +14,7 @@ import { zoneConditions } from "./preflight-zone";
 export interface Preflight {
   /** Whatever launches the server depends on this. */
   readonly checks: Ref;
-  /** Only looked up when it is asked for. */
-  readonly rootDevice: () => Value;
+  readonly rootDevice: Value;
 }
 
 /**
@@ -41,5 +40,5 @@ export function addPreflight(context: Context, { identity, userData }: Launch, l
     {},
     { comment: `Refuses a plan in which server ${server.name} could not launch.`, lifecycle: { precondition } },
   );
-  return { checks, rootDevice: () => rootDeviceOf(context, server, images) };
+  return { checks, rootDevice: rootDeviceOf(images) };
 }

@@ -128,8 +128,21 @@ export interface Image {
   /** The size of the root device's snapshot. */
   rootGib: number;
   bootMode?: string;
+  /** Amazon's, not the account's own. */
+  isPublic?: boolean;
   tags: Tags;
 }
+
+/** Every region has such images, and every account sees them. [Amazon Linux 2023 guide, "AL2023 on Amazon EC2"] */
+const AMAZON_LINUX: Image = {
+  id: "ami-0a1a2023000000000",
+  name: "al2023-ami-minimal-2023.9.20251208.0-kernel-6.1-x86_64",
+  architecture: "x86_64",
+  rootDevice: "/dev/xvda",
+  rootGib: 2,
+  isPublic: true,
+  tags: {},
+};
 
 export interface LaunchTemplate {
   id: string;
@@ -222,7 +235,7 @@ export function emptyWorld(): World {
     volumes: new Map(),
     snapshots: new Map(),
     addresses: new Map(),
-    images: new Map(),
+    images: new Map([[AMAZON_LINUX.id, structuredClone(AMAZON_LINUX)]]),
     templates: new Map(),
     groups: new Map(),
     activities: [],

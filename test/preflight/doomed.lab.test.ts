@@ -120,7 +120,7 @@ test("a value that the plan does not know stops the apply before a successor is 
   expect(small.stderr).toContain("t3.micro holds 2 network interfaces");
   const missing = await group.set({ instance_type: undefined, ami_id: LATE }).tf.tryApply({ vars: { word: "ami-0" } });
   expect(missing.stderr).toContain("a_image_must_be_available");
-  expect(await refusalOf(group)).toContain("no results");
+  expect(await refusalOf(group)).toContain("The image of server a was not found");
   expect(span.writes.map(({ action }) => action)).toEqual([]);
   expect(group.server("a")).toEqual(before);
 

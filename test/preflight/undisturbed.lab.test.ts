@@ -6,25 +6,34 @@ import { AFTER_NEIGHBOUR, groupOf, refusalOf } from "./group";
 describe.each(["main", "oldest"] as const)("with the %s tools", (tools) => {
   const shared = useLab({ tools });
 
-  test.each(MODES)("a deregistered image in %s mode blocks only a new instance", async (mode) => {
-    const { lab } = shared;
-    const ami_id = lab.image("old", { rootDevice: "/dev/sda1" });
-    const group = groupOf(shared, { mode }, { ami_id, ...AFTER_NEIGHBOUR });
-    await group.tf.apply();
-    await lab.call("ec2", "DeregisterImage", { ImageId: ami_id });
+  test.each(MODES)(
+    "a deregistered image in %s mode blocks only a new instance, and not the command import",
+    async (mode) => {
+      const { lab } = shared;
+      const ami_id = lab.image("old", { rootDevice: "/dev/sda1" });
+      const group = groupOf(shared, { mode }, { ami_id, ...AFTER_NEIGHBOUR });
+      group.tf.write({ "early.tf": 'resource "terraform_data" "early" {}\n' });
+      await group.tf.init();
+      expect(await group.tf.run(["import", "terraform_data.early", "id"])).toMatchObject({ code: 0 });
+      await group.tf.apply();
+      await lab.call("ec2", "DeregisterImage", { ImageId: ami_id });
 
-    expect(await group.changes()).toEqual({});
-    expect((await group.tf.tryPlan({ args: ["-refresh-only"] })).stderr).toBe("");
-    expect(await refusalOf(group, { environment: { NEW: "1" } })).toContain("a_image_must_be_available");
+      expect(await group.changes()).toEqual({});
+      expect((await group.tf.tryPlan({ args: ["-refresh-only"] })).stderr).toBe("");
+      expect(await refusalOf(group, { environment: { NEW: "1" } })).toContain("a_image_must_be_available");
 
-    // This puts off every lookup of the module.
-    const span = lab.mark();
-    await group.tf.apply({ vars: { word: "edited" } });
-    expect(span.writes.map(({ action }) => action)).toEqual([]);
+      group.tf.write({ "imported.tf": 'resource "terraform_data" "imported" {}\n' });
+      expect(await group.tf.run(["import", "terraform_data.imported", "id"])).toMatchObject({ code: 0 });
 
-    await group.tf.destroy();
-    expect([group.server("a").instance, (await group.tf.state()).resources]).toEqual([undefined, []]);
-  });
+      // This puts off every lookup of the module.
+      const span = lab.mark();
+      await group.tf.apply({ vars: { word: "edited" } });
+      expect(span.writes.map(({ action }) => action)).toEqual([]);
+
+      await group.tf.destroy();
+      expect([group.server("a").instance, (await group.tf.state()).resources]).toEqual([undefined, []]);
+    },
+  );
 });
 
 describe("a running server", () => {

@@ -93,6 +93,13 @@ const IMAGE_FILTERS: Filters<Image> = {
   state: () => "available",
 };
 
+const AMAZON_ACCOUNT_ID = "137112412989";
+
+/** The account's own images answer to any owner, since a test may have made one to stand for a publisher's. */
+function isOwnedBy({ isPublic }: Image, owners?: string[]): boolean {
+  return !isPublic || !owners || owners.some((owner) => owner === "amazon" || owner === AMAZON_ACCOUNT_ID);
+}
+
 function requireState(instance: Instance, ...states: InstanceState[]): void {
   if (states.includes(instance.state)) return;
   refuse("IncorrectInstanceState", `The instance '${instance.id}' is ${instance.state}, not ${states.join(" or ")}.`);
@@ -294,25 +301,27 @@ export const instanceActions: Actions = {
   // [EC2 API, DeregisterImage]: instances that were launched from it run on.
   DeregisterImage: ({ ImageId }, { world }) => ({ return: world.images.delete(find(world.images, ImageId).id) }),
 
-  DescribeImages: ({ ImageId, Filter }, { world }) => ({
-    imagesSet: select(world.images, ImageId, Filter, IMAGE_FILTERS).map((image) => ({
-      imageId: image.id,
-      name: image.name,
-      imageState: "available",
-      imageOwnerId: ACCOUNT_ID,
-      creationDate: "2026-01-01T00:00:00.000Z",
-      architecture: image.architecture,
-      bootMode: image.bootMode,
-      virtualizationType: "hvm",
-      rootDeviceType: "ebs",
-      rootDeviceName: image.rootDevice,
-      blockDeviceMapping: [
-        {
-          deviceName: image.rootDevice,
-          ebs: { volumeSize: image.rootGib, volumeType: "gp3", deleteOnTermination: true },
-        },
-      ],
-      tagSet: tagSet(image.tags),
-    })),
+  DescribeImages: ({ ImageId, Filter, Owner }, { world }) => ({
+    imagesSet: select(world.images, ImageId, Filter, IMAGE_FILTERS)
+      .filter((image) => isOwnedBy(image, Owner))
+      .map((image) => ({
+        imageId: image.id,
+        name: image.name,
+        imageState: "available",
+        imageOwnerId: image.isPublic ? AMAZON_ACCOUNT_ID : ACCOUNT_ID,
+        creationDate: image.isPublic ? "2025-12-08T00:00:00.000Z" : "2026-01-01T00:00:00.000Z",
+        architecture: image.architecture,
+        bootMode: image.bootMode,
+        virtualizationType: "hvm",
+        rootDeviceType: "ebs",
+        rootDeviceName: image.rootDevice,
+        blockDeviceMapping: [
+          {
+            deviceName: image.rootDevice,
+            ebs: { volumeSize: image.rootGib, volumeType: "gp3", deleteOnTermination: true },
+          },
+        ],
+        tagSet: tagSet(image.tags),
+      })),
   }),
 };
