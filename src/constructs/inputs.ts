@@ -35,7 +35,7 @@ export function inputsOf(group: Group) {
 
   return {
     name: {
-      description: "Name of the group, unique in its account and region.",
+      description: "Name of the group. With alarm or recovery, unique in its account and region.",
       type: "string",
       value: spec.name,
       rules: [must.beGroupName],

@@ -43,7 +43,7 @@ mount_volume() {
   found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
   if [[ $found != "$filesystem" ]]; then
     fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-      'check filesystem in the spec, repair it with xfs_repair or e2fsck, or empty it with mkfs'
+      "check filesystem in the spec, or take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
   fi
   mount --types "$filesystem" --options "$options" "$device" "$directory" ||
     fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'

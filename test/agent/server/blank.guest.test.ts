@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { closeSync, openSync, truncateSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
@@ -60,13 +61,22 @@ test("a new volume of 15 TiB is blank, by a look at less than 32 MiB of it", asy
 
 test("noise is blank, also where it spells the short magic number of ext4 or xfs", async () => {
   const folder = newDisk(1);
-  const noise = Buffer.alloc(8192, "all work and no play");
+  const noise = createHash("shake256", { outputLength: 8192 }).digest();
   noise.write("XFSB", 4096, "latin1");
   noise.write("\x53\xef", 4096 + 56, "latin1");
   const file = openSync(join(folder, "disk"), "r+");
   writeSync(file, noise, 0, noise.length, 128 * MIB - 4096);
   closeSync(file);
   expect(await judge(folder, 1)).toBe("blank");
+});
+
+test.each([
+  ["text", "yes a line of a log"],
+  ["pages of a database", "for ((;;)); do printf '\\xde\\xad\\xbe\\xef'; head -c 1020 /dev/zero || exit; done"],
+])("%s is data, though no superblock is left", async (_, content) => {
+  const folder = newDisk(1);
+  await shell(folder, `(${content}) | head -c 64K | dd of=disk bs=1K seek=${600 * 1024 - 32} conv=notrunc status=none`);
+  expect(await judge(folder, 1)).toBe("used");
 });
 
 test("a volume is not blank if one of the places cannot be read", async () => {
