@@ -390,15 +390,17 @@ print_samples() {
 }
 
 # blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree and every sample
-# must be readable. A new encrypted volume reads as noise, so each magic number is matched with the fields next to it:
-# those of an xfs superblock, of the header that follows it, and of an ext4 superblock.
+# must be readable. A new volume reads as zeros, or as noise if it is encrypted. A line of 64 bytes is neither if it has
+# a run of zeros among other bytes, as any superblock does, or no byte with its top bit set, like text.
 is_blank() {
   local device=$1 sectors=$2
   local found
 
   found=$(blkid --probe "$device" 2>&1)
   [[ $? == 2 && ! $found ]] && found=$(wipefs "$device" 2>&1) && [[ ! $found ]] &&
-    print_samples "$device" "$sectors" | od -An -tx8 | awk '/000042534658|000046474158|0000000.000.ef53/ { exit 1 }'
+    print_samples "$device" "$sectors" | od -An -v -tx8 -w64 | awk '
+      !/[1-9a-f]/ { next }
+      /000000000000/ && ++sparse > 1 || !/ ([0-9a-f][0-9a-f])*[89a-f]/ && ++text > 32 { exit 1 }'
 }
 
 # An unfinished filesystem looks like a damaged one. So while mkfs runs, the volume's id stands in free space near its
@@ -482,7 +484,7 @@ mount_volume() {
   found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
   if [[ $found != "$filesystem" ]]; then
     fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-      'check filesystem in the spec, repair it with xfs_repair or e2fsck, or empty it with mkfs'
+      "check filesystem in the spec, or take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
   fi
   mount --types "$filesystem" --options "$options" "$device" "$directory" ||
     fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'

@@ -98,7 +98,7 @@ variable "interface_subnet_ids" {
 }
 
 variable "name" {
-  description = "Name of the group, unique in its account and region."
+  description = "Name of the group. With alarm or recovery, unique in its account and region."
   type        = string
   nullable    = false
   default     = "nat"
