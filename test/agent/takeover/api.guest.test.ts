@@ -157,7 +157,8 @@ test("pages are joined, and tags are read in either order and with any text", as
     page("2", `${note}<item><value>b</value><key>berth:server</key></item><item><key>x</key><value/></item>`),
   ];
   const { stdout } = await run(
-    "GROUP=g; read_enis; for id in ${FLEET[enis]}; do echo $id ${FLEET[$id.holder]} ${FLEET[$id.server]}; done",
+    "GROUP=g INTERFACES=('main eni-1 1 private'); read_enis\n" +
+      "for id in ${FLEET[enis]}; do echo $id ${FLEET[$id.holder]} ${FLEET[$id.server]}; done",
   );
 
   expect(stdout).toBe("eni-1 i-1 a\neni-2 i-2 b\n");
