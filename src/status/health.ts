@@ -29,10 +29,7 @@ const NOT_READY = "its ready check does not pass";
 /** Being in service proves nothing: a server is up only if it also holds everything that makes it that server. */
 export function judge(evidence: Evidence): Verdict {
   const { instance, targets, young } = evidence;
-  if (!instance) {
-    const cause = evidence.scaledToZero ? ["its Auto Scaling group is scaled to zero"] : [];
-    return { health: "down", problems: ["it has no instance", ...cause] };
-  }
+  if (!instance) return { health: "down", problems: ["it has no instance"] };
 
   const missing = missingParts(instance, evidence);
   const faults = faultsOf(instance, evidence);

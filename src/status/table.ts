@@ -80,7 +80,7 @@ function notesOf(server: ServerStatus): string[] {
     .map(({ id }) => `${name}: ${id} has DeleteOnTermination set, and would be deleted with its instance.`);
   return [
     ...(problems.length > 0 ? [`${name} is ${health}: ${problems.join("; ")}.`] : []),
-    ...(staysDown ? [`${name}: nothing will launch an instance. Run berth roll, which brings it back.`] : []),
+    ...(staysDown ? [`${name}: its Auto Scaling group is scaled to zero. Run berth roll to bring it back.`] : []),
     ...launchFailuresOf(server),
     ...risks,
     ...leftovers,

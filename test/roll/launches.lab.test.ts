@@ -48,7 +48,7 @@ test("a server that was scaled to zero is shown, and a roll brings it back throu
   await lab.waitFor("its instance to go", () => statesOf("parked").length === 0);
   expect(await berth(group, "status", "parked")).toMatchObject({
     code: 1,
-    stdout: expect.stringMatching(/scaled to zero.\na: .*berth roll/),
+    stdout: expect.stringMatching(/a: .*scaled to zero. Run berth roll/),
   });
 
   const lift = failLaunchesOf("parked", { message: "There is no capacity." });

@@ -155,8 +155,8 @@ test("the table says why a server has no instance, and how it gets one", () => {
     b: { groups: [{ name: "b1", launchFailure: "No capacity." }] },
   });
   expect(formatGroup(status, "eu-west-1").split("\n").slice(-4)).toEqual([
-    "a is down: it has no instance; its Auto Scaling group is scaled to zero.",
-    "a: nothing will launch an instance. Run berth roll, which brings it back.",
+    "a is down: it has no instance.",
+    "a: its Auto Scaling group is scaled to zero. Run berth roll to bring it back.",
     "b is down: it has no instance.",
     "b: Auto Scaling group b1 cannot launch: No capacity.",
   ]);
