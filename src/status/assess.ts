@@ -93,7 +93,7 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     wantPublicIp: enis.filter((eni) => tagsOf(eni.TagSet)[TAG.public] === "true").map((eni) => eni.NetworkInterfaceId),
     impaired: inventory.impaired.has(instance?.id ?? ""),
     markedUnhealthy: isMarkedUnhealthy(members.get(instance?.id)),
-    scaledToZero: isScaledToZero(instance, groups),
+    scaledToZero: groups.some((it) => it.AutoScalingGroupName === instance?.autoScalingGroup && !it.DesiredCapacity),
     young: clock.now < startOf(instance) + clock.launchTimeoutSeconds * 1000,
   });
   const current = inventory.current.get(instance?.id ?? "");
@@ -114,12 +114,6 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     })),
     problems: retired ? [] : verdict.problems,
   };
-}
-
-/** The instance's group, or without an instance, every group that could launch one. */
-function isScaledToZero(instance: model.InstanceStatus | null, groups: readonly AutoScalingGroup[]): boolean {
-  const homes = groups.filter((it) => !instance || it.AutoScalingGroupName === instance.autoScalingGroup);
-  return homes.length > 0 && homes.every(({ DesiredCapacity }) => !DesiredCapacity);
 }
 
 /** A reboot does not change the launch time, but the agent starts over, and again waits for steady health. */
