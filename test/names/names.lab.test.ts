@@ -136,6 +136,8 @@ describe.each(Object.entries(HOSTS))("in %s", (kind, { write, addressOf }) => {
   ])("%s plan, and are attributed", async (_, all) => {
     const groups = Object.fromEntries(all.map((names, index) => [`g${index}`, names]));
     const { tf } = await workspaceOf(groups);
+    // A plan shows no tags until the deployment has its id. Those of 0.1.0, which the tags are read for, had none.
+    await tf.apply({ args: Object.keys(groups).map((id) => `-target=${addressOf(id, "terraform_data.deployment")}`) });
     const { json } = await tf.plan();
     expectAttributed(json, groups);
 
@@ -148,8 +150,8 @@ describe.each(Object.entries(HOSTS))("in %s", (kind, { write, addressOf }) => {
   describe("two deployed groups, in which every label could be of another server", () => {
     // In a stack, every label of the second group could be of the first one's server db, too.
     const groups: Groups = {
-      s: { ...DB, group: `first-${kind.length}` },
-      s_db: { ...DB, group: `second-${kind.length}`, servers: ["x", "x-backup"], adopted: ["x"] },
+      s: { ...DB, group: `first-${kind.slice(-5)}` },
+      s_db: { ...DB, group: `second-${kind.slice(-5)}`, servers: ["x", "x-backup"], adopted: ["x"] },
     };
     let deployed: Awaited<ReturnType<typeof workspaceOf>>;
 
