@@ -69,7 +69,7 @@ export class StackHost implements Host {
     const owner = taken.get(key);
     if (owner) {
       throw new UserError(
-        `${path}: name: ${owner} has this name too, so their servers would end each other. Use another.`,
+        `${path}: name: ${owner} has this name too, and the commands find a group of a stack by its name. Use another.`,
       );
     }
     taken.set(key, path);

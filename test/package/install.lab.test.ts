@@ -110,6 +110,7 @@ test(
       autoscaling: { ...autoscaling, targetGroupArns: { web: arn } },
       instance: {
         ...instance,
+        name: "other",
         amiId: "ami-1",
         subnetIds: { a: "subnet-1", "2-b": "subnet-1", c: "subnet-1" },
         targetGroupArns: { web: arn, api: arn },
