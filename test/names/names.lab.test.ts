@@ -71,10 +71,16 @@ const HOSTS = {
   },
 };
 
+/** What Berth 0.1.0 never declared, and so a marker always lists. */
+const ALWAYS_LISTED =
+  /\b(terraform_data\.(\w*_)?(deployment|launch|image|preflight|name|type)|aws_iam_role_policy\.(\w*_)?keys)$/;
+
 /** As Berth 0.1.0 would have it, whose markers list no resources. */
 function withoutLists(json: Params): Params {
   const isList = (key: string, value: Params) => key === "resources" && value?.shared !== undefined;
-  return JSON.parse(JSON.stringify(json, (key, value) => (isList(key, value) ? undefined : value)));
+  const isReleased = (item: Params) => !ALWAYS_LISTED.test(`${item?.type}.${item?.name}`);
+  const released = (value: Params) => (Array.isArray(value) ? value.filter(isReleased) : value);
+  return JSON.parse(JSON.stringify(json, (key, value) => (isList(key, value) ? undefined : released(value))));
 }
 
 function isAccepted(names: Names): boolean {
@@ -116,6 +122,7 @@ describe.each(Object.entries(HOSTS))("in %s", (kind, { write, addressOf }) => {
         // Without tags, the one with a `for_each` over them comes to nothing.
         const expected = [...ownersOf(names)]
           .filter(([address]) => !address.startsWith("aws_autoscaling_group_tag."))
+          .filter(([address]) => json === listed || !ALWAYS_LISTED.test(address))
           .map(([address, server]) => [addressOf(id, address), server]);
         expect(Object.fromEntries(found)).toEqual(Object.fromEntries(expected));
       }
@@ -190,7 +197,8 @@ describe.each(Object.entries(HOSTS))("in %s", (kind, { write, addressOf }) => {
         for (const [id, names] of Object.entries(groups)) {
           const ofServers = [...ownersOf(names).keys()].map((address) => addressOf(id, address));
           expect(blocksOf(listed, id)).toEqual(expect.arrayContaining(ofServers));
-          expect(blocksOf(withoutLists(listed), id)).toEqual(blocksOf(listed, id));
+          const released = blocksOf(listed, id).filter((block) => !ALWAYS_LISTED.test(block));
+          expect(blocksOf(withoutLists(listed), id)).toEqual(released);
         }
         expect(blocksOf(listed, "s").length + blocksOf(listed, "s_db").length).toBe(all.length);
       });
