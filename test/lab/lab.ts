@@ -3,7 +3,6 @@ import { createServer, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
 import { findTools, type Tools, type ToolSet } from "../../scripts/tools";
 import { ACCOUNT_ID, Cloud, newId, REGION } from "./aws/cloud";
 import { find } from "./aws/describe";
@@ -21,6 +20,7 @@ import { Moto } from "./moto";
 import { start, type Running } from "./process";
 import { shareProvider, type SharedProvider } from "./provider";
 import type { Call, LabEvent, Span } from "./record";
+import { tick } from "./tick";
 import { PROFILES, type Quirks, type Timing } from "./timing";
 import { Workspace } from "./workspace";
 import type { Group, Image, Instance, NetworkInterface, Params, Tags, Volume, World } from "./world";
@@ -226,7 +226,7 @@ export class Lab {
 
   async waitFor<T>(what: string, condition: () => T | Promise<T>, timeoutMs = 120_000): Promise<NonNullable<T>> {
     const span = this.mark();
-    for (const deadline = Date.now() + timeoutMs; ; await delay(25)) {
+    for (const deadline = Date.now() + timeoutMs; ; await tick()) {
       const value = await condition();
       if (value) return value;
       if (this.cloud.failures.length) throw this.cloud.failures[0];

@@ -4,6 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Hypervisor } from "../hypervisor";
 import type { Moto } from "../moto";
 import { Recorder, type LabEvent } from "../record";
+import { tick } from "../tick";
 import type { Quirks, Timing } from "../timing";
 import { emptyWorld, type Instance, type Params, volumesOf, type World } from "../world";
 import type { Host } from "./host";
@@ -76,8 +77,13 @@ export class Cloud {
     return delay(ms, undefined, { signal: this.stopping.signal });
   }
 
+  async tick(): Promise<void> {
+    await tick();
+    this.stopping.signal.throwIfAborted();
+  }
+
   async until(condition: () => unknown): Promise<void> {
-    while (!condition()) await this.sleep(25);
+    while (!condition()) await this.tick();
   }
 
   background(work: () => Promise<unknown>): Promise<void> {

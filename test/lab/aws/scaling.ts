@@ -60,7 +60,7 @@ export class Scaler {
       while (cloud.world.groups.get(group.name) === group) {
         await this.reconcile();
         await this.warmer.reconcile();
-        await cloud.sleep(50);
+        await cloud.tick();
       }
     });
   }

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Machine } from "../hypervisor";
+import { tick } from "../tick";
 import type { NetworkInterface, Volume } from "../world";
 import type { Disk } from "./disks";
 import type { Metadata, MetadataFaults } from "./metadata";
@@ -52,7 +52,7 @@ export abstract class Guest {
   }
 
   async waitForConsole(pattern: RegExp, { from = 0, timeoutMs = 120_000 } = {}): Promise<RegExpExecArray> {
-    for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(25)) {
+    for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await tick()) {
       const match = pattern.exec(this.console.slice(from));
       if (match) return match;
     }
