@@ -17,7 +17,7 @@ export async function measureEach<Case, Deployed, Result>(
   measure: (deployed: Deployed, own: Case) => Promise<Result>,
   quirks: Partial<Quirks> = {},
 ): Promise<Result[]> {
-  const site = await startSite({ profile: "aws", quirks, timing: PROFILES.fast.timing, realWatchdog: true });
+  const site = await startSite({ profile: "aws", quirks, timing: PROFILES.fast.timing });
   try {
     const deployed = await Promise.all(cases.map((own, index) => deploy(site, own, `group-${index}`)));
     Object.assign(site.lab.timing, PROFILES.aws.timing);

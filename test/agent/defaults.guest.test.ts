@@ -11,7 +11,7 @@ const SERVERS = ["a", "b", "c"];
 
 let site: Site;
 
-beforeAll(async () => void (site = await startSite({ realWatchdog: true })));
+beforeAll(async () => void (site = await startSite()));
 afterAll(() => site.stop());
 
 function deploy(name: string, changes: Partial<Spec> = {}): Promise<Deployment> {

@@ -27,7 +27,7 @@ const guestOf = (group: Deployment, server: string) => site.guests.get(group.hol
 const versionsOf = (group: Deployment) =>
   Promise.all(["a", "b"].map((it) => guestOf(group, it).run("cat /etc/version")));
 
-describe.each(["autoscaling", "instance"] as const)("in %s mode, at the default timeouts", (mode) => {
+describe.each(variants(["autoscaling"], ["instance"]))("in %s mode, at the default timeouts", (mode) => {
   let group: Deployment;
   let permissions: Permissions;
   beforeAll(async () => {

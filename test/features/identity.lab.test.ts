@@ -1,6 +1,7 @@
 import type { Spec } from "../../src";
 import { addressOf, interfacesOf, Lab, type Network, standInAgent, volumesOf } from "../lab";
-import { Deployment, FORMS } from "./deployment";
+import { variants } from "../support/thorough";
+import { Deployment } from "./deployment";
 import { createAddress, createInterface, createProfile, createVolume, statementsOf } from "./surroundings";
 
 let lab: Lab;
@@ -21,7 +22,7 @@ const common = (name: string) => ({
 const instanceOf = (name: string) => lab.instances({ "berth:group": name }).find(({ state }) => state === "running")!;
 const heldBy = (id: string) => [...interfacesOf(lab.world, id), ...volumesOf(lab.world, id)].map((part) => part.id);
 
-describe.each(FORMS)("a %s", (form) => {
+describe.each(variants(["module"], ["stack"]))("a %s", (form) => {
   test.each(["instance", "autoscaling"] as const)(
     "in %s mode uses what exists, and never destroys it",
     async (mode) => {

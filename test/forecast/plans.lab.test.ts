@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import { cpSync } from "node:fs";
 import { generateModule, type GenerateResult } from "../../src";
 import { Lab, type Network, type Params, standInAgent } from "../lab";
+import { variants } from "../support/thorough";
 import { type Change, changesOf, type Layout, LAYOUTS, patched, startsOf, type Surroundings } from "./changes";
 import { createSurroundings, MADE_UP } from "./surroundings";
 
@@ -98,7 +99,7 @@ function launchSettingsOf(template: Params): unknown {
   );
 }
 
-describe.each(LAYOUTS)("%s", (layout) => {
+describe.each(variants<Layout>(["autoscaling", "instance"], ["pinned"]))("%s", (layout) => {
   let outcomes: Outcome[];
   beforeAll(async () => {
     outcomes = await tryChanges(layout, await createSurroundings(lab, net, LAYOUTS.indexOf(layout)));

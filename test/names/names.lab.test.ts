@@ -7,6 +7,7 @@ import { groupsIn, Plan, type PlannedGroup } from "../../src/terraform";
 import { createInterface, createRouteTable, createVolume } from "../features/surroundings";
 import { Lab, type Network, type Params, standInAgent, type Workspace } from "../lab";
 import { stackFile } from "../support/stack";
+import { IS_THOROUGH } from "../support/thorough";
 import { DB, MUST_WORK, type Names, names, ownersOf, SEED, specOf, type Surroundings } from "./awkward";
 
 type Groups = Record<string, Names>;
@@ -139,7 +140,7 @@ describe.each(Object.entries(HOSTS))("in %s", (kind, { write, addressOf }) => {
 
   test.each([
     ["names that must work", Object.values(MUST_WORK)],
-    ["a sample of awkward names", sample],
+    ...(kind === "modules" || IS_THOROUGH ? [["a sample of awkward names", sample] as const] : []),
   ])("%s plan, and are attributed", async (_, all) => {
     const groups = Object.fromEntries(all.map((names, index) => [`g${index}`, names]));
     const { tf } = await workspaceOf(groups);

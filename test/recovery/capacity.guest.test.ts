@@ -7,7 +7,7 @@ import { variants } from "../support/thorough";
 
 let site: Site;
 
-beforeAll(async () => void (site = await startSite({ realWatchdog: true })));
+beforeAll(async () => void (site = await startSite()));
 afterAll(() => site.stop());
 
 const deploy = (name: string, changes: Partial<Spec> = {}) =>

@@ -19,7 +19,6 @@ let permissions: Permissions;
 
 beforeAll(async () => {
   site = await startSite({
-    realWatchdog: true,
     quirks: { ...PROFILES.aws.quirks, firstLaunchFails: false },
     timing: { statusCheck: Infinity },
   });
@@ -189,7 +188,7 @@ test.concurrent(
 );
 
 test.concurrent("on real systemd, a spare hears its server through a reboot, and takes over from a hang", async () => {
-  const real = await startSite({ realWatchdog: true, timing: { statusCheck: Infinity } });
+  const real = await startSite({ timing: { statusCheck: Infinity } });
   try {
     const { lab, guests } = real;
     await useSystemd(guests);

@@ -41,17 +41,11 @@ function log(text: string): void {
   if (process.env.BERTH_ROLL_LOG) appendFileSync(process.env.BERTH_ROLL_LOG, `${text}\n`);
 }
 
-interface SiteOptions extends LabOptions {
-  /** Leaves the agent's watchdog at its own interval, which is otherwise shortened. */
-  realWatchdog?: boolean;
-}
-
 /** A lab with a network, whose images behave as they are named. */
-export async function startSite({ realWatchdog, ...options }: SiteOptions = {}): Promise<Site> {
+export async function startSite(options: LabOptions = {}): Promise<Site> {
   const { lab, guests } = await startGuestLab(options);
   guests.onLaunch = (guest) => {
     guest.environment.IMAGE = lab.world.images.get(guest.machine.instance.imageId)!.name;
-    if (!realWatchdog) guest.environment.BERTH_WATCHDOG_SECONDS = "2";
     if (guest.environment.IMAGE === "unbootable") guest.faults.bootDelay = Infinity;
   };
   const images = Object.fromEntries(IMAGES.map((name) => [name, lab.image(name)])) as Site["images"];

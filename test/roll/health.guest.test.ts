@@ -8,10 +8,11 @@ import { readStatus } from "../../src/status";
 import { variants } from "../support/thorough";
 import { Deployment, SERVICE, type Site, startSite } from "./deployment";
 
-const MODES = ["autoscaling", "instance"] as const;
+// test/agent/defaults has autoscaling mode in every run.
+const MODES = variants(["instance"], ["autoscaling"]);
 
 let site: Site;
-beforeAll(async () => void (site = await startSite({ realWatchdog: true })));
+beforeAll(async () => void (site = await startSite()));
 afterAll(() => site.stop());
 
 const deploy = (name: string, more: Partial<Spec>) =>
@@ -60,19 +61,16 @@ test.concurrent("in instance mode, a roll halts at the first server whose image 
   expect(await group.serving()).toMatchObject({ b: "v1", c: "v1" });
 });
 
-test.concurrent.each(variants(["instance"], ["autoscaling"]))(
-  "in %s mode, a member that never joins holds up a roll until told not to",
-  async (mode) => {
-    const readyCheck = { command: "[[ $BERTH_SERVER != c ]]" };
-    const group = await deploy(`unready-${mode}`, { mode, readyCheck, rollout: { maxUnavailable: 2 } });
-    await awaitHealth(group, "up up unready");
+test.concurrent.each(MODES)("in %s mode, a member that never joins holds up a roll until told not to", async (mode) => {
+  const readyCheck = { command: "[[ $BERTH_SERVER != c ]]" };
+  const group = await deploy(`unready-${mode}`, { mode, readyCheck, rollout: { maxUnavailable: 2 } });
+  await awaitHealth(group, "up up unready");
 
-    group.use("v1", { a: "v2" });
-    const refused = await group.roll();
-    expect(refused).toMatchObject({ result: { code: 1, stderr: expect.stringContaining("--ignore-ready") }, down: [] });
+  group.use("v1", { a: "v2" });
+  const refused = await group.roll();
+  expect(refused).toMatchObject({ result: { code: 1, stderr: expect.stringContaining("--ignore-ready") }, down: [] });
 
-    expect(await group.roll("--ignore-ready")).toMatchObject({ result: { code: 0 }, down: ["a"] });
-    expect(await group.serving()).toEqual({ a: "v2", b: "v1", c: "v1" });
-    expect(site.lab.groups(group.tagsOf()).filter(({ tags }) => "berth:state:ignore-ready" in tags)).toEqual([]);
-  },
-);
+  expect(await group.roll("--ignore-ready")).toMatchObject({ result: { code: 0 }, down: ["a"] });
+  expect(await group.serving()).toEqual({ a: "v2", b: "v1", c: "v1" });
+  expect(site.lab.groups(group.tagsOf()).filter(({ tags }) => "berth:state:ignore-ready" in tags)).toEqual([]);
+});

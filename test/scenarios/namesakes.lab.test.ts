@@ -6,7 +6,7 @@ import { parse } from "yaml";
 import type { Spec } from "../../src/spec/schema";
 import { standInAgent, type Params } from "../lab";
 import { variants } from "../support/thorough";
-import { Deployment, Hcl, MODES, moduleCall, subnetsFor, useLab } from "./deployment";
+import { Deployment, Hcl, moduleCall, subnetsFor, useLab } from "./deployment";
 
 const TAKEN = /Another\s+deployment\s+of\s+\S+\s+has\s+a\s+server\s+a/;
 
@@ -24,7 +24,7 @@ describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
   const alarmsOf = (group: string) =>
     structuredClone([...shared.lab.world.alarms].filter(([name]) => name.startsWith(`${group}-`)));
 
-  test.each(tools === "main" ? MODES : (["autoscaling"] as const))(
+  test.each(variants(["autoscaling"], tools === "main" ? ["instance"] : []))(
     "in %s mode, a second one with alarms is refused until it is renamed, and the first goes on",
     async (mode) => {
       const { lab } = shared;

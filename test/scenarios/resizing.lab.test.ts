@@ -1,11 +1,12 @@
 /** Changing the members of a group, or the size of their volumes. */
 import { beforeAll, describe, expect, test } from "@jest/globals";
 import type { Spec } from "../../src/spec/schema";
-import { Deployment, MODES, subnetsFor, useLab } from "./deployment";
+import { variants } from "../support/thorough";
+import { Deployment, subnetsFor, useLab } from "./deployment";
 
 const shared = useLab();
 
-describe.each(MODES)("in %s mode", (mode) => {
+describe.each(variants(["autoscaling"], ["instance"]))("in %s mode", (mode) => {
   const name = `resize-${mode}`;
   const spec: Spec = {
     name,

@@ -6,6 +6,7 @@ import { expect, test } from "@jest/globals";
 import { App, Lazy, TerraformStack } from "cdktf";
 import { ServerGroup, type Spec } from "../../src";
 import type { Lab, Params, Plan, Workspace } from "../lab";
+import { IS_THOROUGH } from "../support/thorough";
 import { Deployment, useLab } from "./deployment";
 import { EXAMPLES, inputsOf, specOf } from "./examples";
 
@@ -45,32 +46,35 @@ function asStackState(state: Params): string {
   return JSON.stringify({ ...state, resources, outputs: {}, check_results: undefined });
 }
 
-test.each(EXAMPLES)("the stack and the module of %s have the same resources with the same values", async (example) => {
-  const { lab, net } = shared;
-  const inputs = await inputsOf(example, lab, net);
-  const spec = specOf(example);
-  const routes = Object.entries(spec.routes ?? {}).map(([name, route]) => [
-    name,
-    { ...route, routeTableIds: inputs.route_table_ids[name] },
-  ]);
-  const module = new Deployment(lab, spec, inputs).tf;
-  const stack = stackOf(lab, {
-    ...spec,
-    amiId: inputs.ami_id,
-    subnetIds: inputs.subnet_ids,
-    targetGroupArns: inputs.target_group_arns,
-    routes: Object.fromEntries(routes),
-  });
+test.each(IS_THOROUGH ? EXAMPLES : ["licence-server", "nat"])(
+  "the stack and the module of %s have the same resources with the same values",
+  async (example) => {
+    const { lab, net } = shared;
+    const inputs = await inputsOf(example, lab, net);
+    const spec = specOf(example);
+    const routes = Object.entries(spec.routes ?? {}).map(([name, route]) => [
+      name,
+      { ...route, routeTableIds: inputs.route_table_ids[name] },
+    ]);
+    const module = new Deployment(lab, spec, inputs).tf;
+    const stack = stackOf(lab, {
+      ...spec,
+      amiId: inputs.ami_id,
+      subnetIds: inputs.subnet_ids,
+      targetGroupArns: inputs.target_group_arns,
+      routes: Object.fromEntries(routes),
+    });
 
-  const planned = plannedValues(await module.plan());
-  expect(Object.keys(planned).length).toBeGreaterThan(10);
-  expect(plannedValues(await stack.plan())).toEqual(planned);
+    const planned = plannedValues(await module.plan());
+    expect(Object.keys(planned).length).toBeGreaterThan(10);
+    expect(plannedValues(await stack.plan())).toEqual(planned);
 
-  // A first plan knows no ids, and so no user data or policies. Those are equal if the stack accepts the module's work.
-  await module.apply();
-  stack.write({ "terraform.tfstate": asStackState(await module.state()) });
-  expect((await stack.plan()).changes).toEqual({});
-});
+    // A first plan knows no ids, and so no user data or policies. Those are equal if the stack accepts the module's work.
+    await module.apply();
+    stack.write({ "terraform.tfstate": asStackState(await module.state()) });
+    expect((await stack.plan()).changes).toEqual({});
+  },
+);
 
 test("a volume's key may be a token: an alias changes nothing, and another key is refused", async () => {
   const { lab, net } = shared;

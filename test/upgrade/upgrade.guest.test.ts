@@ -10,7 +10,7 @@ const CURRENT = "up, current";
 const STALE = "up, stale";
 
 let site: Site;
-beforeAll(async () => void (site = await startSite({ realWatchdog: true })));
+beforeAll(async () => void (site = await startSite()));
 afterAll(() => site.stop());
 
 /** Also gives the assertion that the group is as it was deployed, with nothing left to apply. */

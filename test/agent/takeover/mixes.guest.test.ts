@@ -11,7 +11,7 @@ import { PROXY, STORE } from "./specs";
 // Seeded mixes of faults. BERTH_MIXES says how many, BERTH_FIRST_MIX from which seed, and BERTH_MIX_LOG names a file
 // that gets each verdict as it comes.
 
-const COUNT = Number(process.env.BERTH_MIXES ?? (IS_THOROUGH ? 12 : 4));
+const COUNT = Number(process.env.BERTH_MIXES ?? (IS_THOROUGH ? 12 : 2));
 const FIRST = Number(process.env.BERTH_FIRST_MIX ?? 0);
 /** A lab remembers every instance, and slows down with them. */
 const MIXES_PER_LAB = 50;
@@ -28,7 +28,7 @@ describe.each(chunks(allSeeds, MIXES_PER_LAB).map((seeds) => [seeds[0], seeds] a
     let rig: Rig;
     let budgets: Budget[];
 
-    // A mix mostly waits, so several run side by side, and a long run has two more groups for that. All the groups have
+    // A mix mostly waits, so several run side by side, and a long run has three more groups for that. All the groups have
     // one name, which makes each a stranger to the others.
     beforeAll(async () => {
       rig = await Rig.start();
@@ -39,7 +39,7 @@ describe.each(chunks(allSeeds, MIXES_PER_LAB).map((seeds) => [seeds[0], seeds] a
         { call: "elsewhere", spec: WITH_VOLUMES, network: await rig.lab.network({ cidr: "10.1.0.0/16" }) },
         { call: "third", spec: { ...STORE, ...THREE } },
         { call: "fourth", spec: WITH_VOLUMES },
-      ].slice(0, seeds.length > 4 ? undefined : 3);
+      ].slice(0, seeds.length > 2 ? undefined : 2);
       await rig.deploy(...placements);
       budgets = await Promise.all(placements.map(async (it) => new Budget(rig, await rig.serversOf(it))));
     });

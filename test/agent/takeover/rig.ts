@@ -22,7 +22,7 @@ export class Rig {
   readonly preparations = new Map<string, (guest: Guest) => void>();
   terraform!: Workspace;
   /** The seconds between two rounds of a new guest's watchdog. Empty for the default. */
-  watchdogSeconds = "1";
+  watchdogSeconds = "2";
   private readonly lifts = new Map<() => void, Server | undefined>();
   private liftGate = (): void => {};
 
