@@ -41,6 +41,7 @@ const PINS = {
   terraform: program("terraform", "terraform=1.15.5"),
   "terraform-oldest": program("terraform", "terraform=1.5.7"),
   tofu: program("tofu", "opentofu=1.11.5"),
+  terragrunt: { packages: ["terragrunt=1.0.6"], file: "bin/terragrunt" },
   tflint: program("tflint", "tflint=0.62.1"),
   shellcheck: program("shellcheck", "shellcheck=0.11.0"),
   actionlint: program("actionlint", "actionlint=1.7.12"),

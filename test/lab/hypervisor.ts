@@ -1,4 +1,4 @@
-import type { Instance, NetworkInterface, Params, Volume } from "./world";
+import type { Instance, NetworkInterface, Params, Snapshot, Volume } from "./world";
 
 /** One instance as its hypervisor sees it: all that a metadata service needs. The object is the same in every call. */
 export interface Machine {
@@ -48,6 +48,8 @@ export interface Hypervisor {
   detachVolume?(machine: Machine, volume: Volume, force: boolean): Promise<boolean | void>;
 
   resizeVolume?(volume: Volume): Promise<void>;
+  /** Keeps what the disk holds now, for the volumes that are made from this snapshot. */
+  snapshotVolume?(volume: Volume, snapshot: Snapshot): Promise<void>;
   /** A load balancer's health check. Without it, every address of a running instance passes. */
   probe?(machine: Machine, address: string, port: number): Promise<boolean>;
   /** The lab is stopping: discard every guest. */

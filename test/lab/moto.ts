@@ -13,7 +13,11 @@ interface Message {
   body: Buffer;
 }
 
-const JSON_TARGETS: Record<string, string> = { ssm: "AmazonSSM", kms: "TrentService" };
+const JSON_TARGETS: Record<string, string> = {
+  ssm: "AmazonSSM",
+  kms: "TrentService",
+  secretsmanager: "secretsmanager",
+};
 
 /** A moto server of the lab's own. */
 export class Moto {

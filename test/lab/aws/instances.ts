@@ -244,7 +244,11 @@ export const instanceActions: Actions = {
   },
 
   ModifyInstanceMetadataOptions({ InstanceId, ...options }, { world }) {
-    const { request } = find(world.instances, InstanceId);
+    const { request, tags } = find(world.instances, InstanceId);
+    // [EC2 guide, work-with-tags-in-IMDS; aws/aws-cli#8825 for the code]
+    const invalid =
+      options.InstanceMetadataTags === "enabled" && Object.keys(tags).find((key) => /[^\w+=,.@:-]/.test(key));
+    if (invalid) refuse("InvalidParameterValue", `'${invalid}' is not a valid tag key.`);
     request.MetadataOptions = { ...request.MetadataOptions, ...options };
     return { instanceId: InstanceId };
   },

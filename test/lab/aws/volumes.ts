@@ -157,16 +157,22 @@ export const volumeActions: Actions = {
     volumeModificationSet: select(world.volumes, VolumeId, Filter, FILTERS).map(describeModification),
   }),
 
-  CreateSnapshot(params, { world }) {
-    const { id: volumeId, sizeGib, encrypted, kmsKeyId } = find(world.volumes, params.VolumeId);
+  async CreateSnapshot(params, { cloud, world }) {
+    const volume = find(world.volumes, params.VolumeId);
+    const { id: volumeId, sizeGib, encrypted, kmsKeyId } = volume;
     const own = { id: newId("snap"), description: params.Description ?? "", tags: tagsFor("snapshot", params) };
     const snapshot = { ...own, volumeId, sizeGib, encrypted, kmsKeyId, startTime: now() };
+    await cloud.hypervisor.snapshotVolume?.(volume, snapshot);
     world.snapshots.set(snapshot.id, snapshot);
     return describeSnapshot(snapshot);
   },
 
   DescribeSnapshots({ SnapshotId, Filter }, { world }) {
-    const found = select(world.snapshots, SnapshotId, Filter, { "volume-id": (snapshot) => snapshot.volumeId });
+    const found = select(world.snapshots, SnapshotId, Filter, {
+      "snapshot-id": (snapshot) => snapshot.id,
+      "volume-id": (snapshot) => snapshot.volumeId,
+      status: () => "completed",
+    });
     return { snapshotSet: found.map(describeSnapshot) };
   },
 

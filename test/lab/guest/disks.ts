@@ -15,11 +15,13 @@ export class Disk {
     private readonly hold: FileHandle,
   ) {}
 
-  static async create(volume: Volume): Promise<Disk> {
+  /** A copy of `source`, or blank. */
+  static async create(volume: Volume, source?: Disk): Promise<Disk> {
     const directory = await mkdtemp(join(tmpdir(), "berth-disk-"));
     try {
       const path = join(directory, volume.id);
-      const file = await open(path, "w+");
+      if (source) await run("cp", "--sparse=always", `/proc/${process.pid}/fd/${source.file.fd}`, path);
+      const file = await open(path, source ? "r+" : "w+");
       await file.truncate(volume.sizeGib * BYTES_PER_GIB);
       const device = await run("losetup", "--find", "--show", path);
       const hold = await open(device, "r");

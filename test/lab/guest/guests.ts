@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Lab } from "..";
 import type { Hypervisor, Machine } from "../hypervisor";
-import { publicIpOf, type NetworkInterface, type Volume } from "../world";
+import { publicIpOf, type NetworkInterface, type Snapshot, type Volume } from "../world";
 import { Client } from "./client";
 import { Disk } from "./disks";
 import type { Guest, Rack } from "./guest";
@@ -20,6 +20,7 @@ export class Guests implements Hypervisor {
 
   private lab!: Lab;
   private readonly guests = new Map<string, Guest>();
+  /** By the id of a volume or of a snapshot. */
   private readonly disks = new Map<string, Promise<Disk>>();
   private readonly errors: unknown[] = [];
   private readonly onError = (error: unknown) => void this.errors.push(error);
@@ -119,6 +120,12 @@ export class Guests implements Hypervisor {
     await (await this.disks.get(volume.id))?.resize(volume);
   }
 
+  async snapshotVolume(volume: Volume, { id }: Snapshot): Promise<void> {
+    const source = await this.diskOf(volume);
+    this.disks.set(id, Disk.create(volume, source));
+    await this.disks.get(id);
+  }
+
   async probe(_machine: Machine, address: string, port: number): Promise<boolean> {
     return this.vpc.accepts(address, port);
   }
@@ -137,7 +144,8 @@ export class Guests implements Hypervisor {
   }
 
   private diskOf(volume: Volume): Promise<Disk> {
-    if (!this.disks.has(volume.id)) this.disks.set(volume.id, Disk.create(volume));
+    const create = async () => Disk.create(volume, await this.disks.get(volume.snapshotId ?? ""));
+    if (!this.disks.has(volume.id)) this.disks.set(volume.id, create());
     return this.disks.get(volume.id)!;
   }
 

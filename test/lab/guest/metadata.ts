@@ -62,6 +62,8 @@ export class Metadata {
     const { instance, region } = this.machine;
     const interfaces = this.machine.interfaces();
     const [primary] = interfaces;
+    const shownTags =
+      instance.request.MetadataOptions?.InstanceMetadataTags === "enabled" ? Object.entries(instance.tags) : [];
     return Object.assign(
       {
         "ami-id": instance.imageId,
@@ -77,6 +79,7 @@ export class Metadata {
         "autoscaling/target-lifecycle-state": this.machine.targetLifecycleState(),
         "iam/security-credentials/role": this.credentials(),
       },
+      Object.fromEntries(shownTags.map(([key, value]) => [`tags/instance/${key}`, value])),
       ...[...this.detached, ...interfaces].map((eni) => this.interfaceKeys(eni)),
     );
   }
