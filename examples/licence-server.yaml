@@ -19,8 +19,8 @@ targets:
 drainSeconds: 30
 
 ingress:
-  - { port: 8080, cidr: 10.0.0.0/16, description: Web console }
-  - { fromPort: 27000, toPort: 27009, cidr: 10.0.0.0/16, description: Licence clients }
+  - { port: 8080, vpc: true, description: Web console }
+  - { fromPort: 27000, toPort: 27009, vpc: true, description: Licence clients }
 
 # A placeholder that answers with the MAC address, which your vendor will ask for.
 # Put the vendor's service in the image, and start and stop that instead.

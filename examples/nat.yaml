@@ -14,7 +14,7 @@ routes:
   internet: { destination: 0.0.0.0/0 }
 
 ingress:
-  - { protocol: all, cidr: 10.0.0.0/16, description: Traffic to forward }
+  - { protocol: all, vpc: true, description: Traffic to forward }
 
 # The scripts are for Amazon Linux 2023.
 prepare: dnf install -y iptables-nft

@@ -10,7 +10,7 @@ interfaces:
   egress2: { elasticIp: true }
 
 ingress:
-  - { port: 3128, cidr: 10.0.0.0/16, description: Clients of the proxy }
+  - { port: 3128, vpc: true, description: Clients of the proxy }
 
 # The scripts are for Amazon Linux 2023. This one runs while the predecessor still serves.
 prepare: dnf install -y squid

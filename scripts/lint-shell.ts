@@ -22,9 +22,18 @@ function assembled(): string[] {
   rmSync(ASSEMBLED, { recursive: true, force: true });
   mkdirSync(ASSEMBLED, { recursive: true });
   return (["instance", "autoscaling"] as const).flatMap((mode) => {
+    const ofService = { secrets: true, reasons: true, keepFailed: true };
     const programs = {
-      full: agentWith({ mode, volumes: true, targets: true, metric: true, standby: "running", hardFence: true }),
-      stopped: agentWith({ mode, volumes: true, targets: false, metric: false, standby: "stopped" }),
+      full: agentWith({
+        mode,
+        volumes: true,
+        targets: true,
+        metric: true,
+        standby: "running",
+        hardFence: true,
+        ...ofService,
+      }),
+      stopped: agentWith({ mode, volumes: true, targets: false, metric: false, standby: "stopped", files: true }),
       bare: agentWith({ mode, volumes: false, targets: false, metric: false, signature: false }),
       loader: loaderFor(mode),
     };

@@ -18,6 +18,14 @@ resource "aws_network_interface" "a_main" {
   })
 
   lifecycle {
+    # attach-eni records the server's last failure in these.
+    ignore_changes = [
+      tags["berth:state:failure:1"],
+      tags["berth:state:failure:2"],
+      tags["berth:state:failure:3"],
+      tags["berth:state:failure:4"],
+    ]
+
     precondition {
       condition     = length(local.a_main_ipv4_misfits) == 0
       error_message = "Interface main of server a cannot have ${join(", ", local.a_main_ipv4_misfits)} in ${local.a_main_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
@@ -27,7 +35,7 @@ resource "aws_network_interface" "a_main" {
 
 resource "aws_ebs_volume" "a_data" {
   availability_zone = data.aws_subnet.a.availability_zone
-  size              = 100
+  size              = try(var.volume_sizes_gib["data"], 100)
   type              = "gp3"
   encrypted         = true
   snapshot_id       = try(var.snapshot_ids["a"]["data"], null)
@@ -48,18 +56,18 @@ resource "aws_ebs_volume" "a_data" {
 
     postcondition {
       condition     = self.availability_zone == data.aws_subnet.a.availability_zone
-      error_message = "This volume is in ${self.availability_zone} and cannot move. Keep server a in that zone, or restore a snapshot under a new server name."
+      error_message = "This volume is in ${self.availability_zone} and cannot move. Keep server a in that zone, or give it a new volume with restoreFrom."
     }
   }
 }
 
 locals {
   a_exports = join("", [
-    for name, value in merge(var.environment, try(var.server_environment["a"], {})) :
+    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["a"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
-  a_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.a_exports)}"], local.bundle))))
+  a_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.a_exports)}"], local.loader))))
 
   a_settings = [
     "SERVER='a'",
@@ -69,7 +77,7 @@ locals {
     "TARGETS=()",
   ]
 
-  a_user_data      = join("\n", concat(local.group_lines, local.a_settings, local.bundle))
+  a_user_data      = join("\n", concat(local.group_lines, local.a_settings, local.loader))
   a_encoded_length = length(base64gzip(local.a_user_data))
 
   # Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.
@@ -123,7 +131,7 @@ resource "aws_launch_template" "a" {
   tag_specifications {
     resource_type = "instance"
 
-    tags = merge({ Name = "${var.name}-a" }, local.tags, {
+    tags = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a" }, local.tags, {
       "berth:server"     = "a"
       "berth:deployment" = terraform_data.deployment.id
       "berth:revision"   = local.a_revision
@@ -132,13 +140,13 @@ resource "aws_launch_template" "a" {
 
   tag_specifications {
     resource_type = "volume"
-    tags          = merge({ Name = "${var.name}-a-root" }, var.tags)
+    tags          = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a-root" }, var.tags)
   }
 
   lifecycle {
     precondition {
       condition     = local.a_encoded_length <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Shorten cloudConfig or the environment."
     }
   }
 
@@ -184,7 +192,7 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
   }
 
   dynamic "tag" {
-    for_each = merge({ Name = "${var.name}-a" }, local.tags, {
+    for_each = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a" }, local.tags, {
       "berth:server"          = "a"
       "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.a_revision

@@ -14,6 +14,14 @@ resource "aws_network_interface" "b_main" {
   })
 
   lifecycle {
+    # attach-eni records the server's last failure in these.
+    ignore_changes = [
+      tags["berth:state:failure:1"],
+      tags["berth:state:failure:2"],
+      tags["berth:state:failure:3"],
+      tags["berth:state:failure:4"],
+    ]
+
     precondition {
       condition     = length(local.b_main_ipv4_misfits) == 0
       error_message = "Interface main of server b cannot have ${join(", ", local.b_main_ipv4_misfits)} in ${local.b_main_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
@@ -27,7 +35,7 @@ data "aws_subnet" "b" {
 
 resource "aws_ebs_volume" "b_data" {
   availability_zone = data.aws_subnet.b.availability_zone
-  size              = 100
+  size              = try(var.volume_sizes_gib["data"], 100)
   type              = "gp3"
   encrypted         = true
   snapshot_id       = try(var.snapshot_ids["b"]["data"], null)
@@ -48,18 +56,18 @@ resource "aws_ebs_volume" "b_data" {
 
     postcondition {
       condition     = self.availability_zone == data.aws_subnet.b.availability_zone
-      error_message = "This volume is in ${self.availability_zone} and cannot move. Keep server b in that zone, or restore a snapshot under a new server name."
+      error_message = "This volume is in ${self.availability_zone} and cannot move. Keep server b in that zone, or give it a new volume with restoreFrom."
     }
   }
 }
 
 locals {
   b_exports = join("", [
-    for name, value in merge(var.environment, try(var.server_environment["b"], {})) :
+    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["b"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
-  b_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.b_exports)}"], local.bundle))))
+  b_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.b_exports)}"], local.loader))))
 
   b_settings = [
     "SERVER='b'",
@@ -69,7 +77,7 @@ locals {
     "TARGETS=()",
   ]
 
-  b_user_data      = join("\n", concat(local.group_lines, local.b_settings, local.bundle))
+  b_user_data      = join("\n", concat(local.group_lines, local.b_settings, local.loader))
   b_encoded_length = length(base64gzip(local.b_user_data))
 
   # Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.
@@ -123,7 +131,7 @@ resource "aws_launch_template" "b" {
   tag_specifications {
     resource_type = "instance"
 
-    tags = merge({ Name = "${var.name}-b" }, local.tags, {
+    tags = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-b" }, local.tags, {
       "berth:server"     = "b"
       "berth:deployment" = terraform_data.deployment.id
       "berth:revision"   = local.b_revision
@@ -132,13 +140,13 @@ resource "aws_launch_template" "b" {
 
   tag_specifications {
     resource_type = "volume"
-    tags          = merge({ Name = "${var.name}-b-root" }, var.tags)
+    tags          = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-b-root" }, var.tags)
   }
 
   lifecycle {
     precondition {
       condition     = local.b_encoded_length <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Shorten cloudConfig or the environment."
     }
   }
 
@@ -184,7 +192,7 @@ resource "aws_autoscaling_group" "b" { # If not found, its launch failed: berth 
   }
 
   dynamic "tag" {
-    for_each = merge({ Name = "${var.name}-b" }, local.tags, {
+    for_each = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-b" }, local.tags, {
       "berth:server"          = "b"
       "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.b_revision

@@ -21,6 +21,15 @@ locals {
     "FILES[stop]='${replace(file("${path.module}/scripts/stop"), "'", "'\"'\"'")}'",
     "FILES[health-check]='${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
     "FILES[ready-check]='${replace(file("${path.module}/scripts/ready-check"), "'", "'\"'\"'")}'",
+    "FILES[members.sh-9da63a0e]='${replace(file("${path.module}/files/members.sh-9da63a0e"), "'", "'\"'\"'")}'",
+    "PLACES=('members.sh-9da63a0e /etc/store/members.sh root 0644')",
     replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *#.*\\n/", ""),
+  ]
+
+  # Stands in user data in place of the bundle.
+  loader = [
+    "BUNDLE_SHA256=${local.bundle_sha256}",
+    "BUNDLE_DOCUMENTS=(${join(" ", [aws_ssm_document.bundle_1.name])})",
+    replace(file("${path.module}/loader.sh"), "/(?m)^ *#.*\\n/", ""),
   ]
 }

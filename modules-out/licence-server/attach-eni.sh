@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2153 # The settings are assigned outside this file.
 # attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
-# It needs bash, curl, iproute2, util-linux and systemd, and installs nothing. Start reading at main, the last function.
+# It needs bash, curl, iproute2, util-linux and systemd, and Python for secrets. It installs nothing.
+# Start reading at main, the last function.
 #
 # A server runs this file less its comments, after the settings that user-data.tf writes:
 #   GROUP, SERVER, EGRESS_INTERFACE                  names
@@ -11,22 +12,13 @@
 #   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
 #   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
 #   PEERS                 "a=10.0.1.10 b=10.0.2.10"; autoscaling mode finds them itself
-#   FILES, BASE64_FILES   the user's scripts and environment, by name
+#   FILES, BASE64_FILES   the user's scripts, files and environment, by name
+#   PLACES                rows of "name path owner mode", for files and secrets
+#   SECRETS               rows of "name secretsmanager|ssm id"
+#   SECRETS_PHASE         at which hundredth of a period this server reads them again
+#   KEEP_SECONDS          how long a failed successor stays
 #
 # Sourcing it defines its functions and runs nothing.
-
-# The words that this script shares with the module and the berth command.
-declare -A PROTOCOL=(
-  [console.prefix]='berth:'
-  [console.repeats]='every='
-  [console.failure]='FAILED'
-  [state.starting]='state=starting'
-  [state.healthy]='state=healthy'
-  [state.ready]='state=ready'
-  [state.unhealthy]='state=unhealthy'
-  [state.failed]='state=failed'
-  [seconds.report]='60'
-)
 
 # Logging, failing and waiting.
 
@@ -38,13 +30,15 @@ RUN_DIR=/run/berth
 STEP=install
 # Why the current wait makes no progress, as the arguments of fail.
 OBSTACLE=()
+# The line that says why the agent gave up.
+FAILURE=
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
 
 # systemd copies standard error to the journal and to the EC2 console.
 log() {
   local message=$1
-  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "${PROTOCOL[console.prefix]}" "${message//$'\n'/ }" >&2
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
 }
 
 # is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
@@ -58,8 +52,7 @@ is_due() {
 
 # announce STATE [NOTE]: a line of the console that `berth status` and `berth roll` read.
 announce() {
-  local state=$1
-  log "${PROTOCOL[state.$state]}${2+ $2}"
+  log "state=$*"
 }
 
 step() {
@@ -69,7 +62,8 @@ step() {
 
 fail() {
   local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
-  log "${PROTOCOL[console.failure]} at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
+  FAILURE="FAILED at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
+  log "$FAILURE"
   exit 1
 }
 
@@ -646,6 +640,7 @@ run_script() {
   if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
     command=("$script")
   fi
+  give_reason "$name"
   flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   wait $!
@@ -680,13 +675,16 @@ run_once() {
 prepare() {
   local seconds=$1
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
+  gather_files
 }
 
 # Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
   local seconds=$1
 
+  LAST[start]=$SECONDS
   write_environment || true
+  place_files
   systemd-notify --ready || true
   guard_links &
   # A start script that fails half-way needs stopping too.
@@ -747,6 +745,35 @@ await_steady_health() {
     passing_since=$SECONDS
   done
   : >"$RUN_DIR/steady"
+}
+
+# This group has no files and no secrets.
+
+gather_files() { :; }
+place_files() { :; }
+renew_secrets() { :; }
+redact() { cat; }
+
+# No script of this group names BERTH_REASON.
+
+give_reason() { :; }
+
+# What a failure leaves for whoever is on call. The mode supplies record_failure.
+
+# The journal since the start script began. If a unit has failed since, only that unit's lines and the scripts' output.
+print_journal() {
+  local journal=(journalctl -q --no-hostname --since "-$((SECONDS - ${LAST[start]-0} + 1))s") unit
+
+  unit=$("${journal[@]}" -o cat --output-fields UNIT MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c | tail -n 1)
+  "${journal[@]}" ${unit:+-u "$unit" -u attach-eni} | grep -v " berth: " | tail -n 15
+}
+
+testify() {
+  local journal
+
+  journal=$(print_journal 2>/dev/null | redact | sed "s/^/berth: | /")
+  echo "$journal" >&2
+  record_failure "$journal"
 }
 
 # instance mode: Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
@@ -842,8 +869,16 @@ look_around() {
 
 publish() {
   local state=$1
-  announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}"
+  announce "$state" "every=60"
 }
+
+# `berth maintain` shows this tag in metadata.
+is_maintained() {
+  metadata "tags/instance/berth:state:maintenance"
+}
+
+# The instance stays, and so does its console.
+record_failure() { :; }
 
 # Terraform registers the targets.
 is_joining() { false; }
@@ -875,7 +910,8 @@ on_failure() {
 
 report_metric() { :; }
 
-# The watchdog. The mode supplies boot, look_around, is_joining, publish, recover_interfaces, treat_sickness and condemn.
+# The watchdog. The mode supplies boot, look_around, is_joining, is_maintained, publish, recover_interfaces,
+# treat_sickness and condemn.
 
 # The state that was last published, or nothing if that failed.
 REPORTED=
@@ -892,7 +928,7 @@ guard_links() {
 report() {
   local state=$1
 
-  if is_due report "${PROTOCOL[seconds.report]}" || [[ $state != "$REPORTED" ]]; then
+  if is_due report "60" || [[ $state != "$REPORTED" ]]; then
     REPORTED=
     publish "$state" || return 1
     REPORTED=$state
@@ -914,6 +950,7 @@ watch_once() {
   local linked=false healthy=false
 
   look_around
+  renew_secrets
   if repair_links; then
     linked=true
     LAST[linked]=$SECONDS
@@ -926,12 +963,11 @@ watch_once() {
   fi
 
   if ! check_volumes; then
-    give_in
+    is_held || give_in
   elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
-    treat_sickness
+    is_held || treat_sickness
   elif [[ $linked == false ]]; then
-    report unhealthy || true
-    recover_interfaces || true
+    is_held || recover_interfaces || true
   elif [[ $healthy == true ]]; then
     report_up || true
     report_metric
@@ -941,8 +977,13 @@ watch_once() {
   fi
 }
 
-give_in() {
+# Reports trouble, and succeeds if that is all to do about it. After maintenance, the timeouts start again.
+is_held() {
   report unhealthy || true
+  is_maintained && LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+}
+
+give_in() {
   release || true
   condemn 'it lost a volume, or its health check keeps failing'
 }
@@ -969,7 +1010,7 @@ shut_down() {
   return $status
 }
 
-# The frame. The pieces above supply run, shut_down and on_failure.
+# The frame. The pieces above supply run, shut_down, testify and on_failure.
 
 # cloud-init runs user data once, so the script makes itself a service that runs at every boot.
 install_units() {
@@ -1061,6 +1102,7 @@ on_error() {
 on_exit() {
   set +e
   trap - ERR
+  testify
   announce failed
   on_failure
 }

@@ -21,7 +21,7 @@ locals {
 
   # In bytes, which length does not count.
   a_variable_sizes = {
-    for name, value in merge(var.environment, try(var.server_environment["a"], {})) :
+    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["a"], {})) :
     name => floor(length(replace(base64encode("${name}=${value}"), "=", "")) * 3 / 4)
   }
 

@@ -30,7 +30,7 @@ resource "aws_network_interface" "a_main" {
 
 resource "aws_ebs_volume" "a_data" {
   availability_zone = data.aws_subnet.a.availability_zone
-  size              = 20
+  size              = try(var.volume_sizes_gib["data"], 20)
   type              = "gp3"
   encrypted         = true
   snapshot_id       = try(var.snapshot_ids["a"]["data"], null)
@@ -50,7 +50,7 @@ resource "aws_ebs_volume" "a_data" {
 
     postcondition {
       condition     = self.availability_zone == data.aws_subnet.a.availability_zone
-      error_message = "This volume is in ${self.availability_zone} and cannot move. Keep server a in that zone, or restore a snapshot under a new server name."
+      error_message = "This volume is in ${self.availability_zone} and cannot move. Keep server a in that zone, or give it a new volume with restoreFrom."
     }
   }
 }
@@ -65,7 +65,7 @@ locals {
   a_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.a_main.id) ? setintersection(local.a_twins, data.aws_network_interfaces.alarmed.ids) : local.a_twins
 
   a_exports = join("", [
-    for name, value in merge(var.environment, try(var.server_environment["a"], {})) :
+    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["a"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
@@ -149,9 +149,10 @@ resource "aws_instance" "a" {
   user_data_base64     = base64gzip(local.a_user_data)
 
   tags = merge({ Name = "${var.name}-a" }, local.tags, {
-    "berth:server"     = "a"
-    "berth:deployment" = terraform_data.deployment.id
-    "berth:target:web" = "${var.target_group_arns["web"]} 8080 ip"
+    "berth:server"          = "a"
+    "berth:deployment"      = terraform_data.deployment.id
+    "berth:max-unavailable" = "1"
+    "berth:target:web"      = "${var.target_group_arns["web"]} 8080 ip"
   })
 
   primary_network_interface {
@@ -173,13 +174,16 @@ resource "aws_instance" "a" {
   lifecycle {
     # New user data would only restart the instance. The interface owns source_dest_check, which the provider would
     # turn back on. AWS names a key by its ARN, never its alias, and may encrypt a disk unasked; the trigger sees a
-    # change of either. The rest is what an imported instance may have, and keeps until it is replaced.
+    # change of either. The tags are berth maintain's. The rest is what an imported instance may have, and keeps until
+    # it is replaced.
     ignore_changes = [
       user_data,
       user_data_base64,
       source_dest_check,
       root_block_device[0].encrypted,
       root_block_device[0].kms_key_id,
+      tags["berth:state:maintenance"],
+      tags["berth:state:shown"],
       hibernation,
       launch_template,
       root_block_device[0].delete_on_termination,
@@ -197,8 +201,8 @@ resource "aws_instance" "a" {
     time_sleep.a_release,
     terraform_data.a_preflight,
     aws_vpc_security_group_egress_rule.ipv4,
-    aws_vpc_security_group_ingress_rule.tcp_8080_from_10_0_0_0_16,
-    aws_vpc_security_group_ingress_rule.tcp_27000_27009_from_10_0_0_0_16,
+    aws_vpc_security_group_ingress_rule.tcp_8080_from_vpc,
+    aws_vpc_security_group_ingress_rule.tcp_27000_27009_from_vpc,
     aws_iam_role_policy_attachment.this,
     terraform_data.a_name,
   ]

@@ -37,13 +37,25 @@ variable "eip_allocation_ids" {
 }
 
 variable "environment" {
-  description = "Values for the scripts. A change replaces the servers. User data is no place for secrets."
+  description = "Values for the scripts, in place of all the spec's. To add to those, use extra_environment."
   type        = map(string)
   nullable    = false
   default     = {}
 
   validation {
     condition     = alltrue([for name in keys(var.environment) : can(regex("^[A-Za-z_][A-Za-z0-9_]*$", name)) && !startswith(name, "BERTH_")])
+    error_message = "Use shell variable names that do not start with BERTH_."
+  }
+}
+
+variable "extra_environment" {
+  description = "Values on top of environment. A change replaces the servers. User data is no place for secrets."
+  type        = map(string)
+  nullable    = false
+  default     = {}
+
+  validation {
+    condition     = alltrue([for name in keys(var.extra_environment) : can(regex("^[A-Za-z_][A-Za-z0-9_]*$", name)) && !startswith(name, "BERTH_")])
     error_message = "Use shell variable names that do not start with BERTH_."
   }
 }
@@ -128,7 +140,7 @@ variable "server_ami_ids" {
 }
 
 variable "server_environment" {
-  description = "Values for the scripts by server, on top of environment."
+  description = "Values by server, on top of extra_environment and in place of all that the spec gives by server."
   type        = map(map(string))
   nullable    = false
   default     = {}
@@ -209,6 +221,18 @@ variable "target_group_arns" {
   validation {
     condition     = alltrue([for arn in values(var.target_group_arns) : can(regex("^arn:[A-Za-z0-9:/-]+$", arn))])
     error_message = "Use the full ARN of each target group."
+  }
+}
+
+variable "volume_sizes_gib" {
+  description = "Size by volume, in place of the spec's. It can grow, and never shrink."
+  type        = map(number)
+  nullable    = false
+  default     = {}
+
+  validation {
+    condition     = length(setsubtract(keys(var.volume_sizes_gib), ["data"])) == 0
+    error_message = "Each key must name a volume: data."
   }
 }
 

@@ -55,6 +55,16 @@ resource "aws_iam_role_policy" "this" {
         Condition = { StringEquals = { "aws:ResourceTag/berth:group" = var.name } }
       },
       {
+        Sid      = "RecordFailure"
+        Effect   = "Allow"
+        Action   = ["ec2:CreateTags"]
+        Resource = ["arn:${data.aws_partition.current.partition}:ec2:*:*:network-interface/*"]
+        Condition = {
+          StringEquals              = { "aws:ResourceTag/berth:group" = var.name }
+          "ForAllValues:StringLike" = { "aws:TagKeys" = "berth:state:failure:*" }
+        }
+      },
+      {
         Sid    = "ReplaceInstances"
         Effect = "Allow"
         Action = [

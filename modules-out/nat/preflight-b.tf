@@ -28,7 +28,7 @@ locals {
 
   # In bytes, which length does not count.
   b_variable_sizes = {
-    for name, value in merge(var.environment, try(var.server_environment["b"], {})) :
+    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["b"], {})) :
     name => floor(length(replace(base64encode("${name}=${value}"), "=", "")) * 3 / 4)
   }
 

@@ -21,6 +21,14 @@ resource "aws_network_interface" "a_main" {
   })
 
   lifecycle {
+    # attach-eni records the server's last failure in these.
+    ignore_changes = [
+      tags["berth:state:failure:1"],
+      tags["berth:state:failure:2"],
+      tags["berth:state:failure:3"],
+      tags["berth:state:failure:4"],
+    ]
+
     precondition {
       condition     = length(local.a_main_ipv4_misfits) == 0
       error_message = "Interface main of server a cannot have ${join(", ", local.a_main_ipv4_misfits)} in ${local.a_main_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
@@ -67,7 +75,7 @@ locals {
   a_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.a_main.id) ? setintersection(local.a_twins, data.aws_network_interfaces.alarmed.ids) : local.a_twins
 
   a_exports = join("", [
-    for name, value in merge(var.environment, try(var.server_environment["a"], {})) :
+    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["a"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
@@ -176,7 +184,7 @@ resource "aws_launch_template" "a" {
   tag_specifications {
     resource_type = "instance"
 
-    tags = merge({ Name = "${var.name}-a" }, local.tags, {
+    tags = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a" }, local.tags, {
       "berth:server"     = "a"
       "berth:deployment" = terraform_data.deployment.id
       "berth:revision"   = local.a_revision
@@ -185,7 +193,7 @@ resource "aws_launch_template" "a" {
 
   tag_specifications {
     resource_type = "volume"
-    tags          = merge({ Name = "${var.name}-a-root" }, var.tags)
+    tags          = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a-root" }, var.tags)
   }
 
   lifecycle {
@@ -237,7 +245,7 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
   }
 
   dynamic "tag" {
-    for_each = merge({ Name = "${var.name}-a" }, local.tags, {
+    for_each = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a" }, local.tags, {
       "berth:server"          = "a"
       "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.a_revision
@@ -301,8 +309,8 @@ resource "aws_cloudwatch_metric_alarm" "a_identity" {
   period              = 60
   evaluation_periods  = 5
   treat_missing_data  = "breaching"
-  alarm_actions       = []
-  ok_actions          = []
+  alarm_actions       = var.alarm_actions
+  ok_actions          = var.alarm_actions
   tags                = local.plain_tags
 
   depends_on = [terraform_data.a_name]

@@ -17,6 +17,14 @@ resource "aws_network_interface" "b_main" {
   })
 
   lifecycle {
+    # attach-eni records the server's last failure in these.
+    ignore_changes = [
+      tags["berth:state:failure:1"],
+      tags["berth:state:failure:2"],
+      tags["berth:state:failure:3"],
+      tags["berth:state:failure:4"],
+    ]
+
     precondition {
       condition     = length(local.b_main_ipv4_misfits) == 0
       error_message = "Interface main of server b cannot have ${join(", ", local.b_main_ipv4_misfits)} in ${local.b_main_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
@@ -63,7 +71,7 @@ locals {
   b_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.b_main.id) ? setintersection(local.b_twins, data.aws_network_interfaces.alarmed.ids) : local.b_twins
 
   b_exports = join("", [
-    for name, value in merge(var.environment, try(var.server_environment["b"], {})) :
+    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["b"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
@@ -176,7 +184,7 @@ resource "aws_launch_template" "b" {
   tag_specifications {
     resource_type = "instance"
 
-    tags = merge({ Name = "${var.name}-b" }, local.tags, {
+    tags = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-b" }, local.tags, {
       "berth:server"     = "b"
       "berth:deployment" = terraform_data.deployment.id
       "berth:revision"   = local.b_revision
@@ -185,7 +193,7 @@ resource "aws_launch_template" "b" {
 
   tag_specifications {
     resource_type = "volume"
-    tags          = merge({ Name = "${var.name}-b-root" }, var.tags)
+    tags          = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-b-root" }, var.tags)
   }
 
   lifecycle {
@@ -237,7 +245,7 @@ resource "aws_autoscaling_group" "b" { # If not found, its launch failed: berth 
   }
 
   dynamic "tag" {
-    for_each = merge({ Name = "${var.name}-b" }, local.tags, {
+    for_each = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-b" }, local.tags, {
       "berth:server"          = "b"
       "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.b_revision
@@ -302,8 +310,8 @@ resource "aws_cloudwatch_metric_alarm" "b_identity" {
   period              = 60
   evaluation_periods  = 5
   treat_missing_data  = "breaching"
-  alarm_actions       = []
-  ok_actions          = []
+  alarm_actions       = var.alarm_actions
+  ok_actions          = var.alarm_actions
   tags                = local.plain_tags
 
   depends_on = [terraform_data.b_name]

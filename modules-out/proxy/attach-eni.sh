@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2153 # The settings are assigned outside this file.
 # attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
-# It needs bash, curl, iproute2, util-linux and systemd, and installs nothing. Start reading at main, the last function.
+# It needs bash, curl, iproute2, util-linux and systemd, and Python for secrets. It installs nothing.
+# Start reading at main, the last function.
 #
 # A server runs this file less its comments, after the settings that user-data.tf writes:
 #   GROUP, SERVER, EGRESS_INTERFACE                  names
@@ -11,41 +12,13 @@
 #   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
 #   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
 #   PEERS                 "a=10.0.1.10 b=10.0.2.10"; autoscaling mode finds them itself
-#   FILES, BASE64_FILES   the user's scripts and environment, by name
+#   FILES, BASE64_FILES   the user's scripts, files and environment, by name
+#   PLACES                rows of "name path owner mode", for files and secrets
+#   SECRETS               rows of "name secretsmanager|ssm id"
+#   SECRETS_PHASE         at which hundredth of a period this server reads them again
+#   KEEP_SECONDS          how long a failed successor stays
 #
 # Sourcing it defines its functions and runs nothing.
-
-# The words that this script shares with the module and the berth command.
-declare -A PROTOCOL=(
-  [console.prefix]='berth:'
-  [console.failure]='FAILED'
-  [state.starting]='state=starting'
-  [state.healthy]='state=healthy'
-  [state.ready]='state=ready'
-  [state.unhealthy]='state=unhealthy'
-  [state.failed]='state=failed'
-  [hook.launch]='berth-launch'
-  [hook.terminate]='berth-terminate'
-  [tag.group]='berth:group'
-  [tag.server]='berth:server'
-  [tag.deployment]='berth:deployment'
-  [tag.peer]='berth:peer'
-  [tag.retired]='berth:retired'
-  [tag.revision]='berth:revision'
-  [tag.maxUnavailable]='berth:max-unavailable'
-  [tag.rollback]='berth:rollback'
-  [tag.takeOverFrom]='berth:take-over-from'
-  [tag.proven]='berth:state:proven'
-  [tag.claim]='berth:state:claim'
-  [tag.health]='berth:state:health'
-  [tag.ignoreReady]='berth:state:ignore-ready'
-  [tag.lock]='berth:state:lock'
-  [tag.revived]='berth:state:revived'
-  [tag.used]='berth:state:used'
-  [budget.all]='all'
-  [seconds.report]='60'
-  [seconds.silence]='150'
-)
 
 # Logging, failing and waiting.
 
@@ -57,13 +30,15 @@ RUN_DIR=/run/berth
 STEP=install
 # Why the current wait makes no progress, as the arguments of fail.
 OBSTACLE=()
+# The line that says why the agent gave up.
+FAILURE=
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
 
 # systemd copies standard error to the journal and to the EC2 console.
 log() {
   local message=$1
-  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "${PROTOCOL[console.prefix]}" "${message//$'\n'/ }" >&2
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
 }
 
 # is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
@@ -77,8 +52,7 @@ is_due() {
 
 # announce STATE [NOTE]: a line of the console that `berth status` and `berth roll` read.
 announce() {
-  local state=$1
-  log "${PROTOCOL[state.$state]}${2+ $2}"
+  log "state=$*"
 }
 
 step() {
@@ -88,7 +62,8 @@ step() {
 
 fail() {
   local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
-  log "${PROTOCOL[console.failure]} at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
+  FAILURE="FAILED at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
+  log "$FAILURE"
   exit 1
 }
 
@@ -462,6 +437,7 @@ run_script() {
   if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
     command=("$script")
   fi
+  give_reason "$name"
   flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   wait $!
@@ -496,13 +472,16 @@ run_once() {
 prepare() {
   local seconds=$1
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
+  gather_files
 }
 
 # Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
   local seconds=$1
 
+  LAST[start]=$SECONDS
   write_environment || true
+  place_files
   systemd-notify --ready || true
   guard_links &
   # A start script that fails half-way needs stopping too.
@@ -563,6 +542,35 @@ await_steady_health() {
     passing_since=$SECONDS
   done
   : >"$RUN_DIR/steady"
+}
+
+# This group has no files and no secrets.
+
+gather_files() { :; }
+place_files() { :; }
+renew_secrets() { :; }
+redact() { cat; }
+
+# No script of this group names BERTH_REASON.
+
+give_reason() { :; }
+
+# What a failure leaves for whoever is on call. The mode supplies record_failure.
+
+# The journal since the start script began. If a unit has failed since, only that unit's lines and the scripts' output.
+print_journal() {
+  local journal=(journalctl -q --no-hostname --since "-$((SECONDS - ${LAST[start]-0} + 1))s") unit
+
+  unit=$("${journal[@]}" -o cat --output-fields UNIT MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c | tail -n 1)
+  "${journal[@]}" ${unit:+-u "$unit" -u attach-eni} | grep -v " berth: " | tail -n 15
+}
+
+testify() {
+  local journal
+
+  journal=$(print_journal 2>/dev/null | redact | sed "s/^/berth: | /")
+  echo "$journal" >&2
+  record_failure "$journal"
 }
 
 # The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
@@ -657,6 +665,8 @@ call_aws() {
       status=${REPLY: -3}
     else
       status=lost
+      # A reply that broke off may hold a secret.
+      REPLY=$(echo "$REPLY" | grep -ao 'curl: (.*' || true)
     fi
     if [[ $status == 200 ]]; then
       return 0
@@ -867,16 +877,17 @@ read_asgs() {
     pages+=$REPLY
   done
   autoscaling DescribeAutoScalingGroups \
-    "Filters.member.1.Name=tag:${PROTOCOL[tag.group]}" "Filters.member.1.Values.member.1=$GROUP" || return 1
+    "Filters.member.1.Name=tag:berth:group" "Filters.member.1.Values.member.1=$GROUP" || return 1
   REPLY+=$pages
   load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus
   load asgs AutoScalingGroups/member AutoScalingGroupName \
-    desired=DesiredCapacity created=CreatedTime members=Instances/member/InstanceId \
-    template=LaunchTemplate/LaunchTemplateId "deployment=@${PROTOCOL[tag.deployment]}" \
-    "server=@${PROTOCOL[tag.server]}" "revision=@${PROTOCOL[tag.revision]}" "rollback=@${PROTOCOL[tag.rollback]}" \
-    "budget=@${PROTOCOL[tag.maxUnavailable]}" "take_over_from=@${PROTOCOL[tag.takeOverFrom]}" \
-    "proven=@${PROTOCOL[tag.proven]}" "claim=@${PROTOCOL[tag.claim]}" "lock=@${PROTOCOL[tag.lock]}" \
-    "revived=@${PROTOCOL[tag.revived]}" "report=@${PROTOCOL[tag.health]}" "ignore_ready=@${PROTOCOL[tag.ignoreReady]}"
+    desired=DesiredCapacity maximum=MaxSize created=CreatedTime members=Instances/member/InstanceId \
+    template=LaunchTemplate/LaunchTemplateId "deployment=@berth:deployment" \
+    "server=@berth:server" "revision=@berth:revision" "rollback=@berth:rollback" \
+    "budget=@berth:max-unavailable" "take_over_from=@berth:take-over-from" \
+    "proven=@berth:state:proven" "claim=@berth:state:claim" "lock=@berth:state:lock" \
+    "revived=@berth:state:revived" "report=@berth:state:health" "ignore_ready=@berth:state:ignore-ready" \
+    "maintenance=@berth:state:maintenance"
 
   for asg in ${FLEET[asgs]}; do
     for id in ${FLEET[$asg.members]}; do
@@ -950,8 +961,8 @@ ec2() {
 describe() {
   local action=$1
   shift
-  ec2 "$action" MaxResults=500 "Filter.1.Name=tag:${PROTOCOL[tag.group]}" "Filter.1.Value.1=$GROUP" || return 1
-  load "$@" "server=@${PROTOCOL[tag.server]}"
+  ec2 "$action" MaxResults=500 "Filter.1.Name=tag:berth:group" "Filter.1.Value.1=$GROUP" || return 1
+  load "$@" "server=@berth:server"
 }
 
 read_enis() {
@@ -959,8 +970,8 @@ read_enis() {
     holder=attachment/instanceId doomed=attachment/deleteOnTermination attachment=attachment/attachmentId \
     status=attachment/status mac=macAddress private_ip=privateIpAddress public_ip=association/publicIp \
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
-    tag_values=tagSet/item/value "peer=@${PROTOCOL[tag.peer]}" "retired=@${PROTOCOL[tag.retired]}" \
-    vpc=vpcId "deployment=@${PROTOCOL[tag.deployment]}" && sort_enis
+    tag_values=tagSet/item/value "peer=@berth:peer" "retired=@berth:retired" \
+    vpc=vpcId "deployment=@berth:deployment" && sort_enis
 }
 
 # Leaves out those of another deployment. A server that Berth 0.1.0 last applied has no id, and goes by its VPC.
@@ -988,7 +999,7 @@ read_volumes() {
   if ((${#VOLUMES[@]})); then
     describe DescribeVolumes volumes volumeSet/item volumeId \
       holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination \
-      status=attachmentSet/item/status snapshot=snapshotId "used=@${PROTOCOL[tag.used]}"
+      status=attachmentSet/item/status snapshot=snapshotId "used=@berth:state:used"
   fi
 }
 
@@ -1111,8 +1122,8 @@ complete_hook() {
   local hook
 
   case ${FLEET[$id.lifecycle]-} in
-    Pending:Wait) hook=${PROTOCOL[hook.launch]} ;;
-    Terminating:Wait) hook=${PROTOCOL[hook.terminate]} ;;
+    Pending:Wait) hook=berth-launch ;;
+    Terminating:Wait) hook=berth-terminate ;;
     *) return 1 ;;
   esac
   if [[ ${FLEET[$asg.proven]} == foreign ]]; then
@@ -1123,12 +1134,13 @@ complete_hook() {
 }
 
 # An ASG that never proved itself resigns, or it would go on launching, and take over long after the apply failed.
+resign() {
+  { [[ ${FLEET[$ASG.rollback]} != true ]] || restore "$SERVER"; } && scale "$ASG" 0
+}
+
 abandon_launch() {
   if [[ ! ${FLEET[$ASG.proven]} ]] && ! is_leaving "$INSTANCE"; then
-    if [[ ${FLEET[$ASG.rollback]} == true ]]; then
-      restore "$SERVER" || return 1
-    fi
-    scale "$ASG" 0 || return 1
+    resign || return 1
     # Terraform stops waiting for capacity only when the ASG is gone. One that `berth roll` revived is older, and stays.
     if [[ ! ${FLEET[$ASG.revived]} ]] && autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
       return 0
@@ -1189,13 +1201,19 @@ is_claimed() {
 has_reported() {
   local id=$1 states=$2
   [[ ${FLEET[${FLEET[$id.asg]-}.report]-} =~ ^$id\ ($states)\ ([0-9]+)$ ]] &&
-    ((EPOCHSECONDS - BASH_REMATCH[2] <= ${PROTOCOL[seconds.silence]}))
+    ((EPOCHSECONDS - BASH_REMATCH[2] <= 150))
+}
+
+in_maintenance() {
+  local id=$1
+  [[ ${FLEET[${FLEET[$id.asg]-}.maintenance]-} == "$id" ]]
 }
 
 # The agent of Berth 0.1.0 reports nothing, and is taken to be well.
 is_well() {
   local id=$1
-  is_serving "$id" && { [[ ! ${FLEET[${FLEET[$id.asg]-}.report]-} ]] || has_reported "$id" 'ready|healthy'; }
+  is_serving "$id" && ! in_maintenance "$id" &&
+    { [[ ! ${FLEET[${FLEET[$id.asg]-}.report]-} ]] || has_reported "$id" 'ready|healthy'; }
 }
 
 # One instance that is well holds all of the server's ENIs that are attached. A free one may be new, and wait for the
@@ -1259,7 +1277,7 @@ has_room() {
   local budget=${FLEET[$ASG.budget]:-1}
 
   find_down_peers "$predecessor"
-  [ ${#DOWN_PEERS[@]} -lt "${budget/${PROTOCOL[budget.all]}/1}" ]
+  [ ${#DOWN_PEERS[@]} -lt "${budget/all/1}" ]
 }
 
 # `berth roll --ignore-ready` may say otherwise on any of the group's ASGs.
@@ -1309,8 +1327,12 @@ check_budget() {
   local predecessor=$1
   local server
 
-  if ! is_serving "$predecessor" || has_reported "$predecessor" unhealthy ||
-    [[ ${FLEET[$ASG.budget]} == "${PROTOCOL[budget.all]}" ]]; then
+  if ! is_serving "$predecessor"; then
+    return 0
+  elif in_maintenance "$predecessor"; then
+    blocked "$predecessor" 'it is in maintenance' 'run berth maintain --end'
+    return 1
+  elif has_reported "$predecessor" unhealthy || [[ ${FLEET[$ASG.budget]} == "all" ]]; then
     return 0
   elif has_room "$predecessor"; then
     check_peers_ready
@@ -1336,12 +1358,12 @@ claim() {
       return 0
     fi
     # The pause lets a claim that another wrote a moment earlier reach every copy of the tags.
-    set_tag "${PROTOCOL[tag.claim]}" "$OWN_CLAIM" && nap 1
+    set_tag "berth:state:claim" "$OWN_CLAIM" && nap 1
     return 1
   fi
 
   if [[ $OWN_CLAIM || ${FLEET[$ASG.claim]} == "$INSTANCE"* ]]; then
-    set_tag "${PROTOCOL[tag.claim]}" none
+    set_tag "berth:state:claim" none
   fi
   OWN_CLAIM=
   nap_at_least $((RANDOM % 3))
@@ -1588,7 +1610,7 @@ enter_service() {
     blocked "server $SERVER" 'it lost an ENI, a volume or its health' 'read the output above'
     return 1
   fi
-  set_tag "${PROTOCOL[tag.proven]}" true && report_up && complete_hook "$INSTANCE" CONTINUE
+  set_tag "berth:state:proven" true && report_up && complete_hook "$INSTANCE" CONTINUE
 }
 
 # A drain takes minutes. If a peer goes down meanwhile, the predecessor gets its clients back and the wait starts again.
@@ -1650,6 +1672,9 @@ launch() {
 stand_by() { :; }
 drop_spares() { :; }
 
+
+keep_failed() { :; }
+
 # autoscaling mode: the instance takes its identity itself, and Auto Scaling replaces it when it gives up.
 
 # What the console last said of the service.
@@ -1699,7 +1724,7 @@ resume() {
   look_around
   configure_links 120
   mount_volumes 120
-  try_start || treat_sickness
+  try_start || is_held || treat_sickness
 }
 
 try_start() {
@@ -1732,13 +1757,17 @@ publish() {
   if [[ ! $ASG ]]; then
     identify && briefly read_asgs || return 1
   fi
-  briefly set_tag "${PROTOCOL[tag.health]}" "$INSTANCE $state $EPOCHSECONDS"
+  briefly set_tag "berth:state:health" "$INSTANCE $state $EPOCHSECONDS"
+}
+
+is_maintained() {
+  briefly read_asgs
+  in_maintenance "$INSTANCE"
 }
 
 # Servers that are sick together have a cause in common, which new instances would not cure. When it has passed,
 # a service gets one more start before its instance is blamed.
 treat_sickness() {
-  report unhealthy || true
   if ! survey || ! has_room "$INSTANCE"; then
     SHARED_TROUBLE=true
   elif [[ $SHARED_TROUBLE == true ]]; then
@@ -1807,9 +1836,23 @@ give_up() {
   fi
 }
 
-# After a fault of the watchdog's own, or if AWS cannot be told, systemd starts the agent again.
+# The instance and its console will soon be gone, so the first ENI keeps the evidence. Its tags have little room, and
+# what comes last is cut off: the journal's oldest lines.
+record_failure() {
+  local journal=$1
+  local eni text part fields=()
+
+  read -r _ eni _ <<<"${INTERFACES[0]}"
+  text=$({ echo "$INSTANCE $EPOCHSECONDS $FAILURE" | redact && echo "$journal" | tac; } | gzip | base64 -w 0)
+  for part in {1..4}; do
+    fields+=("Tag.$part.Key=berth:state:failure:$part" "Tag.$part.Value=${text:part * 256 - 256:256}")
+  done
+  [[ ! $INSTANCE ]] || briefly ec2 CreateTags "ResourceId.1=$eni" "${fields[@]}"
+}
+
+# After a fault of the watchdog's own, in maintenance, or if AWS cannot be told, systemd starts the agent again.
 on_failure() {
-  if [[ $INSTANCE && $STEP != watch ]] && wait_for 60 give_up; then
+  if [[ $INSTANCE && $STEP != watch ]] && ! is_maintained && keep_failed && wait_for 60 give_up; then
     leave 0
   fi
 }
@@ -1818,7 +1861,8 @@ on_failure() {
 
 report_metric() { :; }
 
-# The watchdog. The mode supplies boot, look_around, is_joining, publish, recover_interfaces, treat_sickness and condemn.
+# The watchdog. The mode supplies boot, look_around, is_joining, is_maintained, publish, recover_interfaces,
+# treat_sickness and condemn.
 
 # The state that was last published, or nothing if that failed.
 REPORTED=
@@ -1835,7 +1879,7 @@ guard_links() {
 report() {
   local state=$1
 
-  if is_due report "${PROTOCOL[seconds.report]}" || [[ $state != "$REPORTED" ]]; then
+  if is_due report "60" || [[ $state != "$REPORTED" ]]; then
     REPORTED=
     publish "$state" || return 1
     REPORTED=$state
@@ -1857,6 +1901,7 @@ watch_once() {
   local linked=false healthy=false
 
   look_around
+  renew_secrets
   if repair_links; then
     linked=true
     LAST[linked]=$SECONDS
@@ -1869,12 +1914,11 @@ watch_once() {
   fi
 
   if ! check_volumes; then
-    give_in
+    is_held || give_in
   elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
-    treat_sickness
+    is_held || treat_sickness
   elif [[ $linked == false ]]; then
-    report unhealthy || true
-    recover_interfaces || true
+    is_held || recover_interfaces || true
   elif [[ $healthy == true ]]; then
     report_up || true
     report_metric
@@ -1884,8 +1928,13 @@ watch_once() {
   fi
 }
 
-give_in() {
+# Reports trouble, and succeeds if that is all to do about it. After maintenance, the timeouts start again.
+is_held() {
   report unhealthy || true
+  is_maintained && LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+}
+
+give_in() {
   release || true
   condemn 'it lost a volume, or its health check keeps failing'
 }
@@ -1912,7 +1961,7 @@ shut_down() {
   return $status
 }
 
-# The frame. The pieces above supply run, shut_down and on_failure.
+# The frame. The pieces above supply run, shut_down, testify and on_failure.
 
 # cloud-init runs user data once, so the script makes itself a service that runs at every boot.
 install_units() {
@@ -2004,6 +2053,7 @@ on_error() {
 on_exit() {
   set +e
   trap - ERR
+  testify
   announce failed
   on_failure
 }

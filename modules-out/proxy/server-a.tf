@@ -19,6 +19,14 @@ resource "aws_network_interface" "a_egress1" {
   })
 
   lifecycle {
+    # attach-eni records the server's last failure in these.
+    ignore_changes = [
+      tags["berth:state:failure:1"],
+      tags["berth:state:failure:2"],
+      tags["berth:state:failure:3"],
+      tags["berth:state:failure:4"],
+    ]
+
     precondition {
       condition     = length(local.a_egress1_ipv4_misfits) == 0
       error_message = "Interface egress1 of server a cannot have ${join(", ", local.a_egress1_ipv4_misfits)} in ${local.a_egress1_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
@@ -91,7 +99,7 @@ resource "aws_eip_association" "a_egress2" {
 
 locals {
   a_exports = join("", [
-    for name, value in merge(var.environment, try(var.server_environment["a"], {})) :
+    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["a"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
@@ -159,7 +167,7 @@ resource "aws_launch_template" "a" {
   tag_specifications {
     resource_type = "instance"
 
-    tags = merge({ Name = "${var.name}-a" }, local.tags, {
+    tags = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a" }, local.tags, {
       "berth:server"     = "a"
       "berth:deployment" = terraform_data.deployment.id
       "berth:revision"   = local.a_revision
@@ -168,7 +176,7 @@ resource "aws_launch_template" "a" {
 
   tag_specifications {
     resource_type = "volume"
-    tags          = merge({ Name = "${var.name}-a-root" }, var.tags)
+    tags          = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a-root" }, var.tags)
   }
 
   lifecycle {
@@ -220,7 +228,7 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
   }
 
   dynamic "tag" {
-    for_each = merge({ Name = "${var.name}-a" }, local.tags, {
+    for_each = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a" }, local.tags, {
       "berth:server"          = "a"
       "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.a_revision
@@ -280,8 +288,8 @@ resource "terraform_data" "a_disrupted" {
 
     replace_triggered_by = [
       aws_network_interface.a_egress1.id,
-      aws_eip_association.a_egress1.id,
       aws_network_interface.a_egress2.id,
+      aws_eip_association.a_egress1.id,
       aws_eip_association.a_egress2.id,
     ]
   }

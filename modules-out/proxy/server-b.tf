@@ -15,6 +15,14 @@ resource "aws_network_interface" "b_egress1" {
   })
 
   lifecycle {
+    # attach-eni records the server's last failure in these.
+    ignore_changes = [
+      tags["berth:state:failure:1"],
+      tags["berth:state:failure:2"],
+      tags["berth:state:failure:3"],
+      tags["berth:state:failure:4"],
+    ]
+
     precondition {
       condition     = length(local.b_egress1_ipv4_misfits) == 0
       error_message = "Interface egress1 of server b cannot have ${join(", ", local.b_egress1_ipv4_misfits)} in ${local.b_egress1_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
@@ -87,7 +95,7 @@ resource "aws_eip_association" "b_egress2" {
 
 locals {
   b_exports = join("", [
-    for name, value in merge(var.environment, try(var.server_environment["b"], {})) :
+    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["b"], {})) :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
@@ -159,7 +167,7 @@ resource "aws_launch_template" "b" {
   tag_specifications {
     resource_type = "instance"
 
-    tags = merge({ Name = "${var.name}-b" }, local.tags, {
+    tags = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-b" }, local.tags, {
       "berth:server"     = "b"
       "berth:deployment" = terraform_data.deployment.id
       "berth:revision"   = local.b_revision
@@ -168,7 +176,7 @@ resource "aws_launch_template" "b" {
 
   tag_specifications {
     resource_type = "volume"
-    tags          = merge({ Name = "${var.name}-b-root" }, var.tags)
+    tags          = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-b-root" }, var.tags)
   }
 
   lifecycle {
@@ -220,7 +228,7 @@ resource "aws_autoscaling_group" "b" { # If not found, its launch failed: berth 
   }
 
   dynamic "tag" {
-    for_each = merge({ Name = "${var.name}-b" }, local.tags, {
+    for_each = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-b" }, local.tags, {
       "berth:server"          = "b"
       "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.b_revision
@@ -284,8 +292,8 @@ resource "terraform_data" "b_disrupted" {
 
     replace_triggered_by = [
       aws_network_interface.b_egress1.id,
-      aws_eip_association.b_egress1.id,
       aws_network_interface.b_egress2.id,
+      aws_eip_association.b_egress1.id,
       aws_eip_association.b_egress2.id,
     ]
   }

@@ -55,13 +55,25 @@ variable "eip_allocation_ids" {
 }
 
 variable "environment" {
-  description = "Values for the scripts. A change replaces the servers. User data is no place for secrets."
+  description = "Values for the scripts, in place of all the spec's. To add to those, use extra_environment."
   type        = map(string)
   nullable    = false
   default     = {}
 
   validation {
     condition     = alltrue([for name in keys(var.environment) : can(regex("^[A-Za-z_][A-Za-z0-9_]*$", name)) && !startswith(name, "BERTH_")])
+    error_message = "Use shell variable names that do not start with BERTH_."
+  }
+}
+
+variable "extra_environment" {
+  description = "Values on top of environment. A change replaces the servers. User data is no place for secrets."
+  type        = map(string)
+  nullable    = false
+  default     = {}
+
+  validation {
+    condition     = alltrue([for name in keys(var.extra_environment) : can(regex("^[A-Za-z_][A-Za-z0-9_]*$", name)) && !startswith(name, "BERTH_")])
     error_message = "Use shell variable names that do not start with BERTH_."
   }
 }
@@ -146,7 +158,7 @@ variable "server_ami_ids" {
 }
 
 variable "server_environment" {
-  description = "Values for the scripts by server, on top of environment."
+  description = "Values by server, on top of extra_environment and in place of all that the spec gives by server."
   type        = map(map(string))
   nullable    = false
   default     = {}

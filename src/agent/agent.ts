@@ -1,7 +1,7 @@
 import { readPackageFile } from "../package";
 import type { Standby } from "../protocol";
 import type { Group } from "../spec";
-import { protocolFor } from "./protocol";
+import { withProtocol } from "./protocol";
 
 /** Whole-line comments. A server does without them, which saves room and lets one change without replacing it. */
 export const COMMENTS = String.raw`(?m)^ *#.*\n`;
@@ -23,24 +23,40 @@ export interface Features {
   readonly metric: boolean;
   readonly standby?: Standby;
   readonly hardFence?: boolean;
+  readonly files?: boolean;
+  readonly secrets?: boolean;
+  readonly reasons?: boolean;
+  readonly keepFailed?: boolean;
   /** A signature of the agent's own, for an old curl. Default: true. */
   readonly signature?: boolean;
 }
 
-export function featuresOf({ spec, volumes, targets }: Group): Features {
-  const { mode, standby, hardFence, alarm } = spec;
-  return { mode, standby, hardFence, volumes: volumes.length > 0, targets: targets.length > 0, metric: !!alarm };
+export function featuresOf({ spec, scripts, files, secrets, volumes, targets }: Group): Features {
+  const { mode, standby, hardFence, alarm, rollout } = spec;
+  const texts = [...Object.values(scripts), ...files.map(({ content }) => content)];
+  return {
+    mode,
+    standby,
+    hardFence,
+    volumes: volumes.length > 0,
+    targets: targets.length > 0,
+    metric: !!alarm,
+    files: files.length > 0,
+    secrets: secrets.length > 0,
+    reasons: texts.some((text) => text.includes("BERTH_REASON")),
+    keepFailed: mode === "autoscaling" && !!rollout.keepFailedSeconds,
+  };
 }
 
-const optional = (piece: string, wanted: boolean): string => (wanted ? piece : `no-${piece}`);
+const optional = (piece: string, wanted?: boolean): string => (wanted ? piece : `no-${piece}`);
 
 const SPARE_PIECES = { running: ["pulse", "suspicion", "standby"], stopped: ["no-pulse", "standby"] };
 
 export function agentWith(features: Features): Program {
-  const { mode, volumes, targets, metric, standby, hardFence = false, signature = true } = features;
+  const { mode, volumes, targets, metric, standby, hardFence, files, secrets, reasons, signature = true } = features;
   const api = ["aws", optional("signature", signature), "query"];
   const ofMode = {
-    instance: metric ? [...api, "instance"] : ["instance"],
+    instance: metric || secrets ? [...api, "instance"] : ["instance"],
     autoscaling: [
       ...api,
       "fleet",
@@ -53,6 +69,7 @@ export function agentWith(features: Features): Program {
       "handover",
       "takeover",
       ...(standby ? SPARE_PIECES[standby] : ["no-standby"]),
+      optional("keep-failed", features.keepFailed),
       "autoscaling",
     ],
   };
@@ -63,6 +80,9 @@ export function agentWith(features: Features): Program {
     ...(volumes ? ["formatting", `volume-record-${mode}`] : []),
     optional("volumes", volumes),
     "service",
+    ...(files || secrets ? ["files", optional("secrets", secrets)] : ["no-files"]),
+    ...(reasons ? ["reasons", `retirement-${mode}`] : ["no-reasons"]),
+    "evidence",
     ...ofMode[mode],
     optional("metric", metric),
     "watchdog",
@@ -90,6 +110,6 @@ export function loaderFor(mode: Features["mode"], { signature = true } = {}): Pr
 function assemble(file: string, header: string, pieces: readonly string[]): Program {
   const read = (piece: string): string => readPackageFile("templates", "agent", `${piece}.sh`);
   const body = pieces.map((piece) => read(piece).replace("# shellcheck shell=bash\n", "")).join("\n");
-  const source = [read(header), protocolFor(body), body].join("\n");
+  const source = [read(header), withProtocol(body)].join("\n");
   return { file, source, sent: source.replace(new RegExp(COMMENTS.replace("(?m)", ""), "gm"), "") };
 }

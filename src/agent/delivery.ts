@@ -2,7 +2,7 @@ import { gzipSync } from "node:zlib";
 import { once } from "../collections";
 import { type Group, namesOf, type Problem } from "../spec";
 import { agentWith, featuresOf, loaderFor, type Program } from "./agent";
-import { travelsAsText } from "./scripts";
+import { placeRowsOf, textOf, travelsAsText } from "./scripts";
 
 // How the agent and the scripts reach a server: in user data, or as a bundle in SSM documents that a loader fetches.
 
@@ -63,10 +63,12 @@ export function listsPeers({ spec, scripts }: Group): boolean {
 
 /** The services that a server calls, by the names of their VPC endpoints. */
 export function servicesOf(group: Group): string[] {
-  const { spec, targets } = group;
+  const { spec, targets, secrets } = group;
+  const reads = (from: string): boolean => secrets.some(({ service }) => service === from);
   const takesOver = spec.mode === "autoscaling";
   return [
-    ...(usesLoader(group) ? ["ssm"] : []),
+    ...(usesLoader(group) || reads("ssm") ? ["ssm"] : []),
+    ...(reads("secretsmanager") ? ["secretsmanager"] : []),
     ...(takesOver ? ["ec2", "autoscaling"] : []),
     ...(takesOver && targets.length > 0 ? ["elasticloadbalancing"] : []),
     ...(spec.alarm ? ["monitoring"] : []),
@@ -90,7 +92,7 @@ export function* deliveryRules(group: Group): Iterable<Problem> {
     const fix = "This is always a part of it. Shorten it, or move the bulk into the prepare script.";
     yield { path: [longestOf(alwaysInUserData(group))], message: `${tooLarge(least)} ${fix}` };
   } else if (size > MAX_USER_DATA_BYTES) {
-    yield { path: ["loader"], message: `${tooLarge(size)} Remove this key, or shorten the scripts.` };
+    yield { path: ["loader"], message: `${tooLarge(size)} Remove this key, or shorten the scripts and files.` };
   }
 }
 
@@ -107,13 +109,18 @@ function alwaysInUserData({ spec, scripts, running }: Group): Record<string, str
 
 function bundleOf(group: Group, agent = agentOf(group)): string[] {
   const scripts = Object.values(shellScriptsOf(group)).map((text) => (travelsAsText(text) ? text : base64(text)));
-  return [...scripts, agent.sent];
+  const files = group.files.flatMap(({ name, content }) => {
+    const text = textOf(content);
+    return [name, text !== undefined && travelsAsText(text) ? text : content.toString("base64")];
+  });
+  return [...scripts, ...files, ...placeRowsOf(group), agent.sent];
 }
 
 function userDataSize(group: Group, program: readonly string[]): number {
   const parts = group.interfaces.length + group.volumes.length + group.targets.length;
   const peers = listsPeers(group) ? namesOf(group.running) : [];
-  const texts = [...Object.values(alwaysInUserData(group)).map(base64), ...peers, ...program];
+  const secrets = group.secrets.map(({ name, id }) => `${name} ${id}`);
+  const texts = [...Object.values(alwaysInUserData(group)).map(base64), ...peers, ...secrets, ...program];
   return compressedSize(texts) + SETTINGS_BYTES + BYTES_PER_PART * parts + BYTES_PER_PEER_ADDRESS * peers.length;
 }
 

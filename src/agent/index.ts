@@ -11,4 +11,4 @@ export {
   signsForOldCurl,
   usesLoader,
 } from "./delivery";
-export { MIME_BOUNDARY, travelsAsText } from "./scripts";
+export { MIME_BOUNDARY, placeRowsOf, secretsPhaseOf, textOf, travelsAsText } from "./scripts";

@@ -1,7 +1,7 @@
 import {
-  AGENT_STATES,
   ALL_SERVERS,
   CONSOLE,
+  FAILURE_RECORD,
   HOOK,
   PULSE_PORT,
   REPORT_SECONDS,
@@ -9,26 +9,21 @@ import {
   TAG,
 } from "../protocol";
 
-const STATES = Object.fromEntries(AGENT_STATES.map((state) => [state, `${CONSOLE.state}${state}`]));
-const WORDS = {
+const WORDS: Record<string, Record<string, string | number>> = {
   console: CONSOLE,
-  state: STATES,
   hook: HOOK,
   tag: TAG,
+  failure: FAILURE_RECORD,
   budget: { all: ALL_SERVERS },
   port: { pulse: PULSE_PORT },
   seconds: { report: REPORT_SECONDS, silence: SILENCE_SECONDS },
 };
 
-/**
- * The bash array `PROTOCOL`, with the words that a script looks up in it. The others are left out, so that a new tag
- * which only a command reads replaces no server.
- */
-export function protocolFor(script: string): string {
-  const entries = Object.entries(WORDS).flatMap(([kind, words]) =>
-    Object.entries(words)
-      .filter(([name]) => script.includes(`PROTOCOL[${kind}.${name}]`) || script.includes(`PROTOCOL[${kind}.$`))
-      .map(([name, word]) => `  [${kind}.${name}]='${word}'\n`),
-  );
-  return `# The words that this script shares with the module and the berth command.\ndeclare -A PROTOCOL=(\n${entries.join("")})\n`;
+/** Spells out each `${PROTOCOL[kind.name]}`: the words that the agent shares with the module and the commands. */
+export function withProtocol(script: string): string {
+  return script.replace(/\$\{PROTOCOL\[(\w+)\.(\w+)\]\}/g, (reference, kind: string, name: string) => {
+    const word = WORDS[kind]?.[name];
+    if (word === undefined) throw new Error(`The agent names ${reference}, which the protocol lacks.`);
+    return String(word);
+  });
 }

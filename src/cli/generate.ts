@@ -27,7 +27,13 @@ export function registerGenerate(program: Command): void {
           ...delivery(result),
           ...oldCurl(result),
           ...consequences(result),
+          ...turns(result),
           ...losses(result),
+          ...listed(
+            "These volumes are not in use, and stay until keep in the spec leaves them out:",
+            result.keptVolumes,
+          ),
+          ...result.notes,
         ].join("\n"),
       );
       if (options.check && result.changed.length > 0) process.exitCode = 1;
@@ -40,12 +46,17 @@ function outcome({ changed }: GenerateResult, { out, check }: GenerateOptions): 
   return `${out} is not current. These files differ:\n  ${changed.join("\n  ")}\nRun the same command without --check.`;
 }
 
-function delivery({ usesLoader, services }: GenerateResult): string[] {
-  if (!usesLoader) return [];
-  return [
-    "This group uses the loader: at its first boot, a server fetches the agent and the scripts from SSM documents.",
-    `From eth0 it must reach these AWS APIs, by a NAT gateway, a public address or VPC endpoints: ${services.join(", ")}.`,
-  ];
+function delivery({ usesLoader, services, changed }: GenerateResult): string[] {
+  if (changed.length === 0) return [];
+  const reach = `these AWS APIs, by a NAT gateway, a public address or VPC endpoints: ${services.join(", ")}.`;
+  if (usesLoader) {
+    return [
+      "This group uses the loader: at its first boot, a server fetches the agent and the scripts from SSM documents.",
+      `From eth0 it must reach ${reach}`,
+    ];
+  }
+  const readsSecrets = services.includes("ssm") || services.includes("secretsmanager");
+  return readsSecrets ? [`This group has secrets. A server must reach ${reach}`] : [];
 }
 
 function oldCurl({ needsRecentCurl, usesLoader, changed }: GenerateResult): string[] {
@@ -62,9 +73,17 @@ function consequences({ replaced, rollsOnApply }: GenerateResult): string[] {
   return [`Applying this change will replace or restart these servers: ${replaced.join(", ")}.${wayOn}`];
 }
 
+function turns({ awaitingTurn }: GenerateResult): string[] {
+  return awaitingTurn.length > 0
+    ? [`These servers take the change at their next turn: ${awaitingTurn.join(", ")}.`]
+    : [];
+}
+
+function listed(heading: string, parts: readonly string[]): string[] {
+  return parts.length > 0 ? [[heading, ...parts].join("\n  ")] : [];
+}
+
 function losses({ replacedInterfaces, replacedVolumes, destroyed }: GenerateResult): string[] {
-  const listed = (heading: string, parts: readonly string[]): string[] =>
-    parts.length > 0 ? [[heading, ...parts].join("\n  ")] : [];
   return [
     ...listed(
       "It replaces these interfaces, and their private and MAC addresses, unless they have the new values already:",

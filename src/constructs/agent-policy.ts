@@ -1,4 +1,4 @@
-import { STATE_TAG_PREFIX, TAG } from "../protocol";
+import { FAILURE_RECORD, STATE_TAG_PREFIX, TAG } from "../protocol";
 
 /** One statement of an IAM policy, as IAM's JSON spells it. */
 export interface Statement {
@@ -17,6 +17,7 @@ export interface AgentNeeds {
   readonly targetGroupArns: string[];
   readonly kmsKeyArns: string[];
   readonly takeOverFrom: string[];
+  readonly keepsFailed?: boolean;
   /** The deployment's id, if its instances may be ended without a shutdown. */
   readonly hardFence?: string;
 }
@@ -91,10 +92,15 @@ function identityStatements({ group, partition, volumes }: AgentNeeds): Statemen
   ];
 }
 
-/** The agent may mark a volume as used. Nothing lets it take the mark back. */
+/** The agent may record a failure, and mark a volume as used. Nothing lets it take that mark back. */
 function recordStatements({ group, partition, volumes }: AgentNeeds): Statement[] {
-  if (!volumes) return [];
+  const failures = allow("RecordFailure", ["ec2:CreateTags"], [ec2Arn(partition, "network-interface")], {
+    StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group },
+    "ForAllValues:StringLike": { "aws:TagKeys": `${FAILURE_RECORD.prefix}*` },
+  });
+  if (!volumes) return [failures];
   return [
+    failures,
     allow("RecordVolumeUse", ["ec2:CreateTags"], [ec2Arn(partition, "volume")], {
       StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group, [`aws:RequestTag/${TAG.used}`]: "true" },
       "ForAllValues:StringEquals": { "aws:TagKeys": TAG.used },
@@ -102,7 +108,7 @@ function recordStatements({ group, partition, volumes }: AgentNeeds): Statement[
   ];
 }
 
-function scalingStatements({ group, partition }: AgentNeeds): Statement[] {
+function scalingStatements({ group, partition, keepsFailed }: AgentNeeds): Statement[] {
   const anyGroup = [autoScalingGroupArn(partition, "*")];
   const ours = { StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group } };
   return [
@@ -112,6 +118,7 @@ function scalingStatements({ group, partition }: AgentNeeds): Statement[] {
         "autoscaling:CompleteLifecycleAction",
         // For the spares of an earlier generation too, which outlive `standby` in the spec.
         "autoscaling:DeleteWarmPool",
+        ...(keepsFailed ? ["autoscaling:RecordLifecycleActionHeartbeat"] : []),
         "autoscaling:SetDesiredCapacity",
         "autoscaling:SetInstanceHealth",
         "autoscaling:TerminateInstanceInAutoScalingGroup",

@@ -3,11 +3,9 @@ import { hcl, text } from "../hcl";
 import { labelOf, type Server } from "../spec";
 import type { Ref } from "./builder";
 import type { Context } from "./context";
-import { lift } from "./json-syntax";
 
 export function addIdentityAlarm(context: Context, server: Server, claim: readonly Ref[]): void {
-  const { alarm } = context.group.spec;
-  if (!alarm) return;
+  if (!context.group.spec.alarm) return;
   context.of(server).add(
     CloudwatchMetricAlarm,
     labelOf(server.name, "identity"),
@@ -23,8 +21,8 @@ export function addIdentityAlarm(context: Context, server: Server, claim: readon
       period: 60,
       evaluationPeriods: 5,
       treatMissingData: "breaching",
-      alarmActions: lift(alarm.actions),
-      okActions: lift(alarm.actions),
+      alarmActions: context.input("alarm_actions"),
+      okActions: context.input("alarm_actions"),
       tags: context.plainTags,
     },
     { comment: "A server reports only while it is whole, so silence is the alarm.", dependsOn: claim },

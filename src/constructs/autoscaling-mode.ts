@@ -6,11 +6,13 @@ import { labelOf, own, type Server } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import { capacityOf } from "./capacity";
 import type { Context } from "./context";
+import { associationsOf } from "./identity";
 import { addLaunchTemplate } from "./launch-template";
 import { addHolderCheck } from "./preflight-holder";
 import { budgetOf } from "./rollout";
 import type { Launch, Runner } from "./runner";
 import { bootSubnetOf, zoneOf } from "./subnets";
+import { addTurn, TURNS_NOTE, waitingFor } from "./turns";
 
 // On top of a wait that the agent has a deadline for, so that the agent is the one that says what went wrong.
 const SLACK_SECONDS = 120;
@@ -26,6 +28,7 @@ const DESTROYS_FIRST =
   "create_before_destroy may depend on it, or it inherits that order.";
 const RETRIES_LAUNCHES =
   "Auto Scaling tries a failed launch again, so an apply that gave up would leave the takeover unattended.";
+const KEEPS_STATE = "attach-eni scales a group to zero when it is succeeded, and keeps its state in tags.";
 // The agent deletes a group whose first launch fails, and the provider says only that it cannot find the group.
 const RESIGNED = "If not found, its launch failed: berth status says why.";
 
@@ -38,12 +41,14 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
   const { server } = identity;
   const { launchTemplate, revision } = addLaunchTemplate(context, launch);
   addHolderCheck(context, identity, launchTemplate);
+  const turn = addTurn(context, identity);
+  const namePrefix = text`${context.name}-${server.name}-${revision as Text}-`;
 
   const autoScalingGroup = context.of(server).add(
     AutoscalingGroup,
     labelOf(server.name),
     {
-      namePrefix: text`${context.name}-${server.name}-${revision as Text}-`,
+      namePrefix,
       minSize: 0,
       maxSize: 1,
       desiredCapacity: 1,
@@ -63,10 +68,13 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
         ignore_failed_scaling_activities: RETRIES_LAUNCHES,
         health_check_type:
           "EC2's own checks, and volumes that cannot complete I/O. The launch hook is the grace period.",
-        ignore_changes: "attach-eni scales a group to zero when it is succeeded, and keeps its state in tags.",
+        ignore_changes: turn ? `${KEEPS_STATE} ${TURNS_NOTE}` : KEEPS_STATE,
       },
       dynamic: { tag: { for_each: hcl`${tagsOf(context, server, revision)}`, content: TAG_BLOCK } },
-      lifecycle: { createBeforeDestroy: createsFirst || undefined, ignoreChanges: ["desired_capacity", "tag"] },
+      lifecycle: waitingFor(turn, ["name_prefix", "launch_template", "initial_lifecycle_hook"], {
+        createBeforeDestroy: createsFirst || undefined,
+        ignoreChanges: ["desired_capacity", "tag"],
+      }),
       // Not on the Elastic IP associations, which must not inherit create-first. The agent waits for those.
       dependsOn: [
         ...(before && createsFirst ? [before] : []),
@@ -86,9 +94,10 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
     { comment: "Brings later changes of the tags to the group, which ignores them.", forEach: context.input("tags") },
   );
 
-  const pinned = identity.interfaces.flatMap(({ resource, association }) => [resource ?? [], association ?? []].flat());
-  const disruptedBy = [...(createsFirst ? [] : [autoScalingGroup]), ...pinned].map(({ id }) => id);
-  return { launchTemplate, autoScalingGroup, disruptedBy };
+  const pinned = identity.interfaces.flatMap(({ resource }) => resource?.id ?? []);
+  const disruptedBy = [...(createsFirst ? [] : [autoScalingGroup.id]), ...pinned, ...associationsOf(identity)];
+  const awaitsTurn = turn && hcl`${autoScalingGroup.get("name_prefix")} != ${namePrefix}`;
+  return { launchTemplate, autoScalingGroup, disruptedBy, awaitsTurn };
 }
 
 function placementOf(context: Context, server: Server): Partial<Arguments<AutoscalingGroupConfig>> {
@@ -112,18 +121,20 @@ function hooksOf({
     defaultResult: "CONTINUE",
   };
   // A termination would hold up the detach of an interface, unless that is an eth0, which needs it.
-  return createsFirst || targets.length + volumes.length > 0 ? [launch, terminate] : [launch];
+  const holdsTermination = createsFirst || targets.length + volumes.length > 0 || spec.rollout.keepFailedSeconds;
+  return holdsTermination ? [launch, terminate] : [launch];
 }
 
 /** The agent reads the rollout's settings from here, so that changing them replaces no server. */
 function tagsOf(context: Context, server: Server, revision: Value): Value {
   const { rollout, takeOverFrom, standby } = context.group.spec;
-  return context.tagsOf(server, undefined, {
+  const tags = {
     ...context.deploymentTag,
     [TAG.revision]: revision,
     [TAG.maxUnavailable]: budgetOf(context),
     [TAG.rollback]: String(rollout.rollback),
     [TAG.standby]: standby,
     [TAG.takeOverFrom]: own(takeOverFrom, server.name)?.join(" "),
-  });
+  };
+  return context.tagsOf(server, undefined, tags, context.defaultTags);
 }

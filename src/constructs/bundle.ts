@@ -1,7 +1,17 @@
 import { SsmDocument } from "@cdktf/provider-aws/lib/ssm-document";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
-import { agentOf, COMMENTS, documentCountOf, MAX_PART_LENGTH, type Program, travelsAsText } from "../agent";
+import {
+  agentOf,
+  COMMENTS,
+  documentCountOf,
+  MAX_PART_LENGTH,
+  placeRowsOf,
+  type Program,
+  textOf,
+  travelsAsText,
+} from "../agent";
 import { call, type Expression, hcl, type Text, text, type Value } from "../hcl";
+import type { ServerFile } from "../spec";
 import type { Context } from "./context";
 import { shortIdOf } from "./deployment-id";
 import { TerraformData } from "./helper-resources";
@@ -14,11 +24,16 @@ export interface StoredBundle {
   readonly documentNames: readonly Expression[];
 }
 
-/** The lines of bash that are the user's scripts and then the agent. The user's text is only ever data in them. */
+/** The lines of bash that are the user's scripts and files, and then the agent. The user's text is only ever data in them. */
 export function bundleOf(context: Context): Value {
   return context.once("bundle", () => {
     const { "cloud-config": cloudConfig, ...scripts } = context.group.scripts;
-    const files = Object.entries(scripts).map(([name, script]) => fileLine(context, name, script));
+    const places = placeRowsOf(context.group).map((row) => `'${row}'`);
+    const files = [
+      ...Object.entries(scripts).map(([name, script]) => textLine(context, "scripts", name, script)),
+      ...context.group.files.map((file) => fileLine(context, file)),
+      ...(places.length > 0 ? [`PLACES=(${places.join(" ")})`] : []),
+    ];
     const comment =
       "The scripts and the agent. Its comments are left out, which saves room and lets one change without " +
       "replacing a server.";
@@ -36,8 +51,15 @@ export function insideQuotes(value: Text): Expression {
   return call("replace", value, "'", `'"'"'`);
 }
 
-function fileLine({ host }: Context, name: string, script: string): Text {
-  const path = `scripts/${name}`;
+/** A module holds only text, so other bytes stand in it as base64. */
+function fileLine(context: Context, { name, content }: ServerFile): Text {
+  const plain = textOf(content);
+  if (plain !== undefined) return textLine(context, "files", name, plain);
+  return text`BASE64_FILES[${name}]=${context.host.file(`files/${name}.base64`, content.toString("base64"))}`;
+}
+
+function textLine({ host }: Context, folder: string, name: string, script: string): Text {
+  const path = `${folder}/${name}`;
   return travelsAsText(script)
     ? text`FILES[${name}]='${insideQuotes(host.file(path, script))}'`
     : text`BASE64_FILES[${name}]=${host.fileBase64(path, script)}`;
@@ -62,7 +84,8 @@ export function storeBundle(context: Context, role: Value): StoredBundle {
 
   const fits = {
     condition: hcl`${length} <= ${MAX_PART_LENGTH}`,
-    errorMessage: "The scripts have outgrown their SSM documents. Put their full text in the spec, and generate again.",
+    errorMessage:
+      "The scripts and files have outgrown their SSM documents. Put their full text in the spec, and generate again.",
   };
   const change = build.add(
     TerraformData,

@@ -1,3 +1,4 @@
+import { DataAwsDefaultTags } from "@cdktf/provider-aws/lib/data-aws-default-tags";
 import { DataAwsPartition } from "@cdktf/provider-aws/lib/data-aws-partition";
 import { DataAwsRegion } from "@cdktf/provider-aws/lib/data-aws-region";
 import { type Expression, hcl, merge, type Text, text, type Value, type ValueMap } from "../hcl";
@@ -67,6 +68,11 @@ export class Context {
     return this.once("tags", () => this.main.local("tags", merge(this.input("tags"), { [TAG.group]: this.name })));
   }
 
+  get defaultTags(): Expression {
+    const comment = "The provider gives these neither to an Auto Scaling group nor to what it launches.";
+    return this.once("default tags", () => this.main.add(DataAwsDefaultTags, "current", {}, { comment }).get("tags"));
+  }
+
   /** For services that refuse some characters that EC2 allows in a tag. */
   get plainTags(): Value {
     const allowed = String.raw`^[\pL\pZ\pN_.:/=+@-]*$`;
@@ -80,8 +86,8 @@ export class Context {
   }
 
   /** The tags of a server, or of its part with this name. A `Name` among the user's tags wins. */
-  tagsOf(server: Server, part?: string, further: ValueMap = {}): Value {
+  tagsOf(server: Server, part?: string, further: ValueMap = {}, defaults: Value = {}): Value {
     const Name = text`${this.name}-${server.name}${part ? `-${part}` : ""}`;
-    return merge({ Name }, this.tags, { [TAG.server]: server.name, ...further });
+    return merge(defaults, { Name }, this.tags, { [TAG.server]: server.name, ...further });
   }
 }

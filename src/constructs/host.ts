@@ -30,6 +30,8 @@ export interface Host {
   /** The text of a file that a module keeps beside its HCL. */
   file(path: string, content: string): Text;
   fileBase64(path: string, content: string): Text;
+  /** A `moved` block in a module. A stack's addresses are its app's own. */
+  move(from: string, to: string, placement: Placement): void;
   place(element: TerraformElement, placement: Placement): void;
 }
 

@@ -10,6 +10,8 @@ import type { Builder, Ref } from "./builder";
 import type { Context } from "./context";
 import { shortIdOf } from "./deployment-id";
 import { TerraformData } from "./helper-resources";
+import { secretIdOf, secretStatements } from "./secrets";
+import { volumeKeyOf } from "./volumes";
 
 export interface Permissions {
   readonly role?: Ref<IamRole>;
@@ -43,7 +45,7 @@ export function addPermissions(context: Context): Permissions {
       .add(IamInstanceProfile, "this", { namePrefix: text`${context.name}-`, role: roleName, tags: context.plainTags })
       .get("name");
 
-  const own = [...addOwnPolicy(context, build, roleName), ...addTargetPolicy(context, build, roleName)];
+  const own = [addOwnPolicy, addTargetPolicy, addSecretPolicy].flatMap((add) => add(context, build, roleName));
   const attached = attachPolicies(context, build, roleName);
   // Create-first would pass from a server to the attachments, and then a policy that moves in the list is lost.
   return { role, roleName, profileName, policies: createsFirst ? own : [...own, attached] };
@@ -80,8 +82,9 @@ function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
           partition: standIn(context.partition),
           volumes: volumes.length > 0,
           targetGroupArns: [],
-          kmsKeyArns: [...new Set(volumes.flatMap((volume) => fixedKeyOf(volume) ?? []))],
+          kmsKeyArns: volumes.filter(fixedKeyOf).map((volume) => standIn(volumeKeyOf(context, volume) as Text)),
           takeOverFrom: Object.values(spec.takeOverFrom ?? {}).flat(),
+          keepsFailed: !!spec.rollout.keepFailedSeconds,
           hardFence: spec.hardFence ? standIn(context.deploymentId) : undefined,
         })
       : []),
@@ -108,6 +111,17 @@ function addTargetPolicy(context: Context, build: Builder, role: Value): Ref[] {
   const name = text`${policyNameOf(context)}-targets-${shortHash(arns)}`;
   return [
     build.add(IamRolePolicy, "targets", { name, role, policy }, { comment, lifecycle: { createBeforeDestroy: true } }),
+  ];
+}
+
+function addSecretPolicy(context: Context, build: Builder, role: Value): Ref[] {
+  const { secrets } = context.group;
+  if (secrets.length === 0) return [];
+  const policy = policyOf(secretStatements(context, build));
+  const comment = "Other secrets get a new policy. The old one stays until an apply has replaced the old servers.";
+  const name = text`${policyNameOf(context)}-secrets-${shortHash(secrets.map((it) => secretIdOf(context, it)))}`;
+  return [
+    build.add(IamRolePolicy, "secrets", { name, role, policy }, { comment, lifecycle: { createBeforeDestroy: true } }),
   ];
 }
 

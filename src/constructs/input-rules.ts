@@ -1,6 +1,6 @@
 import { type Expression, hcl, type Value } from "../hcl";
 import { RESERVED_TAG, RESERVED_TAGS_NOTE } from "../protocol";
-import { GROUP_NAME, VARIABLE_NAME } from "../spec/fields";
+import { GROUP_NAME, SECRET_ID, VARIABLE_NAME } from "../spec/fields";
 
 /** A `validation` block of a variable. Several of these keep a caller's value from becoming shell code. */
 export interface InputRule {
@@ -31,6 +31,30 @@ export const beArns: InputRule = {
   condition: (arns) => hcl`alltrue([for arn in values(${arns}) : ${matches(hcl`arn`, /^arn:[A-Za-z0-9:/-]+$/)}])`,
   message: "Use the full ARN of each target group.",
 };
+
+export const beSecretIds: InputRule = {
+  condition: (ids) => hcl`alltrue([for id in values(${ids}) : ${matches(hcl`id`, SECRET_ID)}])`,
+  message: "Use the name or the full ARN of each secret.",
+};
+
+export const beRanges: InputRule = {
+  condition: (ranges) => hcl`alltrue([
+  for named, range in ${ranges} :
+  can(cidrhost(range, 0)) && strcontains(range, ":") == strcontains(named, ":")
+])`,
+  message: "Use a range such as 10.1.0.0/16, of the same IP version as the one that it stands for.",
+};
+
+/** Where the spec names a key itself, a change of it is not ignored, and an alias would never match. */
+export function beKeys(withoutAlias: readonly string[]): InputRule {
+  return {
+    condition: (arns) => hcl`alltrue([
+  for name, arn in ${arns} :
+  startswith(arn, "arn:") && !(contains(${withoutAlias}, name) && strcontains(arn, ":alias/"))
+])`,
+    message: "Use the full ARN of each key. An alias can stand only for an alias.",
+  };
+}
 
 export const beVpcRange: InputRule = {
   condition: (cidr) => hcl`can(cidrnetmask(${cidr})) && ${matches(cidr, /[/](1[6-9]|20)$/)}`,

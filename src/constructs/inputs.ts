@@ -1,5 +1,5 @@
 import { entriesOf, isValueMap, type Value, type ValueMap } from "../hcl";
-import { type Group, hasSubnetId, type Interface, namesOf, own, type Server } from "../spec";
+import { fixedKeyOf, type Group, hasSubnetId, type Interface, namesOf, own, type Server } from "../spec";
 import { isTokenMap } from "../tokens";
 import * as must from "./input-rules";
 
@@ -200,18 +200,85 @@ export function inputsOf(group: Group) {
       always: true,
     },
     environment: {
-      description: "Values for the scripts. A change replaces the servers. User data is no place for secrets.",
+      description: "Values for the scripts, in place of all the spec's. To add to those, use extra_environment.",
       type: "map(string)",
       value: spec.environment,
       rules: [must.beEnvironment],
       always: true,
     },
+    extra_environment: {
+      description: "Values on top of environment. A change replaces the servers. User data is no place for secrets.",
+      type: "map(string)",
+      value: {},
+      rules: [must.beEnvironment],
+      always: true,
+    },
     server_environment: {
-      description: "Values for the scripts by server, on top of environment.",
+      description: "Values by server, on top of extra_environment and in place of all that the spec gives by server.",
       type: "map(map(string))",
       value: byServer(({ environment }) => environment),
       rules: [ofServers, must.beEnvironments],
       always: true,
+    },
+    extra_server_environment: {
+      description: "Values by server, on top of server_environment.",
+      type: "map(map(string))",
+      value: {},
+      rules: [ofServers, must.beEnvironments],
+    },
+    ingress_cidrs: {
+      description: "The range to admit, by the cidr that the spec's ingress rules name.",
+      type: "map(string)",
+      value: {},
+      rules: [
+        must.haveKeysAmong("range of the spec", [...new Set(spec.ingress.flatMap(({ cidr }) => cidr ?? []))]),
+        must.beRanges,
+      ],
+    },
+    volume_sizes_gib: {
+      description: "Size by volume, in place of the spec's. It can grow, and never shrink.",
+      type: "map(number)",
+      value: {},
+      rules: [must.haveKeysAmong("volume", namesOf(volumes))],
+    },
+    volume_kms_key_arns: {
+      description: "Key by volume, in place of the spec's. An existing volume cannot change its key.",
+      type: "map(string)",
+      value: {},
+      rules: [
+        must.haveKeysAmong("volume with a kmsKeyArn", namesOf(volumes.filter(({ kmsKeyArn }) => kmsKeyArn))),
+        must.beKeys(namesOf(volumes.filter(fixedKeyOf))),
+      ],
+    },
+    root_size_gib: { description: "Size of the root disk.", type: "number", value: spec.rootVolume.sizeGib ?? null },
+    root_kms_key_arn: {
+      description: "Key of the root disk.",
+      type: "string",
+      value: spec.rootVolume.kmsKeyArn ?? null,
+    },
+    key_name: { description: "EC2 key pair.", type: "string", value: spec.keyName ?? null },
+    alarm_actions: {
+      description: "What the alarms notify, such as SNS topics.",
+      type: "list(string)",
+      value: spec.alarm?.actions ?? [],
+    },
+    turns: {
+      description: "A number by server, 0 if left out. A server is replaced only when its number changes.",
+      type: "map(number)",
+      value: spec.rollout.turns ?? {},
+      rules: [ofServers],
+    },
+    secret_ids: {
+      description: "Name or ARN by a secret's path, in place of the spec's. A change replaces the servers.",
+      type: "map(string)",
+      value: {},
+      rules: [
+        must.haveKeysAmong(
+          "secret's path",
+          group.secrets.map(({ path }) => path),
+        ),
+        must.beSecretIds,
+      ],
     },
     allow_all_at_once: {
       description: "Lets one apply take down any number of servers.",

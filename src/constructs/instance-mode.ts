@@ -3,13 +3,13 @@ import { LbTargetGroupAttachment } from "@cdktf/provider-aws/lib/lb-target-group
 import { NetworkInterfaceAttachmentA } from "@cdktf/provider-aws/lib/network-interface-attachment";
 import { VolumeAttachment } from "@cdktf/provider-aws/lib/volume-attachment";
 import { type Expression, hcl, type ValueMap } from "../hcl";
-import { LAUNCH_INPUTS, restartingArguments } from "../protocol";
+import { LAUNCH_INPUTS, restartingArguments, TAG } from "../protocol";
 import { labelOf } from "../spec";
 import { addRecoveryAlarm } from "./alarms";
 import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { TerraformData, TimeSleep } from "./helper-resources";
-import { type Identity, interfaceOf, primaryOf } from "./identity";
+import { associationsOf, type Identity, interfaceOf, primaryOf } from "./identity";
 import {
   byName,
   hashOfInputs,
@@ -18,15 +18,23 @@ import {
   launchInputsOf,
   metadataOptionsOf,
   rootDiskOf,
+  variableSettingsOf,
 } from "./machine";
 import { addPreflight } from "./preflight";
 import { addHolderCheck } from "./preflight-holder";
 import type { Launch, Runner } from "./runner";
 import { targetGroupOf, targetTags } from "./targets";
+import { addTurn, TURNS_NOTE, waitingFor } from "./turns";
 
 const USER_DATA: readonly string[] = LAUNCH_INPUTS.user_data.restartsFor;
 const ROOT_ENCRYPTION = ["root_block_device[0].encrypted", "root_block_device[0].kms_key_id"];
 const KEPT_BY_IMPORTS = ["hibernation", "launch_template", "root_block_device[0].delete_on_termination"];
+const MAINTENANCE = [TAG.maintenance, TAG.shown].map((key) => `tags["${key}"]`);
+const IGNORED_NOTE =
+  "New user data would only restart the instance. The interface owns source_dest_check, which the provider would turn " +
+  "back on. AWS names a key by its ARN, never its alias, and may encrypt a disk unasked; the trigger sees a change of " +
+  "either. The tags are berth maintain's. The rest is what an imported instance may have, and keeps until it is replaced.";
+const LAUNCH_ARGUMENTS = ["ami", "instance_type", "key_name", "placement_group", "tenancy", "instance_market_options"];
 
 const RELEASE_SECONDS = 5;
 
@@ -36,18 +44,18 @@ const RELEASE_SECONDS = 5;
  */
 export function addInstanceServer(context: Context, launch: Launch): Runner {
   const { identity } = launch;
-  const instance = addInstance(context, launch);
+  const { instance, awaitsTurn } = addInstance(context, launch);
   const interfaces = attachInterfaces(context, identity, instance);
   const volumes = attachVolumes(context, identity, instance, [...interfaces.values()]);
   addRegistrations(context, identity, instance, interfaces, volumes);
   addRecoveryAlarm(context, identity.server, instance);
   addHolderCheck(context, identity, instance);
 
-  const associations = identity.interfaces.flatMap(({ association }) => association ?? []);
-  const attached = [...interfaces.values(), ...volumes, ...associations];
+  const attached = [...interfaces.values(), ...volumes].map(({ id }) => id);
   return {
     instance,
-    disruptedBy: [instance.id, ...Object.values(restartedBy(instance)), ...attached.map(({ id }) => id)],
+    awaitsTurn,
+    disruptedBy: [instance.id, ...Object.values(restartedBy(instance)), ...attached, ...associationsOf(identity)],
   };
 }
 
@@ -57,7 +65,7 @@ function restartedBy(instance: Ref): Record<string, Expression> {
   return Object.fromEntries(names.map((name) => [name, instance.get(name)]));
 }
 
-function addInstance(context: Context, launch: Launch): Ref<Instance> {
+function addInstance(context: Context, launch: Launch): { instance: Ref<Instance>; awaitsTurn?: Expression } {
   const { identity, userData, firewall, permissions } = launch;
   const { spec, targets } = context.group;
   const { server } = identity;
@@ -65,23 +73,29 @@ function addInstance(context: Context, launch: Launch): Ref<Instance> {
   const inputs = launchInputsOf(context, launch, primaryOf(identity)?.id);
   const forced = inputs.filter(({ instance }) => instance === "replace");
   const unasked = inputs.filter(({ instance }) => instance === "force-new");
+  const turn = addTurn(context, identity);
+  const bootHash = hashOfInputs(context, forced);
   const boot = build.add(
     TerraformData,
     labelOf(server.name, "boot"),
-    { triggersReplace: hashOfInputs(context, forced) },
-    { comment: "What needs a new instance besides the image and eth0. User data does, since it runs only once." },
+    { triggersReplace: bootHash },
+    {
+      comment: "What needs a new instance besides the image and eth0. User data does, since it runs only once.",
+      lifecycle: waitingFor(turn, ["triggers_replace"]),
+    },
   );
-  const release = addRelease(context, identity, { ...byName(unasked), boot: boot.id });
+  const release = addRelease(context, identity, { ...byName(unasked), boot: boot.id }, turn);
   const preflight = addPreflight(context, launch, release.id);
   const spotOptions = { spotInstanceType: "persistent", instanceInterruptionBehavior: "stop" };
-  return build.add(
+  const [ami, instanceType] = [imageOf(context, server), instanceTypeOf(context, server)];
+  const instance = build.add(
     Instance,
     labelOf(server.name),
     {
-      ami: imageOf(context, server),
-      instanceType: instanceTypeOf(context, server),
+      ami,
+      instanceType,
       iamInstanceProfile: permissions.profileName,
-      keyName: spec.keyName,
+      keyName: variableSettingsOf(context).key_name,
       placementGroup: spec.placementGroup,
       tenancy: spec.tenancy,
       monitoring: spec.detailedMonitoring,
@@ -89,28 +103,24 @@ function addInstance(context: Context, launch: Launch): Ref<Instance> {
       tags: context.tagsOf(server, undefined, {
         ...server.tags,
         ...context.deploymentTag,
+        [TAG.maxUnavailable]: String(spec.rollout.maxUnavailable),
         ...targetTags(context, targets),
       }),
       primaryNetworkInterface: { networkInterfaceId: primaryOf(identity)?.id ?? null },
       instanceMarketOptions: spec.spot ? { marketType: "spot", spotOptions } : undefined,
       metadataOptions: metadataOptionsOf(spec),
-      rootBlockDevice: { ...rootDiskOf(spec), tags: context.tagsOf(server, "root", server.rootVolumeTags) },
+      rootBlockDevice: { ...rootDiskOf(context), tags: context.tagsOf(server, "root", server.rootVolumeTags) },
     },
     {
       comment:
         "Destroyed before its successor is created, since both need the same eth0. Nothing with create_before_destroy " +
         "may depend on it, or it inherits that order.",
-      notes: {
-        ignore_changes:
-          "New user data would only restart the instance. The interface owns source_dest_check, which the provider " +
-          "would turn back on. AWS names a key by its ARN, never its alias, and may encrypt a disk unasked; the " +
-          "trigger sees a change of either. The rest is what an imported instance may have, and keeps until it is replaced.",
-      },
-      lifecycle: {
-        ignoreChanges: [...USER_DATA, "source_dest_check", ...ROOT_ENCRYPTION, ...KEPT_BY_IMPORTS],
+      notes: { ignore_changes: turn ? `${IGNORED_NOTE} ${TURNS_NOTE}` : IGNORED_NOTE },
+      lifecycle: waitingFor(turn, LAUNCH_ARGUMENTS, {
+        ignoreChanges: [...USER_DATA, "source_dest_check", ...ROOT_ENCRYPTION, ...MAINTENANCE, ...KEPT_BY_IMPORTS],
         replaceTriggeredBy: [boot.id],
         precondition: [userData.fits],
-      },
+      }),
       dependsOn: [
         release,
         preflight.checks,
@@ -120,10 +130,12 @@ function addInstance(context: Context, launch: Launch): Ref<Instance> {
       ],
     },
   );
+  const actual = [instance.get("ami"), instance.get("instance_type"), boot.get("triggers_replace")];
+  return { instance, awaitsTurn: turn && hcl`${actual} != ${[ami, instanceType, bootHash]}` };
 }
 
 /** Replaced for the same reasons as the instance. It cannot watch the instance, which has to be destroyed before it. */
-function addRelease(context: Context, { server }: Identity, triggers: ValueMap): Ref {
+function addRelease(context: Context, { server }: Identity, triggers: ValueMap, turn?: Expression): Ref {
   return context.of(server).add(
     TimeSleep,
     labelOf(server.name, "release"),
@@ -132,6 +144,7 @@ function addRelease(context: Context, { server }: Identity, triggers: ValueMap):
       comment:
         "Waits between terminating and launching. AWS does not promise that eth0 is free the moment that its instance " +
         "shows as terminated, and the provider does not try a launch twice.",
+      lifecycle: waitingFor(turn, ["triggers"]),
     },
   );
 }

@@ -1,14 +1,12 @@
-import { DataAwsEip } from "@cdktf/provider-aws/lib/data-aws-eip";
 import { DataAwsNetworkInterface } from "@cdktf/provider-aws/lib/data-aws-network-interface";
 import { Ec2Tag } from "@cdktf/provider-aws/lib/ec2-tag";
-import { Eip } from "@cdktf/provider-aws/lib/eip";
-import { EipAssociation } from "@cdktf/provider-aws/lib/eip-association";
 import { NetworkInterface, type NetworkInterfaceConfig } from "@cdktf/provider-aws/lib/network-interface";
 import { at, call, concat, type Expression, hcl, lookup, merge, type Value, type ValueMap } from "../hcl";
-import { TAG } from "../protocol";
+import { FAILURE_TAGS, TAG } from "../protocol";
 import { type Interface, labelOf, own, type Server } from "../spec";
 import type { Arguments, Builder, Ref } from "./builder";
 import type { Context } from "./context";
+import { addElasticIps, type ElasticIps } from "./elastic-ips";
 import { lift } from "./json-syntax";
 import { alarmsTag } from "./name-claim";
 import { addressConditions } from "./preflight-addresses";
@@ -19,7 +17,7 @@ import { targetTags } from "./targets";
 export const IP_VERSIONS = [4, 6] as const;
 
 /** A pinned interface of one server. None of it depends on an instance. */
-export interface PinnedInterface {
+export interface PinnedInterface extends Partial<ElasticIps> {
   readonly part: Interface;
   readonly id: Expression;
   readonly subnetId: Value;
@@ -28,13 +26,10 @@ export interface PinnedInterface {
   readonly privateIp: Expression;
   readonly macAddress: Expression;
   readonly ipv6Address?: Expression;
-  readonly publicIp?: Expression;
   /** Missing if the spec names an existing interface. */
   readonly resource?: Ref<NetworkInterface>;
   /** Berth's tags on an existing interface. */
   readonly tags?: Ref;
-  readonly elasticIp?: Ref<Eip>;
-  readonly association?: Ref<EipAssociation>;
 }
 
 export function addInterface(context: Context, firewall: Firewall, server: Server, part: Interface): PinnedInterface {
@@ -55,7 +50,14 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
       sourceDestCheck: part.sourceDestCheck && undefined,
       tags: context.tagsOf(server, part.name, { ...tags, ...identityTags(context, server, part) }),
     },
-    { lifecycle: { preventDestroy: part.protect || undefined, precondition } },
+    {
+      notes: { ignore_changes: "attach-eni records the server's last failure in these." },
+      lifecycle: {
+        preventDestroy: part.protect || undefined,
+        ignoreChanges: agentsTagsOf(context, part),
+        precondition,
+      },
+    },
   );
   return {
     part,
@@ -66,8 +68,12 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
     privateIp: resource.get("private_ip"),
     macAddress: resource.get("mac_address"),
     ipv6Address: part.ipv6 ? ipv6AddressOf(context, server, part, resource) : undefined,
-    ...(part.elasticIp && addElasticIp(context, server, part, resource)),
+    ...(part.elasticIp && addElasticIps(context, server, part, resource)),
   };
+}
+
+function agentsTagsOf({ group: { spec, interfaces } }: Context, part: Interface): string[] {
+  return spec.mode === "autoscaling" && part === interfaces[0] ? FAILURE_TAGS.map((key) => `tags["${key}"]`) : [];
 }
 
 function addressCountsOf(context: Context, server: Server, part: Interface): PinnedInterface["addressCounts"] {
@@ -121,46 +127,6 @@ function identityTags(context: Context, server: Server, part: Interface): ValueM
     [TAG.retired]: flag(server.retired),
     ...targetTags(context, registers ? targets.filter((target) => target.interface === part.name) : []),
   };
-}
-
-function addElasticIp(context: Context, server: Server, part: Interface, eni: Ref): Partial<PinnedInterface> {
-  const build = context.of(server);
-  const label = labelOf(server.name, part.name);
-  const key = `${server.name}/${part.name}`;
-  const { ids, given } = givenAddresses(context);
-  const tags = { ...own(server.interfaces, part.name)?.elasticIpTags, [TAG.interface]: part.name };
-
-  const elasticIp = build.add(
-    Eip,
-    label,
-    { domain: "vpc", tags: context.tagsOf(server, part.name, tags) },
-    {
-      count: hcl`contains(keys(${ids}), ${key}) ? 0 : 1`,
-      lifecycle: { preventDestroy: context.group.spec.protect || undefined },
-    },
-  );
-  const either = (attribute: string): Expression =>
-    call("try", elasticIp.get(`[0].${attribute}`), given.get(`["${key}"].${attribute}`));
-  const association = build.add(
-    EipAssociation,
-    label,
-    { allocationId: either("id"), networkInterfaceId: eni.id },
-    { comment: "On the interface, never the instance, so that the address stays where it is in a replacement." },
-  );
-  return { elasticIp, association, publicIp: either("public_ip") };
-}
-
-function givenAddresses(context: Context): { ids: Value; given: Ref } {
-  return context.once("given addresses", () => {
-    const ids = context.main.local(
-      "given_addresses",
-      hcl`merge([
-  for server, ids in ${context.input("eip_allocation_ids")} : { for name, id in ids : "\${server}/\${name}" => id }
-]...)`,
-      "The caller's Elastic IPs by server/interface. These keys are known at plan time even when the ids are not.",
-    );
-    return { ids, given: context.main.add(DataAwsEip, "given", { id: hcl`each.value` }, { forEach: ids }) };
-  });
 }
 
 function referTo(context: Context, server: Server, part: Interface): PinnedInterface {

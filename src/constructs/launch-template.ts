@@ -5,7 +5,15 @@ import { labelOf } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import type { Context } from "./context";
 import { primaryOf } from "./identity";
-import { hashOfInputs, imageOf, instanceTypeOf, launchInputsOf, metadataOptionsOf, rootDiskOf } from "./machine";
+import {
+  hashOfInputs,
+  imageOf,
+  instanceTypeOf,
+  launchInputsOf,
+  metadataOptionsOf,
+  rootDiskOf,
+  variableSettingsOf,
+} from "./machine";
 import { addPreflight } from "./preflight";
 import type { Launch } from "./runner";
 import { bootSubnetOf } from "./subnets";
@@ -26,7 +34,7 @@ export function addLaunchTemplate(
       namePrefix: text`${context.name}-${server.name}-`,
       imageId: imageOf(context, server),
       instanceType: instanceTypeOf(context, server),
-      keyName: spec.keyName,
+      keyName: variableSettingsOf(context).key_name,
       userData: launch.userData.encoded,
       tags: context.tagsOf(server),
       iamInstanceProfile: { name: launch.permissions.profileName },
@@ -34,7 +42,7 @@ export function addLaunchTemplate(
       blockDeviceMappings: [
         {
           deviceName: spec.rootVolume.deviceName ?? preflight.rootDevice,
-          ebs: { ...rootDiskOf(spec), encrypted: flag(spec.rootVolume.encrypted), deleteOnTermination: flag(true) },
+          ebs: { ...rootDiskOf(context), encrypted: flag(spec.rootVolume.encrypted), deleteOnTermination: flag(true) },
         },
       ],
       metadataOptions: metadataOptionsOf(spec),
@@ -46,16 +54,18 @@ export function addLaunchTemplate(
         // With the revision, berth status sees a change that no other field shows, such as the subnet.
         {
           resourceType: "instance",
-          tags: context.tagsOf(server, undefined, {
-            ...server.tags,
-            ...context.deploymentTag,
-            [TAG.revision]: revision,
-          }),
+          tags: context.tagsOf(
+            server,
+            undefined,
+            { ...server.tags, ...context.deploymentTag, [TAG.revision]: revision },
+            context.defaultTags,
+          ),
         },
         // Without Berth's tags, or the role could detach a root disk.
         {
           resourceType: "volume",
           tags: merge(
+            context.defaultTags,
             { Name: text`${context.name}-${server.name}-root` },
             context.input("tags"),
             server.rootVolumeTags ?? {},

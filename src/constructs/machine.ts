@@ -24,7 +24,20 @@ export function launchInputsOf(context: Context, launch: Launch, eth0: Value | u
     boot_public_ip: createsFirst ? context.input("boot_public_ip") : undefined,
     min_healthy: minHealthySeconds,
   });
-  return inputs.filter(({ inUserData }) => !inUserData);
+  const variables: ValueMap = variableSettingsOf(context);
+  return inputs.filter(({ inUserData }) => !inUserData).map((it) => ({ ...it, value: variables[it.name] ?? it.value }));
+}
+
+/** The launch inputs that a module's caller may give, if the spec has them. */
+export function variableSettingsOf(
+  context: Context,
+): Partial<Record<"key_name" | "root_size" | "root_kms_key", Value>> {
+  const { keyName, rootVolume } = context.group.spec;
+  return {
+    key_name: keyName && context.input("key_name"),
+    root_size: rootVolume.sizeGib && context.input("root_size_gib"),
+    root_kms_key: rootVolume.kmsKeyArn && context.input("root_kms_key_arn"),
+  };
 }
 
 export function hashOfInputs(context: Context, inputs: readonly LaunchValue<Value>[]): Value {
@@ -63,7 +76,8 @@ export function metadataOptionsOf(spec: FullSpec): ValueMap {
   return { httpEndpoint: "enabled", httpTokens: spec.metadataTokens, httpPutResponseHopLimit: spec.metadataHopLimit };
 }
 
-export function rootDiskOf({ rootVolume }: FullSpec): ValueMap {
-  const { sizeGib, type, iops, throughput, encrypted, kmsKeyArn } = rootVolume;
-  return { volumeSize: sizeGib, volumeType: type, iops, throughput, encrypted, kmsKeyId: kmsKeyArn };
+export function rootDiskOf(context: Context): ValueMap {
+  const { type, iops, throughput, encrypted } = context.group.spec.rootVolume;
+  const { root_size: volumeSize, root_kms_key: kmsKeyId } = variableSettingsOf(context);
+  return { volumeSize, volumeType: type, iops, throughput, encrypted, kmsKeyId };
 }

@@ -1,4 +1,4 @@
-import type { Value, ValueMap } from "../hcl";
+import { call, choose, concat, type Value, type ValueMap } from "../hcl";
 import type { Group } from "../spec";
 import type { DefinedGroup, DefinedServer } from "./define-group";
 import type { PinnedInterface } from "./interfaces";
@@ -25,6 +25,13 @@ export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall,
       value: byInterface(({ privateIp }) => privateIp),
     },
     public_ips: { description: "Elastic IP by server and interface.", value: byInterface(({ publicIp }) => publicIp) },
+    all_public_ips: {
+      description: "Every Elastic IP by server and interface, that of the primary address first.",
+      value: only(
+        interfaces.some(({ secondaryElasticIps }) => secondaryElasticIps),
+        byInterface(publicIpsOf),
+      ),
+    },
     mac_addresses: {
       description: "MAC address by server and interface.",
       value: byInterface(({ macAddress }) => macAddress),
@@ -54,6 +61,16 @@ export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall,
       description: "The group's own subnets, by name.",
       value: vpc && Object.fromEntries([...vpc.subnets].map(([name, { id }]) => [name, id])),
     },
+    awaiting_turn: {
+      description: `The servers that their next turn will change. ${risk}`,
+      value: only(
+        !!spec.rollout.turns,
+        call(
+          "compact",
+          servers.map(({ server, runner }) => choose(runner?.awaitsTurn ?? false, server.name, "")),
+        ),
+      ),
+    },
     instance_ids: {
       description: `Instance id by server. ${risk}`,
       value: only(
@@ -69,4 +86,8 @@ export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall,
       ),
     },
   } satisfies Record<string, Output>;
+}
+
+function publicIpsOf({ publicIp, secondaryPublicIps }: PinnedInterface): Value | undefined {
+  return publicIp && concat([publicIp], secondaryPublicIps ?? []);
 }

@@ -4,7 +4,7 @@ import { call, choose, concat, Expression, hcl, text, type Value } from "../hcl"
 import { labelOf, type Server } from "../spec";
 import type { Condition, Ref } from "./builder";
 import type { Context } from "./context";
-import { imageOf } from "./machine";
+import { imageOf, variableSettingsOf } from "./machine";
 import type { LaunchStamp } from "./preflight-launch-stamp";
 import { addRecord, builderOf } from "./preflight-stamps";
 
@@ -62,7 +62,7 @@ export function imageConditions(server: Server, list: Value, type: Ref): Conditi
 }
 
 export function rootSizeConditions(context: Context, server: Server, list: Value): Condition[] {
-  const { sizeGib } = context.group.spec.rootVolume;
+  const sizeGib = variableSettingsOf(context).root_size;
   if (sizeGib === undefined) return [];
   const size = hcl`${sizeGib}`;
   const errorMessage = text`The image of server ${server.name} needs a root disk of ${factOf(list, "root_gib")} GiB, and rootVolume.sizeGib is ${size}. Raise it.`;

@@ -38,7 +38,8 @@ export function budgetOf(context: Context): Value {
  * Terraform's own decision to replace is always made at plan time, so each server records when it was last made.
  */
 export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>): void {
-  const { maxUnavailable } = context.group.spec.rollout;
+  const { createsFirst, spec } = context.group;
+  const { maxUnavailable, turns } = spec.rollout;
   const watched = [...runners].filter(([, { disruptedBy }]) => disruptedBy.length > 0);
   if (watched.length <= 1) return;
 
@@ -48,7 +49,9 @@ export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>)
   );
   const down = build.local("disrupted", call("compact", verdicts), "The servers that this plan takes down.");
   const servers = text`${call("join", ", ", down)} of ${context.name}`;
-  const wayOn = "Run berth roll to change them one at a time, or set allow_all_at_once to accept the outage.";
+  const byApplies = turns ? "change one server's turn in each apply" : "set rollout.turns to do so by plain applies";
+  const ways = createsFirst ? "" : `, ${byApplies}`;
+  const wayOn = `Run berth roll to change them one at a time${ways}, or set allow_all_at_once to accept the outage.`;
   const precondition = {
     condition: hcl`${context.input("allow_all_at_once")} || length(${down}) <= ${maxUnavailable}`,
     errorMessage: text`This plan takes down servers ${servers} at once, and rollout.maxUnavailable is ${maxUnavailable}. ${wayOn}`,

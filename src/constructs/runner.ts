@@ -23,4 +23,6 @@ export interface Runner {
   readonly autoScalingGroup?: Ref<AutoscalingGroup>;
   /** When one of these changes, the server goes down at a moment that Terraform cannot order. */
   readonly disruptedBy: readonly Expression[];
+  /** With rollout.turns: whether it runs on other settings than the configuration has. */
+  readonly awaitsTurn?: Expression;
 }

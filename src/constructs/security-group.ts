@@ -1,13 +1,15 @@
 import { SecurityGroup } from "@cdktf/provider-aws/lib/security-group";
 import { VpcSecurityGroupEgressRule } from "@cdktf/provider-aws/lib/vpc-security-group-egress-rule";
 import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-security-group-ingress-rule";
-import { call, concat, merge, text, type Value } from "../hcl";
+import { call, concat, lookup, merge, text, type Value } from "../hcl";
 import { PULSE_PORT } from "../protocol";
 import { type FullSpec, ingressLabelOf } from "../spec";
 import { isToken } from "../tokens";
 import type { Ref } from "./builder";
 import type { Context } from "./context";
-import { vpcIdOf } from "./subnets";
+import { vpcIdOf, vpcRangeOf } from "./subnets";
+
+type IngressRule = FullSpec["ingress"][number];
 
 export interface Firewall {
   readonly securityGroup?: Ref<SecurityGroup>;
@@ -65,27 +67,40 @@ function namePrefixOf({ name }: Context): Value {
 
 /** Unless the spec has that very rule, of which EC2 would refuse a second. */
 function addPulseRule(context: Context, securityGroup: Ref): void {
-  const isSame = ({ members, protocol, port, fromPort, toPort }: FullSpec["ingress"][number]): boolean =>
+  const isSame = ({ members, protocol, port, fromPort, toPort }: IngressRule): boolean =>
     !!members && protocol === "tcp" && [port ?? fromPort, port ?? toPort].every((end) => end === PULSE_PORT);
   if (context.group.spec.ingress.some(isSame)) return;
   const description = "A spare watches its server";
-  addIngress(context, securityGroup, { protocol: "tcp", port: PULSE_PORT, members: true, description }, 0);
+  addIngress(context, securityGroup, { protocol: "tcp", port: PULSE_PORT, vpc: false, members: true, description }, 0);
 }
 
-function addIngress(context: Context, securityGroup: Ref, rule: FullSpec["ingress"][number], position: number): Ref {
+function addIngress(context: Context, securityGroup: Ref, rule: IngressRule, position: number): Ref {
   const isIpv6 = rule.cidr?.includes(":") ?? false;
   const protocols = { tcp: "tcp", udp: "udp", icmp: isIpv6 ? "icmpv6" : "icmp", all: "-1" };
   const everyType = rule.protocol === "icmp" ? -1 : undefined;
-  return context.main.add(VpcSecurityGroupIngressRule, ingressLabelOf(rule, position), {
+  const range = rule.vpc
+    ? vpcRangeOf(context)
+    : rule.cidr && lookup(context.input("ingress_cidrs"), [rule.cidr], rule.cidr);
+  const added = context.main.add(VpcSecurityGroupIngressRule, ingressLabelOf(rule, position), {
     securityGroupId: securityGroup.id,
     description: rule.description,
     ipProtocol: protocols[rule.protocol],
     fromPort: rule.port ?? rule.fromPort ?? everyType,
     toPort: rule.port ?? rule.toPort ?? everyType,
-    cidrIpv4: isIpv6 ? undefined : rule.cidr,
-    cidrIpv6: isIpv6 ? rule.cidr : undefined,
+    cidrIpv4: isIpv6 ? undefined : range,
+    cidrIpv6: isIpv6 ? range : undefined,
     prefixListId: rule.prefixListId,
     referencedSecurityGroupId: rule.members ? securityGroup.id : rule.securityGroupId,
     tags: context.tags,
   });
+  if (rule.vpc) succeedStarterRule(context, rule, added);
+  return added;
+}
+
+/** EC2 would refuse the new rule while the old one, for the same range, is still there. */
+function succeedStarterRule({ group, host }: Context, rule: IngressRule, added: Ref): void {
+  const label = ingressLabelOf({ ...rule, cidr: "10.0.0.0/16" }, 0);
+  if (group.spec.ingress.some((other, position) => ingressLabelOf(other, position) === label)) return;
+  const from = `${VpcSecurityGroupIngressRule.tfResourceType}.${label}`;
+  host.move(from, added.address, { file: "main.tf", comment: "The starters of Berth 0.1.0 named this range instead." });
 }

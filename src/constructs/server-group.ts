@@ -6,7 +6,7 @@ import type { Instance } from "@cdktf/provider-aws/lib/instance";
 import type { LaunchTemplate } from "@cdktf/provider-aws/lib/launch-template";
 import type { NetworkInterface } from "@cdktf/provider-aws/lib/network-interface";
 import type { SecurityGroup } from "@cdktf/provider-aws/lib/security-group";
-import type { TerraformProvider } from "cdktf";
+import { Annotations, type TerraformProvider, Token } from "cdktf";
 import { Construct } from "constructs";
 import { deliveryRules } from "../agent";
 import { entriesOf, type ValueMap } from "../hcl";
@@ -29,6 +29,7 @@ export interface ServerResources {
   readonly networkInterfaces: Readonly<Record<string, NetworkInterface>>;
   /** Each has a `count`, which is 0 where `eipAllocationId` is given. */
   readonly elasticIps: Readonly<Record<string, Eip>>;
+  /** Those in use. One from `restoreFrom` has a `count` of 1. */
   readonly volumes: Readonly<Record<string, EbsVolume>>;
   readonly instance?: Instance;
   readonly launchTemplate?: LaunchTemplate;
@@ -44,6 +45,8 @@ export class ServerGroup extends Construct {
   readonly networkInterfaceIds: ByServer;
   readonly privateIps: ByServer;
   readonly publicIps: ByServer;
+  /** With `secondaryElasticIps`: every Elastic IP by server and interface, that of the primary address first. */
+  readonly allPublicIps: Readonly<Record<string, Readonly<Record<string, string[]>>>>;
   readonly ipv6Addresses: ByServer;
   readonly macAddresses: ByServer;
   readonly volumeIds: ByServer;
@@ -57,26 +60,32 @@ export class ServerGroup extends Construct {
   constructor(scope: Construct, id: string, { provider, ...spec }: ServerGroupProps) {
     super(scope, id);
     const group = parseSpec({ value: spec, folder: ".", locate: () => this.node.path }, [deliveryRules]);
+    for (const note of group.notes ?? []) Annotations.of(this).addWarning(note);
     const host = new StackHost(this, provider);
     host.claimName(group.spec.name);
     const defined = defineGroup(new Context(group, host));
 
     const outputs = outputsOf(group, defined);
-    const tokens = (output: keyof typeof outputs): ByServer =>
+    const tokensAs = <Held>(
+      output: keyof typeof outputs,
+      as: (token: string) => Held,
+    ): Record<string, Record<string, Held>> =>
       Object.fromEntries(
         entriesOf((outputs[output].value ?? {}) as ValueMap).map(([server, parts]) => [
           server,
           Object.fromEntries(
             entriesOf(parts as ValueMap).map(([part, value]) => [
               part,
-              host.token(labelOf(output, server, part), value),
+              as(host.token(labelOf(output, server, part), value)),
             ]),
           ),
         ]),
       );
+    const tokens = (output: keyof typeof outputs): ByServer => tokensAs(output, String);
     this.networkInterfaceIds = tokens("network_interface_ids");
     this.privateIps = tokens("private_ips");
     this.publicIps = tokens("public_ips");
+    this.allPublicIps = tokensAs("all_public_ips", (token) => Token.asList(token));
     this.ipv6Addresses = tokens("ipv6_addresses");
     this.macAddresses = tokens("mac_addresses");
     this.volumeIds = tokens("volume_ids");

@@ -75,6 +75,10 @@ export class StackHost implements Host {
     taken.set(key, path);
   }
 
+  move(): void {
+    // An app holds its own copy of the starter that it began as.
+  }
+
   place(): void {
     // A stack has no files or comments.
   }

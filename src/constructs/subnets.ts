@@ -1,4 +1,5 @@
 import { DataAwsSubnet } from "@cdktf/provider-aws/lib/data-aws-subnet";
+import { DataAwsVpc } from "@cdktf/provider-aws/lib/data-aws-vpc";
 import { at, coalesce, type Expression, lookup, type Value } from "../hcl";
 import { labelOf, type Server, subnetNameOf } from "../spec";
 import type { Ref } from "./builder";
@@ -40,6 +41,15 @@ export function vpcIdOf(context: Context): Value {
   const given = context.input("vpc_id");
   const [first] = context.group.servers;
   return typeof given === "string" || !first ? given : coalesce(given, lookUp(context, first).get("vpc_id"));
+}
+
+export function vpcRangeOf(context: Context): Value {
+  if (ownVpc(context)) return context.input("vpc_cidr");
+  return context.once("vpc range", () => {
+    const comment = "Through a local, or any change to the caller's VPC would put off the lookup.";
+    const id = context.main.local("vpc_id", vpcIdOf(context), comment);
+    return context.main.add(DataAwsVpc, "this", { id }).get("cidr_block");
+  });
 }
 
 export function ownSubnet(context: Context, server: Server): VpcSubnet | undefined {

@@ -1,4 +1,4 @@
-import { listsPeers, loaderOf, MAX_USER_DATA_BYTES, MIME_BOUNDARY, usesLoader } from "../agent";
+import { listsPeers, loaderOf, MAX_USER_DATA_BYTES, MIME_BOUNDARY, secretsPhaseOf, usesLoader } from "../agent";
 import { call, concat, type Expression, hcl, joinText, lookup, merge, type Text, text, type Value } from "../hcl";
 import { labelOf, type Server } from "../spec";
 import type { Condition } from "./builder";
@@ -6,6 +6,8 @@ import { bundleOf, insideQuotes, storeBundle, withoutComments } from "./bundle";
 import type { Context } from "./context";
 import type { Permissions } from "./iam";
 import { type Identity, interfaceOf } from "./identity";
+import type { InputName } from "./inputs";
+import { secretIdOf } from "./secrets";
 import { targetGroupOf } from "./targets";
 import type { PinnedVolume } from "./volumes";
 
@@ -48,6 +50,7 @@ export function addUserData(
   };
   const couldFit = encode("least", call("join", "\n", concat(head, [environmentLine], tail))).fits;
   const settings = [`SERVER='${server.name}'`, array("VOLUMES", volumeEntries(identity)), environmentLine];
+  if (context.group.secrets.length > 0) settings.push(`SECRETS_PHASE=${secretsPhaseOf(server.name)}`);
   const interfaces = array("INTERFACES", interfaceEntries(identity));
   const userData = (...lines: Value[]): Value =>
     build.local(`${label}_user_data`, call("join", "\n", concat(head, ...lines, tail)));
@@ -67,7 +70,15 @@ export function addUserData(
 }
 
 export function environmentOf(context: Context, server: Server): Value {
-  return merge(context.input("environment"), lookup(context.input("server_environment"), [server.name], {}));
+  const own = (input: InputName): Value => lookup(context.input(input), [server.name], {});
+  // Otherwise server_environment has no keys of the spec's to drop.
+  const specHasOwn = context.group.servers.some(({ environment }) => environment);
+  return merge(
+    context.input("environment"),
+    context.input("extra_environment"),
+    own("server_environment"),
+    specHasOwn ? own("extra_server_environment") : {},
+  );
 }
 
 function fitsEc2({ group }: Context, encodedLength: Value): Condition {
@@ -79,7 +90,8 @@ function fitsEc2({ group }: Context, encodedLength: Value): Condition {
 }
 
 function addSharedParts(context: Context, { roleName }: Permissions): { head: Value; tail: Value } {
-  const { spec, scripts, targets, minHealthySeconds } = context.group;
+  const { spec, scripts, secrets, targets, minHealthySeconds } = context.group;
+  const keptSeconds = spec.mode === "autoscaling" && spec.rollout.keepFailedSeconds;
   const cloudConfig = scripts["cloud-config"];
   const drains = spec.mode === "autoscaling" && targets.length > 0;
 
@@ -92,6 +104,8 @@ function addSharedParts(context: Context, { roleName }: Permissions): { head: Va
     `HEALTH_TIMEOUT=${spec.rollout.healthTimeoutSeconds}`,
     `MIN_HEALTHY_SECONDS=${minHealthySeconds}`,
     `DRAIN_SECONDS=${drains ? spec.drainSeconds : 0}`,
+    ...(keptSeconds ? [`KEEP_SECONDS=${keptSeconds}`] : []),
+    ...(secrets.length > 0 ? [array("SECRETS", secretEntries(context))] : []),
     "declare -A FILES=() BASE64_FILES=()",
   ];
   const comment = "What attach-eni.sh needs to know of the group. Each server adds its own lines.";
@@ -133,6 +147,10 @@ function interfaceEntries({ interfaces }: Identity): Text[] {
   return interfaces.map(
     ({ part, id }) => text`${part.name} ${id} ${part.deviceIndex} ${part.elasticIp ? "public" : "private"}`,
   );
+}
+
+function secretEntries(context: Context): Text[] {
+  return context.group.secrets.map((secret) => text`${secret.name} ${secret.service} ${secretIdOf(context, secret)}`);
 }
 
 function targetEntries(context: Context, identity: Identity): Text[] {

@@ -1,7 +1,7 @@
 import { DataAwsEbsVolume } from "@cdktf/provider-aws/lib/data-aws-ebs-volume";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
 import { call, type Expression, hcl, text, type Value } from "../hcl";
-import { fixedKeyOf, labelOf, type Server } from "../spec";
+import { fixedKeyOf, labelOf, ORIGINAL, type Server } from "../spec";
 import { keyStatements } from "./agent-policy";
 import type { Builder, Ref } from "./builder";
 import type { Context } from "./context";
@@ -28,16 +28,18 @@ export function allowVolumeKeys(context: Context, role: Value, identity: Identit
 
 function addPolicy(context: Context, build: Builder, label: string, role: Value, holders: readonly Identity[]): Ref[] {
   const volumes = holders
-    .flatMap(({ server, volumes }) => volumes.map((volume) => ({ server, ...volume })))
-    .filter(({ part, resource }) => !resource || !fixedKeyOf(part));
+    // A rollback attaches a kept one again.
+    .flatMap(({ server, volumes, keptVolumes }) => [...volumes, ...keptVolumes].map((it) => ({ server, ...it })))
+    .filter(({ part, resource, isKept }) => !resource || isKept || !fixedKeyOf(part));
   if (volumes.length === 0) return [];
 
   // A plan shows an alias as the key of a new volume, and Terraform fails when the apply turns it into another value.
-  const keys = volumes.map(({ server, part, id, resource }) =>
-    (resource && !part.kmsKeyArn ? resource : lookUp(context, server, part.name, id)).get("kms_key_id"),
-  );
+  const keys = volumes.map(({ server, part, label, id, keyArn, origin, isKept }) => {
+    const mayBeNew = origin === ORIGINAL || !isKept;
+    return keyArn && !(part.kmsKeyArn && mayBeNew) ? keyArn : lookUp(context, server, label, id).get("kms_key_id");
+  });
   const found = call("distinct", call("compact", keys));
-  const hasKey = volumes.some(({ part, resource }) => resource && part.encrypted);
+  const hasKey = volumes.some(({ part, resource, isKept }) => resource && !isKept && part.encrypted);
   const arns = build.local(
     `volume_${label}`,
     hasKey ? found : call("coalescelist", found, [text`arn:${context.partition}:kms:*:*:key/none`]),
@@ -54,7 +56,7 @@ function addPolicy(context: Context, build: Builder, label: string, role: Value,
   ];
 }
 
-function lookUp(context: Context, server: Server, name: string, id: Expression): Ref {
+function lookUp(context: Context, server: Server, label: string, id: Expression): Ref {
   const filter = [{ name: "volume-id", values: [id] }];
-  return context.of(server).add(DataAwsEbsVolume, labelOf(server.name, name), { filter });
+  return context.of(server).add(DataAwsEbsVolume, label, { filter });
 }

@@ -1,94 +1,116 @@
 import { EbsVolume } from "@cdktf/provider-aws/lib/ebs-volume";
-import { at, type Expression, hcl, lookup, text, type ValueMap } from "../hcl";
+import { at, call, type Expression, hcl, lookup, text, type Value, type ValueMap } from "../hcl";
 import { TAG } from "../protocol";
-import { fixedKeyOf, labelOf, own, type Server, type Volume } from "../spec";
+import { copiesOf, fixedKeyOf, labelOf, ORIGINAL, own, type Server, type Volume, type VolumeCopy } from "../spec";
 import { isToken } from "../tokens";
 import type { Condition, Options, Ref } from "./builder";
 import type { Context } from "./context";
 import { tagExisting } from "./interfaces";
+import { addRestore, type Restore } from "./restore";
 import { snapshotTag } from "./snapshots";
 import { zoneOf } from "./subnets";
 
 /** A data volume of one server. None of it depends on an instance. */
-export interface PinnedVolume {
+export interface PinnedVolume extends VolumeCopy {
   readonly part: Volume;
+  readonly label: string;
   readonly id: Expression;
-  /** Missing if the spec names an existing volume. */
+  /** These two are missing if the spec names an existing volume. A restored one has a `count`. */
   readonly resource?: Ref<EbsVolume>;
+  readonly keyArn?: Expression;
   /** Berth's tags on an existing volume. */
   readonly tags?: Ref;
 }
 
-export function addVolume(context: Context, server: Server, part: Volume): PinnedVolume {
+/** The volume in use, and those that restores have set aside. Each keeps its address whichever it is. */
+export function addVolumes(context: Context, server: Server, part: Volume): PinnedVolume[] {
+  return copiesOf(server, part).map((copy) => addVolume(context, server, part, copy));
+}
+
+export function volumeKeyOf(context: Context, { name, kmsKeyArn }: Volume): Value | undefined {
+  return kmsKeyArn && lookup(context.input("volume_kms_key_arns"), [name], kmsKeyArn);
+}
+
+function addVolume(context: Context, server: Server, part: Volume, copy: VolumeCopy): PinnedVolume {
   const build = context.of(server);
-  const label = labelOf(server.name, part.name);
+  const { origin, isKept } = copy;
+  const isRestored = origin !== ORIGINAL;
+  const label = labelOf(server.name, part.name, ...(isRestored ? [origin] : []));
   const tags: ValueMap = {
     ...context.deploymentTag,
-    [TAG.volume]: part.name,
+    [isKept ? TAG.kept : TAG.volume]: part.name,
     [TAG.retired]: server.retired ? "true" : undefined,
-    ...snapshotTag(context, part),
+    ...(!isKept && snapshotTag(context, part)),
   };
-  if (own(server.volumes, part.name)?.id) {
+  if (!isRestored && own(server.volumes, part.name)?.id) {
     const id = at(context.input("volume_ids"), server.name, part.name);
     const allTags = { [TAG.server]: server.name, ...tags };
-    return { part, id: hcl`${id}`, tags: tagExisting(context, build, `${label}_volume`, id, allTags) };
+    return { ...copy, part, label, id: hcl`${id}`, tags: tagExisting(context, build, `${label}_volume`, id, allTags) };
   }
 
-  const zone = zoneOf(context, server);
+  const { count, precondition }: Partial<Restore> = isRestored ? addRestore(context, server, label, copy) : {};
+  const postcondition = isKept ? [] : staysPut(context, server, part);
   const resource = build.add(
     EbsVolume,
     label,
     {
-      availabilityZone: zone,
-      size: part.sizeGib,
+      availabilityZone: zoneOf(context, server),
+      size: lookup(context.input("volume_sizes_gib"), [part.name], part.sizeGib),
       type: part.type,
       iops: part.iops,
       throughput: part.throughput,
       // Not false, which an account that encrypts by default, or an encrypted snapshot, would contradict for ever.
       encrypted: part.encrypted || undefined,
-      kmsKeyId: part.kmsKeyArn,
-      snapshotId: lookup(context.input("snapshot_ids"), [server.name, part.name], null),
+      kmsKeyId: volumeKeyOf(context, part),
+      snapshotId: isRestored ? origin : lookup(context.input("snapshot_ids"), [server.name, part.name], null),
+      // It leaves a stack, and so its protection, as soon as the props no longer name it.
+      finalSnapshot: isRestored || undefined,
       tags: context.tagsOf(server, part.name, { ...own(server.volumes, part.name)?.tags, ...tags }),
     },
-    keepsData(context, server, part, zone),
+    { count, ...keepsData(context, part, isKept, { precondition, postcondition }) },
   );
-  return { part, resource, id: resource.id };
+  const get = (attribute: string): Expression =>
+    isRestored ? call("one", resource.get(`[*].${attribute}`)) : resource.get(attribute);
+  return { ...copy, part, label, resource, id: get("id"), keyArn: get("kms_key_id") };
 }
 
 const ZONE = {
-  attribute: "availability_zone",
+  attributes: ["availability_zone"],
   why: "While its subnet is replaced the zone may be unknown, which must not replace the data.",
 };
 const KEY = {
-  attribute: "kms_key_id",
+  attributes: ["kms_key_id"],
   why: "AWS shows the key that an alias stood for, which must not replace it either.",
 };
+const KEPT = {
+  attributes: ["availability_zone", "size", "type", "iops", "throughput", "encrypted", "kms_key_id", "snapshot_id"],
+  why: "A restore has set it aside, and it stays as it was.",
+};
 const RECORD = {
-  attribute: `tags["${TAG.used}"]`,
+  attributes: [`tags["${TAG.used}"]`],
   why: "attach-eni tags a volume that it has mounted, and never formats that one again.",
 };
 
-function keepsData({ group }: Context, server: Server, part: Volume, zone: Expression): Options {
-  const fix = `Keep server ${server.name} in that zone, or restore a snapshot under a new server name.`;
-  const ignored = [
-    ZONE,
-    ...(part.kmsKeyArn && !fixedKeyOf(part) ? [KEY] : []),
-    ...(group.spec.mode === "autoscaling" ? [RECORD] : []),
-  ];
+function keepsData({ group }: Context, part: Volume, isKept: boolean, conditions: Options["lifecycle"]): Options {
+  const inUse = part.kmsKeyArn && !fixedKeyOf(part) ? [ZONE, KEY] : [ZONE];
+  const ignored = [...(isKept ? [KEPT] : inUse), ...(group.spec.mode === "autoscaling" ? [RECORD] : [])];
   return {
     notes: { ignore_changes: ignored.map(({ why }) => why).join(" ") },
     lifecycle: {
       preventDestroy: group.spec.protect || undefined,
-      ignoreChanges: ignored.map(({ attribute }) => attribute),
-      postcondition: [
-        {
-          condition: hcl`self.availability_zone == ${zone}`,
-          errorMessage: text`This volume is in ${hcl`self.availability_zone`} and cannot move. ${fix}`,
-        },
-        ...keepsKey(part),
-      ],
+      ignoreChanges: ignored.flatMap(({ attributes }) => attributes),
+      ...conditions,
     },
   };
+}
+
+function staysPut(context: Context, server: Server, part: Volume): Condition[] {
+  const fix = `Keep server ${server.name} in that zone, or give it a new volume with restoreFrom.`;
+  const inZone = {
+    condition: hcl`self.availability_zone == ${zoneOf(context, server)}`,
+    errorMessage: text`This volume is in ${hcl`self.availability_zone`} and cannot move. ${fix}`,
+  };
+  return [inZone, ...keepsKey(part)];
 }
 
 /** A token's changes are ignored in case it is an alias. One that turns out to be another key must not pass in silence. */
@@ -97,8 +119,7 @@ function keepsKey({ kmsKeyArn }: Volume): Condition[] {
   return [
     {
       condition: hcl`self.kms_key_id == ${kmsKeyArn} || strcontains(${kmsKeyArn}, ":alias/")`,
-      errorMessage:
-        "A volume cannot change its key. Keep the old key, or replace the volume and its data with -replace.",
+      errorMessage: "A volume cannot change its key. Keep the old key, or take a snapshot and name it in restoreFrom.",
     },
   ];
 }

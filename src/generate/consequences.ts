@@ -1,16 +1,19 @@
 import { UserError } from "../errors";
 import { type Group, namesOf, own } from "../spec";
 import { givenAddressesOf, type OwnPart, ownPartsOf } from "./identities";
+import { emptiedVolumes } from "./kept-volumes";
 import { launchesOf } from "./launches";
 import type { Manifest } from "./manifest";
 
 // What generating again will do to a running group, as far as the spec can tell. Only a plan knows the variables.
 
-type Facts = Pick<Manifest, "mode" | "launches" | "identities" | "madeWith">;
+type Facts = Pick<Manifest, "mode" | "launches" | "identities" | "madeWith" | "turns">;
 
 export interface Forecast {
   /** Running servers that the next apply replaces or restarts, unless variables override what changed. */
   readonly replaced: readonly string[];
+  /** With `rollout.turns`: servers that the change leaves alone until their turn. */
+  readonly awaitingTurn: readonly string[];
   /** Interfaces that it replaces, such as `server a: interface main`. They keep their Elastic IPs. */
   readonly replacedInterfaces: readonly string[];
   /** Volumes that it replaces, unless they have the new settings already, as when the account encrypted them. */
@@ -23,27 +26,37 @@ export function factsOf(group: Group): Facts {
   const parts = ownPartsOf(group);
   return {
     mode: group.spec.mode,
+    turns: group.spec.rollout.turns,
     launches: launchesOf(group),
     identities: namesOf(parts),
-    madeWith: Object.fromEntries(parts.flatMap((it) => (it.kind === "address" ? [] : [[it.name, it.madeWith]]))),
+    madeWith: Object.fromEntries(parts.flatMap((it) => (it.madeWith ? [[it.name, it.madeWith]] : []))),
   };
 }
 
 export function forecastOf(before: Facts | undefined, group: Group): Forecast {
-  if (!before) return { replaced: [], replacedInterfaces: [], replacedVolumes: [], destroyed: [] };
+  if (!before) return { replaced: [], awaitingTurn: [], replacedInterfaces: [], replacedVolumes: [], destroyed: [] };
   const remade = remadeParts(before, group);
   const uprooted = new Set(remade.filter(({ heldAtLaunch }) => heldAtLaunch).map(({ server }) => server.name));
-  const replaced = Object.entries(launchesOf(group)).filter(([name, launch]) => {
-    const earlier = own(before.launches, name);
-    return earlier !== undefined && (earlier !== launch || uprooted.has(name));
-  });
+  const launches = launchesOf(group);
+  const deployed = namesOf(group.running).filter((name) => own(before.launches, name));
+  const changed = deployed.filter((name) => before.launches[name] !== launches[name] || uprooted.has(name));
+  const takesTurn = (name: string): boolean => hasNewTurn(before, group, name) || uprooted.has(name);
+  const replaced = group.spec.rollout.turns ? deployed.filter(takesTurn) : changed;
   const replacedVolumes = namesOf(remade.filter(({ kind }) => kind === "volume"));
   return {
-    replaced: replaced.map(([name]) => name),
+    replaced,
+    awaitingTurn: changed.filter((name) => !replaced.includes(name)),
     replacedInterfaces: namesOf(remade.filter(({ kind }) => kind === "interface")),
     replacedVolumes,
     destroyed: [...droppedParts(before, group), ...replacedVolumes],
   };
+}
+
+/** A volume that comes into use is in the folder's `madeWith` only from then on. */
+function hasNewTurn(before: Facts, group: Group, server: string): boolean {
+  const [earlier, now] = [before.turns, group.spec.rollout.turns].map((turns) => own(turns, server) ?? 0);
+  const inUse = ownPartsOf(group).filter((part) => part.server.name === server && part.heldAtLaunch);
+  return !!before.turns && (earlier !== now || inUse.some(({ name }) => !own(before.madeWith, name)));
 }
 
 export function refuseLosses(before: Facts, group: Group): void {
@@ -60,7 +73,8 @@ export function refuseLosses(before: Facts, group: Group): void {
   const volumes = remadeParts(before, group)
     .filter(({ kind }) => kind === "volume")
     .map((part) => `${part.name} (${changedSettings(before, part).join(", ")})`);
-  // Both at once, since one flag lets both through.
+  const emptied = emptiedVolumes(group, before.identities);
+  // All at once, since one flag lets them all through.
   const refusals = [
     dropped.length > 0 &&
       `The next apply would destroy these for good, since their protection goes with them:\n  ${dropped.join("\n  ")}\n` +
@@ -68,7 +82,10 @@ export function refuseLosses(before: Facts, group: Group): void {
     // Also with protect, or the run that lifts it would have no change left to report.
     volumes.length > 0 &&
       `A volume cannot change these settings, so Terraform would replace it and its data:\n  ${volumes.join("\n  ")}\n` +
-        "Put the old values back. If the data may go, or the volume has the new values already, add --allow-destroy.",
+        "Put the old values back, or use restoreFrom, which keeps the old volume. If the data may go, or the volume has the new values already, add --allow-destroy.",
+    emptied.length > 0 &&
+      `These would be new and empty, since the original has been let go:\n  ${emptied.join("\n  ")}\n` +
+        "Leave restoreFrom in the spec for as long as its volume is in use. To start empty, add --allow-destroy.",
   ].filter(Boolean);
   if (refusals.length > 0) throw new UserError(refusals.join("\n"));
 }
@@ -83,7 +100,7 @@ function remadeParts(before: Facts, group: Group): OwnPart[] {
   return ownPartsOf(group).filter((part) => changedSettings(before, part).length > 0);
 }
 
-function changedSettings(before: Facts, { name, madeWith }: OwnPart): string[] {
+function changedSettings(before: Facts, { name, madeWith = {} }: OwnPart): string[] {
   const earlier = own(before.madeWith, name);
   return earlier ? Object.keys(madeWith).filter((key) => madeWith[key] !== earlier[key]) : [];
 }

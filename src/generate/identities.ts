@@ -1,4 +1,16 @@
-import { fixedKeyOf, type Group, type Interface, labelOf, own, type Server, subnetNameOf, type Volume } from "../spec";
+import {
+  copiesOf,
+  fixedKeyOf,
+  type Group,
+  type Interface,
+  labelOf,
+  ORIGINAL,
+  own,
+  secondaryElasticIpCountOf,
+  type Server,
+  subnetNameOf,
+  type Volume,
+} from "../spec";
 
 /** An interface, Elastic IP or volume that the module creates, and so can destroy. */
 export interface OwnPart {
@@ -7,7 +19,7 @@ export interface OwnPart {
   readonly server: Server;
   readonly kind: "interface" | "address" | "volume";
   /** The settings that AWS cannot change, so that the provider replaces the part. One that is left out stays as it is. */
-  readonly madeWith: Readonly<Record<string, string>>;
+  readonly madeWith?: Readonly<Record<string, string>>;
   /** Whether a new one needs a new instance. */
   readonly heldAtLaunch: boolean;
 }
@@ -16,11 +28,11 @@ export function ownPartsOf(group: Group): OwnPart[] {
   return group.servers.flatMap((server) => {
     const interfaces = group.interfaces.filter(({ name }) => !own(server.interfaces, name)?.id);
     const addresses = interfaces.filter((it) => it.elasticIp && !own(server.interfaces, it.name)?.eipAllocationId);
-    const volumes = group.volumes.filter(({ name }) => !own(server.volumes, name)?.id);
     return [
       ...interfaces.map((part) => interfacePart(group, server, part)),
       ...addresses.map((part) => addressPart(server, part)),
-      ...volumes.map((part) => volumePart(server, part)),
+      ...interfaces.flatMap((part) => secondaryAddressParts(server, part)),
+      ...group.volumes.flatMap((part) => volumeParts(server, part)),
     ];
   });
 }
@@ -62,22 +74,31 @@ function interfacePart(group: Group, server: Server, part: Interface): OwnPart {
 
 function addressPart(server: Server, part: Interface): OwnPart {
   const name = `server ${server.name}: Elastic IP of ${part.name}`;
-  return { name, server, kind: "address", madeWith: {}, heldAtLaunch: false };
+  return { name, server, kind: "address", heldAtLaunch: false };
 }
 
-function volumePart(server: Server, volume: Volume): OwnPart {
-  const { name, encrypted } = volume;
+function secondaryAddressParts(server: Server, part: Interface): OwnPart[] {
+  return Array.from({ length: secondaryElasticIpCountOf(server, part) }, (_, index) => ({
+    ...addressPart(server, part),
+    name: `server ${server.name}: secondary Elastic IP ${index + 1} of ${part.name}`,
+  }));
+}
+
+export function volumeNameOf(server: Server, volume: Volume, origin = ORIGINAL): string {
+  return `server ${server.name}: volume ${volume.name}${origin === ORIGINAL ? "" : ` from ${origin}`}`;
+}
+
+function volumeParts(server: Server, volume: Volume): OwnPart[] {
+  const { id, snapshotId } = own(server.volumes, volume.name) ?? {};
   const kmsKeyArn = fixedKeyOf(volume);
-  const snapshotId = own(server.volumes, name)?.snapshotId;
-  return {
-    name: `server ${server.name}: volume ${name}`,
-    server,
-    kind: "volume",
-    madeWith: {
-      ...(encrypted && { encrypted: "true" }),
-      ...(kmsKeyArn && { kmsKeyArn }),
-      ...(snapshotId && { snapshotId }),
-    },
-    heldAtLaunch: true,
-  };
+  const settings = { ...(volume.encrypted && { encrypted: "true" }), ...(kmsKeyArn && { kmsKeyArn }) };
+  return copiesOf(server, volume)
+    .filter(({ origin }) => origin !== ORIGINAL || !id)
+    .map(({ origin, isKept }) => ({
+      name: volumeNameOf(server, volume, origin),
+      server,
+      kind: "volume",
+      madeWith: isKept ? undefined : { ...settings, ...(snapshotId && origin === ORIGINAL && { snapshotId }) },
+      heldAtLaunch: !isKept,
+    }));
 }

@@ -2,9 +2,11 @@ import { join } from "node:path";
 import { deliveryRules, servicesOf, signsForOldCurl, usesLoader } from "../agent";
 import { UserError } from "../errors";
 import { Folder } from "../folder";
-import { type Group, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
+import { type Group, namesOf, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
 import { isToken } from "../tokens";
 import { factsOf, type Forecast, forecastOf, refuseLosses } from "./consequences";
+import { ownPartsOf } from "./identities";
+import { withKeptVolumes } from "./kept-volumes";
 import { hashOf, MANIFEST, type Manifest, parseManifest, printManifest } from "./manifest";
 import { type Files, renderGroup } from "./render";
 
@@ -33,6 +35,10 @@ export interface GenerateResult extends Forecast {
   readonly services: readonly string[];
   /** Whether it needs curl 7.86 or later to sign its calls whole, since user data has no room for the agent's own signature. */
   readonly needsRecentCurl: boolean;
+  /** The volumes that restores have set aside, such as `server a: volume data`. */
+  readonly keptVolumes: readonly string[];
+  /** Of keys that have no effect. */
+  readonly notes: readonly string[];
 }
 
 /** The files of the module for a spec, by path. Nothing is written. */
@@ -42,12 +48,12 @@ export function renderModule(spec: SpecOrFile): Files {
 
 /** Writes the module for a spec. If it throws, the folder is as it was. */
 export function generateModule(spec: SpecOrFile, options: GenerateOptions): GenerateResult {
-  const group = groupOf(spec);
-  const files = filesOf(group);
+  const written = groupOf(spec);
   const folder = new Folder(options.out);
   const text = folder.read(MANIFEST)?.toString();
   const before = text === undefined ? undefined : parseManifest(text, join(options.out, MANIFEST));
-  const { edits, foreign } = compare(folder, files, before);
+  const group = before ? withKeptVolumes(written, before.identities) : written;
+  const { edits, foreign } = compare(folder, filesOf(group), before);
 
   if (!options.check) {
     if (before && !options.allowDestroy) refuseLosses(before, group);
@@ -69,6 +75,8 @@ export function generateModule(spec: SpecOrFile, options: GenerateOptions): Gene
     usesLoader: usesLoader(group),
     services: servicesOf(group),
     needsRecentCurl: servicesOf(group).length > 0 && !signsForOldCurl(group),
+    keptVolumes: namesOf(ownPartsOf(group).filter(({ kind, heldAtLaunch }) => kind === "volume" && !heldAtLaunch)),
+    notes: group.notes ?? [],
   };
 }
 
@@ -76,7 +84,7 @@ function groupOf(spec: SpecOrFile): Group {
   const source: SpecSource = typeof spec === "string" ? readSpec(spec) : { value: spec, folder: ".", locate: () => "" };
   const group = parseSpec(source, [deliveryRules]);
   // Scripts are files in a module, so whatever they hold is text.
-  const { prepare, start, stop, cloudConfig, healthCheck, readyCheck, ...printed } = group.spec;
+  const { prepare, start, stop, reload, files, cloudConfig, healthCheck, readyCheck, ...printed } = group.spec;
   JSON.stringify(printed, (key, value: unknown) => {
     if (!isToken(key) && !isToken(value)) return value;
     throw new UserError(`${key} holds a CDKTF token, which only a stack can resolve. Use a module variable instead.`);

@@ -1,4 +1,4 @@
-import { agentOf, loaderOf, usesLoader } from "../agent";
+import { agentOf, loaderOf, placeRowsOf, usesLoader } from "../agent";
 import { inputsOf } from "../constructs";
 import { launchValuesOf } from "../protocol";
 import { type Group, own, type Server, type Volume } from "../spec";
@@ -29,7 +29,15 @@ export function launchesOf(group: Group): Record<string, string> {
 
 function sharedUserData(group: Group): unknown[] {
   const { spec, scripts, targets } = group;
-  const always = [agentOf(group).sent, scripts, usesLoader(group) && loaderOf(group).sent];
+  const always = [
+    agentOf(group).sent,
+    scripts,
+    usesLoader(group) && loaderOf(group).sent,
+    placeRowsOf(group),
+    group.files.map(({ content }) => hashOf(content)),
+    group.secrets.map(({ service, id }) => [service, id]),
+    spec.mode === "autoscaling" && (spec.rollout.keepFailedSeconds ?? 0),
+  ];
   if (spec.mode === "instance" || targets.length === 0) return always;
   const registrations = targets.map((it) => [
     own(spec.targetGroupArns, it.name),
@@ -47,7 +55,7 @@ function serverUserData(group: Group, server: Server): unknown[] {
   return [
     { ...spec.environment, ...server.environment },
     inMountOrder.map(({ name, deviceName, filesystem, mountPoint, owner, mountOptions }) => [
-      [name, own(server.volumes, name)?.id, deviceName],
+      [name, own(server.volumes, name)?.restoreFrom ?? own(server.volumes, name)?.id, deviceName],
       [filesystem, mountPoint, owner, mountOptions],
     ]),
     interfaces

@@ -14,8 +14,10 @@ const manifestSchema = z.object({
   identities: z.array(z.string()),
   /** By interface and volume: the settings that it cannot change. Berth 0.1.0 did not record them. */
   madeWith: z.record(z.string(), z.record(z.string(), z.string())).optional(),
+  /** The spec's `rollout.turns`. */
+  turns: z.record(z.string(), z.number()).optional(),
   /** The hash of each file as it was written. */
-  files: z.record(z.string().regex(/^(scripts\/)?(?!\.\.?$)[\w.-]+$/), z.string()),
+  files: z.record(z.string().regex(/^(scripts\/|files\/)?(?!\.\.?$)[\w.-]+$/), z.string()),
 });
 
 /** What a generated folder says of itself, so that the next run can tell what it would change. */

@@ -1,9 +1,9 @@
 import { App, type TerraformElement, TerraformStack } from "cdktf";
 import { definedTwice, type Host, type Input, type Placement } from "../constructs";
-import { type Attribute, type Block, call, Expression, hcl, type Text, text, type Value } from "../hcl";
+import { type Attribute, attributes, type Block, call, Expression, hcl, type Text, text, type Value } from "../hcl";
 import { blockOf } from "./resource-block";
 
-type Item = Attribute | { readonly element: TerraformElement; readonly placement: Placement };
+type Item = Attribute | Block | { readonly element: TerraformElement; readonly placement: Placement };
 
 /** Holds a group in a stack of its own, and notes what is needed to print that stack as a module. */
 export class ModuleHost implements Host {
@@ -39,6 +39,11 @@ export class ModuleHost implements Host {
     return call("filebase64", this.keep(path, content));
   }
 
+  move(from: string, to: string, { file, comment }: Placement): void {
+    const body = attributes({ from: new Expression(from), to: new Expression(to) });
+    this.itemsIn(file).push({ type: "moved", body, comment });
+  }
+
   place(element: TerraformElement, placement: Placement): void {
     this.itemsIn(placement.file).push({ element, placement });
   }
@@ -65,6 +70,8 @@ function blocksOf(items: readonly Item[]): Block[] {
   for (const item of items) {
     if ("element" in item) {
       blocks.push(blockOf(item.element, item.placement));
+    } else if ("type" in item) {
+      blocks.push(item);
     } else if (locals.push(item) === 1) {
       blocks.push({ type: "locals", body: locals });
     }

@@ -23,6 +23,8 @@ export function readmeOf(group: Group, variables: readonly Variable[], outputs: 
       .map(code)
       .join(", "),
     createsFirst,
+    files: group.files.length > 0,
+    turns: !!spec.rollout.turns,
     loader: usesLoader(group),
     maxUnavailable: spec.rollout.maxUnavailable,
     target: targets[0] && { ...targets[0], isInstance: targets[0].type === "instance" },

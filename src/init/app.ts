@@ -53,7 +53,7 @@ function packageOf(name: string): object {
   };
 }
 
-/** TypeScript for the values of a starter, whose keys are all identifiers. */
+/** TypeScript for the values of a starter. */
 function sourceOf(value: unknown, margin = ""): string {
   if (value instanceof Variable) return `variable("${value.name}")`;
   if (typeof value === "string" && value.includes("\n")) return `\`${value.replace(/[\\`]|\$\{/g, "\\$&")}\``;
@@ -61,7 +61,8 @@ function sourceOf(value: unknown, margin = ""): string {
 
   const inner = `${margin}  `;
   const isList = Array.isArray(value);
-  const items = Object.entries(value).map(([key, item]) => (isList ? "" : `${key}: `) + sourceOf(item, inner));
+  const keyOf = (key: string): string => (/^\w+$/.test(key) ? key : JSON.stringify(key));
+  const items = Object.entries(value).map(([key, item]) => (isList ? "" : `${keyOf(key)}: `) + sourceOf(item, inner));
   const inline = items.join(", ");
   if (inline.length <= 90 && !inline.includes("\n")) return isList ? `[${inline}]` : `{ ${inline} }`;
   const lines = `\n${items.map((item) => `${inner}${item},\n`).join("")}${margin}`;

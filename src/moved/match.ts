@@ -50,5 +50,6 @@ function ingressLabelsOf(rule: Resource): string[] {
   const [fromPort, toPort] = ["from_port", "to_port"].map((path) => rule.before(path).map(Number)[0]);
   const hasPorts = protocol === "tcp" || protocol === "udp";
   const spellings = hasPorts ? [{ fromPort, toPort }, ...(fromPort === toPort ? [{ port: fromPort }] : [])] : [{}];
-  return spellings.map((ports) => ingressLabelOf({ protocol, ...source, ...ports }, 0));
+  const sources = [{ ...source, vpc: false }, ...(source.cidr ? [{ members: false, vpc: true }] : [])];
+  return sources.flatMap((from) => spellings.map((ports) => ingressLabelOf({ protocol, ...from, ...ports }, 0)));
 }

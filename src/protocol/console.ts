@@ -12,4 +12,6 @@ export const CONSOLE = {
   repeats: "every=",
   /** Starts the line that says why the agent gave up. */
   failure: "FAILED",
+  /** Starts each line of the journal that follows a failure. */
+  journal: "berth: | ",
 } as const;

@@ -1,5 +1,6 @@
 // What the module, the agent and the commands agree on. This layer imports from no other.
 export * from "./console";
+export * from "./failure";
 export * from "./health";
 export * from "./hooks";
 export * from "./launch-inputs";

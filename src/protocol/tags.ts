@@ -31,6 +31,8 @@ export const TAG = {
   alarms: "berth:alarms",
   /** The name of a data volume. */
   volume: "berth:volume",
+  /** In its place, on a volume that a restore has set aside. */
+  kept: "berth:kept",
   /** Picks the volumes of a snapshot schedule. */
   snapshots: "berth:snapshots",
   retired: "berth:retired",
@@ -55,6 +57,10 @@ export const TAG = {
   alive: "berth:state:alive",
   /** A roll's: until this epoch second, the group's successors take no notice of the ready check. */
   ignoreReady: "berth:state:ignore-ready",
+  /** The id of an instance that is in maintenance: on its Auto Scaling group, or on itself if it has none. */
+  maintenance: "berth:state:maintenance",
+  /** On an instance whose tags are in its metadata only because a command has put them there. */
+  shown: "berth:state:shown",
   /** On an instance that a roll has yet to recycle. */
   recycle: "berth:state:recycle",
   /** A roll or a spare is about to terminate this Auto Scaling group's instance. Until this epoch second, the server counts as down. */

@@ -68,6 +68,14 @@ const tagKey = text
 
 export const tags = z.record(tagKey, text.max(256, "Use a value of at most 256 characters."));
 
+export const absolutePath = matching(
+  /^(\/(?!\.\.?(\/|$))[\w.+@-]+)+$/,
+  "an absolute path of letters, digits and _.+@-, other than /",
+);
+export const owner = matching(/^\w[\w.-]*(:\w[\w.-]*)?$/, "user or user:group");
+/** A name or an ARN, in Secrets Manager or Parameter Store. */
+export const SECRET_ID = /^[\w/+=.@:-]+$/;
+
 export const environment = z.record(
   checked(
     (name) => VARIABLE_NAME.test(name) && !name.startsWith("BERTH_"),

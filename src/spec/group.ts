@@ -1,3 +1,4 @@
+import { type Secret, secretsOf, type ServerFile } from "./files";
 import { defaultMinHealthySeconds } from "./launch-time";
 import type { ServerOverrides } from "./parts";
 import type { FullSpec } from "./schema";
@@ -21,6 +22,8 @@ export interface Server extends ServerOverrides {
 export interface Group {
   readonly spec: FullSpec;
   readonly scripts: Scripts;
+  readonly files: readonly ServerFile[];
+  readonly secrets: readonly Secret[];
   /** Sorted by name, retired ones too. */
   readonly servers: readonly Server[];
   readonly running: readonly Server[];
@@ -32,12 +35,14 @@ export interface Group {
   /** A successor can boot beside its predecessor only if eth0 is a throwaway. */
   readonly createsFirst: boolean;
   readonly minHealthySeconds: number;
+  /** For the user, of what is allowed and has no effect. */
+  readonly notes?: readonly string[];
 }
 
 const DEVICE_NAMES = [..."fghijklmnopqrstuvwxyz"].map((letter) => `/dev/sd${letter}`);
 export const MAX_VOLUMES = DEVICE_NAMES.length;
 
-export function resolveGroup(spec: FullSpec, scripts: Scripts): Group {
+export function resolveGroup(spec: FullSpec, { scripts, files }: Pick<Group, "scripts" | "files">): Group {
   const servers = [...serversOf(spec, "servers"), ...serversOf(spec, "retired")];
   servers.sort((left, right) => (left.name < right.name ? -1 : 1));
   const running = servers.filter((server) => !server.retired);
@@ -50,6 +55,8 @@ export function resolveGroup(spec: FullSpec, scripts: Scripts): Group {
   return {
     spec,
     scripts,
+    files,
+    secrets: secretsOf(spec),
     servers,
     running,
     interfaces,
@@ -101,6 +108,12 @@ export function subnetNameOf({ spec }: Group, server: Server): string | undefine
 export function hasSubnetId({ spec }: Group, server: Server): boolean {
   const listed = spec.subnetIds ?? {};
   return server.subnetId !== undefined || isTokenMap(listed) || Object.hasOwn(listed, server.name);
+}
+
+/** None for an existing interface, which keeps the addresses that it has. */
+export function secondaryElasticIpCountOf(server: Server, part: Interface): number {
+  const { id, secondaryIps } = own(server.interfaces, part.name) ?? {};
+  return part.secondaryElasticIps && !id ? (secondaryIps?.length ?? part.secondaryIpCount) : 0;
 }
 
 export function namesOf(parts: readonly { readonly name: string }[]): string[] {

@@ -1,5 +1,6 @@
 export { exportsEnvironment, MAX_ENVIRONMENT_BYTES, MAX_VARIABLE_BYTES } from "./environment-limits";
 export { readSpec } from "./extends";
+export type { Secret, ServerFile } from "./files";
 export * from "./group";
 export { ingressLabelOf, labelOf } from "./labels";
 export { parseNetwork, parseSpec, type SpecSource } from "./parse";
@@ -7,4 +8,5 @@ export { type Problem, SpecError } from "./problems";
 export type { Rule } from "./rules";
 export { type FullSpec, type Spec, specSchema } from "./schema";
 export type { ScriptName } from "./scripts";
+export { copiesOf, ORIGINAL, type VolumeCopy } from "./volume-copies";
 export { fixedKeyOf } from "./volume-key";

@@ -9,7 +9,7 @@ export function labelOf(...names: string[]): string {
 
 /** A rule is labelled by what it allows, so that removing one moves no other. Only a token falls back on position. */
 export function ingressLabelOf(rule: FullSpec["ingress"][number], position: number): string {
-  const source = rule.cidr ?? rule.securityGroupId ?? rule.prefixListId ?? "members";
+  const source = rule.cidr ?? rule.securityGroupId ?? rule.prefixListId ?? (rule.vpc ? "vpc" : "members");
   return [rule.protocol, rule.port ?? rule.fromPort, rule.toPort, "from", source]
     .filter((word) => word !== undefined)
     .map((word) => (isToken(word) ? `token${position}` : String(word).replace(/\W/g, "_")))

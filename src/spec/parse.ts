@@ -1,5 +1,8 @@
+import { loadFiles } from "./files";
 import { type Group, resolveGroup } from "./group";
+import { notesOn } from "./notes";
 import { type Locator, type Path, type Problem, SpecError } from "./problems";
+import { readerOf } from "./reader";
 import { type Rule, RULES } from "./rules";
 import type { FullSpec } from "./schema";
 import { loadScripts } from "./scripts";
@@ -23,7 +26,8 @@ export function parseSpec(source: SpecSource, furtherRules: readonly Rule[] = []
   const spec = validate(source.value, problems);
   if (!spec) throw new SpecError(problems, source.locate);
 
-  const group = resolveGroup(spec, loadScripts(spec, source.folderOf ?? (() => source.folder), problems));
+  const read = readerOf(source.folderOf ?? (() => source.folder), problems);
+  const group = resolveGroup(spec, { scripts: loadScripts(spec, read), files: loadFiles(spec, read) });
   // A wrong value was left out of the group, and the rules should not complain of that gap.
   const reported = problems.map(({ path }) => `${path.join("\0")}\0`);
   const isNew = ({ path }: Problem): boolean => !reported.some((known) => known.startsWith(`${path.join("\0")}\0`));
@@ -31,10 +35,10 @@ export function parseSpec(source: SpecSource, furtherRules: readonly Rule[] = []
   // Nor should they judge by the default mode if the spec meant to name one: only what is wrong in both counts then.
   const other = isNew({ path: ["mode"], message: "" })
     ? undefined
-    : check(resolveGroup({ ...spec, mode: "instance" }, group.scripts));
+    : check(resolveGroup({ ...spec, mode: "instance" }, group));
   problems.push(...check(group).filter(({ message }) => other?.some((it) => it.message === message) ?? true));
   if (problems.length > 0) throw new SpecError(problems, source.locate);
-  return group;
+  return { ...group, notes: notesOn(group, source.value) };
 }
 
 /** Checks a network that stands by itself, by the rules for the network of a group. */

@@ -12,6 +12,7 @@ export const networkInterface = z.strictObject({
     .optional()
     .describe("Slot on the instance; 0 is eth0. Default: counts up from 0 in instance mode and from 1 otherwise."),
   elasticIp: z.boolean().default(false).describe("Give the interface an Elastic IP."),
+  secondaryElasticIps: z.boolean().default(false).describe("Give each further private address an Elastic IP too."),
   sourceDestCheck: z.boolean().default(true).describe("Turn off for a server that forwards packets."),
   securityGroupIds: securityGroupIds.default([]).describe("Further security groups, for this interface only."),
   secondaryIpCount: field
@@ -41,15 +42,11 @@ export const rootVolume = z.strictObject({
 
 export const volume = z.strictObject({
   sizeGib: field.amount(1, 65536).describe("Size. It can grow in place, and never shrink."),
-  mountPoint: field
-    .matching(/^(\/(?!\.\.?(\/|$))[\w.+@-]+)+$/, "an absolute path of letters, digits and _.+@-, other than /")
+  mountPoint: field.absolutePath
     .optional()
     .describe("Where to mount it. Default: attached, but neither formatted nor mounted."),
   filesystem: z.enum(["ext4", "xfs"]).default("ext4").describe("Made only on a volume that is blank."),
-  owner: field
-    .matching(/^\w[\w.-]*(:\w[\w.-]*)?$/, "user or user:group")
-    .default("root:root")
-    .describe("Owner of the mount point."),
+  owner: field.owner.default("root:root").describe("Owner of the mount point."),
   mountOptions: field
     .matching(/^\w[\w=,.:/+-]*$/, "options without spaces, such as noatime,nodev")
     .default("defaults")
@@ -82,6 +79,7 @@ export const ingressRule = z.strictObject({
   cidr: field.cidr.optional().describe("Source: an IPv4 or IPv6 range."),
   securityGroupId: field.awsId("sg").optional().describe("Source: a security group."),
   prefixListId: field.awsId("pl").optional().describe("Source: a prefix list."),
+  vpc: z.boolean().default(false).describe("Source: the primary IPv4 range of the servers' VPC."),
   members: z.boolean().default(false).describe("Source: the servers of this group."),
   description: field
     .matching(/^[\w .:/()#,@[\]+=&;{}!$*-]{0,255}$/, "up to 255 letters, digits, spaces and ._-:/()#,@[]+=&;{}!$*")
@@ -97,6 +95,27 @@ export const check = z.strictObject({
     .matching(/^\/[\w.~%/?=&:,+@-]*$/, "a URL path such as /health")
     .optional()
     .describe("Path for http. Default: /."),
+});
+
+const placed = (mode: string): { owner: z.ZodDefault<z.ZodString>; mode: z.ZodDefault<z.ZodString> } => ({
+  owner: field.owner.default("root").describe("A user, or user:group, that exists once prepare has run."),
+  mode: field
+    .matching(/^0?[0-7]{3,4}$/, 'octal digits such as "0640"')
+    .default(mode)
+    .describe("Permissions."),
+});
+
+export const file = z.strictObject({
+  content: field.script.describe("Text, or { file: path }. It arrives byte for byte."),
+  ...placed("0644"),
+});
+
+const secretId = field.matching(field.SECRET_ID, "a name or a full ARN").optional();
+
+export const secret = z.strictObject({
+  secretsManager: secretId.describe("Name or full ARN of a secret in Secrets Manager."),
+  ssmParameter: secretId.describe("Name or full ARN of a parameter in Parameter Store."),
+  ...placed("0600"),
 });
 
 export const dnsRecord = z.strictObject({
@@ -155,8 +174,21 @@ const serverInterface = z.strictObject({
   elasticIpTags: ownTags("its Elastic IP"),
 });
 
+// It names a resource, so it cannot be a token.
+const snapshotOrigin = z.string().regex(/^snap-[0-9a-f]+$/, "Use an id such as snap-0123456789abcdef0, written out.");
+
 const serverVolume = z.strictObject({
   snapshotId: field.awsId("snap").optional().describe("Snapshot to create the volume from."),
+  restoreFrom: snapshotOrigin
+    .optional()
+    .describe("Snapshot to give the server a new volume from. The old one is kept."),
+  keep: z
+    .array(z.string().regex(/^(original|snap-[0-9a-f]+)$/, "Use original, or the snapshot that a volume came from."))
+    .optional()
+    .describe(
+      "Earlier volumes to keep: original, or the snapshot that one came from. " +
+        "Default: all that a module's folder has; in a stack, original.",
+    ),
   id: field.awsId("vol").optional().describe("An existing volume, which is tagged and never destroyed."),
   tags: ownTags("this volume"),
 });
@@ -190,6 +222,14 @@ export const rollout = z.strictObject({
       "How long a successor must stay healthy before the roll goes on. It serves meanwhile. " +
         "Default: 30, or less where the drain leaves little of launchTimeoutSeconds.",
     ),
+  turns: z
+    .record(field.serverName, field.amount(0, 1e9))
+    .optional()
+    .describe("Replace a destroy-first server only when its number here changes, from 0. For rolls by plain applies."),
+  keepFailedSeconds: field
+    .fixedAmount(0, 14400)
+    .optional()
+    .describe("Keep a successor that fails a roll for so long, to inspect it. Instance mode always keeps it."),
   allowAllAtOnce: z.boolean().default(false).describe("Lift the budget. Default of the variable allow_all_at_once."),
 });
 

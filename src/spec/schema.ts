@@ -82,7 +82,10 @@ const networking = {
     .record(z.string(), field.arn)
     .optional()
     .describe("Target group by target. Without it, the module's caller gives target_group_arns."),
-  drainSeconds: field.fixedAmount(0, 3600).default(300).describe("Wait between deregistering and stopping."),
+  drainSeconds: field
+    .fixedAmount(0, 3600)
+    .default(300)
+    .describe("Wait between deregistering the targets and stopping. Without targets, nothing waits."),
   dns: named(part.dnsRecord).default({}).describe("Route 53 records for every server, by name."),
   routes: named(part.route).default({}).describe("VPC routes that point at a pinned interface, by name."),
 };
@@ -91,6 +94,12 @@ const boot = {
   prepare: field.script.optional().describe("Runs first, while a predecessor still serves."),
   start: field.script.optional().describe("Starts the service, once addresses and volumes are in place."),
   stop: field.script.optional().describe("Stops the service, before volumes are unmounted."),
+  reload: field.script.optional().describe("Runs after a secret has changed."),
+  files: z.record(field.absolutePath, part.file).optional().describe("Files to put in place before start, by path."),
+  secrets: z
+    .record(field.absolutePath, part.secret)
+    .optional()
+    .describe("Files whose content the server reads from AWS and keeps up to date, by path."),
   cloudConfig: field.script.optional().describe("A cloud-config document, applied before prepare."),
   healthCheck: part.check.optional().describe("Local check that gates a launch and feeds the watchdog."),
   readyCheck: part.check.optional().describe("Cluster-wide check that gates replacing a server that still serves."),

@@ -1,44 +1,29 @@
-import { readFileSync, statSync } from "node:fs";
-import { resolve } from "node:path";
-import { messageOf } from "../errors";
 import { decodeText } from "../text";
-import { type Path, type Problem, show } from "./problems";
+import type { Path } from "./problems";
+import type { Reader } from "./reader";
 import type { FullSpec } from "./schema";
 
-export type ScriptName = "prepare" | "start" | "stop" | "health-check" | "ready-check" | "cloud-config";
+export type ScriptName = "prepare" | "start" | "stop" | "reload" | "health-check" | "ready-check" | "cloud-config";
 export type Scripts = Partial<Record<ScriptName, string>>;
 
-const MAX_SCRIPT_BYTES = 1024 * 1024;
+const MAX_SCRIPT_MIB = 1;
 
 /** The text of every script that the server gets. A TCP or HTTP check becomes a script too. */
-export function loadScripts(spec: FullSpec, folderOf: (path: Path) => string, problems: Problem[]): Scripts {
+export function loadScripts(spec: FullSpec, read: Reader): Scripts {
   const load = (source: FullSpec["start"], ...path: Path): string | undefined => {
     if (typeof source !== "object") return source && withUnixLines(source);
-    const folder = folderOf([...path, "file"]);
-    try {
-      return withUnixLines(readScript(resolve(folder, source.file)));
-    } catch (error) {
-      const cause = (error as NodeJS.ErrnoException).code === "ENOENT" ? "There is no such file." : messageOf(error);
-      problems.push({ path, message: `Cannot read ${show(source.file)}. ${cause} Paths start at ${resolve(folder)}.` });
-      return undefined;
-    }
+    return read(source.file, path, MAX_SCRIPT_MIB, (bytes) => withUnixLines(decodeText(bytes, "It")));
   };
   const scripts: Scripts = {
     prepare: load(spec.prepare, "prepare"),
     start: load(spec.start, "start"),
     stop: load(spec.stop, "stop"),
+    reload: load(spec.reload, "reload"),
     "health-check": load(spec.healthCheck?.command, "healthCheck", "command") ?? probe(spec.healthCheck),
     "ready-check": load(spec.readyCheck?.command, "readyCheck", "command") ?? probe(spec.readyCheck),
     "cloud-config": load(spec.cloudConfig, "cloudConfig"),
   };
   return Object.fromEntries(Object.entries(scripts).filter(([, text]) => text));
-}
-
-function readScript(file: string): string {
-  const stats = statSync(file);
-  if (!stats.isFile()) throw new Error("It is not a file.");
-  if (stats.size > MAX_SCRIPT_BYTES) throw new Error("It is over 1 MB, the limit for a script.");
-  return decodeText(readFileSync(file), "It");
 }
 
 // A carriage return at the end of the first line means that a Windows editor saved the script. Any other is the user's.

@@ -13,6 +13,7 @@ const HINTS = new Map([
     "extends",
     "Only a spec file has this key, at its top level and in lower case. In TypeScript, spread the other spec.",
   ],
+  ["source", "Use content: { file: path }."],
   ["count", "List the servers by name under servers."],
 ]);
 

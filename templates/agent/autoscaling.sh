@@ -48,7 +48,7 @@ resume() {
   look_around
   configure_links 120
   mount_volumes 120
-  try_start || treat_sickness
+  try_start || is_held || treat_sickness
 }
 
 try_start() {
@@ -84,10 +84,14 @@ publish() {
   briefly set_tag "${PROTOCOL[tag.health]}" "$INSTANCE $state $EPOCHSECONDS"
 }
 
+is_maintained() {
+  briefly read_asgs
+  in_maintenance "$INSTANCE"
+}
+
 # Servers that are sick together have a cause in common, which new instances would not cure. When it has passed,
 # a service gets one more start before its instance is blamed.
 treat_sickness() {
-  report unhealthy || true
   if ! survey || ! has_room "$INSTANCE"; then
     SHARED_TROUBLE=true
   elif [[ $SHARED_TROUBLE == true ]]; then
@@ -156,9 +160,23 @@ give_up() {
   fi
 }
 
-# After a fault of the watchdog's own, or if AWS cannot be told, systemd starts the agent again.
+# The instance and its console will soon be gone, so the first ENI keeps the evidence. Its tags have little room, and
+# what comes last is cut off: the journal's oldest lines.
+record_failure() {
+  local journal=$1
+  local eni text part fields=()
+
+  read -r _ eni _ <<<"${INTERFACES[0]}"
+  text=$({ echo "$INSTANCE $EPOCHSECONDS $FAILURE" | redact && echo "$journal" | tac; } | gzip | base64 -w 0)
+  for part in {1..${PROTOCOL[failure.parts]}}; do
+    fields+=("Tag.$part.Key=${PROTOCOL[failure.prefix]}$part" "Tag.$part.Value=${text:part * 256 - 256:256}")
+  done
+  [[ ! $INSTANCE ]] || briefly ec2 CreateTags "ResourceId.1=$eni" "${fields[@]}"
+}
+
+# After a fault of the watchdog's own, in maintenance, or if AWS cannot be told, systemd starts the agent again.
 on_failure() {
-  if [[ $INSTANCE && $STEP != watch ]] && wait_for 60 give_up; then
+  if [[ $INSTANCE && $STEP != watch ]] && ! is_maintained && keep_failed && wait_for 60 give_up; then
     leave 0
   fi
 }

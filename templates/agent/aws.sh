@@ -91,6 +91,8 @@ call_aws() {
       status=${REPLY: -3}
     else
       status=lost
+      # A reply that broke off may hold a secret.
+      REPLY=$(echo "$REPLY" | grep -ao 'curl: (.*' || true)
     fi
     if [[ $status == 200 ]]; then
       return 0

@@ -9,6 +9,8 @@ RUN_DIR=/run/berth
 STEP=install
 # Why the current wait makes no progress, as the arguments of fail.
 OBSTACLE=()
+# The line that says why the agent gave up.
+FAILURE=
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
 
@@ -29,8 +31,7 @@ is_due() {
 
 # announce STATE [NOTE]: a line of the console that `berth status` and `berth roll` read.
 announce() {
-  local state=$1
-  log "${PROTOCOL[state.$state]}${2+ $2}"
+  log "${PROTOCOL[console.state]}$*"
 }
 
 step() {
@@ -40,7 +41,8 @@ step() {
 
 fail() {
   local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
-  log "${PROTOCOL[console.failure]} at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
+  FAILURE="${PROTOCOL[console.failure]} at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
+  log "$FAILURE"
   exit 1
 }
 

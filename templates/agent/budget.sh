@@ -40,10 +40,16 @@ has_reported() {
     ((EPOCHSECONDS - BASH_REMATCH[2] <= ${PROTOCOL[seconds.silence]}))
 }
 
+in_maintenance() {
+  local id=$1
+  [[ ${FLEET[${FLEET[$id.asg]-}.maintenance]-} == "$id" ]]
+}
+
 # The agent of Berth 0.1.0 reports nothing, and is taken to be well.
 is_well() {
   local id=$1
-  is_serving "$id" && { [[ ! ${FLEET[${FLEET[$id.asg]-}.report]-} ]] || has_reported "$id" 'ready|healthy'; }
+  is_serving "$id" && ! in_maintenance "$id" &&
+    { [[ ! ${FLEET[${FLEET[$id.asg]-}.report]-} ]] || has_reported "$id" 'ready|healthy'; }
 }
 
 # One instance that is well holds all of the server's ENIs that are attached. A free one may be new, and wait for the
@@ -157,8 +163,12 @@ check_budget() {
   local predecessor=$1
   local server
 
-  if ! is_serving "$predecessor" || has_reported "$predecessor" unhealthy ||
-    [[ ${FLEET[$ASG.budget]} == "${PROTOCOL[budget.all]}" ]]; then
+  if ! is_serving "$predecessor"; then
+    return 0
+  elif in_maintenance "$predecessor"; then
+    blocked "$predecessor" 'it is in maintenance' 'run berth maintain --end'
+    return 1
+  elif has_reported "$predecessor" unhealthy || [[ ${FLEET[$ASG.budget]} == "${PROTOCOL[budget.all]}" ]]; then
     return 0
   elif has_room "$predecessor"; then
     check_peers_ready

@@ -78,12 +78,13 @@ read_asgs() {
   REPLY+=$pages
   load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus
   load asgs AutoScalingGroups/member AutoScalingGroupName \
-    desired=DesiredCapacity created=CreatedTime members=Instances/member/InstanceId \
+    desired=DesiredCapacity maximum=MaxSize created=CreatedTime members=Instances/member/InstanceId \
     template=LaunchTemplate/LaunchTemplateId "deployment=@${PROTOCOL[tag.deployment]}" \
     "server=@${PROTOCOL[tag.server]}" "revision=@${PROTOCOL[tag.revision]}" "rollback=@${PROTOCOL[tag.rollback]}" \
     "budget=@${PROTOCOL[tag.maxUnavailable]}" "take_over_from=@${PROTOCOL[tag.takeOverFrom]}" \
     "proven=@${PROTOCOL[tag.proven]}" "claim=@${PROTOCOL[tag.claim]}" "lock=@${PROTOCOL[tag.lock]}" \
-    "revived=@${PROTOCOL[tag.revived]}" "report=@${PROTOCOL[tag.health]}" "ignore_ready=@${PROTOCOL[tag.ignoreReady]}"
+    "revived=@${PROTOCOL[tag.revived]}" "report=@${PROTOCOL[tag.health]}" "ignore_ready=@${PROTOCOL[tag.ignoreReady]}" \
+    "maintenance=@${PROTOCOL[tag.maintenance]}"
 
   for asg in ${FLEET[asgs]}; do
     for id in ${FLEET[$asg.members]}; do

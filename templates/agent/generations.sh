@@ -51,12 +51,13 @@ complete_hook() {
 }
 
 # An ASG that never proved itself resigns, or it would go on launching, and take over long after the apply failed.
+resign() {
+  { [[ ${FLEET[$ASG.rollback]} != true ]] || restore "$SERVER"; } && scale "$ASG" 0
+}
+
 abandon_launch() {
   if [[ ! ${FLEET[$ASG.proven]} ]] && ! is_leaving "$INSTANCE"; then
-    if [[ ${FLEET[$ASG.rollback]} == true ]]; then
-      restore "$SERVER" || return 1
-    fi
-    scale "$ASG" 0 || return 1
+    resign || return 1
     # Terraform stops waiting for capacity only when the ASG is gone. One that `berth roll` revived is older, and stays.
     if [[ ! ${FLEET[$ASG.revived]} ]] && autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
       return 0

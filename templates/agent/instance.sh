@@ -95,6 +95,14 @@ publish() {
   announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}"
 }
 
+# `berth maintain` shows this tag in metadata.
+is_maintained() {
+  metadata "tags/instance/${PROTOCOL[tag.maintenance]}"
+}
+
+# The instance stays, and so does its console.
+record_failure() { :; }
+
 # Terraform registers the targets.
 is_joining() { false; }
 

@@ -71,3 +71,4 @@ run() {
 
 # Nothing has been started yet.
 shut_down() { :; }
+testify() { :; }

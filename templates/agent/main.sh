@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The frame. The pieces above supply run, shut_down and on_failure.
+# The frame. The pieces above supply run, shut_down, testify and on_failure.
 
 # cloud-init runs user data once, so the script makes itself a service that runs at every boot.
 install_units() {
@@ -91,6 +91,7 @@ on_error() {
 on_exit() {
   set +e
   trap - ERR
+  testify
   announce failed
   on_failure
 }

@@ -60,6 +60,7 @@ run_script() {
   if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
     command=("$script")
   fi
+  give_reason "$name"
   flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   wait $!
@@ -94,13 +95,16 @@ run_once() {
 prepare() {
   local seconds=$1
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
+  gather_files
 }
 
 # Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
   local seconds=$1
 
+  LAST[start]=$SECONDS
   write_environment || true
+  place_files
   systemd-notify --ready || true
   guard_links &
   # A start script that fails half-way needs stopping too.

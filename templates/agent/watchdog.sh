@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# The watchdog. The mode supplies boot, look_around, is_joining, publish, recover_interfaces, treat_sickness and condemn.
+# The watchdog. The mode supplies boot, look_around, is_joining, is_maintained, publish, recover_interfaces,
+# treat_sickness and condemn.
 
 # The state that was last published, or nothing if that failed.
 REPORTED=
@@ -38,6 +39,7 @@ watch_once() {
   local linked=false healthy=false
 
   look_around
+  renew_secrets
   if repair_links; then
     linked=true
     LAST[linked]=$SECONDS
@@ -50,12 +52,11 @@ watch_once() {
   fi
 
   if ! check_volumes; then
-    give_in
+    is_held || give_in
   elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
-    treat_sickness
+    is_held || treat_sickness
   elif [[ $linked == false ]]; then
-    report unhealthy || true
-    recover_interfaces || true
+    is_held || recover_interfaces || true
   elif [[ $healthy == true ]]; then
     report_up || true
     report_metric
@@ -65,8 +66,13 @@ watch_once() {
   fi
 }
 
-give_in() {
+# Reports trouble, and succeeds if that is all to do about it. After maintenance, the timeouts start again.
+is_held() {
   report unhealthy || true
+  is_maintained && LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+}
+
+give_in() {
   release || true
   condemn 'it lost a volume, or its health check keeps failing'
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import { appendFileSync, readdirSync, readFileSync } from "node:fs";
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { generateModule, renderModule, type Spec } from "../../src";
 import { berth, contentsOf, ROOT, scratch } from "../support";
@@ -12,16 +12,18 @@ const filesOf = (changes: Partial<Spec>) => renderModule({ ...BASE, ...changes }
 const documentsOf = (changes: Partial<Spec>) =>
   (filesOf(changes).get("loader.tf") ?? "").match(/^resource "aws_ssm_document"/gm)?.length ?? 0;
 
-test.each(readdirSync(join(ROOT, "examples")).filter((file) => file.endsWith(".yaml")))("%s stays inline", (file) => {
-  const files = renderModule(join(ROOT, "examples", file));
+test.each(["licence-server", "nat", "proxy"])("the example %s stays inline", (name) => {
+  const files = renderModule(join(ROOT, "examples", `${name}.yaml`));
   expect([...files.keys()].filter((path) => /loader|\.min\./.test(path))).toEqual([]);
   expect([...files.values()].join()).not.toContain("ssm:GetDocument");
 });
 
 test.each<[string, Partial<Spec>, number]>([
-  ["a small script beside a volume", { volumes: LARGEST.volumes, start: noise(200) }, 0],
-  ["a script that only a smaller agent has room for", { start: noise(2000) }, 0],
-  ["the same beside the largest agent", { ...LARGEST, start: noise(2000) }, 1],
+  ["a small script beside a target", { targets: LARGEST.targets, start: noise(800) }, 0],
+  ["a script that only a smaller agent has room for", { start: noise(1800) }, 0],
+  ["the same beside the largest agent", { ...LARGEST, start: noise(1800) }, 1],
+  ["a small file", { files: { "/etc/a": { content: "a" } } }, 0],
+  ["a file of 100 KB", { mode: "instance", files: { "/etc/a": { content: noise(100_000) } } }, 2],
   ["a long script that compresses well", { mode: "instance", start: "echo again\n".repeat(50_000) }, 0],
   ["no script, where the spec asks for the loader", { loader: true }, 1],
   ["100 KB", { mode: "instance", prepare: noise(100_000) }, 2],
@@ -32,7 +34,7 @@ test.each<[string, Partial<Spec>, number]>([
 
 test.each<[string, Partial<Spec>, Record<string, boolean>]>([
   ["a short script", { start: "true" }, { "attach-eni.sh": true }],
-  ["a script that fits only without it", { start: noise(2250) }, { "attach-eni.sh": false }],
+  ["a script that fits only without it", { start: noise(1900) }, { "attach-eni.sh": false }],
   ["the same with the loader", { start: noise(2250), loader: true }, { "attach-eni.sh": true, "loader.sh": true }],
   [
     "an environment that fills user data",
@@ -76,7 +78,7 @@ test("berth generate says that a group needs the loader, and what its servers mu
 
 test("berth generate says that an old curl goes without a signature, until the loader makes room for one", async () => {
   const folder = scratch({
-    "tight.yaml": readFileSync(join(ROOT, "examples/cluster.yaml")),
+    "tight.yaml": `name: g\ninstanceType: t3.small\nservers: [a]\nstart: ${JSON.stringify(noise(1900))}\n`,
     "small.json": JSON.stringify(BASE),
   });
   const generate = async (spec: string) => (await berth(folder, "generate", spec, "--out", `${spec}.out`)).stdout;

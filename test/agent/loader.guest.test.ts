@@ -23,9 +23,8 @@ function deploy(name: string, changes: Partial<Spec>): Promise<Deployment> {
   return Deployment.create(site, { name, ...atDefaults, servers: ["a", "b"], prepare: prepareOf("one"), ...changes });
 }
 
-const guestOf = (group: Deployment, server: string) => site.guests.get(group.holder(server));
 const versionsOf = (group: Deployment) =>
-  Promise.all(["a", "b"].map((it) => guestOf(group, it).run("cat /etc/version")));
+  Promise.all(["a", "b"].map((it) => group.guestOf(it).run("cat /etc/version")));
 
 describe.each(variants(["autoscaling"], ["instance"]))("in %s mode, at the default timeouts", (mode) => {
   let group: Deployment;
@@ -37,7 +36,7 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode, at the defau
   afterAll(() => group.tf.destroy());
 
   test("the script arrives byte for byte, and the server runs the vendored agent", async () => {
-    const guest = guestOf(group, "a");
+    const guest = group.guestOf("a");
     const [sha256] = (await guest.run("sha256sum /var/lib/berth/prepare")).split(" ");
 
     expect(gzipSync(prepareOf("one")).length).toBeGreaterThan(100 * 1024);
@@ -47,7 +46,7 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode, at the defau
   });
 
   test("a reboot needs no answer from AWS", async () => {
-    const guest = guestOf(group, "a");
+    const guest = group.guestOf("a");
     const from = guest.console.length;
     site.lab.inject({ kind: "unreachable", caller: guest.id });
     await guest.reboot();
@@ -124,8 +123,8 @@ describe("a successor", () => {
     group.generate({ prepare: prepareOf("intact") });
     await group.tf.apply();
 
-    expect(guestOf(group, "a").console).toContain("someone has changed the documents");
-    expect(guestOf(group, "a").console).not.toContain("forged");
+    expect(group.guestOf("a").console).toContain("someone has changed the documents");
+    expect(group.guestOf("a").console).not.toContain("forged");
     expect(await versionsOf(group)).toEqual(["intact é", "intact é"]);
   });
 

@@ -80,7 +80,13 @@ export function startsOf(layout: Layout, has: Surroundings) {
   const alone = { subnetIds: { b: undefined } };
   return {
     plain: start("plain", alone),
-    loaded: start("loaded", { ...alone, loader: true, start: "true" }),
+    loaded: start("loaded", {
+      ...alone,
+      loader: true,
+      start: "true",
+      files: { "/etc/a": { content: "one" } },
+      secrets: { "/etc/b": { secretsManager: "b" } },
+    }),
     pair: start("pair", { servers: { b: {} } }),
     disks: start("disks", {
       ...alone,
@@ -168,6 +174,7 @@ export function changesOf(has: Surroundings): Change[] {
         { protocol: "udp", fromPort: 1, toPort: 2, cidr: "10.0.0.0/8" },
         { port: 80, securityGroupId: has.securityGroupId },
         { port: 81, members: true },
+        { port: 82, vpc: true },
       ],
       routes: { far: { destination: "10.9.0.0/16", interface: "main", servers: ["a"], routeTableIds: { a: "rtb-1" } } },
       drainSeconds: 7,
@@ -222,6 +229,7 @@ export function changesOf(has: Surroundings): Change[] {
   plain("egressInterface", ALWAYS, { egressInterface: "main" });
   plain("environment", ALWAYS, { environment: { ONE: "1" } });
   for (const script of ["prepare", "start", "stop"]) plain(script, ALWAYS, { [script]: "true" });
+  plain("keepFailedSeconds", SCALING, { rollout: { keepFailedSeconds: 600 } });
   plain("cloudConfig", ALWAYS, { cloudConfig: "#cloud-config\npackages: [jq]\n" });
   plain("healthCheck.command", ALWAYS, { healthCheck: { command: "true" } });
   plain("healthCheck.tcp", ALWAYS, { healthCheck: { tcp: 80 } });
@@ -241,7 +249,21 @@ export function changesOf(has: Surroundings): Change[] {
     destroyed: ["server a: interface main"],
   });
 
+  plain(
+    "turns",
+    NEVER,
+    { amiId: has.images[1], start: "true", rollout: { turns: { a: 0 } } },
+    only("pinned", "instance"),
+  );
+
   const loaded = from("loaded");
+  const [file, secret] = [(it: Patch) => ({ files: { "/etc/a": it } }), (it: Patch) => ({ secrets: { "/etc/b": it } })];
+  const once = only("autoscaling");
+  loaded("a file's content", ALWAYS, file({ content: "two" }));
+  loaded("a file's owner and mode", ALWAYS, file({ owner: "app", mode: "0600" }), once);
+  loaded("a secret's source", ALWAYS, secret({ secretsManager: undefined, ssmParameter: "/b" }));
+  loaded("a secret's owner and mode", ALWAYS, secret({ owner: "app", mode: "0640" }), once);
+  loaded("reload", ALWAYS, { reload: "true" }, once);
   plain("loader", ALWAYS, { loader: true });
   plain("declining a loader that is not needed", NEVER, { loader: false });
   loaded("a script behind the loader", ALWAYS, { start: "false" });
@@ -276,6 +298,8 @@ export function changesOf(has: Surroundings): Change[] {
   disks("a volume's encrypted", NEVER, data({ encrypted: false }));
   disks("a first kmsKeyArn", ALWAYS, data({ kmsKeyArn: has.keyArns[0] }), DATA);
   disks("a first snapshotId", ALWAYS, dataOfA({ snapshotId: has.snapshotIds[0] }), DATA);
+  disks("restoreFrom", ALWAYS, dataOfA({ restoreFrom: has.snapshotIds[0] }));
+  disks("a restore that keeps nothing", ALWAYS, dataOfA({ restoreFrom: has.snapshotIds[0], keep: [] }), DATA);
   disks("an existing volume in place of its own", ALWAYS, dataOfA({ id: has.volumeIds[1] }), DATA);
   disks("one volume fewer", ALWAYS, { volumes: { data: undefined } }, DATA);
   disks("the order of volumes, one mounted inside the other", NEVER, [
@@ -292,6 +316,7 @@ export function changesOf(has: Surroundings): Change[] {
     ...mainOfA({ elasticIpTags: tags }),
     dns: { outer: { name: "{server}.test", zoneId: "Z1", interface: "main", public: true, ttl: 60 } },
   });
+  wired("secondaryElasticIps", NEVER, { interfaces: { main: { secondaryIpCount: 1, secondaryElasticIps: true } } });
   wired("a target's port", SCALING, { targets: { web: { port: 81 } } });
   wired("a target's type", SCALING, { targets: { web: { type: "instance" } } }, only("pinned", "instance"));
   wired("a target's interface", SCALING, { targets: { web: { interface: "back" } } });

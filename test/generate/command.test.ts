@@ -54,3 +54,13 @@ test("a wrong call exits with 2, and --help and --version with 0", async () => {
   expect(await berth(folder, "--help")).toMatchObject({ code: 0, stdout: expect.stringContaining("Examples:") });
   expect(await berth(folder, "--version")).toMatchObject({ code: 0, stdout: `${version}\n` });
 });
+
+test.each([
+  ["drain_seconds: 30", true],
+  ["drainSeconds: 30\ntargets: { web: { port: 80 } }", false],
+  ["", false],
+])("generate with %j says that nothing drains: %s", async (keys, says) => {
+  const folder = scratch({ "berth.yaml": `name: g\ninstanceType: t3.small\nservers: [a]\n${keys}\n` });
+  const { code, stdout } = await berth(folder, "generate", "berth.yaml", "--out", "module");
+  expect({ code, says: stdout.includes("drainSeconds has no effect without targets") }).toEqual({ code: 0, says });
+});

@@ -4,7 +4,7 @@ import { generateModule, type Spec } from "../../src";
 import type { ServerStatus } from "../../src/status";
 import type { Lab, LabOptions } from "../lab";
 import type { TargetGroupOptions } from "../lab/fixtures";
-import { type GuestLab, startGuestLab } from "../lab/guest";
+import { type Guest, type GuestLab, startGuestLab } from "../lab/guest";
 import type { Result, Running } from "../lab/process";
 import type { Span } from "../lab/record";
 import type { Workspace } from "../lab/workspace";
@@ -106,7 +106,7 @@ export class Deployment {
       },
     };
     root.variable.ami_id = { type: "string" };
-    const deployment = new Deployment(site, spec, lab.workspace({ "main.tf.json": JSON.stringify(root) }));
+    const deployment = new this(site, spec, lab.workspace({ "main.tf.json": JSON.stringify(root) }));
     if (options.module) cpSync(options.module, deployment.tf.path("group"), { recursive: true });
     else deployment.generate();
     await deployment.tf.apply({ vars });
@@ -114,12 +114,12 @@ export class Deployment {
     return deployment;
   }
 
-  generate(changes: Partial<Spec> = {}): void {
+  generate(changes: Partial<Spec> = {}, options: { allowDestroy?: boolean } = {}): void {
     const rollout = {
       minHealthySeconds: this.spec.rollout?.minHealthySeconds,
       ...(changes.rollout ?? this.spec.rollout),
     };
-    generateModule({ ...this.spec, ...changes, rollout }, { out: this.tf.path("group") });
+    generateModule({ ...this.spec, ...changes, rollout }, { out: this.tf.path("group"), ...options });
   }
 
   /** Configures the image, and other images for some servers. */
@@ -180,6 +180,10 @@ export class Deployment {
   private interfaces() {
     const all = this.site.lab.interfaces(this.tagsOf());
     return all.filter(({ tags }) => tags["berth:peer"] && tags["berth:retired"] !== "true");
+  }
+
+  guestOf(server: string): Guest {
+    return this.site.guests.get(this.holder(server));
   }
 
   addresses(): Record<string, string> {

@@ -89,5 +89,21 @@ export const EVERY_FEATURE = {
     role: "existing",
     instanceProfile: "existing",
   },
+  operated: {
+    name: "all",
+    mode: "instance",
+    instanceType: "t3.small",
+    servers: { a: { volumes: { data: { restoreFrom: "snap-02", keep: ["original", "snap-01"] } } }, b: {} },
+    interfaces: { main: { elasticIp: true, secondaryIpCount: 1, secondaryElasticIps: true } },
+    volumes: { data: { sizeGib: 10 } },
+    ingress: [
+      { port: 80, vpc: true },
+      { port: 81, cidr: "10.0.0.0/8" },
+    ],
+    files: { "/etc/a.conf": { content: "a\n", owner: "app", mode: "0640" } },
+    secrets: { "/etc/b": { secretsManager: "b" }, "/etc/c": { ssmParameter: "/c" } },
+    reload: "echo $BERTH_REASON",
+    rollout: { turns: { a: 1 }, keepFailedSeconds: 600 },
+  },
   retired: { name: "all", instanceType: "t3.small", servers: [], retired: ["a"], targets: { web: { port: 80 } } },
 } satisfies Record<string, Spec>;

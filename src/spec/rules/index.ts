@@ -1,5 +1,6 @@
 import { addressRules } from "./addresses";
 import { environmentRules } from "./environment";
+import { fileRules } from "./files";
 import { interfaceRules } from "./interfaces";
 import { launchTimeRules } from "./launch-time";
 import { machineRules } from "./machine";
@@ -19,6 +20,7 @@ export const RULES: readonly Rule[] = [
   addressRules,
   subnetRules,
   volumeRules,
+  fileRules,
   trafficRules,
   machineRules,
   recoveryRules,

@@ -1,4 +1,5 @@
-import { type Group, own } from "../group";
+import { isTokenList } from "../../tokens";
+import { type Group, type Interface, own, secondaryElasticIpCountOf } from "../group";
 import { limitsOf } from "../instance-limits";
 import type { Path, Problem } from "../problems";
 import { clashes, pathOf } from "./rule";
@@ -15,6 +16,7 @@ export function* interfaceRules(group: Group): Iterable<Problem> {
     (index, first) => `Device index ${index} is also ${first}. Give each interface its own.`,
   );
 
+  for (const part of interfaces) yield* secondaryElasticIps(group, part);
   yield* capacity(group, spec.instanceType, ["instanceType"]);
   const fallbacks = spec.fallbackInstanceTypes ?? [];
   for (const [index, type] of fallbacks.entries()) yield* capacity(group, type, ["fallbackInstanceTypes", index]);
@@ -25,6 +27,19 @@ export function* interfaceRules(group: Group): Iterable<Problem> {
       const count = 1 + (own(server.interfaces, name)?.secondaryIps?.length ?? 0);
       for (const type of types) yield* addressCapacity(type, count, pathOf(server, "interfaces", name, "secondaryIps"));
     }
+  }
+}
+
+function* secondaryElasticIps({ servers }: Group, part: Interface): Iterable<Problem> {
+  if (!part.secondaryElasticIps) return;
+  const path = ["interfaces", part.name, "secondaryElasticIps"];
+  const lists = servers.map((server) => own(server.interfaces, part.name)?.secondaryIps ?? []);
+  if (!part.elasticIp) {
+    yield { path, message: "The primary address needs its Elastic IP first. Set elasticIp to true." };
+  } else if (lists.some(isTokenList)) {
+    yield { path, message: "This has to know how many secondaryIps there are. List them one by one." };
+  } else if (servers.every((server) => secondaryElasticIpCountOf(server, part) === 0)) {
+    yield { path, message: "No interface made here has a further address. Add secondaryIpCount or secondaryIps." };
   }
 }
 

@@ -72,6 +72,7 @@ function* references(group: Group): Iterable<Problem> {
   yield* keys(["subnetIds"], "server", spec.subnetIds, servers);
   yield* keys(["bootInterface", "subnetIds"], "server", spec.bootInterface.subnetIds, servers);
   yield* keys(["takeOverFrom"], "server", spec.takeOverFrom, servers);
+  yield* keys(["rollout", "turns"], "server", spec.rollout.turns, servers);
   yield* keys(["targetGroupArns"], "target", spec.targetGroupArns, namesOf(group.targets));
   yield* unknownName(["egressInterface"], "interface", spec.egressInterface, interfaces);
   for (const server of group.servers) {

@@ -28,8 +28,11 @@ function* ingress({ spec }: Group): Iterable<Problem> {
   }
   for (const [index, rule] of spec.ingress.entries()) {
     const path = ["ingress", index];
-    if ([rule.cidr, rule.securityGroupId, rule.prefixListId, rule.members].filter(Boolean).length !== 1) {
-      yield { path, message: "A rule has one source. Give one of cidr, securityGroupId, prefixListId and members." };
+    if ([rule.cidr, rule.securityGroupId, rule.prefixListId, rule.vpc, rule.members].filter(Boolean).length !== 1) {
+      yield {
+        path,
+        message: "A rule has one source. Give one of cidr, securityGroupId, prefixListId, vpc and members.",
+      };
     }
     const { port, fromPort, toPort, protocol } = rule;
     const given = [port, fromPort, toPort].filter((value) => value !== undefined).length;

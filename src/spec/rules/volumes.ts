@@ -49,7 +49,7 @@ export function* volumeRules({ spec, volumes, servers }: Group): Iterable<Proble
       if (id && snapshotId) {
         yield {
           path: pathOf(server, "volumes", name),
-          message: "An existing volume is not restored. Keep id or snapshotId.",
+          message: "An existing volume is not made from a snapshot. Keep id or snapshotId, or use restoreFrom.",
         };
       }
     }

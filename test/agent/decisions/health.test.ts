@@ -84,6 +84,20 @@ describe("a server that is in service", () => {
   });
 });
 
+test.each([
+  ["serves is not replaced", {}, false],
+  ["has been stopped may be replaced", { state: "stopped" as const }, true],
+])("a predecessor in maintenance that %s", async (_, changes, passed) => {
+  const a = {
+    instances: [
+      { id: "i-old", group: "a-1", ...changes },
+      { id: "i-self", group: "a-2", lifecycle: "Pending:Wait", ageSeconds: 10 },
+    ],
+    groups: [{ name: "a-1", tags: { "berth:state:maintenance": "i-old" } }, { name: "a-2" }],
+  };
+  expect((await ask({ a }, "check_budget i-old")).passed).toBe(passed);
+});
+
 describe("a server whose check keeps failing", () => {
   const sick = (budget = "1"): FakeServer => ({
     instances: [{ id: "i-self", group: "a-1" }],
@@ -91,7 +105,7 @@ describe("a server whose check keeps failing", () => {
   });
   const STAND_INS = "release() { :; }; stop_service() { echo stop; }; start_service() { echo start; }";
   const outcomeOf = async (servers: Record<string, FakeServer>, script = "treat_sickness") => {
-    const { lines, log } = await ask(servers, `${STAND_INS}; ${script}`);
+    const { lines, log } = await ask(servers, `${STAND_INS}; is_held || { ${script}; }`);
     expect(lines[0]).toContain(`Key=berth:state:health Tags.member.1.Value=i-self unhealthy ${NOW / 1000}`);
     return [...lines.slice(1), ...(log.includes("FAILED at step replace") ? ["replace"] : [])];
   };
@@ -111,6 +125,14 @@ describe("a server whose check keeps failing", () => {
     ["a peer is unhealthy, and the budget was lifted for a roll", { a: sick("all"), b: peer("b", SICK) }],
   ])("restarts in place if %s", async (_, servers) => {
     expect(await outcomeOf(servers)).toEqual(["stop", "start"]);
+  });
+
+  test.each([
+    ["is left alone in maintenance", "i-self", []],
+    ["is replaced although its predecessor was in maintenance", "i-gone", ["replace"]],
+  ])("%s", async (_, id, outcome) => {
+    const groups = [{ name: "a-1", tags: { "berth:state:maintenance": id } }];
+    expect(await outcomeOf({ a: { ...sick(), groups } })).toEqual(outcome);
   });
 
   test("restarts in place while AWS cannot say, and once more before it blames itself", async () => {

@@ -11,5 +11,6 @@ export function observe(lab: Lab, calls: Pick<Fault, "action" | "caller">, see: 
 
 /** A call by which an agent only says how its server is. */
 export function isReport({ action, params }: Call): boolean {
+  if (action === "CreateTags") return params.Tag[0].Key.startsWith("berth:state:failure:");
   return action === "PutMetricData" || (action === "CreateOrUpdateTags" && params.Tags[0].Key === "berth:state:health");
 }

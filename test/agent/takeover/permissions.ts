@@ -71,6 +71,12 @@ export class Permissions {
   private resourcesOf({ service, action, params }: Call): Resource[] {
     const { world, region, accountId } = this.lab;
     if (action.startsWith("Describe") || action === "PutMetricData") return [{ resource: "*", tags: {} }];
+    if (action === "GetParameter")
+      return [{ resource: `arn:aws:ssm:${region}:${accountId}:parameter/${params.Name.replace(/^\//, "")}`, tags: {} }];
+    if (service === "secretsmanager") {
+      const arn = `arn:aws:secretsmanager:${region}:${accountId}:secret:${params.SecretId}-AbCdEf`;
+      return [{ resource: params.SecretId.startsWith("arn:") ? params.SecretId : arn, tags: {} }];
+    }
     if (service === "ssm")
       return [{ resource: `arn:aws:ssm:${region}:${accountId}:document/${params.Name}`, tags: {} }];
     if (service === "elasticloadbalancing") return [{ resource: params.TargetGroupArn, tags: {} }];
@@ -90,7 +96,7 @@ export class Permissions {
       .find(({ attachment }) => attachment && attachment.id === params.AttachmentId);
     const named = {
       instance: world.instances.get([params.InstanceId].flat()[0] ?? attached?.attachment?.instanceId),
-      "network-interface": attached ?? world.interfaces.get(params.NetworkInterfaceId),
+      "network-interface": attached ?? world.interfaces.get(params.NetworkInterfaceId ?? params.ResourceId?.[0]),
       volume: world.volumes.get(params.VolumeId ?? params.ResourceId?.[0]),
     };
     return Object.entries(named).flatMap(([type, found]) =>

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+
+keep_failed() { :; }

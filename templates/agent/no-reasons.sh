@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+# No script of this group names BERTH_REASON.
+
+give_reason() { :; }

@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+# This group has no secrets.
+
+gather_secrets() { :; }
+renew_secrets() { :; }
+redact() { cat; }

@@ -1,0 +1,78 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "@jest/globals";
+import { generateModule, ServerGroup, type Spec } from "../../src";
+import { scratch } from "../support";
+import { synthesize } from "../support/stack";
+
+type Sources = { restoreFrom?: string; keep?: string[] };
+
+const specOf = (data: Sources) =>
+  ({
+    name: "g",
+    instanceType: "t3.small",
+    servers: { a: { volumes: { data } }, b: {} },
+    volumes: { data: { sizeGib: 1 } },
+  }) satisfies Spec;
+
+/** A folder that has been generated from each of these in turn. */
+function folderAfter(...history: Sources[]) {
+  const out = scratch();
+  const generate = (data: Sources, allowDestroy = false) => generateModule(specOf(data), { out, allowDestroy });
+  for (const data of history) generate(data, true);
+  const volumes = () =>
+    readFileSync(join(out, "server-a.tf"), "utf8")
+      .split(/^resource /m)
+      .filter((block) => block.startsWith('"aws_ebs_volume"'))
+      .map(
+        (block) => `${block.split('"')[3]} ${/"berth:(volume|kept)"/.exec(block)![1]} ${/prevent_destroy/.test(block)}`,
+      );
+  return { out, generate, volumes };
+}
+
+test("a restore replaces one server, and keeps its volume protected", () => {
+  const { generate, volumes } = folderAfter({});
+  expect(generate({ restoreFrom: "snap-1" })).toMatchObject({
+    replaced: ["a"],
+    destroyed: [],
+    keptVolumes: ["server a: volume data"],
+  });
+  expect(volumes()).toEqual(["a_data_snap_1 volume true", "a_data kept true"]);
+});
+
+test("going back keeps every restored volume, and the folder is then current", () => {
+  const { out, generate, volumes } = folderAfter({}, { restoreFrom: "snap-1" }, { restoreFrom: "snap-2" });
+  expect(generate({})).toMatchObject({ replaced: ["a"], destroyed: [] });
+  expect(volumes()).toEqual(["a_data volume true", "a_data_snap_1 kept true", "a_data_snap_2 kept true"]);
+  expect(generateModule(specOf({}), { out, check: true }).changed).toEqual([]);
+});
+
+test("a volume goes only by keep and the flag together, and stays gone", () => {
+  const { generate, volumes } = folderAfter({}, { restoreFrom: "snap-1" });
+  expect(generate({ restoreFrom: "snap-1" }, true).destroyed).toEqual([]);
+  expect(() => generate({ restoreFrom: "snap-1", keep: [] })).toThrow(
+    /destroy these for good[^]*server a: volume data\n/,
+  );
+  expect(generate({ restoreFrom: "snap-1", keep: [] }, true)).toMatchObject({
+    replaced: [],
+    destroyed: ["server a: volume data"],
+  });
+  expect(generate({ restoreFrom: "snap-1" }).keptVolumes).toEqual([]);
+  expect(volumes()).toEqual(["a_data_snap_1 volume true"]);
+});
+
+test("going back to an original that has been let go is refused", () => {
+  const { generate } = folderAfter({}, { restoreFrom: "snap-1", keep: [] });
+  expect(() => generate({})).toThrow(/would be new and empty[^]*Leave restoreFrom in the spec/);
+});
+
+test("a stack keeps the original, and takes a last snapshot of a restored volume", () => {
+  const { resource } = synthesize((stack) => {
+    const subnetIds = { a: "subnet-1", b: "subnet-1" };
+    new ServerGroup(stack, "g", { ...specOf({ restoreFrom: "snap-1" }), amiId: "ami-1", subnetIds });
+  });
+  expect(resource.aws_ebs_volume).toMatchObject({
+    g_a_data: { lifecycle: { prevent_destroy: true }, tags: { "berth:kept": "data" } },
+    g_a_data_snap_1: { snapshot_id: "snap-1", final_snapshot: true, tags: { "berth:volume": "data" } },
+  });
+});

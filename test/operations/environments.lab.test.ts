@@ -1,0 +1,93 @@
+/** One module, called for an environment that its spec does not describe. */
+import { gunzipSync } from "node:zlib";
+import { expect, test } from "@jest/globals";
+import type { Spec } from "../../src";
+import { addressOf, type Params } from "../lab";
+import { Deployment, MODES, subnetsFor, useLab } from "../scenarios/deployment";
+
+const shared = useLab();
+const TOPIC = "arn:aws:sns:us-east-1:123456789012:";
+const PROVIDER =
+  'provider "aws" {\n  region = "us-east-1"\n  default_tags {\n    tags = { Cost = "42", Team = "all" }\n  }\n}\n';
+
+test.each(MODES)(
+  "in %s mode, the caller's values take the place of the spec's, and default_tags reach everything",
+  async (mode) => {
+    const { lab, net } = shared;
+    const key = async (): Promise<string> => (await lab.call("kms", "CreateKey")).KeyMetadata.Arn;
+    const [production, staging] = [await key(), await key()];
+    const spec: Spec = {
+      name: `staged-${mode}`,
+      mode,
+      instanceType: "t3.small",
+      servers: { a: { environment: { RACK: "1" } } },
+      tags: { Team: "edge" },
+      keyName: "production",
+      rootVolume: { sizeGib: 50, kmsKeyArn: production },
+      volumes: { data: { sizeGib: 100, kmsKeyArn: production }, log: { sizeGib: 5 } },
+      interfaces: { main: { elasticIp: true, secondaryIpCount: 1, secondaryElasticIps: true } },
+      ingress: [
+        { port: 80, cidr: "10.9.0.0/16" },
+        { port: 81, vpc: true },
+      ],
+      alarm: { actions: [`${TOPIC}pager`] },
+      environment: { PORT: "80", LEVEL: "warn" },
+      secrets: { "/etc/key": { secretsManager: "production/key" } },
+    };
+    const inputs = {
+      ami_id: net.images[0],
+      subnet_ids: subnetsFor(net, ["a"]),
+      key_name: "staging",
+      root_size_gib: 10,
+      root_kms_key_arn: staging,
+      volume_sizes_gib: { data: 10 },
+      volume_kms_key_arns: { data: staging },
+      ingress_cidrs: { "10.9.0.0/16": "172.16.0.0/12" },
+      alarm_actions: [`${TOPIC}chat`],
+      extra_environment: { LEVEL: "debug" },
+      extra_server_environment: { a: { CANARY: "yes" } },
+      secret_ids: { "/etc/key": "staging/key" },
+    };
+    const group = new Deployment(lab, spec, inputs, { "provider.tf": PROVIDER });
+    await group.tf.apply();
+
+    const tags = { "berth:group": spec.name };
+    const instance = lab.instances(tags)[0]!;
+    const disks = [...lab.world.volumes.values()].filter(({ attachment }) => attachment?.instanceId === instance.id);
+    const root = disks.find((disk) => disk.root)!;
+    expect(instance.request.KeyName).toBe("staging");
+    expect(root).toMatchObject({ sizeGib: 10, kmsKeyId: staging });
+    expect(lab.volumes({ ...tags, "berth:volume": "data" })).toMatchObject([{ sizeGib: 10, kmsKeyId: staging }]);
+    expect(lab.volumes({ ...tags, "berth:volume": "log" })).toMatchObject([{ sizeGib: 5 }]);
+    for (const it of [instance, root, ...lab.groups(tags)]) expect(it.tags).toMatchObject({ Cost: "42", Team: "edge" });
+
+    const { resources } = await group.tf.state();
+    const valuesOf = (type: string): Params[] =>
+      resources.filter((it: Params) => it.type === type).map((it: Params) => it.instances[0].attributes);
+    expect(valuesOf("aws_vpc_security_group_ingress_rule").map((it) => it.cidr_ipv4)).toEqual([
+      "172.16.0.0/12",
+      net.cidr,
+    ]);
+    expect(valuesOf("aws_cloudwatch_metric_alarm")).toMatchObject([{ alarm_actions: [`${TOPIC}chat`] }]);
+    const policies = valuesOf("aws_iam_role_policy")
+      .map(({ policy }) => policy)
+      .join();
+    expect(policies).toContain(":secret:staging/key-??????");
+    expect(policies).not.toMatch(new RegExp(`production/key|${production}`));
+
+    const userData = gunzipSync(Buffer.from(instance.userData, "base64")).toString();
+    const environment = Buffer.from(/BASE64_FILES\[environment\]=(\S*)/.exec(userData)![1]!, "base64").toString();
+    expect(environment).toBe("CANARY='yes'\nLEVEL='debug'\nPORT='80'\nRACK='1'\n");
+    expect(await group.changes()).toEqual({});
+
+    const eni = lab.interfaces({ ...tags, "berth:interface": "main" })[0]!;
+    const publicIps = () => eni.privateIps.map((address) => addressOf(lab.world, eni, address)!.publicIp);
+    const before = publicIps();
+    expect((await group.outputs()).all_public_ips).toEqual({ a: { main: before } });
+    await group.regenerate({ interfaces: { main: { ...spec.interfaces!.main, secondaryIpCount: 3 } } }).tf.apply();
+    expect(new Set((await group.outputs()).all_public_ips.a.main)).toEqual(new Set(publicIps()));
+    expect(publicIps()).toHaveLength(4);
+    expect(publicIps()).toEqual(expect.arrayContaining(before));
+    expect(group.server("a").instance!.id).toBe(instance.id);
+  },
+);

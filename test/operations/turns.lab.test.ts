@@ -1,0 +1,49 @@
+/** A destroy-first group, rolled by plain applies alone. */
+import { expect, test } from "@jest/globals";
+import type { Spec } from "../../src";
+import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
+
+const shared = useLab();
+
+test.each<[string, Partial<Spec>]>([
+  ["instance", { mode: "instance" }],
+  ["pinned", { interfaces: { main: { deviceIndex: 0 } } }],
+])("%s servers take a new image and script one apply each, and never two", async (name, layout) => {
+  const { lab, net } = shared;
+  const spec = { name, instanceType: "t3.small", servers: ["a", "b"], volumes: { data: { sizeGib: 1 } }, ...layout };
+  const group = new Deployment(lab, spec, { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a", "b"]) });
+  await group.tf.apply();
+  const [a, b] = [group.server("a"), group.server("b")];
+  const refusal = async () => (await group.tf.tryPlan()).stderr.replace(/\s+/g, " ");
+  const expectReplaced = (server: string, { identity, instance }: typeof a) => {
+    expect(group.server(server)).toMatchObject({ identity, whole: true, instance: { imageId: net.images[1] } });
+    expect(lab.world.instances.get(group.server(server).instance!.id)!.userData).not.toBe(
+      lab.world.instances.get(instance!.id)!.userData,
+    );
+  };
+
+  group.regenerate({ start: "true" });
+  group.set({ ami_id: net.images[1] });
+  expect(await refusal()).toContain("set rollout.turns to do so by plain applies");
+
+  await group.regenerate({ rollout: { turns: {} } }).tf.apply();
+  expect([group.server("a"), group.server("b")]).toEqual([a, b]);
+  expect((await group.outputs()).awaiting_turn).toEqual(["a", "b"]);
+
+  group.set({ turns: { a: 1, b: 1 } });
+  expect(await refusal()).toContain("change one server's turn in each apply");
+
+  await group.set({ turns: { a: 1 } }).tf.apply();
+  expectReplaced("a", a);
+  expect(group.server("b")).toEqual(b);
+  expect((await group.outputs()).awaiting_turn).toEqual(["b"]);
+
+  const done = group.server("a");
+  await group.set({ turns: { a: 1, b: 1 } }).tf.apply();
+  expectReplaced("b", b);
+  expect(group.server("a")).toEqual(done);
+  expect((await group.outputs()).awaiting_turn).toEqual([]);
+
+  group.regenerate({ rollout: {} }).set({ turns: undefined });
+  expect(await group.changes("aws_instance", "aws_autoscaling_group")).toEqual({});
+});
