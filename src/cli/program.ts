@@ -4,6 +4,7 @@ import { registerAdopt } from "./adopt";
 import { registerCheck } from "./check";
 import { registerGenerate } from "./generate";
 import { registerInit } from "./init";
+import { registerMaintain } from "./maintain";
 import { registerMoved } from "./moved";
 import { registerRoll } from "./roll";
 import { registerStatus } from "./status";
@@ -29,6 +30,7 @@ export function createProgram(): Command {
   registerCheck(program);
   registerStatus(program);
   registerRoll(program);
+  registerMaintain(program);
   registerAdopt(program);
   registerMoved(program);
   return program;

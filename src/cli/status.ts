@@ -4,7 +4,7 @@ import { answer, withOperatingOptions } from "./operating";
 
 const EXAMPLES = `
 Asks only AWS, unless a Terraform flag is given: then it also plans, to tell which servers are stale.
-Exits with 1 when a server is down, is silent or lacks part of its identity, or when none is ready.
+Exits with 1 when a server is down, silent or in maintenance, or lacks part of its identity, or when none is ready.
 
 Examples:
   berth status                          every group in the region

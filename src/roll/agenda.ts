@@ -1,4 +1,5 @@
 import {
+  failureLinesOf,
   type GroupStatus,
   instancesOf,
   type InstanceStatus,
@@ -8,7 +9,7 @@ import {
 } from "../status";
 import type { PlannedGroup, Resource } from "../terraform";
 import { foreseeRefusal } from "./forecast";
-import { refuseLoss, refuseMoves } from "./inspect";
+import { refuseLoss, refuseMaintained, refuseMoves } from "./inspect";
 import { type Leftover, leftoversOf } from "./leftovers";
 import { orderOf, type Route, routeFor } from "./route";
 import { ignoresReady, type Step, stepsFor, type Wishes } from "./steps";
@@ -27,6 +28,8 @@ export interface Agenda {
   /** Servers that are down or silent, and that the roll does not replace for that. */
   readonly spared: readonly ServerStatus[];
   readonly launchFailures: readonly string[];
+  /** What the agents of the servers said when they last gave up, unless that is past. */
+  readonly lastFailures: readonly string[];
   /** Why the roll will stop, unless the servers' health changes. */
   readonly refusal?: string;
 }
@@ -34,7 +37,9 @@ export interface Agenda {
 export function agendaFor(group: PlannedGroup, status: GroupStatus, wishes: Wishes): Agenda {
   const steps = stepsFor(group, status, wishes);
   const hasStep = (name: string): boolean => steps.some(({ server }) => server === name);
-  refuseLoss(status.servers.filter(({ name }) => hasStep(name)));
+  const due = status.servers.filter(({ name }) => hasStep(name));
+  refuseLoss(due);
+  refuseMaintained(due);
   const route = routeFor(group, steps);
   if (route.chained.length < steps.length || group.foreignChanges.length > 0) refuseMoves(group);
 
@@ -74,6 +79,7 @@ export function agendaFor(group: PlannedGroup, status: GroupStatus, wishes: Wish
         (health === "down" || health === "silent") && !hasStep(name) && (wishes.server ?? group.servers).includes(name),
     ),
     launchFailures: status.servers.flatMap(launchFailuresOf),
+    lastFailures: status.servers.flatMap((server) => (server.lastFailure?.isPast ? [] : failureLinesOf(server))),
     refusal: foreseeRefusal(
       orderOf(route),
       status,

@@ -1,4 +1,4 @@
-import type { GroupStatus, Health, ServerStatus } from "../status";
+import { type GroupStatus, type Health, type ServerStatus, wordsFor } from "../status";
 import type { Step } from "./steps";
 
 /** Nothing says that such a server has stopped serving, so to take it down costs the group one. */
@@ -50,20 +50,21 @@ export function isClaimed({ autoScalingGroups }: ServerStatus): boolean {
 
 export function describeHealth(server: ServerStatus): string {
   if (server.health === "up") return isClaimed(server) ? "up, but about to be replaced" : "up";
-  return server.problems.length > 0 ? `${server.health} (${server.problems.join("; ")})` : server.health;
+  return wordsFor(server.health) + (server.problems.length > 0 ? ` (${server.problems.join("; ")})` : "");
 }
 
 export function explainBlockers(server: string, blockers: readonly ServerStatus[], maxUnavailable: number): string {
   const cause = blockers.every(isUnready)
     ? "every other server has to be ready"
     : `maxUnavailable is ${maxUnavailable}`;
-  const down = blockers.find(({ health }) => health !== "silent" && health !== "unready" && health !== "unknown");
+  const down = blockers.find(({ health }) => !["silent", "unready", "unknown", "maintenance"].includes(health));
   return [
     `The group cannot spare ${server}, since ${cause} and`,
     ...blockers.map((peer) => `  ${peer.name} is ${describeHealth(peer)}`),
     ...(down ? [`Mend that first, with berth roll --recycle --server ${down.name}.`] : []),
     ...(blockers.some(({ health }) => health === "silent") ? [SILENT_ADVICE] : []),
     ...(blockers.some(({ health }) => health === "unknown") ? [UNKNOWN_ADVICE] : []),
+    ...(blockers.some(({ health }) => health === "maintenance") ? [MAINTENANCE_ADVICE] : []),
     ...(blockers.some(isUnready) ? [UNREADY_ADVICE] : []),
   ].join("\n");
 }
@@ -74,5 +75,7 @@ export const SILENT_ADVICE =
 
 export const UNKNOWN_ADVICE =
   "Check such a server yourself. If it works, go on with berth roll --trust-unknown --server NAME for the next.";
+
+export const MAINTENANCE_ADVICE = "When the work on it is done, run berth maintain --end.";
 
 const UNREADY_ADVICE = "Repair the cluster first. To roll it as it is, at the risk of its quorum, pass --ignore-ready.";

@@ -14,6 +14,7 @@ import { refuseNamesakes, refuseOutage } from "./inspect";
 import { deleteLeftovers } from "./leftovers";
 import { rollOneByOne } from "./one-by-one";
 import { preview } from "./preview";
+import { rehearse } from "./rehearsal";
 import { relaunch } from "./relaunch";
 import { Session } from "./session";
 import type { Step, Wishes } from "./steps";
@@ -46,11 +47,17 @@ export async function roll(name: string | undefined, options: RollOptions, signa
     if (agenda.steps.length > 0) refuseNamesakes(group, await readNamesakes(aws, group));
     await refuseLostImages(aws, group, agenda);
     if (agenda.steps.length + agenda.others.length + agenda.leftovers.length === 0) {
-      if (!options.dryRun) refuseUnwell(agenda.spared);
+      refuseUnwell(agenda.spared);
       console.log("Nothing to do. To replace servers all the same, pass --recycle.");
       return true;
     }
-    if (options.dryRun) return true;
+    if (options.dryRun) {
+      await rehearse(session, agenda, options);
+      // The preview has said why.
+      if (agenda.refusal) return false;
+      refuseUnwell(agenda.spared);
+      return true;
+    }
     if (!options.yes && !(await confirm(signal))) throw new Halt("Nothing was changed.");
 
     // Not sooner, or a roll that is refused would leave the next one to replace servers unasked.

@@ -1,5 +1,6 @@
 import type { ServerStatus } from "../status";
-import { describeChange, disrupts, type PlannedGroup } from "../terraform";
+import { describeChange, disrupts, type PlannedGroup, type Resource } from "../terraform";
+import { MAINTENANCE_ADVICE } from "./budget";
 import { Halt } from "./halt";
 
 /** Every server stands on these, so none can be replaced under one server at a time. */
@@ -7,13 +8,22 @@ const FOUNDATIONS = ["aws_vpc", "aws_subnet", "aws_internet_gateway"];
 
 const ALL_AT_ONCE = "If an outage is acceptable, set allow_all_at_once = true and run terraform apply.";
 
-/** Halts unless the plan stays inside the group, and takes down no server but the `allowed` ones. */
-export function inspect(group: PlannedGroup, allowed: readonly string[]): void {
+/** New `default_tags` change every resource of the provider, and harm none. */
+export function foreignWork(group: PlannedGroup): Resource[] {
+  return group.foreignChanges.filter((it) => !it.takesOnlyDefaultTags);
+}
+
+export function refuseForeignWork(group: PlannedGroup): void {
   refuse(
     `it changes what ${group.name} depends on, outside the group`,
-    group.foreignChanges.map(describeChange),
+    foreignWork(group).map(describeChange),
     "Apply that first, with terraform apply -target=ADDRESS.",
   );
+}
+
+/** Halts unless the plan stays inside the group, and takes down no server but the `allowed` ones. */
+export function inspect(group: PlannedGroup, allowed: readonly string[]): void {
+  refuseForeignWork(group);
   refuse(
     "it takes down servers whose turn it is not",
     group.disrupted
@@ -46,6 +56,11 @@ export function refuseOutage(group: PlannedGroup): void {
     ALL_AT_ONCE,
   );
   refuse(
+    "it deletes a volume that a failed apply set out to replace, and that may have the only good data",
+    group.resources.filter((it) => it.type === "aws_ebs_volume" && it.isDeposed).map((it) => String(it.was("id"))),
+    "Take a snapshot of it, and finish with terraform apply. To restore without that risk, use restoreFrom.",
+  );
+  refuse(
     "it renames the group, and servers of different groups do not hand over to each other",
     group.deployedName === group.name ? [] : [`${group.deployedName} -> ${group.name}`],
     ALL_AT_ONCE,
@@ -71,6 +86,11 @@ export function refuseLoss(servers: readonly ServerStatus[]): void {
     "Run keep.sh if berth adopt wrote one. Otherwise clear the flag with aws ec2 modify-network-interface-attribute " +
       "or modify-instance-attribute.",
   );
+}
+
+export function refuseMaintained(servers: readonly ServerStatus[]): void {
+  const names = servers.filter(({ health }) => health === "maintenance").map(({ name }) => name);
+  refuse("it replaces a server that is in maintenance", names, MAINTENANCE_ADVICE);
 }
 
 /** Terraform refuses -target while a move is pending, and would say so only after the user has agreed to the roll. */

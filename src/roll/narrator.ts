@@ -32,6 +32,7 @@ export class Narrator {
   }
 }
 
-function successorOf({ otherInstances }: ServerStatus): string | undefined {
-  return otherInstances.find(({ lifecycleState }) => lifecycleState?.startsWith("Pending"))?.id;
+function successorOf({ otherInstances, lastFailure }: ServerStatus): string | undefined {
+  const launching = otherInstances.filter(({ lifecycleState }) => lifecycleState?.startsWith("Pending"));
+  return launching.find(({ id }) => id !== lastFailure?.instanceId)?.id;
 }

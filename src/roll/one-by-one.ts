@@ -1,6 +1,7 @@
 import type { ServerStatus } from "../status";
 import type { PlannedGroup, PlanRequest } from "../terraform";
 import { removeUnrecorded, runsUnrecorded } from "./leftovers";
+import { announceRetirement } from "./retirement";
 import { addressesOf, type Session } from "./session";
 import type { Step } from "./steps";
 import { canTerminateFirst, planDrain, terminate } from "./termination";
@@ -45,6 +46,7 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
       }
       await removeUnrecorded(session, before, plan.group);
     }
+    if (before && step.action === "remove" && !group.createFirst) await announceRetirement(session.aws, before);
     const endsFirst = before && !drained && canTerminateFirst(plan.group, before);
     const drain = endsFirst && (await planDrain(session, plan.group, server));
     if (drain) {

@@ -2,6 +2,7 @@ import { align } from "../status";
 import { describeChange, type PlannedGroup } from "../terraform";
 import type { Agenda } from "./agenda";
 import { describeHealth } from "./budget";
+import { foreignWork } from "./inspect";
 import { orderOf } from "./route";
 
 export function preview(group: PlannedGroup, region: string, agenda: Agenda): string {
@@ -31,7 +32,12 @@ export function preview(group: PlannedGroup, region: string, agenda: Agenda): st
       agenda.spared.map((server) => `${server.name} is ${describeHealth(server)}`),
     ),
     section("Launches that fail:", agenda.launchFailures),
-    section("Outside the group, and not applied:", group.foreignChanges.map(describeChange)),
+    section("Last failures:", agenda.lastFailures),
+    section("Outside the group, and not applied:", foreignWork(group).map(describeChange)),
+    section(
+      "Outside the group, and given the new default_tags if the group depends on them:",
+      group.foreignChanges.filter((it) => it.takesOnlyDefaultTags).map(({ address }) => address),
+    ),
     section("Note: the roll will stop, unless this changes first:", agenda.refusal?.split("\n") ?? []),
   ]
     .filter(Boolean)

@@ -1,17 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Aws } from "../aws";
 import { messageOf } from "../errors";
-import { CONSOLE } from "../protocol";
+import { type GroupStatus, type Health, instancesOf, readOwnStatus, SAME_ACCOUNT, type ServerStatus } from "../status";
 import {
-  type GroupStatus,
-  type Health,
-  instancesOf,
-  readConsole,
-  readOwnStatus,
-  SAME_ACCOUNT,
-  type ServerStatus,
-} from "../status";
-import {
+  isGuard,
   type PlannedGroup,
   type PlanRequest,
   type Progress,
@@ -20,8 +12,9 @@ import {
   TerraformError,
 } from "../terraform";
 import { blockersOf, explainBlockers, isClaimed, isRecovering, isUnready, mayServe, UNKNOWN_ADVICE } from "./budget";
+import { evidenceOf } from "./evidence";
 import { Halt } from "./halt";
-import { inspect } from "./inspect";
+import { inspect, refuseForeignWork } from "./inspect";
 import { Narrator } from "./narrator";
 import { ignoresReady, type Step, type Wishes } from "./steps";
 import { renewWaiver, withdrawWaiver } from "./waiver";
@@ -29,11 +22,9 @@ import { renewWaiver, withdrawWaiver } from "./waiver";
 const POLL_MS = 2000;
 /** A look costs a call or two for each server, so a large group is polled less often. */
 const POLL_MS_A_SERVER = 200;
-const CONSOLE_LINES = 20;
 /** For a peer to become ready, when this roll has done nothing that could bring that about. */
 const READY_GRACE_MS = 30_000;
 const WAIT_ADVICE = "With --ignore-ready, a roll does not wait for a server that is unready.";
-const EMPTY_ADVICE = "Does its image boot? EC2 may also post a console late, and some images write nothing to it.";
 /** For AWS to list what Terraform has just created. */
 const UNLISTED_LOOKS = 30;
 /** Terraform's progress on the markers, which exist only in its state. */
@@ -203,14 +194,7 @@ export class Session {
   async failure(server: string, cause: string, instanceId: string | undefined): Promise<Halt> {
     const message = [cause, ...this.narrator.failuresOf(server)].join("\n");
     if (!instanceId) return new Halt(message);
-    const { text, live } = await readConsole(this.aws, instanceId);
-    const lines = text.split("\n").filter((line) => line.trim());
-    if (lines.length === 0) return new Halt(`${message}\nThe console of ${instanceId} is empty. ${EMPTY_ADVICE}`);
-    // A shutdown prints pages, which would push the agent's verdict out of sight.
-    const verdict = lines.findLastIndex((line) => line.includes(`${CONSOLE.prefix} ${CONSOLE.failure}`));
-    const last = lines.slice(0, verdict < 0 ? undefined : verdict + 1).slice(-CONSOLE_LINES);
-    const source = `From the console of ${instanceId}${live || verdict >= 0 ? "" : ", of which EC2 may post more later"}:`;
-    return new Halt([message, source, ...last.map((line) => `  | ${line}`)].join("\n"));
+    return new Halt([message, ...(await evidenceOf(this.aws, instanceId, () => this.lookAt(server)))].join("\n"));
   }
 
   /** Makes a plan that takes down none but the `allowed` servers. */
@@ -220,6 +204,11 @@ export class Session {
     for (const id of group.ownIds) this.ownIds.add(id);
     inspect(group, allowed);
     return { saved, group };
+  }
+
+  /** For a plan that cannot be judged whole until earlier ones have been applied. */
+  async checkScope(request: PlanRequest): Promise<void> {
+    refuseForeignWork(this.group.in((await this.terraform.plan(request, isGuard)).plan));
   }
 
   /** Whether someone else has given the server a new instance or Auto Scaling group since this roll began. */

@@ -2,8 +2,9 @@ import type { AutoScalingGroup, Instance as Member } from "@aws-sdk/client-auto-
 import type { Instance, NetworkInterface, Volume } from "@aws-sdk/client-ec2";
 import { type Tags, tagsOf } from "../aws";
 import { cached } from "../collections";
-import { registrationsOf, TAG } from "../protocol";
+import { readFailure, registrationsOf, TAG } from "../protocol";
 import { deploymentsIn } from "./deployments";
+import { describeFailure } from "./failures";
 import { judge } from "./health";
 import type { Inventory } from "./inventory";
 import { endedAtLaunch } from "./launches";
@@ -11,6 +12,7 @@ import type * as model from "./model";
 import { wordAt, wordOn } from "./reports";
 import { describeSpares } from "./spares";
 import { type Tagged, templateOf } from "./tagged";
+import { describeVolumes } from "./volumes";
 
 export interface Clock {
   readonly now: number;
@@ -46,11 +48,19 @@ export function assessDeployment(inventory: Inventory, clock: Clock): model.Grou
     name: tags[0]?.[TAG.group] ?? "",
     deployment: tags.map((it) => it[TAG.deployment]).find(Boolean),
     vpcId: interfaces[0]?.VpcId,
+    maxUnavailable: budgetIn(inventory),
     servers: sorted(sortOut(inventory))
       .map(([server, belongings]) => assessServer(server, belongings, inventory, clock))
       // A server that was removed lingers for an hour as a terminated instance.
       .filter((server) => server.instance ?? server.interfaces[0] ?? server.autoScalingGroups[0]),
   };
+}
+
+/** The lowest, while an apply changes it. */
+function budgetIn({ groups, instances }: Tagged): number | undefined {
+  const live = [...groups, ...instances.filter(({ State }) => State?.Name === "running")];
+  const budgets = live.map(({ Tags }) => Number(tagsOf(Tags)[TAG.maxUnavailable])).filter(Boolean);
+  return budgets.length > 0 ? Math.min(...budgets) : undefined;
 }
 
 function sortOut({ interfaces, volumes, instances, groups }: Tagged): Map<string, Belongings> {
@@ -62,7 +72,10 @@ function sortOut({ interfaces, volumes, instances, groups }: Tagged): Map<string
     return cached(servers, server, () => ({ interfaces: [], volumes: [], instances: [], groups: [] }));
   };
   for (const eni of interfaces) ownerOf(tagsOf(eni.TagSet), TAG.interface)?.interfaces.push(eni);
-  for (const volume of volumes) ownerOf(tagsOf(volume.Tags), TAG.volume)?.volumes.push(volume);
+  for (const volume of volumes) {
+    const tags = tagsOf(volume.Tags);
+    (ownerOf(tags, TAG.volume) ?? ownerOf(tags, TAG.kept))?.volumes.push(volume);
+  }
   for (const instance of instances) ownerOf(tagsOf(instance.Tags))?.instances.push(instance);
   for (const group of groups) ownerOf(tagsOf(group.Tags))?.groups.push(group);
   return servers;
@@ -73,7 +86,6 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
   const groups = own.groups.toSorted((a, b) => Number(b.CreatedTime) - Number(a.CreatedTime));
   const members = new Map(groups.flatMap((group) => group.Instances ?? []).map((it) => [it.InstanceId, it]));
   const interfaces = enis.map(describeInterface);
-  const volumes = own.volumes.map(describeVolume).sort((a, b) => a.name.localeCompare(b.name));
   const standbys = new Map(groups.map((group) => [group, describeSpares(group, inventory.pools, clock.now)]));
   const spareIds = [...standbys.values()].flatMap(({ spares }) => spares.map(({ id }) => id));
   const instances = own.instances
@@ -82,6 +94,7 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     .map((it) => describeInstance(it, groups, inventory, clock.now));
 
   const instance = chooseInstance(instances, interfaces);
+  const { volumes, keptVolumes } = describeVolumes(own.volumes, instance?.id);
   const retired = enis.length > 0 && enis.every((eni) => tagsOf(eni.TagSet)[TAG.retired] === "true");
   // In instance mode the registrations are the instance's tags, so that no interface depends on a target group.
   const instanceTags = own.instances.find(({ InstanceId }) => InstanceId === instance?.id)?.Tags;
@@ -103,15 +116,20 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
   });
   const current = inventory.current.get(instance?.id ?? "");
   const home = retired ? undefined : (instance?.autoScalingGroup ?? groups[0]?.AutoScalingGroupName);
+  const health = retired ? "retired" : instance?.inMaintenance ? "maintenance" : verdict.health;
+  const failure =
+    inventory.failures.get(instance?.id ?? "") ?? enis.map((eni) => readFailure(tagsOf(eni.TagSet))).find(Boolean);
+  const homeGroup = groups.find(({ AutoScalingGroupName }) => AutoScalingGroupName === home);
 
   return {
     name,
-    health: retired ? "retired" : verdict.health,
+    health,
     revision: current === undefined ? "unknown" : current ? "current" : "stale",
     instance,
     otherInstances: instances.filter((other) => other !== instance),
     interfaces,
     volumes,
+    keptVolumes,
     targets,
     autoScalingGroups: [...standbys].map(([group, standby]) => ({
       ...describeGroup(group, instances, home, clock.now),
@@ -119,6 +137,7 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
       launchFailure: inventory.launchFailures.get(group.AutoScalingGroupName ?? ""),
     })),
     problems: retired ? [] : verdict.problems,
+    lastFailure: describeFailure(failure, health, homeGroup),
   };
 }
 
@@ -171,6 +190,7 @@ function describeInstance(
     endedAtLaunch: endedAtLaunch(it),
     failure: from.resignations.get(id),
     awaitsRecycling: TAG.recycle in tags,
+    inMaintenance: (group ? tagsOf(group.Tags) : tags)[TAG.maintenance] === id,
   };
 }
 
@@ -185,27 +205,20 @@ function describeInterface(eni: NetworkInterface): model.InterfaceStatus {
   };
 }
 
-function describeVolume(volume: Volume): model.PartStatus {
-  const attachment = volume.Attachments?.find(({ State }) => State === "attached" || State === "busy");
-  return {
-    name: tagsOf(volume.Tags)[TAG.volume] ?? "",
-    id: volume.VolumeId ?? "",
-    holder: attachment?.InstanceId ?? null,
-    deleteOnTermination: !!attachment?.DeleteOnTermination,
-  };
-}
-
 function describeTargets(
   tags: Tags,
   enis: readonly NetworkInterface[],
   instance: model.InstanceStatus | null,
   inventory: Inventory,
 ): model.TargetStatus[] {
-  return registrationsOf(tags).map(({ name, arn, port, type }) => {
-    const ids = type === "instance" ? [instance?.id] : enis.map((eni) => eni.PrivateIpAddress);
+  return registrationsOf(tags).map(({ name, arn, port, type, carrier }) => {
+    // Berth 0.1.0 names no interface, so any may be the one.
+    const carriers = enis.filter((eni) => !carrier || tagsOf(eni.TagSet)[TAG.interface] === carrier);
+    const ids = type === "instance" ? [instance?.id] : carriers.map((eni) => eni.PrivateIpAddress);
     const found = inventory.targets.get(arn)?.find(({ Target }) => ids.includes(Target?.Id) && Target?.Port === port);
     const registered = found?.TargetHealth?.Reason !== "Target.NotRegistered";
-    return { name, arn, state: (registered && found?.TargetHealth?.State) || "unregistered" };
+    const state = (registered && found?.TargetHealth?.State) || "unregistered";
+    return { name, arn, id: found?.Target?.Id ?? ids[0], port, state };
   });
 }
 

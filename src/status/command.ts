@@ -1,7 +1,7 @@
-import { type AwsOptions, connect } from "../aws";
+import { type AwsOptions, connect, mapGently } from "../aws";
 import { UserError } from "../errors";
 import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
-import { formatGroups, type GroupStatus, type Health, readPlannedStatus, readStatus } from ".";
+import { formatGroups, type GroupStatus, type Health, readPlannedStatus, readStatus, withSnapshots } from ".";
 
 export interface StatusOptions extends AwsOptions, TerraformOptions {
   readonly json?: boolean;
@@ -32,13 +32,14 @@ export async function status(name: string | undefined, options: StatusOptions, s
 /** A cluster bears an unready member, but one without a ready member does not work. */
 function isOk({ servers }: GroupStatus): boolean {
   const has = (wanted: Health): boolean => servers.some(({ health }) => health === wanted);
-  return !has("down") && !has("starting") && !has("silent") && (has("up") || !has("unready"));
+  const lacking: Health[] = ["down", "starting", "silent", "maintenance"];
+  return !lacking.some(has) && (has("up") || !has("unready"));
 }
 
 async function fromAws(name: string | undefined, options: AwsOptions): Promise<Report[]> {
   const aws = await connect(options);
   const groups = await readStatus(aws, { group: name });
-  if (groups.length > 0) return groups.map((group) => ({ region: aws.region, ...group }));
+  if (groups.length > 0) return mapGently(groups, (group) => withSnapshots(aws, { region: aws.region, ...group }));
 
   const others = name === undefined ? [] : [...new Set((await readStatus(aws, {})).map((group) => group.name))];
   const advice = others.length > 0 ? `Name one of: ${others.join(", ")}.` : "Check --region and --profile.";
@@ -57,7 +58,7 @@ async function withPlan(name: string | undefined, options: StatusOptions, signal
     const aws = await connect({ profile: options.profile, region: options.region ?? group.region });
     const found = await readPlannedStatus(aws, group);
     if (found.servers.length === 0) throw new UserError(`${group.name} is not deployed yet. Run terraform apply.`);
-    reports.push({ region: aws.region, ...found });
+    reports.push(await withSnapshots(aws, { region: aws.region, ...found }));
   }
   return reports;
 }

@@ -1,14 +1,14 @@
 import { stripVTControlCharacters } from "node:util";
 import { GetConsoleOutputCommand } from "@aws-sdk/client-ec2";
 import { type Aws, ignoring } from "../aws";
-import { AGENT_STATES, type AgentState, CONSOLE } from "../protocol";
+import { AGENT_STATES, type AgentState, CONSOLE, type Failure } from "../protocol";
 import type { ConsoleKind } from "./model";
 
 const TIME = String.raw`\d{4}-\d\d-\d\dT[\d:]{8}Z`;
 const SENDER = CONSOLE.prefix.replace(":", "");
 const STATE = String.raw`\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b( ${CONSOLE.repeats}\d)?`;
 const STATE_LINE = new RegExp(`(${TIME}).*${SENDER}.*${STATE}`, "g");
-const FAILURE_LINE = new RegExp(`${CONSOLE.prefix} (${CONSOLE.failure}.*)`, "g");
+const FAILURE_LINE = new RegExp(`(${TIME}) ${CONSOLE.prefix} (${CONSOLE.failure}.*)`, "g");
 const REPEATED: readonly AgentState[] = ["ready", "healthy", "unhealthy"];
 
 export interface ConsoleOutput {
@@ -42,9 +42,17 @@ export function kindOf({ text, live }: ConsoleOutput): ConsoleKind {
   return live ? "live" : "copy";
 }
 
-/** The last line in which the agent said why it gave up, from the word FAILED on. */
-export function failureIn({ text }: ConsoleOutput): string | undefined {
-  return [...text.matchAll(FAILURE_LINE)].at(-1)?.[1];
+/** The last time that the agent gave up, with the journal that it printed then. */
+export function failureIn({ text }: ConsoleOutput, instanceId: string): Failure | undefined {
+  const last = [...text.matchAll(FAILURE_LINE)].at(-1);
+  if (!last) return undefined;
+  const [, time = "", cause = ""] = last;
+  const journal = text
+    .slice(last.index)
+    .split("\n")
+    .filter((line) => line.includes(CONSOLE.journal))
+    .map((line) => line.slice(line.indexOf(CONSOLE.journal) + CONSOLE.journal.length));
+  return { instanceId, at: new Date(time).toJSON() ?? time, cause, journal };
 }
 
 /** The agent's last word since the instance was started. Lines from before a stop do not count. */

@@ -25,6 +25,8 @@ export interface Verdict {
 // `unused`: no load balancer forwards to the target group. `unavailable`: its health checks are off.
 const PASSING_TARGET = ["healthy", "unused", "unavailable"];
 
+export const isPassing = ({ state }: TargetStatus): boolean => PASSING_TARGET.includes(state);
+
 const NOT_READY = "its ready check does not pass";
 
 /** For a console to catch up, and for a load balancer to forget the predecessor at a pinned address. */
@@ -39,7 +41,7 @@ export function judge(evidence: Evidence): Verdict {
   const faults = faultsOf(instance, evidence);
   if (faults.length > 0) return { health: "down", problems: [...faults, ...missing, ...doubtsOn(instance)] };
 
-  const failing = targets.filter(({ state }) => !PASSING_TARGET.includes(state));
+  const failing = targets.filter((target) => !isPassing(target));
   const problems = [...missing, ...failing.map(({ name, state }) => `target ${name} is ${state}`)];
 
   if (instance.autoScalingGroup) {

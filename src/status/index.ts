@@ -10,9 +10,13 @@ import { addVanished, vanishedIn, withVanished } from "./vanished";
 
 export { SAME_ACCOUNT } from "./account";
 export { instancesOf, isLeaving } from "./assess";
-export { readConsole } from "./console";
+export { failureIn, readConsole } from "./console";
+export { failureLinesOf } from "./failures";
+export { isPassing } from "./health";
 export type * from "./model";
-export { align, formatGroup, formatGroups, launchFailuresOf } from "./table";
+export { launchFailuresOf, wordsFor } from "./notes";
+export { align, formatGroup, formatGroups } from "./table";
+export { withSnapshots } from "./volumes";
 
 /** From AWS alone: needs neither Terraform nor its state. Only for showing, since it goes by names. */
 export async function readStatus(aws: Aws, names: Names, launchTimeoutSeconds = 900): Promise<GroupStatus[]> {

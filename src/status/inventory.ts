@@ -1,8 +1,8 @@
 import * as ec2 from "@aws-sdk/client-ec2";
 import { DescribeTargetHealthCommand, type TargetHealthDescription } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { type Aws, chunks, ignoring, mapGently, type Tags, tagsOf } from "../aws";
-import { DEFERRED_TEMPLATE_FIELDS, registrationsOf, TAG } from "../protocol";
-import { kindOf, readConsole, type Report, reportIn } from "./console";
+import { DEFERRED_TEMPLATE_FIELDS, type Failure, registrationsOf, TAG } from "../protocol";
+import { failureIn, kindOf, readConsole, type Report, reportIn } from "./console";
 import { readLaunchFailures, readResignations } from "./launches";
 import type { ConsoleKind } from "./model";
 import { type Pools, readPools } from "./spares";
@@ -20,6 +20,8 @@ export interface Inventory extends Tagged {
   readonly agents: ReadonlyMap<string, Report | undefined>;
   /** And how far that console can be trusted. */
   readonly consoles: ReadonlyMap<string, ConsoleKind>;
+  /** And the last failure on it. */
+  readonly failures: ReadonlyMap<string, Failure | undefined>;
   /** By Auto Scaling group, why it cannot launch its instance. */
   readonly launchFailures: ReadonlyMap<string, string>;
   readonly pools: Pools;
@@ -91,14 +93,15 @@ function launchSettingsOf({ LaunchTemplateData: data }: ec2.LaunchTemplateVersio
 async function readConsoles(
   aws: Aws,
   running: Inventory["instances"],
-): Promise<Pick<Inventory, "agents" | "consoles">> {
+): Promise<Pick<Inventory, "agents" | "consoles" | "failures">> {
   const hookless = running.filter((instance) => !tagsOf(instance.Tags)[TAG.autoScalingGroup]);
   const read = await mapGently(hookless, async ({ InstanceId: id = "", LaunchTime }) => {
     const output = await readConsole(aws, id);
-    return { id, report: reportIn(output, LaunchTime), kind: kindOf(output) };
+    return { id, report: reportIn(output, LaunchTime), kind: kindOf(output), failure: failureIn(output, id) };
   });
   return {
     agents: new Map(read.map(({ id, report }) => [id, report])),
     consoles: new Map(read.map(({ id, kind }) => [id, kind])),
+    failures: new Map(read.map(({ id, failure }) => [id, failure])),
   };
 }

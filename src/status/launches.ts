@@ -47,7 +47,7 @@ export async function readResignations(aws: Aws, { instances, groups }: Tagged):
   const entries = await mapGently(instances.filter(hasResigned), async ({ InstanceId = "" }) => {
     // Nothing else in autoscaling mode needs the right to read a console.
     const output = await readConsole(aws, InstanceId).catch(ignoring(/^UnauthorizedOperation/));
-    const failure = output && failureIn(output);
+    const failure = output && failureIn(output, InstanceId)?.cause;
     return failure ? [[InstanceId, failure] as const] : [];
   });
   return new Map(entries.flat());

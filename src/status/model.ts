@@ -1,4 +1,4 @@
-import type { AgentState, Standby } from "../protocol";
+import type { AgentState, Failure, Standby } from "../protocol";
 
 /** What `berth status --json` prints, for each group. */
 export interface GroupStatus {
@@ -6,6 +6,8 @@ export interface GroupStatus {
   /** Tells it from others of its name. Missing if Berth 0.1.0 deployed it. */
   readonly deployment?: string;
   readonly vpcId?: string;
+  /** As its tags have it. Missing for a lifted budget, and where Berth 0.1.0 deployed it in instance mode. */
+  readonly maxUnavailable?: number;
   readonly servers: readonly ServerStatus[];
 }
 
@@ -15,8 +17,9 @@ export interface GroupStatus {
  * - `unready`: passes its own health check, but not the cluster's ready check.
  * - `unknown`: holds its identity, but neither its console nor a load balancer says whether it works.
  * - `silent`: holds its identity, but its agent has stopped reporting. It may well serve.
+ * - `maintenance`: `berth maintain` has taken it out of service.
  */
-export type Health = "up" | "starting" | "unready" | "unknown" | "silent" | "down" | "retired";
+export type Health = "up" | "starting" | "unready" | "unknown" | "silent" | "maintenance" | "down" | "retired";
 
 /** Only a Nitro instance has a live console. EC2 takes a copy of the others, perhaps only when they start and stop. */
 export type ConsoleKind = "live" | "copy" | "empty";
@@ -31,12 +34,21 @@ export interface ServerStatus {
   /** Its predecessors and successors, newest first. */
   readonly otherInstances: readonly InstanceStatus[];
   readonly interfaces: readonly InterfaceStatus[];
-  readonly volumes: readonly PartStatus[];
+  readonly volumes: readonly VolumeStatus[];
+  /** Those that a restore has set aside, or has made and not brought into use. */
+  readonly keptVolumes: readonly VolumeStatus[];
   readonly targets: readonly TargetStatus[];
   /** Newest first. */
   readonly autoScalingGroups: readonly AutoScalingGroupStatus[];
   /** Why the server is not up. */
   readonly problems: readonly string[];
+  /** The last time that one of its agents gave up. */
+  readonly lastFailure?: FailureStatus;
+}
+
+export interface FailureStatus extends Failure {
+  /** The server works, and in autoscaling mode a later apply has replaced it. */
+  readonly isPast: boolean;
 }
 
 export interface InstanceStatus {
@@ -61,6 +73,7 @@ export interface InstanceStatus {
   readonly failure?: string;
   /** An unfinished `berth roll --recycle` has yet to replace it. */
   readonly awaitsRecycling: boolean;
+  readonly inMaintenance: boolean;
 }
 
 export interface PartStatus {
@@ -72,6 +85,13 @@ export interface PartStatus {
   readonly deleteOnTermination: boolean;
 }
 
+export interface VolumeStatus extends PartStatus {
+  /** The snapshot that it was made from. */
+  readonly fromSnapshot?: string;
+  /** The newest that is complete. Missing if Berth may not ask. */
+  readonly latestSnapshot?: { readonly id: string; readonly takenAt: string } | null;
+}
+
 export interface InterfaceStatus extends PartStatus {
   readonly privateIp: string | null;
   readonly publicIp: string | null;
@@ -80,6 +100,9 @@ export interface InterfaceStatus extends PartStatus {
 export interface TargetStatus {
   readonly name: string;
   readonly arn: string;
+  /** An address or an instance. */
+  readonly id?: string;
+  readonly port: number;
   /** The load balancer's word, or `unregistered`. */
   readonly state: string;
 }

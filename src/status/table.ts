@@ -1,14 +1,5 @@
-import { PULSE_PORT } from "../protocol";
-import { instancesOf } from "./assess";
-import type {
-  AutoScalingGroupStatus,
-  GroupStatus,
-  Health,
-  InstanceStatus,
-  PartStatus,
-  ServerStatus,
-  SpareStatus,
-} from "./model";
+import type { GroupStatus, Health, PartStatus, ServerStatus } from "./model";
+import { notesOf } from "./notes";
 
 const HEADINGS = ["SERVER", "HEALTH", "INSTANCE", "REVISION", "PART", "ID", "HELD BY", "ADDRESSES", "TARGETS"];
 const COLOURS: Record<Health, number> = {
@@ -17,6 +8,7 @@ const COLOURS: Record<Health, number> = {
   unready: 33,
   unknown: 33,
   silent: 33,
+  maintenance: 33,
   down: 31,
   retired: 2,
 };
@@ -66,58 +58,6 @@ function rowsOf(server: ServerStatus): string[][] {
   return [
     [server.name, server.health, instance?.id ?? "-", instance ? server.revision : "-", ...first, targets],
     ...rest.map((row) => ["", "", "", "", ...row]),
-  ];
-}
-
-export function launchFailuresOf({ name, autoScalingGroups }: ServerStatus): string[] {
-  return autoScalingGroups.flatMap((group) =>
-    group.launchFailure ? `${name}: Auto Scaling group ${group.name} cannot launch: ${group.launchFailure}` : [],
-  );
-}
-
-function failureNotesOf({ id, failure }: InstanceStatus): string[] {
-  const command = `aws ec2 get-console-output --latest --output text --instance-id ${id}`;
-  return [`the launch of ${id} ${failure}`, `its console has the output: ${command}`];
-}
-
-const SPARE_STATES: Record<SpareStatus["state"], string> = {
-  preparing: "is preparing",
-  watching: "is watching",
-  "not-watching": `is not watching. If that lasts, read its console, and check that it can reach TCP port ${PULSE_PORT} of the server's eth0`,
-  stopped: "is prepared and stopped",
-  leaving: "is being terminated",
-};
-
-function spareNotesOf({ standby, spares, desiredCapacity, proven }: AutoScalingGroupStatus): string[] {
-  if (spares.length > 0) return spares.map(({ id, state }) => `its spare ${id} ${SPARE_STATES[state]}.`);
-  return standby && desiredCapacity > 0 && proven ? ["it has no spare. If that lasts, apply again."] : [];
-}
-
-function notesOf(server: ServerStatus): string[] {
-  const { name, health, problems, interfaces, volumes, autoScalingGroups } = server;
-  const staysDown =
-    health === "down" && autoScalingGroups.length > 0 && autoScalingGroups.every((it) => !it.desiredCapacity);
-  const leftovers = autoScalingGroups
-    .filter(({ leftBehind }) => leftBehind)
-    .map((group) => {
-      const content = group.instanceIds.join(", ") || "empty";
-      return `${name}: Auto Scaling group ${group.name} (${content}) is left from an apply that has not finished.`;
-    });
-  const resigned = instancesOf(server).find(({ failure }) => failure);
-  const wayBack = resigned
-    ? "Mend what made the launch fail, or go back to the old values, and then run berth roll."
-    : "Run berth roll to bring it back.";
-  const risks = [...interfaces, ...volumes]
-    .filter(({ deleteOnTermination }) => deleteOnTermination)
-    .map(({ id }) => `${name}: ${id} has DeleteOnTermination set, and would be deleted with its instance.`);
-  return [
-    ...(problems.length > 0 ? [`${name} is ${health}: ${problems.join("; ")}.`] : []),
-    ...(staysDown ? [`${name}: its Auto Scaling group is scaled to zero. ${wayBack}`] : []),
-    ...launchFailuresOf(server),
-    ...(resigned ? failureNotesOf(resigned).map((note) => `${name}: ${note}`) : []),
-    ...autoScalingGroups.flatMap(spareNotesOf).map((note) => `${name}: ${note}`),
-    ...risks,
-    ...leftovers,
   ];
 }
 

@@ -18,6 +18,7 @@ export function withVanished(group: GroupStatus, names: readonly string[]): Grou
     otherInstances: [],
     interfaces: [],
     volumes: [],
+    keptVolumes: [],
     targets: [],
     autoScalingGroups: [],
     problems: ["it has no instance and no interface"],

@@ -1,6 +1,6 @@
 import { indexBy } from "../collections";
 import { UserError } from "../errors";
-import { type Marker, restartingArguments } from "../protocol";
+import { type Marker, restartingArguments, TAG } from "../protocol";
 import { labelIn, type MarkedGroup, Owners } from "./owners";
 import type { Plan } from "./plan/plan";
 import type { Resource } from "./plan/resource";
@@ -161,6 +161,7 @@ export class PlannedGroup {
 }
 
 export function disrupts(resource: Resource): boolean {
+  if (resource.destroys && resource.tag(TAG.kept)) return false;
   if (resource.destroys) return VITAL.includes(resource.type) && !resource.isDeposed;
   const restarts = restartingArguments().some((key) => resource.was(key) !== resource.willBe(key));
   return resource.type === "aws_instance" && resource.updates && restarts;
@@ -191,6 +192,6 @@ export function chooseGroup(groups: readonly PlannedGroup[], name: string | unde
 }
 
 // On unknown input a guard fails through its `count`, with Terraform's words instead of ours.
-function isGuard({ detail = "", snippet }: Diagnostic): boolean {
+export function isGuard({ detail = "", snippet }: Diagnostic): boolean {
   return detail.includes("berth roll") || /\bterraform_data\W+\w*guard\b/.test(snippet?.context ?? "");
 }

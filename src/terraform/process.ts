@@ -20,6 +20,9 @@ export interface RunResult {
   readonly stderr: string;
 }
 
+/** Terragrunt would otherwise ask questions, and wrap Terraform's output in lines of its own. */
+const AUTOMATION = { TF_IN_AUTOMATION: "1", TG_NON_INTERACTIVE: "true", TG_TF_FORWARD_STDOUT: "true" };
+
 const WINDOWS = process.platform === "win32";
 
 /**
@@ -34,7 +37,7 @@ export async function run(program: string, args: readonly string[], options: Run
   const stderr = new OutputFile(path.join(folder, "stderr"));
   const child = spawn(program, args, {
     cwd: options.cwd,
-    env: { ...process.env, TF_IN_AUTOMATION: "1" },
+    env: { ...process.env, ...AUTOMATION },
     stdio: ["ignore", stdout.fd, stderr.fd],
     detached: !WINDOWS,
   });

@@ -7,7 +7,7 @@ import { findProgram, run } from "./process";
 
 export interface RootOptions {
   /**
-   * A root module, or a CDKTF project.
+   * A root module, a Terragrunt unit or a CDKTF project.
    * @default - the current directory
    */
   readonly dir?: string;
@@ -23,6 +23,8 @@ export interface Root {
   /** Variable files that `cdktf deploy` would pass, since they lie outside the stack's folder. */
   readonly varFiles: readonly string[];
   readonly synthesized: boolean;
+  /** It has a terragrunt.hcl. */
+  readonly isUnit?: boolean;
 }
 
 export async function findRoot(options: RootOptions, signal?: AbortSignal): Promise<Root> {
@@ -42,10 +44,13 @@ export async function findRoot(options: RootOptions, signal?: AbortSignal): Prom
   if (options.stack) {
     throw new UserError(`--stack needs a CDKTF project, but ${dir} has no cdktf.json. Pass the project as --dir.`);
   }
-  if (!files.some((file) => /\.(tf|tofu)(\.json)?$/.test(file))) {
-    throw new UserError(`${dir} has no .tf files and no cdktf.json. Run this in your root module, or pass --dir.`);
+  const hasTerraform = files.some((file) => /\.(tf|tofu)(\.json)?$/.test(file));
+  const hasUnit = files.some((file) => /^terragrunt\.hcl(\.json)?$/.test(file));
+  if (!hasTerraform && !hasUnit) {
+    const fix = "Run this in your root module, or pass --dir.";
+    throw new UserError(`${dir} has no .tf files, no terragrunt.hcl and no cdktf.json. ${fix}`);
   }
-  return { dir, varFiles: [], synthesized: false };
+  return { dir, varFiles: [], synthesized: false, isUnit: hasUnit && (!hasTerraform || !!findProgram("terragrunt")) };
 }
 
 async function synthesize(project: string, signal?: AbortSignal): Promise<void> {
@@ -89,7 +94,8 @@ function readJson<Shape>(file: string): Shape {
 }
 
 /** The program that was asked for, else the one that initialized this root, else whichever is installed. */
-export function findTerraform(root: Root, wanted = process.env.TERRAFORM_BINARY_NAME): string {
+export function findTerraform(root: Root, asked?: string): string {
+  const wanted = asked ?? (root.isUnit ? "terragrunt" : process.env.TERRAFORM_BINARY_NAME);
   const lockFile = path.join(root.dir, ".terraform.lock.hcl");
   const usesTofu = existsSync(lockFile) && readFileSync(lockFile, "utf8").includes("registry.opentofu.org");
   const names = wanted ? [wanted] : usesTofu ? ["tofu"] : ["terraform", "tofu"];

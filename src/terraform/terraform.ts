@@ -59,11 +59,13 @@ interface Message {
   readonly hook?: { readonly resource?: { readonly addr: string }; readonly id_value?: string };
 }
 
+const LACKS_VARIABLE = /No value for required variable/;
+
 /** As HCP Terraform and the `remote` backend say it. */
 const NO_SAVED_PLANS = /Saved plans not allowed|Saving a generated plan is currently not supported/;
 const SAVED_PLANS_ADVICE =
   "Berth needs saved plans, which this workspace refuses. Run berth status without Terraform's flags. " +
-  "Roll with the workspace's own runs; if the guard refuses one, change a server in each, as with server_ami_ids.";
+  "Roll with the workspace's own runs; if the guard refuses one, set rollout.turns and give each server a run.";
 
 export class TerraformError extends UserError {
   override readonly name = "TerraformError";
@@ -108,7 +110,9 @@ export class Terraform {
 
     const root = await findRoot(options, signal);
     const program = findTerraform(root, options.terraform);
-    if (root.synthesized || backend.length > 0 || !existsSync(path.resolve(root.dir, dataFolder()))) {
+    // Terragrunt initializes by itself, in a folder of its own.
+    const isNew = !root.isUnit && !existsSync(path.resolve(root.dir, dataFolder()));
+    if (root.synthesized || backend.length > 0 || isNew) {
       const args = ["init", "-input=false", "-no-color", ...flags("backend-config", backend)];
       const { ok, stderr } = await run(program, args, { cwd: root.dir, signal });
       signal?.throwIfAborted();
@@ -139,11 +143,16 @@ export class Terraform {
   /** `stop` interrupts this apply alone. */
   async apply(saved: SavedPlan, onProgress: (progress: Progress) => void, stop?: AbortSignal): Promise<void> {
     const signal = AbortSignal.any([this.signal, stop].filter((it) => it !== undefined));
-    const errors = await this.stream("apply", [saved.file], signal, ({ type = "", hook, "@message": line = "" }) => {
+    const onMessage = ({ type = "", hook, "@message": line = "" }: Message): void => {
       const [address, id] = [hook?.resource?.addr, hook?.id_value];
       const done = type === "apply_complete" && address && id ? { address, id } : undefined;
       if (/^apply_(start|complete|errored)$/.test(type)) onProgress({ line, done });
-    });
+    };
+    let errors = await this.stream("apply", [saved.file], signal, onMessage);
+    // A saved plan holds no ephemeral variable. Versions that know none refuse any variable here, so ask first without.
+    if (errors.some(({ summary }) => LACKS_VARIABLE.test(summary))) {
+      errors = await this.stream("apply", [...this.variables, saved.file], signal, onMessage);
+    }
     if (errors.length > 0) throw this.failure("apply", errors);
   }
 

@@ -16,6 +16,7 @@ const LAYERS = [
   "check",
   "status",
   "roll",
+  "maintain",
   "moved",
   "adopt",
   "cli",

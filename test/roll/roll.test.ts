@@ -192,9 +192,9 @@ describe("a dry run", () => {
     ["down", DOWN],
     ["silent", saying("ready", 200)],
     ["unready", saying("healthy")],
-  ])("notes a peer that is %s, and still succeeds", async (health, others) => {
+  ])("notes a peer that is %s, and fails as the roll would", async (health, others) => {
     const { done, stdout } = await rollIn(instances(others), { ...RECYCLE_A, dryRun: true });
-    expect(done).toBe(true);
+    expect(done).toBe(false);
     expect(stdout).toMatch(new RegExp(`Note: .*\n  The group cannot spare a.*\n    c is ${health}`));
   });
 

@@ -10,6 +10,7 @@ jest.doMock("../../src/aws", () => ({
 jest.doMock("../../src/status", () => ({
   ...jest.requireActual<object>("../../src/status"),
   readStatus: async () => groups,
+  withSnapshots: async (_: unknown, group: GroupStatus) => group,
 }));
 afterEach(() => void jest.restoreAllMocks());
 

@@ -197,6 +197,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
     current: new Map(instances.filter(({ group }) => group).map(({ id, stale }) => [id, !stale])),
     agents: new Map(instances.map((instance) => [instance.id, consoleReportOf(instance)])),
     consoles: new Map(instances.map(({ id, console = "live" }) => [id, console])),
+    failures: new Map(),
     resignations: new Map(),
     pools: new Map(),
     launchFailures: new Map(

@@ -47,7 +47,7 @@ describe("a CDKTF project", () => {
 });
 
 test.each<[Record<string, string>, string | undefined, string]>([
-  [{}, undefined, "has no .tf files and no cdktf.json"],
+  [{}, undefined, "has no .tf files, no terragrunt.hcl and no cdktf.json"],
   [{ "main.tf": "" }, "prod", "--stack needs a CDKTF project"],
   [{ "cdktf.json": "{" }, undefined, "Could not read"],
   [{ "cdktf.json": "{}" }, undefined, "Run cdktf synth, or drop --skip-synth"],

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { isRecord } from "../../collections";
 import { blockOf, moduleOf } from "../address";
 import type { ChangeJson, StateResourceJson } from "./json";
@@ -99,6 +100,23 @@ export class Resource {
   /** Created or updated, so its new values are sent to AWS. */
   get isWritten(): boolean {
     return this.creates || this.updates;
+  }
+
+  /**
+   * Nothing changes but the tags that the provider adds to every resource. A refresh shows a former one of those among
+   * the resource's own, so losing one of its own counts too.
+   */
+  get takesOnlyDefaultTags(): boolean {
+    const { before, after } = this.json.change;
+    if (!this.updates || !isRecord(before) || !isRecord(after)) return false;
+    const untagged = (values: unknown): string =>
+      JSON.stringify(values, (key, it: unknown) => (key === "tags" || key === "tags_all" ? undefined : it));
+    const ownTags = Object.entries(isRecord(after.tags) ? after.tags : {});
+    return (
+      untagged(before) === untagged(after) &&
+      !isDeepStrictEqual(before.tags_all, after.tags_all) &&
+      ownTags.every(([key, value]) => isRecord(before.tags) && before.tags[key] === value)
+    );
   }
 
   get reason(): string | undefined {

@@ -40,6 +40,10 @@ const UP: [string, FakeServer][] = [
     "still has the claim of its own launch",
     { ...only({}), groups: [{ name: "b-1", tags: { "berth:state:claim": "i-b 7" } }] },
   ],
+  [
+    "has replaced an instance in maintenance",
+    { ...only({}), groups: [{ name: "b-1", tags: { "berth:state:maintenance": "i-gone" } }] },
+  ],
   ["has a lock that has run out", locked(-1)],
   ["has a lock that is no time", locked("soon")],
 ];
@@ -59,6 +63,7 @@ const DOWN: [string, FakeServer][] = [
   ["has lost its interface to another server", { ...only({}), interfaceHolder: "i-old" }],
   ["has a successor that has made its claim", succeeded({}, "i-next 7")],
   ["is locked by a roll", locked(30)],
+  ["is in maintenance", { ...only({}), groups: [{ name: "b-1", tags: { "berth:state:maintenance": "i-b" } }] }],
 ];
 
 // The agent cannot see these, or cannot tell them from a part that waits for its server's turn in this roll.

@@ -1,0 +1,111 @@
+import { type AwsOptions, connect } from "../aws";
+import { blockersOf, describeHealth, explainBlockers, mayServe } from "../roll/budget";
+import { Halt } from "../roll/halt";
+import { isPassing } from "../status";
+import { Subject } from "./subject";
+
+export interface MaintainOptions extends AwsOptions {
+  readonly end?: boolean;
+  readonly force?: boolean;
+  readonly deployment?: string;
+}
+
+/** For AWS to show a tag, and for an agent to report a repair. */
+const NOTICE_SECONDS = 30;
+/** A Network Load Balancer takes minutes over a registration. */
+const REGISTRATION_SECONDS = 600;
+/** The longest that a target group allows. */
+const DRAIN_SECONDS = 3600;
+
+/** Resolves to whether the server is now where it was asked to be. */
+export async function maintain(
+  group: string,
+  server: string,
+  options: MaintainOptions,
+  signal: AbortSignal,
+): Promise<boolean> {
+  try {
+    const subject = await Subject.find(
+      await connect(options),
+      { group, server, deployment: options.deployment },
+      signal,
+    );
+    await (options.end ? putBack : takeOut)(subject, !!options.force);
+    return true;
+  } catch (error) {
+    if (!(error instanceof Halt)) throw error;
+    console.error(error.message);
+    return false;
+  }
+}
+
+async function takeOut(subject: Subject, force: boolean): Promise<void> {
+  const { name, health } = subject.server;
+  const { id, autoScalingGroup, lifecycleState, agent, silent } = subject.instance;
+  if (autoScalingGroup && lifecycleState !== "InService")
+    throw new Halt(`${id} is still launching. Try again once it is up.`);
+  if (autoScalingGroup && !agent && !silent)
+    throw new Halt(`The agent of ${name} is of Berth 0.1.0. Finish the upgrade first.`);
+
+  const spendsBudget = !force && mayServe(health) && health !== "maintenance";
+  if (spendsBudget) refuseBeyondBudget(subject);
+  const isHeard = await subject.hold();
+  // As the agents do: declare, see the declaration, count. Of two that do so at once, at least one sees the other.
+  await subject.lookAgain();
+  await subject.until(() => subject.instance.inMaintenance, NOTICE_SECONDS);
+  try {
+    if (spendsBudget) refuseBeyondBudget(subject);
+  } catch (error) {
+    await subject.release();
+    throw error;
+  }
+
+  const isDrained = (): boolean => subject.server.targets.every(({ state }) => state === "unregistered");
+  if (!isDrained()) console.log(`Draining ${name}, for as long as its target groups' deregistration delay.`);
+  await subject.setRegistered(false);
+  if (!(await subject.until(isDrained, DRAIN_SECONDS + NOTICE_SECONDS))) {
+    throw new Halt(`${name} is ${describeHealth(subject.server)}. Something has registered it again.`);
+  }
+  console.log(
+    `${name} (${id}) is in maintenance. Put it back with berth maintain ${subject.group.name} ${name} --end.`,
+  );
+  if (!isHeard) {
+    console.log(
+      "Its watchdog does not know: EC2 would not show it the tag. That takes ec2:ModifyInstanceMetadataOptions, and " +
+        "no tag key with a space or a slash. Run systemctl stop attach-eni on it, and start that again before --end.",
+    );
+  }
+}
+
+function refuseBeyondBudget({ group, server }: Subject): void {
+  const { maxUnavailable = 1 } = group;
+  const blockers = blockersOf(server.name, group, maxUnavailable, []);
+  if (blockers.length === 0) return;
+  const [cause = "", ...rest] = explainBlockers(server.name, blockers, maxUnavailable).split("\n");
+  throw new Halt([cause, ...rest.slice(0, blockers.length), "To take it out all the same, pass --force."].join("\n"));
+}
+
+/** The hold ends last, so that nothing counts on the server, or replaces it, before it serves. */
+async function putBack(subject: Subject, force: boolean): Promise<void> {
+  const { name, health } = subject.server;
+  if (health !== "maintenance")
+    return console.log(`${name} is not in maintenance. It is ${describeHealth(subject.server)}.`);
+
+  const insistOn = async (condition: () => boolean, seconds: number): Promise<void> => {
+    if (force || (await subject.until(condition, seconds))) return;
+    throw new Halt(
+      `${name} is not fit to serve, and stays ${describeHealth(subject.server)}.\n` +
+        "Start its service, or reboot it, and run this again. To leave it to the watchdog, pass --force.",
+    );
+  };
+  const works = (): boolean => {
+    const { state, agent = "ready", silent } = subject.instance;
+    return state === "running" && !silent && (agent === "ready" || agent === "healthy");
+  };
+  await insistOn(works, NOTICE_SECONDS);
+  await subject.setRegistered(true);
+  if (!force && subject.server.targets.length > 0) console.log(`Waiting for the load balancer to approve of ${name}.`);
+  await insistOn(() => subject.server.targets.every(isPassing), REGISTRATION_SECONDS);
+  await subject.release();
+  console.log(`${name} is back in service.`);
+}

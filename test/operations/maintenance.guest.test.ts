@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeAll, expect, test } from "@jest/globals";
+import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "../roll/deployment";
+
+const DATA = VOLUME.volumes.data.mountPoint;
+
+let site: Site;
+beforeAll(async () => void (site = await startSite()));
+afterAll(() => site?.stop());
+
+test.concurrent.each(["autoscaling", "instance"] as const)(
+  "in %s mode, a server in maintenance is drained, left alone and counted, and comes back",
+  async (mode) => {
+    const name = `maintained-${mode}`;
+    // The target is on the second interface, which in instance mode only a tag says once it is deregistered.
+    const wiring = {
+      interfaces: { main: {}, front: {} },
+      targets: { web: { ...TARGET.targets.web, interface: "front" } },
+    };
+    const spec = { ...SERVICE, ...VOLUME, ...wiring, name, mode, servers: ["a", "b"] };
+    const group = await Deployment.create(site, spec, { targetGroup: { drainSeconds: 2 } });
+    const guest = group.guestOf("b");
+    const address = site.lab.interfaces({ ...group.tagsOf("b"), "berth:interface": "front" })[0]!.privateIps[0];
+    const target = () => site.lab.world.targets.find(({ id }) => id === address)?.state;
+    await site.lab.waitFor("the target", () => target() === "healthy");
+
+    expect(await group.berth("maintain", name, "b")).toMatchObject({ code: 0 });
+    expect(target()).toBeUndefined();
+    expect(await group.berth("maintain", name, "a")).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/cannot spare a[^]*b is in maintenance/),
+    });
+
+    // Either of these would have the watchdog end or restart the server.
+    const from = guest.console.length;
+    await guest.run(`serve stop; umount ${DATA}`);
+    const timeout = sleep((SERVICE.rollout.healthTimeoutSeconds + 10) * 1000);
+    expect(await group.status()).toMatchObject({ code: 1, servers: [{ health: "up" }, { health: "maintenance" }] });
+    expect(await group.berth("roll", "--recycle", "--server", "a", "--dry-run")).toMatchObject({ code: 1 });
+    expect(await group.berth("maintain", name, "b", "--end")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("b is not fit to serve"),
+    });
+    await timeout;
+    expect(guest.console.slice(from)).not.toMatch(/FAILED|step /);
+
+    await guest.reboot();
+    await guest.waitForConsole(/step watch/, { from });
+    expect(target()).toBeUndefined();
+    expect(await group.berth("maintain", name, "b", "--end")).toMatchObject({ code: 0 });
+    expect({ target: target(), holder: group.holder("b") }).toEqual({ target: "healthy", holder: guest.id });
+    expect((await group.status()).code).toBe(0);
+    expect((await group.tf.plan()).changes).toEqual({});
+
+    const afterwards = guest.console.length;
+    await guest.run(`umount --lazy ${DATA}`);
+    await guest.waitForConsole(/FAILED at step \w+: server b: it lost a volume/, { from: afterwards });
+  },
+);
