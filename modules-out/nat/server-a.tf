@@ -61,7 +61,7 @@ resource "aws_route" "a_internet" {
   count = contains(keys(var.route_table_ids), "internet") ? 1 : 0
 
   route_table_id         = var.route_table_ids["internet"]["a"]
-  destination_cidr_block = "0.0.0.0/0"
+  destination_cidr_block = try(var.route_destinations["internet"], "0.0.0.0/0")
   network_interface_id   = aws_network_interface.a_main.id
 }
 

@@ -145,6 +145,18 @@ variable "private_ips" {
   }
 }
 
+variable "route_destinations" {
+  description = "Range by route, in place of the spec's and of the same IP version."
+  type        = map(string)
+  nullable    = false
+  default     = {}
+
+  validation {
+    condition     = length(setsubtract(keys(var.route_destinations), ["internet"])) == 0
+    error_message = "Each key must name a route: internet."
+  }
+}
+
 variable "route_table_ids" {
   description = "Route table by route and server. A route without tables is not created."
   type        = map(map(string))

@@ -37,12 +37,13 @@ export const beSecretIds: InputRule = {
   message: "Use the name or the full ARN of each secret.",
 };
 
-export const beRanges: InputRule = {
-  condition: (ranges) => hcl`alltrue([
-  for named, range in ${ranges} :
-  can(cidrhost(range, 0)) && strcontains(range, ":") == strcontains(named, ":")
+export const beLikeTheirKeys: InputRule = {
+  condition: (sources) => hcl`alltrue([
+  for named, source in ${sources} :
+  can(cidrhost(named, 0)) ? can(cidrhost(source, 0)) && strcontains(source, ":") == strcontains(named, ":") : startswith(source, substr(named, 0, 3))
 ])`,
-  message: "Use a range such as 10.1.0.0/16, of the same IP version as the one that it stands for.",
+  message:
+    "Use a source of the kind that it stands for: an IPv4 range, an IPv6 range, a security group or a prefix list.",
 };
 
 /** Where the spec names a key itself, a change of it is not ignored, and an alias would never match. */

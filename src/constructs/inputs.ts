@@ -31,6 +31,7 @@ export function inputsOf(group: Group) {
     byServer((server) => mapOf(interfaces, ({ name }) => own(server.interfaces, name)?.[key]));
   const byVolume = (key: keyof Server["volumes"][string]): ValueMap =>
     byServer((server) => mapOf(volumes, ({ name }) => own(server.volumes, name)?.[key]));
+  const sources = spec.ingress.flatMap((rule) => rule.cidr ?? rule.securityGroupId ?? rule.prefixListId ?? []);
   const hasImages = spec.amiSsmParameter !== undefined || running.every(({ amiId }) => amiId);
 
   return {
@@ -226,14 +227,17 @@ export function inputsOf(group: Group) {
       value: {},
       rules: [ofServers, must.beEnvironments],
     },
-    ingress_cidrs: {
-      description: "The range to admit, by the cidr that the spec's ingress rules name.",
+    ingress_sources: {
+      description: "The range, security group or prefix list to admit, by the one that the spec's ingress rules name.",
       type: "map(string)",
       value: {},
-      rules: [
-        must.haveKeysAmong("range of the spec", [...new Set(spec.ingress.flatMap(({ cidr }) => cidr ?? []))]),
-        must.beRanges,
-      ],
+      rules: [must.haveKeysAmong("source of the spec", [...new Set(sources)]), must.beLikeTheirKeys],
+    },
+    route_destinations: {
+      description: "Range by route, in place of the spec's and of the same IP version.",
+      type: "map(string)",
+      value: {},
+      rules: [must.haveKeysAmong("route", namesOf(routes))],
     },
     volume_sizes_gib: {
       description: "Size by volume, in place of the spec's. It can grow, and never shrink.",

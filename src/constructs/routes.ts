@@ -1,5 +1,5 @@
 import { Route } from "@cdktf/provider-aws/lib/route";
-import { at, oneIfHas } from "../hcl";
+import { at, lookup, oneIfHas } from "../hcl";
 import { labelOf } from "../spec";
 import type { Context } from "./context";
 import { type Identity, interfaceOf } from "./identity";
@@ -14,7 +14,7 @@ export function addRoutes(context: Context, identity: Identity): void {
       labelOf(server.name, route.name),
       {
         routeTableId: at(tables, route.name, server.name),
-        [range]: route.destination,
+        [range]: lookup(context.input("route_destinations"), [route.name], route.destination),
         networkInterfaceId: interfaceOf(identity, route.interface).id,
       },
       { count: oneIfHas(tables, route.name) },

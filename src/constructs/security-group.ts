@@ -78,9 +78,9 @@ function addIngress(context: Context, securityGroup: Ref, rule: IngressRule, pos
   const isIpv6 = rule.cidr?.includes(":") ?? false;
   const protocols = { tcp: "tcp", udp: "udp", icmp: isIpv6 ? "icmpv6" : "icmp", all: "-1" };
   const everyType = rule.protocol === "icmp" ? -1 : undefined;
-  const range = rule.vpc
-    ? vpcRangeOf(context)
-    : rule.cidr && lookup(context.input("ingress_cidrs"), [rule.cidr], rule.cidr);
+  const sourceFor = (named?: string): Value | undefined =>
+    named && lookup(context.input("ingress_sources"), [named], named);
+  const range = rule.vpc ? vpcRangeOf(context) : sourceFor(rule.cidr);
   const added = context.main.add(VpcSecurityGroupIngressRule, ingressLabelOf(rule, position), {
     securityGroupId: securityGroup.id,
     description: rule.description,
@@ -89,8 +89,8 @@ function addIngress(context: Context, securityGroup: Ref, rule: IngressRule, pos
     toPort: rule.port ?? rule.toPort ?? everyType,
     cidrIpv4: isIpv6 ? undefined : range,
     cidrIpv6: isIpv6 ? range : undefined,
-    prefixListId: rule.prefixListId,
-    referencedSecurityGroupId: rule.members ? securityGroup.id : rule.securityGroupId,
+    prefixListId: sourceFor(rule.prefixListId),
+    referencedSecurityGroupId: rule.members ? securityGroup.id : sourceFor(rule.securityGroupId),
     tags: context.tags,
   });
   if (rule.vpc) succeedStarterRule(context, rule, added);

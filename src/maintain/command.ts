@@ -1,5 +1,5 @@
 import { type AwsOptions, connect } from "../aws";
-import { blockersOf, describeHealth, explainBlockers, mayServe } from "../roll/budget";
+import { blockersOf, describeHealth, explainBlockers, isClaimed, mayServe } from "../roll/budget";
 import { Halt } from "../roll/halt";
 import { isPassing } from "../status";
 import { Subject } from "./subject";
@@ -46,6 +46,8 @@ async function takeOut(subject: Subject, force: boolean): Promise<void> {
     throw new Halt(`${id} is still launching. Try again once it is up.`);
   if (autoScalingGroup && !agent && !silent)
     throw new Halt(`The agent of ${name} is of Berth 0.1.0. Finish the upgrade first.`);
+  if (health !== "maintenance" && isClaimed(subject.server))
+    throw new Halt(`${name} is being replaced. Try again afterwards.`);
 
   const spendsBudget = !force && mayServe(health) && health !== "maintenance";
   if (spendsBudget) refuseBeyondBudget(subject);

@@ -18,7 +18,7 @@ const SYNTAX_FIXES: Partial<Record<string, string>> = {
 // What pasting leaves behind. The parser trips over it later, with a message that does not name it.
 const PASTE_MARKS: readonly [RegExp, string][] = [
   [/^```/m, "This is a Markdown fence. Remove it, and the one at the end."],
-  [/(?<=^[ \w"-]*:?)\u00a0/m, "This is a no-break space. Type a plain space."],
+  [/(?<=^[ \w"-]*|[:,])\u00a0/m, "This is a no-break space. Type a plain space."],
   [/^[ \t]*\/\//m, "This is a // comment. Start it with #, or remove it."],
 ];
 

@@ -15,10 +15,11 @@ hold_hook() {
 }
 
 # It first gives back all that it has, so that it stands in nobody's way. The marker is for an agent that is restarted.
+# In an ASG that has served, it would take the place of the next attempt.
 keep_failed() {
   local marker=$STATE_DIR/kept-until
 
-  if ! survey || [[ ${FLEET[$ASG.proven]} ]] || { is_leaving "$INSTANCE" && [[ ! -e $marker ]]; }; then
+  if ! survey || [[ ${FLEET[$ASG.proven]}${FLEET[$ASG.revived]} ]] || { is_leaving "$INSTANCE" && [[ ! -e $marker ]]; }; then
     return 0
   fi
   [[ -e $marker ]] || echo $((EPOCHSECONDS + KEEP_SECONDS)) >"$marker"

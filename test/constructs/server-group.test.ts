@@ -112,3 +112,13 @@ test("a module cannot hold a token", () => {
   const { stringValue } = new TerraformVariable(new TerraformStack(new App({ outdir: scratch() }), "s"), "image", {});
   expect(() => renderModule({ ...PROPS, amiId: stringValue })).toThrow(/amiId holds a CDKTF token/);
 });
+
+test("warns of a drain that has no targets", () => {
+  const group = new ServerGroup(new TerraformStack(new App({ outdir: scratch() }), "s"), "g", {
+    ...PROPS,
+    drainSeconds: 30,
+  });
+  expect(group.node.metadata).toMatchObject([
+    { type: "@cdktf/warn", data: expect.stringMatching(/^drainSeconds has no/) },
+  ]);
+});

@@ -2,6 +2,7 @@
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
+import { createRouteTable } from "../features/surroundings";
 import { addressOf, type Params } from "../lab";
 import { Deployment, MODES, subnetsFor, useLab } from "../scenarios/deployment";
 
@@ -30,6 +31,7 @@ test.each(MODES)(
         { port: 80, cidr: "10.9.0.0/16" },
         { port: 81, vpc: true },
       ],
+      routes: { far: { destination: "192.168.0.0/16" } },
       alarm: { actions: [`${TOPIC}pager`] },
       environment: { PORT: "80", LEVEL: "warn" },
       secrets: { "/etc/key": { secretsManager: "production/key" } },
@@ -42,7 +44,9 @@ test.each(MODES)(
       root_kms_key_arn: staging,
       volume_sizes_gib: { data: 10 },
       volume_kms_key_arns: { data: staging },
-      ingress_cidrs: { "10.9.0.0/16": "172.16.0.0/12" },
+      ingress_sources: { "10.9.0.0/16": "172.16.0.0/12" },
+      route_destinations: { far: "172.20.0.0/16" },
+      route_table_ids: { far: { a: await createRouteTable(lab, net) } },
       alarm_actions: [`${TOPIC}chat`],
       extra_environment: { LEVEL: "debug" },
       extra_server_environment: { a: { CANARY: "yes" } },
@@ -68,6 +72,7 @@ test.each(MODES)(
       "172.16.0.0/12",
       net.cidr,
     ]);
+    expect(valuesOf("aws_route")).toMatchObject([{ destination_cidr_block: "172.20.0.0/16" }]);
     expect(valuesOf("aws_cloudwatch_metric_alarm")).toMatchObject([{ alarm_actions: [`${TOPIC}chat`] }]);
     const policies = valuesOf("aws_iam_role_policy")
       .map(({ policy }) => policy)

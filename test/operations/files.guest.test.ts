@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
+import { spyOnCommands } from "../agent/spies";
 import { Permissions } from "../agent/takeover/permissions";
 import type { Guest } from "../lab/guest";
 import { Deployment, SERVICE, type Site, startSite, VOLUME } from "../roll/deployment";
@@ -104,6 +105,7 @@ describe.each(["autoscaling", "instance"] as const)("in %s mode", (mode) => {
     const guest = group.guestOf("a");
     const from = guest.console.length;
     const lift = site.lab.inject({ kind: "unreachable", caller: guest.id });
+    await spyOnCommands(guest);
     await guest.reboot();
     await guest.waitForConsole(/step watch[^]*keeping the old value/, { from }).finally(lift);
 
@@ -111,9 +113,9 @@ describe.each(["autoscaling", "instance"] as const)("in %s mode", (mode) => {
     expect(await guest.run("xargs </etc/reasons")).toBe("first stop-shutdown reboot");
   });
 
-  test("a rotated one is picked up in place, at different moments, and reload runs once", async () => {
+  test("a rotated one is picked up in place, at different moments, and reload runs once; no value is on a command line", async () => {
     const holders = servers.map((server) => group.holder(server));
-    await rotate("second");
+    await rotate("second-value");
     for (const server of servers) {
       await group.guestOf(server).waitForConsole(/a secret has changed/, { timeoutMs: 240_000 });
       await site.lab.waitFor("the reload", async () => (await reloadsOf(server)).length);
@@ -124,6 +126,9 @@ describe.each(["autoscaling", "instance"] as const)("in %s mode", (mode) => {
     const [first, second = Infinity] = reloads.map(([line]) => parseInt(line!));
     expect(Math.abs(first! - second)).toBeGreaterThan(20);
     expect(servers.map((server) => group.holder(server))).toEqual(holders);
+    const commands = await group.guestOf("a").run("cat /var/log/commands");
+    expect(commands).toContain("GetSecretValue");
+    expect(commands).not.toMatch(/hunter2|second-value/);
   });
 
   if (!isScaling) return;

@@ -68,6 +68,11 @@ test.each([
   ["one key in two spellings", `${CLEAN}instance_type: t3.large\n`, /instanceType a second time/],
   ["a Markdown fence", `\`\`\`yaml\n${CLEAN}\`\`\`\n`, /^\S+:1:1: This is a Markdown fence/],
   ["a no-break space", CLEAN.replace("name: ", "name:\u00a0"), /^\S+:1:6: This is a no-break space/],
+  [
+    "a no-break space after a path",
+    `${CLEAN}files:\n  /a:\u00a0{ content: a }\n  /b: { content: b }\n`,
+    /:13:6: This is a no-break space/,
+  ],
   ["nothing", "# soon\n", /is empty/],
   ["a list", "- a\n", /Use a map of keys/],
   ["two documents", `${CLEAN}---\n${CLEAN}`, /file of its own/],

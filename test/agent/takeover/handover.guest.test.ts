@@ -2,6 +2,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from "@jest/globals";
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { publicIpOf, type Target } from "../../lab";
+import { spyOnCommands } from "../spies";
 import { Rig } from "./rig";
 import type { Server } from "./server";
 import { DATA, PORT, PROXY, STORE } from "./specs";
@@ -90,14 +91,8 @@ test("a change of target group moves the registration, though the old instance k
 });
 
 test("no credential is on a command line, in an environment, in the agent's files or on the console", async () => {
-  // Each program on the guest's PATH is stood in for by one that first writes down how it was called.
   const guest = await rig.server("store").launch({ faults: { bootDelay: Infinity } });
-  await guest.run(`mkdir /opt/spies && cd /opt/spies
-    printf '%s\\n' >.spy '#!/bin/bash' 'echo "$0 $* $(export -p)" >>/var/log/commands' \\
-      'exec "$(PATH=\${PATH#*:} type -P "\${0##*/}")" "$@"'
-    chmod +x .spy && set -f
-    node -e 'for (const name of new Set(process.argv.slice(1))) fs.symlinkSync(".spy", name)' $(ls /usr/bin; ls /usr/sbin)`);
-  guest.environment.PATH = `/opt/spies:${guest.environment.PATH}`;
+  await spyOnCommands(guest);
   guest.faults.bootDelay = 0;
   await guest.reboot();
   await store.inService(guest);

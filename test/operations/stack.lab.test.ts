@@ -1,0 +1,52 @@
+import { gunzipSync } from "node:zlib";
+import { SecretsmanagerSecret } from "@cdktf/provider-aws/lib/secretsmanager-secret";
+import { expect, test } from "@jest/globals";
+import { TerraformOutput } from "cdktf";
+import { ServerGroup } from "../../src";
+import { expectEmptyPlan } from "../features/deployment";
+import { createVolume } from "../features/surroundings";
+import type { Params } from "../lab";
+import { useLab } from "../scenarios/deployment";
+import { stackFile } from "../support/stack";
+
+const shared = useLab();
+
+test("a stack takes files and secrets that hold tokens, restores, takes turns and lists its Elastic IPs", async () => {
+  const { lab, net } = shared;
+  const VolumeId = await createVolume(lab, { AvailabilityZone: net.zones[0] });
+  const { snapshotId } = await lab.call("ec2", "CreateSnapshot", { VolumeId });
+  const file = stackFile((stack) => {
+    const secret = new SecretsmanagerSecret(stack, "secret", { name: "site" });
+    const main = { privateIp: "10.0.0.50", secondaryIps: ["10.0.0.52", "10.0.0.51"] };
+    const group = new ServerGroup(stack, "g", {
+      name: "g",
+      mode: "instance",
+      instanceType: "t3.small",
+      amiId: net.images[0],
+      subnetIds: { a: net.subnetIds[0]! },
+      servers: { a: { interfaces: { main }, volumes: { data: { restoreFrom: snapshotId, keep: [] } } } },
+      interfaces: { main: { elasticIp: true, secondaryElasticIps: true } },
+      volumes: { data: { sizeGib: 100 } },
+      ingress: [{ port: 443, vpc: true }],
+      files: { "/etc/site": { content: `\${literal} ${secret.arn}\n` } },
+      secrets: { "/etc/site.pem": { secretsManager: secret.arn } },
+      rollout: { turns: { a: 1 } },
+    });
+    new TerraformOutput(stack, "ips", { value: group.allPublicIps.a!.main, staticId: true });
+  });
+  const tf = lab.workspace({ "cdk.tf.json": file });
+  await tf.apply();
+  await expectEmptyPlan(tf);
+
+  const { resources } = await tf.state();
+  const valueOf = (name: string) => resources.find((it: Params) => it.name.startsWith(name)).instances[0].attributes;
+  const { arn } = valueOf("secret");
+  const userData = gunzipSync(Buffer.from(lab.instances()[0]!.userData, "base64")).toString();
+  expect(userData).toContain(`='\${literal} ${arn}\n'`);
+  expect(userData).toContain(` secretsmanager ${arn}')`);
+  expect(JSON.parse(valueOf("g_secrets").policy).Statement[0].Resource).toEqual([arn]);
+  expect(lab.volumes({ "berth:group": "g", "berth:volume": "data" })).toMatchObject([{ snapshotId }]);
+  const addresses = [...lab.world.addresses.values()];
+  const on = (ending: number) => addresses.find((it) => it.association!.privateIp === `10.0.0.${ending}`)!.publicIp;
+  expect((await tf.outputs()).ips).toEqual([50, 52, 51].map(on));
+});
