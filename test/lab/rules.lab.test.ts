@@ -211,3 +211,15 @@ test("a launch hook holds an instance, and an unhealthy one is replaced while it
   await lab.waitFor("the terminations", () => group.members.every(({ state }) => state.startsWith("Terminating")));
   expect(span.events.filter(({ state }) => state === "InService")).toEqual([]);
 });
+
+test("a target group can be deleted while another's load balancer is", async () => {
+  const elb = (action: string, params: Params) => lab.call("elasticloadbalancing", action, params);
+  const { LoadBalancers } = await elb("CreateLoadBalancer", { Name: "going", Subnets: net.subnetIds });
+  const TargetGroupArn = await lab.targetGroup({ vpcId: net.vpcId });
+  const deletes = [
+    elb("DeleteLoadBalancer", { LoadBalancerArn: LoadBalancers[0].LoadBalancerArn }),
+    elb("DeleteTargetGroup", { TargetGroupArn }),
+  ];
+
+  expect(await Promise.all(deletes.map(outcomeOf))).toEqual(["ok", "ok"]);
+});

@@ -1,8 +1,18 @@
 /** Deletes that AWS refuses and moto allows. */
-import type { Actions } from "./cloud";
+import type { Params } from "../world";
+import type { Actions, Cloud } from "./cloud";
 import { list, refuse, Reply } from "./wire";
 
 const ELB = "elasticloadbalancing";
+
+/** Without those of a load balancer that is deleted while they are read. */
+export async function allListeners({ moto }: Cloud): Promise<Params[]> {
+  const { LoadBalancers } = await moto.call(ELB, "DescribeLoadBalancers");
+  const replies = await Promise.all(
+    list(LoadBalancers).map(({ LoadBalancerArn }) => moto.query(ELB, "DescribeListeners", { LoadBalancerArn })),
+  );
+  return replies.flatMap((reply) => (reply.errorCode ? [] : list(reply.tree().Listeners)));
+}
 
 export const loadBalancerActions: Actions = {
   /** [ELB API reference, DeleteLoadBalancer] */
@@ -22,15 +32,9 @@ export const loadBalancerActions: Actions = {
 export const certificateActions: Actions = {
   /** [ACM API reference, DeleteCertificate] */
   async DeleteCertificate({ CertificateArn }, { cloud, forward }) {
-    const { LoadBalancers } = await cloud.moto.call(ELB, "DescribeLoadBalancers");
-    for (const { LoadBalancerArn } of list(LoadBalancers)) {
-      const { Listeners } = await cloud.moto.call(ELB, "DescribeListeners", { LoadBalancerArn });
-      const served = list(Listeners).flatMap(({ Certificates }) => list(Certificates));
-      if (served.some((it) => it.CertificateArn === CertificateArn)) {
-        const error = { __type: "ResourceInUseException", message: `Certificate ${CertificateArn} is in use.` };
-        return new Reply(400, Buffer.from(JSON.stringify(error)), { "content-type": "application/x-amz-json-1.1" });
-      }
-    }
-    return forward();
+    const served = (await allListeners(cloud)).flatMap(({ Certificates }) => list(Certificates));
+    if (!served.some((it) => it.CertificateArn === CertificateArn)) return forward();
+    const error = { __type: "ResourceInUseException", message: `Certificate ${CertificateArn} is in use.` };
+    return new Reply(400, Buffer.from(JSON.stringify(error)), { "content-type": "application/x-amz-json-1.1" });
   },
 };

@@ -1,6 +1,7 @@
 /** moto keeps the target groups. The lab keeps who is registered, and in what health. */
 import { interfacesOf, type NetworkInterface, type Params, type Target, type World } from "../world";
 import type { Actions, Cloud } from "./cloud";
+import { allListeners } from "./deletes";
 import { list, refuse } from "./wire";
 
 const ELB = "elasticloadbalancing";
@@ -119,15 +120,11 @@ export const targetActions: Actions = {
 
   // A target group that a listener or a rule forwards to cannot be deleted. [ELB API, DeleteTargetGroup]
   async DeleteTargetGroup({ TargetGroupArn }, { cloud, world, forward }) {
-    const { LoadBalancers } = await cloud.moto.call(ELB, "DescribeLoadBalancers");
-    for (const { LoadBalancerArn } of list(LoadBalancers)) {
-      const listeners = await cloud.moto.query(ELB, "DescribeListeners", { LoadBalancerArn });
-      const rules = list(listeners.tree().Listeners).map(({ ListenerArn }) =>
-        cloud.moto.query(ELB, "DescribeRules", { ListenerArn }),
-      );
-      if ([listeners, ...(await Promise.all(rules))].some(({ body }) => body.includes(TargetGroupArn))) {
-        refuse("ResourceInUse", `Target group '${TargetGroupArn}' is currently in use by a listener or a rule`);
-      }
+    const listeners = await allListeners(cloud);
+    const rules = listeners.map(({ ListenerArn }) => cloud.moto.query(ELB, "DescribeRules", { ListenerArn }));
+    const users = [JSON.stringify(listeners), ...(await Promise.all(rules)).map(({ body }) => body)];
+    if (users.some((text) => text.includes(TargetGroupArn))) {
+      refuse("ResourceInUse", `Target group '${TargetGroupArn}' is currently in use by a listener or a rule`);
     }
     const reply = await forward();
     if (!reply.errorCode)
