@@ -7,6 +7,9 @@ import { readSpecFile } from "./read";
 import { specSchema } from "./schema";
 import { isMap, looseKey, shapeFor } from "./tidy";
 
+/** A hint costs a look at every name. */
+const MAX_HINTS = 20;
+
 /** Reads a spec file, laid over the files that it extends. `readers` are the files that led here. */
 export function readSpec(file: string, readers: readonly string[] = []): SpecSource {
   const own = readSpecFile(file);
@@ -42,11 +45,15 @@ function layOver(base: SpecSource, own: SpecSource): SpecSource {
 
     const rest = new Map(isMap(names) ? Object.entries(names) : []);
     const result = new Map(rest);
+    const typed = new Map([...rest.keys()].map((key) => [spell(key), key]));
     for (const [key, item] of Object.entries(above)) {
-      const old = [...rest.keys()].find((it) => spell(it) === spell(key));
+      const old = typed.get(spell(key));
+      typed.delete(spell(key));
       // A name that is misspelt here would otherwise add what it was to remove.
       if (item === null && isRecord && old === undefined && rest.size > 0) {
-        const hint = didYouMean(key, [...rest.keys()]) ?? "To add it, give it a value, such as {}.";
+        const hint =
+          (problems.length < MAX_HINTS ? didYouMean(key, [...rest.keys()]) : undefined) ??
+          "To add it, give it a value, such as {}.";
         problems.push({ path: [...path, key], message: `An empty value removes this, but it is not there. ${hint}` });
       }
       const inner = isRecord ? shape.valueType : shape.shape[spell(key)];

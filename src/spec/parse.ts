@@ -4,6 +4,7 @@ import { notesOn } from "./notes";
 import { type Locator, type Path, type Problem, SpecError } from "./problems";
 import { readerOf } from "./reader";
 import { type Rule, RULES } from "./rules";
+import { sizeProblems } from "./rules/sizes";
 import type { FullSpec } from "./schema";
 import { loadScripts } from "./scripts";
 import { validate } from "./validate";
@@ -24,20 +25,21 @@ export interface SpecSource {
 export function parseSpec(source: SpecSource, furtherRules: readonly Rule[] = []): Group {
   const problems: Problem[] = [];
   const spec = validate(source.value, problems);
-  if (!spec) throw new SpecError(problems, source.locate);
+  const tooLarge = spec ? sizeProblems(spec) : [];
+  if (!spec || tooLarge.length > 0) throw new SpecError([...tooLarge, ...problems], source.locate);
 
   const read = readerOf(source.folderOf ?? (() => source.folder), problems);
   const group = resolveGroup(spec, { scripts: loadScripts(spec, read), files: loadFiles(spec, read) });
   // A wrong value was left out of the group, and the rules should not complain of that gap.
-  const reported = problems.map(({ path }) => `${path.join("\0")}\0`);
-  const isNew = ({ path }: Problem): boolean => !reported.some((known) => known.startsWith(`${path.join("\0")}\0`));
+  const reported = new Set(problems.flatMap(({ path }) => path.map((_, at) => path.slice(0, at + 1).join("\0"))));
+  const isNew = ({ path }: Problem): boolean => !reported.has(path.join("\0"));
   const check = (it: Group): Problem[] => [...RULES, ...furtherRules].flatMap((rule) => [...rule(it)]).filter(isNew);
   // Nor should they judge by the default mode if the spec meant to name one: only what is wrong in both counts then.
   const other = isNew({ path: ["mode"], message: "" })
     ? undefined
-    : check(resolveGroup({ ...spec, mode: "instance" }, group));
-  problems.push(...check(group).filter(({ message }) => other?.some((it) => it.message === message) ?? true));
-  if (problems.length > 0) throw new SpecError(problems, source.locate);
+    : new Set(check(resolveGroup({ ...spec, mode: "instance" }, group)).map(({ message }) => message));
+  const all = [...problems, ...check(group).filter(({ message }) => other?.has(message) ?? true)];
+  if (all.length > 0) throw new SpecError(all, source.locate);
   return { ...group, notes: notesOn(group, source.value) };
 }
 

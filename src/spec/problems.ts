@@ -12,6 +12,14 @@ export interface Problem {
 /** Says where a key is, as `file:line:column` or as the path of a construct. */
 export type Locator = (path: Path) => string;
 
+const SCREENFUL = 20;
+
+/** The first lines, and how many there are besides. */
+export function screenfulOf(lines: readonly string[], total = lines.length): string {
+  const rest = total - SCREENFUL;
+  return [...lines.slice(0, SCREENFUL), ...(rest > 0 ? [`And ${rest} more.`] : [])].join("\n");
+}
+
 export class SpecError extends UserError {
   override readonly name = "SpecError";
 
@@ -19,14 +27,16 @@ export class SpecError extends UserError {
     readonly problems: readonly Problem[],
     locate: Locator,
   ) {
-    const lines = problems.map(({ path, message }) => [locate(path), keyOf(path), message].filter(Boolean).join(": "));
-    super(lines.sort(new Intl.Collator("en", { numeric: true }).compare).join("\n"));
+    const lines = problems
+      .slice(0, SCREENFUL)
+      .map(({ path, message }) => [locate(path), keyOf(path), message].filter(Boolean).join(": "));
+    super(screenfulOf(lines.sort(new Intl.Collator("en", { numeric: true }).compare), problems.length));
   }
 }
 
 function keyOf(path: Path): string {
   const steps = path.map((step) =>
-    typeof step === "string" && /^[\w-]+$/.test(step) ? `.${step}` : `[${show(step)}]`,
+    typeof step === "string" && /^[\w-]{1,60}$/.test(step) ? `.${step}` : `[${show(step)}]`,
   );
   return steps.join("").replace(/^\./, "");
 }
@@ -36,7 +46,8 @@ export function show(value: unknown): string {
   if (Array.isArray(value)) return "a list";
   if (typeof value === "object" && value !== null) return "a map";
   if (typeof value !== "string") return String(value);
-  return JSON.stringify(value.length > 60 ? `${value.slice(0, 57)}...` : value).replace(/\p{C}/gu, "?");
+  const quoted = JSON.stringify(value.length > 60 ? `${value.slice(0, 57)}...` : value);
+  return quoted.replace(/\p{C}/gu, "?").replaceAll("\u00a0", "<no-break space>");
 }
 
 export function didYouMean(name: string, choices: readonly string[]): string | undefined {
@@ -49,6 +60,7 @@ export function didYouMean(name: string, choices: readonly string[]): string | u
 /** The problem with a reference to something that the spec does not define, if there is one. */
 export function unknownName(path: Path, kind: string, name: string | undefined, known: readonly string[]): Problem[] {
   if (name === undefined || known.includes(name)) return [];
-  const choices = known.length > 0 ? `Use one of: ${known.join(", ")}.` : `Define the ${kind} first, or remove this.`;
+  const some = known.slice(0, SCREENFUL).join(", ") + (known.length > SCREENFUL ? ", …" : "");
+  const choices = known.length > 0 ? `Use one of: ${some}.` : `Define the ${kind} first, or remove this.`;
   return [{ path, message: `There is no ${kind} ${show(name)}. ${didYouMean(name, known) ?? choices}` }];
 }

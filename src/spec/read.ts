@@ -1,17 +1,28 @@
 import { readFileSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  visit,
+  type YAMLMap,
+} from "yaml";
 import { messageOf, UserError } from "../errors";
 import { decodeText } from "../text";
 import type { SpecSource } from "./parse";
-import type { Path } from "./problems";
+import { type Path, screenfulOf } from "./problems";
 import { looseKey } from "./tidy";
 
 export const SPEC_LIMITS = { bytes: 1024 * 1024, nesting: 32, aliases: 10_000 };
 
 const SYNTAX_FIXES: Partial<Record<string, string>> = {
   TAB_AS_INDENT: "Indent with spaces.",
-  DUPLICATE_KEY: "Keep one of the two.",
   MULTIPLE_DOCS: "Put each group in a file of its own.",
 };
 
@@ -32,7 +43,9 @@ export function readSpecFile(file: string): SpecSource {
   };
 
   // Every scalar stays text here. The schema knows which ones are numbers, and that `no` can be a server's name.
-  const document = parseDocument(text, { schema: "failsafe", merge: true, prettyErrors: false, lineCounter });
+  // The parser's own check for repeated keys compares each with each.
+  const options = { schema: "failsafe", merge: true, prettyErrors: false, uniqueKeys: false, lineCounter };
+  const document = parseDocument(text, options);
   if (document.errors.length > 0) {
     const lines = document.errors.map(({ code, message, pos }) => {
       const cause = code === "MULTIPLE_DOCS" ? "A second document starts here" : message;
@@ -40,7 +53,7 @@ export function readSpecFile(file: string): SpecSource {
       return `${at(pos[0])}: ${nestingProblem(code) ?? `${cause}. ${fix}`}`;
     });
     const marks = PASTE_MARKS.flatMap(([mark, fix]) => (mark.test(text) ? [`${at(text.search(mark))}: ${fix}`] : []));
-    throw new UserError([...new Set([...marks, ...lines])].slice(0, 20).join("\n"));
+    throw new UserError(screenfulOf([...new Set([...marks, ...lines])]));
   }
   const value = valueOf(document, at);
   if (value === null) throw new UserError(`${file} is empty. Write a starter with: berth init`);
@@ -69,9 +82,11 @@ function readLimited(file: string): Buffer {
 function valueOf(document: Document, at: (offset: number) => string): unknown {
   visit(document, {
     Node(key, node, ancestors) {
-      const refuse = (message: string): never => {
-        throw new UserError(`${at(node.range?.[0] ?? 0)}: ${message}`);
+      const refuse = (message: string, place: Node = node): never => {
+        throw new UserError(`${at(place.range?.[0] ?? 0)}: ${message}`);
       };
+      const repeated = isMap(node) && repeatedKeyOf(node);
+      if (repeated) refuse("This key is here a second time. Keep one of the two.", repeated);
       if (ancestors.filter(isNode).length > SPEC_LIMITS.nesting) refuse(TOO_DEEP);
       if (isScalar(node) && node.tag && !node.tag.startsWith("tag:yaml.org")) {
         refuse(`YAML reads ${node.tag} as a tag. Put the value in quotes.`);
@@ -86,6 +101,12 @@ function valueOf(document: Document, at: (offset: number) => string): unknown {
     const fix = `Define each anchor before its aliases, and keep them under ${SPEC_LIMITS.aliases} once expanded.`;
     throw new UserError(`${at(0)}: ${messageOf(error)}. ${fix}`);
   }
+}
+
+function repeatedKeyOf({ items }: YAMLMap): Node | undefined {
+  const seen = new Set<unknown>();
+  const keys = items.map(({ key }) => key).filter(isScalar);
+  return keys.find(({ value }) => seen.size === seen.add(value).size);
 }
 
 /** Where a key is, or else the nearest thing that should hold it. */

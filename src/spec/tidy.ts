@@ -40,12 +40,15 @@ export function tidy(schema: z.core.$ZodType, value: unknown, problems: Problem[
 
 function tidyObject(schema: z.ZodObject, value: object, problems: Problem[], path: Path): Record<string, unknown> {
   const keys = Object.keys(schema.shape);
+  const spellings = new Map(keys.map((key) => [looseKey(key), key]));
   const result: Record<string, unknown> = {};
+  let choices = `The keys here are: ${keys.join(", ")}.`;
   for (const [typed, item] of Object.entries(value)) {
-    const key = keys.find((known) => looseKey(known) === looseKey(typed));
+    const key = spellings.get(looseKey(typed));
     if (key === undefined) {
-      const hint = HINTS.get(looseKey(typed)) ?? didYouMean(typed, keys) ?? `The keys here are: ${keys.join(", ")}.`;
-      problems.push({ path: [...path, typed], message: `Unknown key. ${hint}` });
+      const hint = HINTS.get(looseKey(typed)) ?? didYouMean(typed, keys);
+      problems.push({ path: [...path, typed], message: `Unknown key. ${hint ?? choices}` });
+      if (!hint) choices = "Remove it.";
     } else if (key in result) {
       problems.push({ path: [...path, typed], message: `This is ${key} a second time. Keep one of them.` });
     } else if (item !== null && item !== undefined) {

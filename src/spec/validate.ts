@@ -23,7 +23,7 @@ const MAX_NESTING = 6;
 export function validate(input: unknown, problems: Problem[]): FullSpec | undefined {
   const spec = tidy(specSchema, input, problems);
   let result = specSchema.safeParse(spec, { reportInput: true });
-  problems.push(...(result.error?.issues.flatMap((issue) => explain(issue)) ?? []));
+  for (const problem of result.error?.issues.flatMap((issue) => explain(issue)) ?? []) problems.push(problem);
 
   for (let round = 0; result.error && isMap(spec) && round < MAX_NESTING; round++) {
     const wrong = result.error.issues.flatMap((issue) => explain(issue));

@@ -71,7 +71,7 @@ test.each([
   [
     "a no-break space after a path",
     `${CLEAN}files:\n  /a:\u00a0{ content: a }\n  /b: { content: b }\n`,
-    /:13:6: This is a no-break space/,
+    /:13:3: files\["\/a:<no-break space>/,
   ],
   ["nothing", "# soon\n", /is empty/],
   ["a list", "- a\n", /Use a map of keys/],
@@ -85,3 +85,32 @@ test.each([
   expect(() => render(spec)).toThrow(UserError);
   expect(() => render(spec)).toThrow(message);
 });
+
+const many = (count: number, line: (index: number) => string) =>
+  Array.from({ length: count }, (_, n) => line(n)).join("\n");
+
+test.each([
+  ["60,000 unknown keys", CLEAN + many(60_000, (n) => `word${n}: 1`), "And 59980 more."],
+  ["200,000 wrong list items", `${CLEAN}iamPolicyArns: [${"x,".repeat(200_000)}]`, "And 199980 more."],
+  ["30,000 unknown servers", `${CLEAN}subnetIds:\n${many(30_000, (n) => `  s${n}: subnet-1`)}`, "more."],
+  ["30,000 lines that are no YAML", many(30_000, () => "a: b: c"), "more."],
+  [
+    "30,000 files",
+    `${CLEAN}files:\n${many(30_000, (n) => `  /f${n}: { content: a }`)}`,
+    "the limit is 1000. Use fewer.",
+  ],
+])(
+  "refuses %s in a screenful",
+  (_, spec, ending) => {
+    let message = "";
+    try {
+      render(spec);
+    } catch (error) {
+      message = (error as UserError).message;
+    }
+    expect(message.slice(-ending.length)).toBe(ending);
+    expect(message.split("\n").length).toBeLessThanOrEqual(21);
+    expect(message.length).toBeLessThan(4000);
+  },
+  180_000,
+);

@@ -4,14 +4,9 @@ import { type Problem, unknownName } from "../problems";
 import { isTokenMap } from "../../tokens";
 import { type Claim, clashes, pathOf } from "./rule";
 
-export const MAX_SERVERS = 500;
-
 export function* nameRules(group: Group): Iterable<Problem> {
-  const count = group.servers.length;
-  if (count === 0) yield { path: ["servers"], message: "The group has no server. Name one, as in: servers: [a]" };
-  if (count > MAX_SERVERS) {
-    yield { path: ["servers"], message: `${count} servers are over the limit of ${MAX_SERVERS}. Split the group.` };
-  }
+  if (group.servers.length === 0)
+    yield { path: ["servers"], message: "The group has no server. Name one, as in: servers: [a]" };
   yield* collisions(group);
   yield* tagCollisions(group);
   yield* references(group);
