@@ -5,10 +5,11 @@ import { starterSpec } from "../src/init";
 import { type Starter, STARTERS } from "../src/init/starters";
 import { specSchema } from "../src/spec";
 import { keyTables, variableTable } from "./spec-reference";
+import { specTypes } from "./spec-types";
 
 const GENERATED = "<!-- The rest of this page is written by: npm run regenerate -->";
 
-/** The examples, the JSON Schema and the reference, by path. */
+/** The examples, the JSON Schema, the types and the reference, by path. */
 export function derivedFiles(): Map<string, string> {
   const schema = { title: "Berth spec", ...z.toJSONSchema(specSchema, { io: "input", target: "draft-7" }) };
   // A file that extends another may leave the required keys to it.
@@ -27,6 +28,7 @@ export function derivedFiles(): Map<string, string> {
   return new Map([
     ...examples,
     ["schema/spec.schema.json", `${JSON.stringify(fileSchema, null, 2)}\n`],
+    ["src/spec/types.ts", specTypes(schema)],
     ["docs/spec.md", `${reference.join("\n\n")}\n`],
   ]);
 }

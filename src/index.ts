@@ -1,6 +1,7 @@
 export { checkPlan, type CheckOptions, type Finding, type Severity } from "./check";
 export {
   type ByServer,
+  type GrantProps,
   Network,
   type NetworkProps,
   ServerGroup,
@@ -9,4 +10,5 @@ export {
 } from "./constructs";
 export { UserError } from "./errors";
 export { generateModule, type GenerateOptions, type GenerateResult, renderModule, type SpecOrFile } from "./generate";
-export { type Problem, type Spec, SpecError } from "./spec";
+export { type Frozen, type Problem, SpecError } from "./spec";
+export type * from "./spec/types";

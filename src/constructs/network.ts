@@ -6,18 +6,27 @@ import type { Vpc } from "@cdktf/provider-aws/lib/vpc";
 import type { TerraformProvider } from "cdktf";
 import { Construct } from "constructs";
 import type { Expression } from "../hcl";
-import { parseNetwork, type Spec } from "../spec";
+import { parseNetwork, type VpcProps } from "../spec";
 import { Builder } from "./builder";
 import { lift } from "./json-syntax";
 import { StackHost } from "./stack-host";
 import { addVpc } from "./vpc";
 
-export interface NetworkProps extends NonNullable<Spec["network"]> {
-  /** For the `Name` tags. Default: the construct's id. */
+export interface NetworkProps extends VpcProps {
+  /**
+   * For the `Name` tags.
+   * @default - the construct's id
+   */
   readonly name?: string;
-  /** Tags for every resource. Default: none. */
+  /**
+   * Tags for every resource.
+   * @default {}
+   */
   readonly tags?: Record<string, string>;
-  /** The AWS provider to use. Default: the stack's default. */
+  /**
+   * The AWS provider to use.
+   * @default - the stack's default
+   */
   readonly provider?: TerraformProvider;
 }
 

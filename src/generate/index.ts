@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { deliveryRules, servicesOf, signsForOldCurl, usesLoader } from "../agent";
 import { UserError } from "../errors";
 import { Folder } from "../folder";
-import { type Group, namesOf, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
+import { type Frozen, type Group, namesOf, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
 import { isToken } from "../tokens";
 import { factsOf, type Forecast, forecastOf, refuseLosses } from "./consequences";
 import { ownPartsOf } from "./identities";
@@ -42,12 +42,12 @@ export interface GenerateResult extends Forecast {
 }
 
 /** The files of the module for a spec, by path. Nothing is written. */
-export function renderModule(spec: SpecOrFile): Files {
+export function renderModule(spec: Frozen<SpecOrFile>): Files {
   return filesOf(groupOf(spec));
 }
 
 /** Writes the module for a spec. If it throws, the folder is as it was. */
-export function generateModule(spec: SpecOrFile, options: GenerateOptions): GenerateResult {
+export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOptions): GenerateResult {
   const written = groupOf(spec);
   const folder = new Folder(options.out);
   const text = folder.read(MANIFEST)?.toString();
@@ -80,7 +80,7 @@ export function generateModule(spec: SpecOrFile, options: GenerateOptions): Gene
   };
 }
 
-function groupOf(spec: SpecOrFile): Group {
+function groupOf(spec: Frozen<SpecOrFile>): Group {
   const source: SpecSource = typeof spec === "string" ? readSpec(spec) : { value: spec, folder: ".", locate: () => "" };
   const group = parseSpec(source, [deliveryRules]);
   // Scripts are files in a module, so whatever they hold is text.

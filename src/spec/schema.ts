@@ -128,8 +128,8 @@ const permissions = {
 
 export const specSchema = z.strictObject({ ...group, ...machine, ...networking, ...boot, ...permissions });
 
-/** A spec as people write it. The keys are also the props of the `ServerGroup` construct. */
-export type Spec = z.input<typeof specSchema>;
+/** Takes the value as it is, or `as const`. */
+export type Frozen<Value> = { readonly [Key in keyof Value]: Frozen<Value[Key]> };
 
 /** A spec with its defaults filled in. */
 export type FullSpec = z.output<typeof specSchema>;

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll } from "@jest/globals";
 import { generateModule } from "../../src/generate";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import { Lab, standInAgent, type LabOptions, type Network, type Params, type Workspace } from "../lab";
 
 export const MODES = ["instance", "autoscaling"] as const;

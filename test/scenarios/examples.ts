@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parse } from "yaml";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import type { Lab, Network, Params } from "../lab";
 import { subnetsFor } from "./deployment";
 

@@ -1,6 +1,6 @@
 /** A plan that would take down more servers than the budget allows is refused before anything changes. */
 import { afterEach, beforeAll, describe, expect, test } from "@jest/globals";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import type { Params } from "../lab";
 import { Deployment, Hcl, subnetsFor, useLab } from "./deployment";
 

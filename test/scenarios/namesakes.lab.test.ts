@@ -3,7 +3,7 @@ import { cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { parse } from "yaml";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import { standInAgent, type Params } from "../lab";
 import { variants } from "../support/thorough";
 import { Deployment, Hcl, moduleCall, subnetsFor, useLab } from "./deployment";

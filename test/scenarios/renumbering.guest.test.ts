@@ -1,6 +1,6 @@
 /** Giving a VPC a new range, with the real agent on every server. */
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import { startGuestLab, type GuestLab } from "../lab/guest";
 import { variants } from "../support/thorough";
 import { caller, Deployment, Hcl } from "./deployment";

@@ -1,6 +1,6 @@
 /** Replacing the instance of a server whose primary interface is pinned. */
 import { beforeAll, describe, expect, test } from "@jest/globals";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import { interfacesOf, type Span } from "../lab";
 import { caller, Deployment, Hcl, subnetsFor, useLab } from "./deployment";
 

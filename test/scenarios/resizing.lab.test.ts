@@ -1,6 +1,6 @@
 /** Changing the members of a group, or the size of their volumes. */
 import { beforeAll, describe, expect, test } from "@jest/globals";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import { variants } from "../support/thorough";
 import { Deployment, subnetsFor, useLab } from "./deployment";
 

@@ -1,7 +1,7 @@
 /** One module serves staging and production in one account. */
 import { expect, test } from "@jest/globals";
 import { generateModule } from "../../src/generate";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import type { Params } from "../lab";
 import { MODES, moduleCall, subnetsFor, useLab, viewServer } from "./deployment";
 

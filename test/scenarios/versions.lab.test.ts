@@ -1,6 +1,6 @@
 /** A module on the oldest Terraform and providers that it states, and on OpenTofu. All else runs on the newest. */
 import { describe, expect, test } from "@jest/globals";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import { Deployment, subnetsFor, useLab } from "./deployment";
 
 describe.each([

@@ -1,6 +1,6 @@
 /** Data volumes whose key the spec does not spell out as AWS does. */
 import { beforeEach, expect, test } from "@jest/globals";
-import type { Spec } from "../../src/spec/schema";
+import type { Spec } from "../../src/spec";
 import { isAllowed } from "../agent/takeover/iam";
 import { AWS_EBS_KEY } from "../lab/aws/encryption";
 import { Deployment, subnetsFor, useLab } from "./deployment";
