@@ -3,7 +3,7 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default typescript.config(
-  { ignores: ["dist", "cdktn", ".cache", "**/cdktf.out", "modules-out", "test/upgrade/released"] },
+  { ignores: ["dist", "cdktn", "command", ".cache", "**/cdktf.out", "modules-out", "test/upgrade/released"] },
   js.configs.recommended,
   typescript.configs.recommended,
   { languageOptions: { globals: globals.node } },

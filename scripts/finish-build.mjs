@@ -1,10 +1,9 @@
-// Runs after tsc. Makes the command executable, and writes cdktn/: the same library, importing CDK Terrain.
-import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+// Runs after tsc. Writes cdktn/: the same library, importing CDK Terrain.
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 const CDKTF_IMPORT = /(?<=(?:require\(|import\(|from )"@?)cdktf(?=["/])/g;
 
-chmodSync("dist/cli/main.js", 0o755);
 rmSync("cdktn", { recursive: true, force: true });
 for (const path of readdirSync("dist", { recursive: true })) {
   if (!/\.(js|ts|json)$/.test(path) || dirname(path) === "cli") continue;

@@ -1,6 +1,8 @@
 import { Argument, type Command } from "commander";
 import type { InitOptions } from "../init";
 import { type Starter, STARTERS } from "../init/starters";
+import { PACKAGE_ROOT, packageVersion } from "../package";
+import { shellWord } from "../text";
 
 const EXAMPLES = `
 Starters:
@@ -12,6 +14,17 @@ Examples:
   berth init proxy
   berth init cluster --name store --network
   berth init licence-server --cdktf --out infra`;
+
+/** No registry has the package, so the app takes a copy of this one, which can be committed with it. */
+function cdktfSteps(folder: string): string {
+  return [
+    ...(folder === "." ? [] : [`cd ${shellWord(folder)}`]),
+    `npm pack --ignore-scripts ${shellWord(PACKAGE_ROOT)}`,
+    `npm install ./cdktf-berth-${packageVersion()}.tgz`,
+    "npm install --save-dev cdktf-cli tsx",
+    "npx cdktf synth",
+  ].join(" && ");
+}
 
 export function registerInit(program: Command): void {
   program
@@ -28,7 +41,7 @@ export function registerInit(program: Command): void {
       const { init } = await import("../init/index.js");
       const files = init(starter, options);
       const next = options.cdktf
-        ? "npm install cdktf-berth && npm install --save-dev cdktf-cli tsx && npx cdktf synth"
+        ? cdktfSteps(options.out)
         : `berth generate ${files[0]} --out modules/${options.name ?? starter}`;
       console.log(`Wrote ${files.join(", ")}.\nNext: ${next}`);
     });

@@ -1,12 +1,15 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { UserError } from "../errors";
+import { packageVersion } from "../package";
 
 export const MANIFEST = ".berth.json";
 const FORMAT = 1;
 
 const manifestSchema = z.object({
   format: z.literal(FORMAT),
+  /** The version of Berth that wrote the folder. */
+  berth: z.string().optional(),
   mode: z.string(),
   /** By running server: what changes when it has to be replaced. */
   launches: z.record(z.string(), z.string()),
@@ -24,7 +27,7 @@ const manifestSchema = z.object({
 export type Manifest = z.output<typeof manifestSchema>;
 
 export function printManifest(manifest: Omit<Manifest, "format">): string {
-  return `${JSON.stringify({ format: FORMAT, ...manifest }, null, 2)}\n`;
+  return `${JSON.stringify({ format: FORMAT, berth: packageVersion(), ...manifest }, null, 2)}\n`;
 }
 
 export function parseManifest(text: string, file: string): Manifest {

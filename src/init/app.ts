@@ -9,7 +9,6 @@ class Variable {
 }
 
 interface PackageJson {
-  readonly version: string;
   readonly devDependencies: Record<string, string>;
 }
 
@@ -43,12 +42,12 @@ export function appFiles(specText: string): Map<string, string> {
 }
 
 function packageOf(name: string): object {
-  const { version, devDependencies } = JSON.parse(readPackageFile("package.json")) as PackageJson;
+  const { devDependencies } = JSON.parse(readPackageFile("package.json")) as PackageJson;
   const pick = (...names: string[]): object => Object.fromEntries(names.map((it) => [it, devDependencies[it]]));
   return {
     name: name.toLowerCase(),
     private: true,
-    dependencies: { "cdktf-berth": `^${version}`, ...pick("@cdktf/provider-aws", "cdktf", "constructs") },
+    dependencies: pick("@cdktf/provider-aws", "cdktf", "constructs"),
     devDependencies: pick("cdktf-cli", "tsx"),
   };
 }

@@ -1,8 +1,7 @@
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import type { Lab, Result } from "../lab";
 
-const MAIN = ["--import", pathToFileURL(require.resolve("tsx")).href, join(__dirname, "../../src/cli/main.ts")];
+const MAIN = [join(__dirname, "../../dist/cli/main.js")];
 
 /** Runs the command against a lab. */
 export function berthIn(lab: Lab, cwd: string, ...args: string[]): Promise<Result> {

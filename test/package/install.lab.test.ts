@@ -2,11 +2,12 @@ import { beforeAll, describe, expect, test } from "@jest/globals";
 import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, relative } from "node:path";
 import { findTool } from "../../scripts/tools";
+import { Lab } from "../lab";
 import { contentsOf, ROOT, scratch, succeed } from "../support";
 import { EVERY_FEATURE } from "../support/every-feature";
-import { variants } from "../support/thorough";
+import { IS_THOROUGH, variants } from "../support/thorough";
 
-const NOT_COMMITTED = new Set([".git", ".cache", "node_modules", "dist", "cdktn", "cdktf.out"]);
+const NOT_COMMITTED = new Set([".git", ".cache", "node_modules", "dist", "cdktn", "command", "cdktf.out"]);
 const INSTALL = ["install", "--no-audit", "--no-fund", "--prefer-offline"];
 const TSC = join(ROOT, "node_modules/typescript/bin/tsc");
 const TIME_LIMIT = 1_500_000;
@@ -81,6 +82,49 @@ describe.each(variants(["tarball"], ["git"]))("installed from a %s", (source) =>
     expect(stack.resource.aws_instance.licence_server_a.ami).toBe("${var.ami_id}");
   });
 });
+
+test(
+  "without its peers it takes under 25 MB, carries the licences of what it bundles, and every command runs",
+  async () => {
+    const project = scratch({ "package.json": "{}", "empty.tfstate": "{}" });
+    await succeed("npm", [...INSTALL, "--omit=peer", sources.tarball], project);
+    expect(parseInt(await succeed("du", ["-sk", "node_modules"], project)) * 1024).toBeLessThan(25e6);
+    const licences = readFileSync(join(project, "node_modules/cdktf-berth/command/LICENSES.txt"), "utf8");
+    for (const name of ["cdktf", "@aws-sdk/client-ec2", "handlebars"]) expect(licences).toContain(`\n${name} `);
+
+    const lab = await Lab.start({ sharedProvider: false });
+    const bin = join(project, "node_modules/.bin/berth");
+    const berth = async (command: string) => (await lab.spawn(bin, command.split(" "), { cwd: project }).done).output;
+    try {
+      expect(await berth("init cluster")).toContain("Wrote berth.yaml");
+      await berth("generate berth.yaml --out cluster");
+      expect(contentsOf(join(project, "cluster"))).toEqual(contentsOf(join(ROOT, "modules-out/cluster")));
+      expect(await berth("status")).toContain("There is no Berth group in us-east-1");
+      expect(await berth("maintain g a")).toContain("There is no Berth group named g");
+      expect(await berth("roll")).toContain("has no .tf files");
+      expect(await berth("adopt --name g --tag Role=none")).toContain("Role=none");
+      for (const command of ["check empty.tfstate", "moved cluster --state empty.tfstate"])
+        expect(await berth(command)).toContain("empty.tfstate");
+    } finally {
+      await lab.stop();
+    }
+  },
+  TIME_LIMIT,
+);
+
+if (IS_THOROUGH) {
+  test(
+    "the steps that init --cdktf prints synthesize a stack",
+    async () => {
+      const project = scratch();
+      const bin = join(projects.tarball, "node_modules/.bin/berth");
+      const said = await succeed(bin, ["init", "cluster", "--cdktf", "--network", "--out", "my app"], project);
+      await succeed("bash", ["-c", said.split("Next: ")[1]!], project);
+      expect(readdirSync(join(project, "my app/cdktf.out/stacks/cluster"))).toContain("cdk.tf.json");
+    },
+    TIME_LIMIT,
+  );
+}
 
 const SYNTHESIZE = `
 const toolkit = process.argv[2];
