@@ -131,7 +131,7 @@ resource "aws_launch_template" "c" {
   tag_specifications {
     resource_type = "instance"
 
-    tags = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-c" }, local.tags, {
+    tags = merge(local.default_tags, { Name = "${var.name}-c" }, local.tags, {
       "berth:server"     = "c"
       "berth:deployment" = terraform_data.deployment.id
       "berth:revision"   = local.c_revision
@@ -140,7 +140,7 @@ resource "aws_launch_template" "c" {
 
   tag_specifications {
     resource_type = "volume"
-    tags          = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-c-root" }, var.tags)
+    tags          = merge(local.default_tags, { Name = "${var.name}-c-root" }, var.tags)
   }
 
   lifecycle {
@@ -192,7 +192,7 @@ resource "aws_autoscaling_group" "c" { # If not found, its launch failed: berth 
   }
 
   dynamic "tag" {
-    for_each = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-c" }, local.tags, {
+    for_each = merge(local.default_tags, { Name = "${var.name}-c" }, local.tags, {
       "berth:server"          = "c"
       "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.c_revision

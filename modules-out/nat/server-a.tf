@@ -184,7 +184,7 @@ resource "aws_launch_template" "a" {
   tag_specifications {
     resource_type = "instance"
 
-    tags = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a" }, local.tags, {
+    tags = merge(local.default_tags, { Name = "${var.name}-a" }, local.tags, {
       "berth:server"     = "a"
       "berth:deployment" = terraform_data.deployment.id
       "berth:revision"   = local.a_revision
@@ -193,7 +193,7 @@ resource "aws_launch_template" "a" {
 
   tag_specifications {
     resource_type = "volume"
-    tags          = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a-root" }, var.tags)
+    tags          = merge(local.default_tags, { Name = "${var.name}-a-root" }, var.tags)
   }
 
   lifecycle {
@@ -245,7 +245,7 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
   }
 
   dynamic "tag" {
-    for_each = merge(data.aws_default_tags.current.tags, { Name = "${var.name}-a" }, local.tags, {
+    for_each = merge(local.default_tags, { Name = "${var.name}-a" }, local.tags, {
       "berth:server"          = "a"
       "berth:deployment"      = terraform_data.deployment.id
       "berth:revision"        = local.a_revision

@@ -22,6 +22,10 @@ locals {
     security_group   = aws_security_group.this.id
     boot_public_ip   = var.boot_public_ip
   }
+
+  # The provider's default_tags, which it gives neither to an Auto Scaling group nor to what that launches. Their
+  # data source would be unknown under depends_on, so they are read off a resource.
+  default_tags = { for key, value in aws_iam_instance_profile.this.tags_all : key => value if !contains(keys(aws_iam_instance_profile.this.tags), key) }
 }
 
 # Created first, because a group cannot be deleted until the interfaces have moved to its successor.
@@ -73,6 +77,3 @@ data "aws_eip" "given" {
 
   id = each.value
 }
-
-# The provider gives these neither to an Auto Scaling group nor to what it launches.
-data "aws_default_tags" "current" {}

@@ -6,6 +6,7 @@ import { labelOf, own, type Server } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import { capacityOf } from "./capacity";
 import type { Context } from "./context";
+import { defaultTagsOf } from "./default-tags";
 import { associationsOf } from "./identity";
 import { addLaunchTemplate } from "./launch-template";
 import { addHolderCheck } from "./preflight-holder";
@@ -70,7 +71,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
           "EC2's own checks, and volumes that cannot complete I/O. The launch hook is the grace period.",
         ignore_changes: turn ? `${KEEPS_STATE} ${TURNS_NOTE}` : KEEPS_STATE,
       },
-      dynamic: { tag: { for_each: hcl`${tagsOf(context, server, revision)}`, content: TAG_BLOCK } },
+      dynamic: { tag: { for_each: hcl`${tagsOf(context, launch, revision)}`, content: TAG_BLOCK } },
       lifecycle: waitingFor(turn, ["name_prefix", "launch_template", "initial_lifecycle_hook"], {
         createBeforeDestroy: createsFirst || undefined,
         ignoreChanges: ["desired_capacity", "tag"],
@@ -126,7 +127,8 @@ function hooksOf({
 }
 
 /** The agent reads the rollout's settings from here, so that changing them replaces no server. */
-function tagsOf(context: Context, server: Server, revision: Value): Value {
+function tagsOf(context: Context, launch: Launch, revision: Value): Value {
+  const { server } = launch.identity;
   const { rollout, takeOverFrom, standby } = context.group.spec;
   const tags = {
     ...context.deploymentTag,
@@ -136,5 +138,5 @@ function tagsOf(context: Context, server: Server, revision: Value): Value {
     [TAG.standby]: standby,
     [TAG.takeOverFrom]: own(takeOverFrom, server.name)?.join(" "),
   };
-  return context.tagsOf(server, undefined, tags, context.defaultTags);
+  return context.tagsOf(server, undefined, tags, defaultTagsOf(context, launch));
 }

@@ -1,4 +1,3 @@
-import { DataAwsDefaultTags } from "@cdktf/provider-aws/lib/data-aws-default-tags";
 import { DataAwsPartition } from "@cdktf/provider-aws/lib/data-aws-partition";
 import { DataAwsRegion } from "@cdktf/provider-aws/lib/data-aws-region";
 import { type Expression, hcl, merge, type Text, text, type Value, type ValueMap } from "../hcl";
@@ -66,11 +65,6 @@ export class Context {
 
   get tags(): Value {
     return this.once("tags", () => this.main.local("tags", merge(this.input("tags"), { [TAG.group]: this.name })));
-  }
-
-  get defaultTags(): Expression {
-    const comment = "The provider gives these neither to an Auto Scaling group nor to what it launches.";
-    return this.once("default tags", () => this.main.add(DataAwsDefaultTags, "current", {}, { comment }).get("tags"));
   }
 
   /** For services that refuse some characters that EC2 allows in a tag. */

@@ -16,6 +16,7 @@ import { volumeKeyOf } from "./volumes";
 export interface Permissions {
   readonly role?: Ref<IamRole>;
   readonly roleName: Value;
+  readonly profile?: Ref<IamInstanceProfile>;
   readonly profileName: Value;
   /** What a server waits for before it launches. */
   readonly policies: readonly Ref[];
@@ -39,16 +40,16 @@ export function addPermissions(context: Context): Permissions {
   const build = context.main.in("iam.tf");
   const role = spec.role ? undefined : addServiceRole(context, build, "this", "ec2");
   const roleName = role?.get("name") ?? spec.role ?? null;
-  const profileName =
-    spec.instanceProfile ??
-    build
-      .add(IamInstanceProfile, "this", { namePrefix: text`${context.name}-`, role: roleName, tags: context.plainTags })
-      .get("name");
+  const settings = { namePrefix: text`${context.name}-`, role: roleName };
+  const profile = spec.instanceProfile
+    ? undefined
+    : build.add(IamInstanceProfile, "this", { ...settings, tags: context.plainTags });
+  const profileName = profile?.get("name") ?? spec.instanceProfile ?? null;
 
   const own = [addOwnPolicy, addTargetPolicy, addSecretPolicy].flatMap((add) => add(context, build, roleName));
   const attached = attachPolicies(context, build, roleName);
   // Create-first would pass from a server to the attachments, and then a policy that moves in the list is lost.
-  return { role, roleName, profileName, policies: createsFirst ? own : [...own, attached] };
+  return { role, roleName, profile, profileName, policies: createsFirst ? own : [...own, attached] };
 }
 
 export function addServiceRole(context: Context, build: Builder, label: string, service: string): Ref<IamRole> {

@@ -4,6 +4,7 @@ import { TAG } from "../protocol";
 import { labelOf } from "../spec";
 import type { Arguments, Ref } from "./builder";
 import type { Context } from "./context";
+import { defaultTagsOf } from "./default-tags";
 import { primaryOf } from "./identity";
 import {
   hashOfInputs,
@@ -27,6 +28,7 @@ export function addLaunchTemplate(
   const placement = { groupName: spec.placementGroup, tenancy: spec.tenancy };
   const revision = addRevision(context, launch);
   const preflight = addPreflight(context, launch, revision);
+  const defaultTags = defaultTagsOf(context, launch);
   const launchTemplate = context.of(server).add(
     LaunchTemplate,
     labelOf(server.name),
@@ -58,14 +60,14 @@ export function addLaunchTemplate(
             server,
             undefined,
             { ...server.tags, ...context.deploymentTag, [TAG.revision]: revision },
-            context.defaultTags,
+            defaultTags,
           ),
         },
         // Without Berth's tags, or the role could detach a root disk.
         {
           resourceType: "volume",
           tags: merge(
-            context.defaultTags,
+            defaultTags,
             { Name: text`${context.name}-${server.name}-root` },
             context.input("tags"),
             server.rootVolumeTags ?? {},

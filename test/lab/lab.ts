@@ -149,6 +149,17 @@ export class Lab {
     return { ...child, done: child.done.catch(explain) };
   }
 
+  /** Runs `action` with the variables that lead to a provider of its own, where an interrupt cancels no other command. */
+  async withOwnProvider<T>(action: (env: NodeJS.ProcessEnv) => Promise<T>): Promise<T> {
+    const socket = join(this.dir, `provider-${this.cloud.next("provider")}.sock`);
+    const provider = await shareProvider(this.tools.awsProvider, this.env, socket);
+    try {
+      return await action({ TF_REATTACH_PROVIDERS: provider.reattach });
+    } finally {
+      await provider.stop();
+    }
+  }
+
   /** Adds a provider block, unless one of the files has it. */
   workspace(files: Record<string, string> = {}): Workspace {
     const dir = join(this.dir, `workspace-${this.cloud.next("workspace")}`);

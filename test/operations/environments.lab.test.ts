@@ -96,3 +96,19 @@ test.each(MODES)(
     expect(group.server("a").instance!.id).toBe(instance.id);
   },
 );
+
+test("default_tags reach a server that has the caller's instance profile", async () => {
+  const { lab, net } = shared;
+  await lab.call("iam", "CreateRole", { RoleName: "own", AssumeRolePolicyDocument: "{}" });
+  await lab.call("iam", "CreateInstanceProfile", { InstanceProfileName: "own" });
+  await lab.call("iam", "AddRoleToInstanceProfile", { InstanceProfileName: "own", RoleName: "own" });
+  const spec = { name: "profiled", instanceType: "t3.small", servers: ["a"], role: "own", instanceProfile: "own" };
+  const inputs = { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]) };
+  const group = new Deployment(lab, spec, inputs, { "provider.tf": PROVIDER });
+  await group.tf.apply();
+
+  const root = lab.volumes({ Name: "profiled-a-root" })[0]!;
+  expect(root.tags).toEqual({ Name: "profiled-a-root", Cost: "42", Team: "all" });
+  expect(group.server("a").instance!.tags).toMatchObject({ Cost: "42", Team: "all" });
+  expect(await group.changes()).toEqual({});
+});

@@ -46,7 +46,7 @@ test.concurrent("a bad config stops at one server, whose reason outlasts its ins
   const other = group.holder("b");
 
   group.generate({ files: filesWith(`${CONFIG}http_access allow s3cr3t-value\n`) });
-  const roll = await group.berth("roll", "--yes");
+  const { result: roll } = await group.failingRoll();
   expect(roll).toMatchObject({ code: 1, stderr: expect.stringMatching(/end of its journal:[^]*Bungled/) });
   expect({ holder: group.holder("b"), launches: launchesOf("evidence").length }).toEqual({
     holder: other,
@@ -79,7 +79,7 @@ test.concurrent(
     const group = await Proxies.create(site, { ...SQUID, name: "kept", servers: ["a"], rollout });
 
     group.generate({ start: "echo left-for-inspection >/root/clue; exit 3" });
-    expect(await group.berth("roll", "--yes")).toMatchObject({ code: 1 });
+    expect((await group.failingRoll()).result).toMatchObject({ code: 1 });
     const [, kept, restored] = launchesOf("kept");
     expect(group.holder("a")).toBe(restored!.id);
     const member = site.lab

@@ -152,6 +152,12 @@ export class Deployment {
     return this.observe(() => this.berth("roll", "--yes", ...args));
   }
 
+  /** A roll interrupts Terraform when a launch fails, which must not cancel the calls of a concurrent test. */
+  failingRoll(): Promise<Observation<Result>> {
+    const { lab } = this.site;
+    return lab.withOwnProvider((env) => this.observe(() => spawnBerth(lab, this.tf.dir, ["roll", "--yes"], env).done));
+  }
+
   apply(): Promise<Observation<Result>> {
     return this.observe(() => this.tf.tryApply());
   }

@@ -94,7 +94,9 @@ describe("in instance mode", () => {
     const { group } = deployed;
     group.regenerate({ rollout: { maxUnavailable: 2 } });
 
-    expect(Object.keys(await group.set({ private_ips: MOVED }).changes("aws_instance"))).toHaveLength(2);
+    // The third only has the new budget written to its tags.
+    const changes = await group.set({ private_ips: MOVED }).changes("aws_instance");
+    expect(Object.values(changes).sort()).toEqual(["delete,create", "delete,create", "update"]);
     await expectRefusal(group.set({ ami_id: shared.net.images[1] }));
     group.regenerate({ rollout: {} });
   });
