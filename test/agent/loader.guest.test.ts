@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import type { Spec } from "../../src";
 import { Deployment, SERVICE, type Site, startSite, VOLUME } from "../roll/deployment";
-import { variants } from "../support/thorough";
+import { IS_THOROUGH, variants } from "../support/thorough";
 import { noise } from "./noise";
 import { Permissions } from "./takeover/permissions";
 
@@ -128,18 +128,20 @@ describe("a successor", () => {
     expect(await versionsOf(group)).toEqual(["intact é", "intact é"]);
   });
 
-  test("fails if those are gone too, until the bundle is written again", async () => {
-    beforeFirstFetch(() => forgeBundle({ keepOriginal: false }));
-    const console = await applyInVain();
-    expect(console).toMatch(
-      /FAILED at step fetch: berth\.halted\.\w{8}\.1 .*: their content does not have the SHA-256/,
-    );
-    expect(console).not.toContain("forged");
+  if (IS_THOROUGH) {
+    test("fails if those are gone too, until the bundle is written again", async () => {
+      beforeFirstFetch(() => forgeBundle({ keepOriginal: false }));
+      const console = await applyInVain();
+      expect(console).toMatch(
+        /FAILED at step fetch: berth\.halted\.\w{8}\.1 .*: their content does not have the SHA-256/,
+      );
+      expect(console).not.toContain("forged");
 
-    await group.tf.apply({ args: [REWRITE] });
-    expect(await versionsOf(group)).toEqual(Array(2).fill(`change ${changes - 1} é`));
-    expect((await group.tf.plan()).changes).toEqual({});
-  });
+      await group.tf.apply({ args: [REWRITE] });
+      expect(await versionsOf(group)).toEqual(Array(2).fill(`change ${changes - 1} é`));
+      expect((await group.tf.plan()).changes).toEqual({});
+    });
+  }
 
   function beforeFirstFetch(until: () => Promise<void>): void {
     site.lab.inject({ kind: "hold", caller: "instance", action: "GetDocument", times: 1, until });

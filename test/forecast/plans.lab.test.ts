@@ -99,7 +99,7 @@ function launchSettingsOf(template: Params): unknown {
   );
 }
 
-describe.each(variants<Layout>(["autoscaling", "instance"], ["pinned"]))("%s", (layout) => {
+describe.each(variants<Layout>(["autoscaling"], ["instance", "pinned"]))("%s", (layout) => {
   let outcomes: Outcome[];
   beforeAll(async () => {
     outcomes = await tryChanges(layout, await createSurroundings(lab, net, LAYOUTS.indexOf(layout)));

@@ -2,13 +2,16 @@
 import { expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
 import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
+import { variants } from "../support/thorough";
 
 const shared = useLab();
 
-test.each<[string, Partial<Spec>]>([
-  ["instance", { mode: "instance" }],
-  ["pinned", { interfaces: { main: { deviceIndex: 0 } } }],
-])("%s servers take a new image and script one apply each, and never two", async (name, layout) => {
+test.each(
+  variants<[string, Partial<Spec>]>(
+    [["instance", { mode: "instance" }]],
+    [["pinned", { interfaces: { main: { deviceIndex: 0 } } }]],
+  ),
+)("%s servers take a new image and script one apply each, and never two", async (name, layout) => {
   const { lab, net } = shared;
   const spec = { name, instanceType: "t3.small", servers: ["a", "b"], volumes: { data: { sizeGib: 1 } }, ...layout };
   const group = new Deployment(lab, spec, { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a", "b"]) });

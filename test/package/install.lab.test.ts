@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "@jest/globals";
-import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, relative } from "node:path";
 import { findTool } from "../../scripts/tools";
 import { Lab } from "../lab";
@@ -7,7 +7,8 @@ import { contentsOf, ROOT, scratch, succeed } from "../support";
 import { EVERY_FEATURE } from "../support/every-feature";
 import { IS_THOROUGH, variants } from "../support/thorough";
 
-const NOT_COMMITTED = new Set([".git", ".cache", "node_modules", "dist", "cdktn", "command", "cdktf.out"]);
+const LOCAL = [".git", ".cache", "node_modules", "cdktf.out"];
+const BUILT = ["dist", "cdktn", "command"];
 const INSTALL = ["install", "--no-audit", "--no-fund", "--prefer-offline"];
 const TSC = join(ROOT, "node_modules/typescript/bin/tsc");
 const TIME_LIMIT = 1_500_000;
@@ -15,20 +16,24 @@ const TIME_LIMIT = 1_500_000;
 const sources = { tarball: "", git: "" };
 const projects = { tarball: "", git: "" };
 
-// Packing builds, so it happens in a copy: other tests are running the checkout's own build.
-beforeAll(async () => {
+function copyWithout(left: readonly string[]): string {
   const copy = scratch();
-  cpSync(ROOT, copy, { recursive: true, filter: (path) => !NOT_COMMITTED.has(relative(ROOT, path)) });
+  cpSync(ROOT, copy, { recursive: true, filter: (path) => !left.includes(relative(ROOT, path)) });
+  return copy;
+}
+
+beforeAll(async () => {
+  const repository = copyWithout([...LOCAL, ...BUILT]);
   const git = (...args: string[]) =>
-    succeed("git", ["-c", "user.name=test", "-c", "user.email=test@berth.test", ...args], copy);
+    succeed("git", ["-c", "user.name=test", "-c", "user.email=test@berth.test", ...args], repository);
   await git("init");
   await git("add", "--all");
   await git("commit", "--message", "Copy");
-  sources.git = `git+file://${copy}`;
+  sources.git = `git+file://${repository}`;
 
-  symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
+  // Without the source, npm packs the build that the other tests run, and does not build again.
   const packed = scratch();
-  await succeed("npm", ["pack", "--pack-destination", packed], copy);
+  await succeed("npm", ["pack", "--pack-destination", packed], copyWithout([...LOCAL, "src"]));
   sources.tarball = join(packed, readdirSync(packed)[0]!);
 }, TIME_LIMIT);
 
@@ -140,41 +145,43 @@ const other = toolkit === "cdktn" ? "cdktf" : "cdktn";
 if (Object.keys(require.cache).some((file) => file.includes("node_modules/" + other + "/"))) throw new Error("Loaded " + other);
 `;
 
-test(
-  "CDK Terrain is not installed by default, and synthesizes the same resources once it is",
-  async () => {
-    const project = projects.tarball;
-    expect(readdirSync(join(project, "node_modules"))).not.toContain("cdktn");
-    const node22 = await findTool("node22");
-    const env = { PATH: dirname(node22) + delimiter + process.env.PATH };
-    await succeed("npm", [...INSTALL, "cdktn@0.24.0", "@cdktn/provider-aws@25.7.0", "constructs@10.6"], project, env);
+if (IS_THOROUGH) {
+  test(
+    "CDK Terrain is not installed by default, and synthesizes the same resources once it is",
+    async () => {
+      const project = projects.tarball;
+      expect(readdirSync(join(project, "node_modules"))).not.toContain("cdktn");
+      const node22 = await findTool("node22");
+      const env = { PATH: dirname(node22) + delimiter + process.env.PATH };
+      await succeed("npm", [...INSTALL, "cdktn@0.24.0", "@cdktn/provider-aws@25.7.0", "constructs@10.6"], project, env);
 
-    const { instance, autoscaling } = EVERY_FEATURE;
-    const arn = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/t/1";
-    const groups = {
-      autoscaling: { ...autoscaling, targetGroupArns: { web: arn } },
-      instance: {
-        ...instance,
-        name: "other",
-        amiId: "ami-1",
-        subnetIds: { a: "subnet-1", "2-b": "subnet-1", c: "subnet-1" },
-        targetGroupArns: { web: arn, api: arn },
-        dns: { inner: { ...instance.dns.inner, zoneId: "Z1" } },
-        routes: { far: { ...instance.routes.far, routeTableIds: { a: "rtb-1" } } },
-      },
-    };
-    writeFileSync(join(project, "groups.json"), JSON.stringify(groups));
-    writeFileSync(join(project, "synthesize.js"), SYNTHESIZE);
-    const resourcesOf = async (toolkit: string) => {
-      await succeed(node22, ["synthesize.js", toolkit], project);
-      const { resource, data, locals } = JSON.parse(
-        readFileSync(join(project, `${toolkit}.out/stacks/test/cdk.tf.json`), "utf8"),
-      );
-      return { resource, data, locals };
-    };
-    const expected = await resourcesOf("cdktf");
-    expect(Object.keys(expected.resource.aws_autoscaling_group)).toHaveLength(3);
-    expect(await resourcesOf("cdktn")).toEqual(expected);
-  },
-  TIME_LIMIT,
-);
+      const { instance, autoscaling } = EVERY_FEATURE;
+      const arn = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/t/1";
+      const groups = {
+        autoscaling: { ...autoscaling, targetGroupArns: { web: arn } },
+        instance: {
+          ...instance,
+          name: "other",
+          amiId: "ami-1",
+          subnetIds: { a: "subnet-1", "2-b": "subnet-1", c: "subnet-1" },
+          targetGroupArns: { web: arn, api: arn },
+          dns: { inner: { ...instance.dns.inner, zoneId: "Z1" } },
+          routes: { far: { ...instance.routes.far, routeTableIds: { a: "rtb-1" } } },
+        },
+      };
+      writeFileSync(join(project, "groups.json"), JSON.stringify(groups));
+      writeFileSync(join(project, "synthesize.js"), SYNTHESIZE);
+      const resourcesOf = async (toolkit: string) => {
+        await succeed(node22, ["synthesize.js", toolkit], project);
+        const { resource, data, locals } = JSON.parse(
+          readFileSync(join(project, `${toolkit}.out/stacks/test/cdk.tf.json`), "utf8"),
+        );
+        return { resource, data, locals };
+      };
+      const expected = await resourcesOf("cdktf");
+      expect(Object.keys(expected.resource.aws_autoscaling_group)).toHaveLength(3);
+      expect(await resourcesOf("cdktn")).toEqual(expected);
+    },
+    TIME_LIMIT,
+  );
+}

@@ -3,13 +3,14 @@ import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
 import { Rig } from "../agent/takeover/rig";
 import { DATA, SERVICE } from "../agent/takeover/specs";
+import { IS_THOROUGH } from "../support/thorough";
 import { mixOf } from "./mix";
 import { Play } from "./play";
 
 // Seeded mixes of partitions, API faults and hangs on groups with running spares, at the agent's own pace. BERTH_MIXES says
 // how many, BERTH_FIRST_MIX from which seed, and BERTH_MIX_LOG names a file that gets each verdict as it comes.
 
-const COUNT = Number(process.env.BERTH_MIXES ?? 3);
+const COUNT = Number(process.env.BERTH_MIXES ?? (IS_THOROUGH ? 6 : 1));
 const FIRST = Number(process.env.BERTH_FIRST_MIX ?? 0);
 const MINUTE = 60_000;
 

@@ -7,6 +7,7 @@ import { useSystemd } from "../lab/guest/systemd";
 import { PROFILES } from "../lab/timing";
 import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "../roll/deployment";
 import { Deployment as Module } from "../scenarios/deployment";
+import { IS_THOROUGH } from "../support/thorough";
 import { freeze, sparesOf, watchingSpare } from "./spares";
 
 // Spares, through plain applies and the commands. EC2's status checks never come first. The tests run side by side.
@@ -187,39 +188,44 @@ test.concurrent(
   },
 );
 
-test.concurrent("on real systemd, a spare hears its server through a reboot, and takes over from a hang", async () => {
-  const real = await startSite({ timing: { statusCheck: Infinity } });
-  try {
-    const { lab, guests } = real;
-    await useSystemd(guests);
-    const spec = {
-      name: "real",
-      instanceType: "t3.small",
-      servers: ["a"],
-      standby: "running",
-      rollout: SERVICE.rollout,
-    } as const;
-    const inputs = { ami_id: real.images.v1, subnet_ids: { a: real.network.privateSubnetIds[0] } };
-    await new Module(lab, spec, inputs).tf.apply();
-    const tags = { "berth:group": "real" };
-    const spare = await watchingSpare(lab, guests, tags);
-    const holder = guests.all().find((guest) => guest !== spare)!;
+if (IS_THOROUGH) {
+  test.concurrent(
+    "on real systemd, a spare hears its server through a reboot, and takes over from a hang",
+    async () => {
+      const real = await startSite({ timing: { statusCheck: Infinity } });
+      try {
+        const { lab, guests } = real;
+        await useSystemd(guests);
+        const spec = {
+          name: "real",
+          instanceType: "t3.small",
+          servers: ["a"],
+          standby: "running",
+          rollout: SERVICE.rollout,
+        } as const;
+        const inputs = { ami_id: real.images.v1, subnet_ids: { a: real.network.privateSubnetIds[0] } };
+        await new Module(lab, spec, inputs).tf.apply();
+        const tags = { "berth:group": "real" };
+        const spare = await watchingSpare(lab, guests, tags);
+        const holder = guests.all().find((guest) => guest !== spare)!;
 
-    holder.faults.bootDelay = VERDICT_MS;
-    await holder.reboot();
-    await lab.waitFor(
-      "the next ping",
-      async () => (await holder.tryRun("systemctl is-active 'attach-eni-pulse@*'")).code === 0,
-    );
-    await sleep(3000);
-    expect(spare.console).not.toContain("ended");
+        holder.faults.bootDelay = VERDICT_MS;
+        await holder.reboot();
+        await lab.waitFor(
+          "the next ping",
+          async () => (await holder.tryRun("systemctl is-active 'attach-eni-pulse@*'")).code === 0,
+        );
+        await sleep(3000);
+        expect(spare.console).not.toContain("ended");
 
-    const thaw = freeze(lab, holder);
-    await spare.waitForConsole(new RegExp(`ended ${holder.id}, which is silent[^]*step watch`)).finally(thaw);
-  } finally {
-    await real.stop();
-  }
-});
+        const thaw = freeze(lab, holder);
+        await spare.waitForConsole(new RegExp(`ended ${holder.id}, which is silent[^]*step watch`)).finally(thaw);
+      } finally {
+        await real.stop();
+      }
+    },
+  );
+}
 
 // By itself, since a roll that halts interrupts the provider, which all share.
 test("no roll, rollback or destroy leaves a spare behind, or draws one of another image", async () => {

@@ -2,6 +2,7 @@ import { symlinkSync } from "node:fs";
 import path from "node:path";
 import { afterEach, expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
+import { IS_THOROUGH } from "../support/thorough";
 import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "./deployment";
 
 const ROOT = path.join(__dirname, "../..");
@@ -9,26 +10,28 @@ const ROOT = path.join(__dirname, "../..");
 let site: Site;
 afterEach(() => site.stop());
 
-test("OpenTofu rolls Auto Scaling groups with a pinned eth0, and stops at a bad image", async () => {
-  site = await startSite({ tools: "tofu" });
-  const group = await Deployment.create(site, {
-    name: "licence",
-    ...SERVICE,
-    servers: ["a", "b"],
-    interfaces: { main: { deviceIndex: 0 } },
+if (IS_THOROUGH) {
+  test("OpenTofu rolls Auto Scaling groups with a pinned eth0, and stops at a bad image", async () => {
+    site = await startSite({ tools: "tofu" });
+    const group = await Deployment.create(site, {
+      name: "licence",
+      ...SERVICE,
+      servers: ["a", "b"],
+      interfaces: { main: { deviceIndex: 0 } },
+    });
+
+    group.use("unprepared");
+    expect(await group.tf.tryPlan()).toMatchObject({ code: 1, stderr: expect.stringContaining("berth") });
+    const failed = await group.roll();
+    expect(failed).toMatchObject({ result: { code: 1, stderr: expect.stringContaining("| no such package") } });
+    expect(await group.serving()).toEqual({ a: "down", b: "v1" });
+
+    group.use("v2");
+    expect(await group.roll()).toMatchObject({ result: { code: 0 }, down: ["a", "b"], mostDown: 1 });
+    expect(await group.serving()).toEqual({ a: "v2", b: "v2" });
+    expect((await group.tf.plan()).changes).toEqual({});
   });
-
-  group.use("unprepared");
-  expect(await group.tf.tryPlan()).toMatchObject({ code: 1, stderr: expect.stringContaining("berth") });
-  const failed = await group.roll();
-  expect(failed).toMatchObject({ result: { code: 1, stderr: expect.stringContaining("| no such package") } });
-  expect(await group.serving()).toEqual({ a: "down", b: "v1" });
-
-  group.use("v2");
-  expect(await group.roll()).toMatchObject({ result: { code: 0 }, down: ["a", "b"], mostDown: 1 });
-  expect(await group.serving()).toEqual({ a: "v2", b: "v2" });
-  expect((await group.tf.plan()).changes).toEqual({});
-});
+}
 
 test("in a CDKTF stack, a roll finds all of its group and leaves the neighbours alone", async () => {
   site = await startSite();

@@ -11,7 +11,7 @@ import { PROXY, STORE } from "./specs";
 // Seeded mixes of faults. BERTH_MIXES says how many, BERTH_FIRST_MIX from which seed, and BERTH_MIX_LOG names a file
 // that gets each verdict as it comes.
 
-const COUNT = Number(process.env.BERTH_MIXES ?? (IS_THOROUGH ? 12 : 2));
+const COUNT = Number(process.env.BERTH_MIXES ?? (IS_THOROUGH ? 12 : 1));
 const FIRST = Number(process.env.BERTH_FIRST_MIX ?? 0);
 /** A lab remembers every instance, and slows down with them. */
 const MIXES_PER_LAB = 50;
