@@ -4,6 +4,7 @@ export {
   type GrantProps,
   Network,
   type NetworkProps,
+  type RegistrationProps,
   ServerGroup,
   type ServerGroupProps,
   type ServerResources,

@@ -124,6 +124,14 @@ resource "aws_iam_role_policy" "this" {
   })
 }
 
+resource "aws_iam_role_policy" "given" {
+  for_each = var.iam_inline_policies
+
+  name_prefix = "berth.${each.key}."
+  role        = aws_iam_role.this.name
+  policy      = each.value
+}
+
 # The attachments are counted, since an ARN may be unknown at plan time. When the list changes, this makes every
 # detachment run before any attachment, so that a policy that moved is not lost.
 resource "terraform_data" "policy_arns" {

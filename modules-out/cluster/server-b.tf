@@ -222,7 +222,9 @@ resource "aws_autoscaling_group" "b" { # If not found, its launch failed: berth 
     aws_autoscaling_group.a,
     aws_vpc_security_group_egress_rule.ipv4,
     aws_iam_role_policy.this,
+    aws_iam_role_policy.given,
     aws_iam_role_policy.keys,
+    var.launch_after,
   ]
 }
 

@@ -760,11 +760,12 @@ give_reason() { :; }
 
 # What a failure leaves for whoever is on call. The mode supplies record_failure.
 
-# The journal since the start script began. If a unit has failed since, only that unit's lines and the scripts' output.
+# The journal since the start script began. If a unit or a script has failed, only its lines and the scripts' output.
 print_journal() {
   local journal=(journalctl -q --no-hostname --since "-$((SECONDS - ${LAST[start]-0} + 1))s") unit
 
   unit=$("${journal[@]}" -o cat --output-fields UNIT MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c | tail -n 1)
+  [[ $STEP != @(prepare|start) ]] || unit=${unit:-attach-eni}
   "${journal[@]}" ${unit:+-u "$unit" -u attach-eni} | grep -v " berth: " | tail -n 15
 }
 

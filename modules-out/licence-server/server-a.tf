@@ -203,8 +203,10 @@ resource "aws_instance" "a" {
     aws_vpc_security_group_egress_rule.ipv4,
     aws_vpc_security_group_ingress_rule.tcp_8080_from_vpc,
     aws_vpc_security_group_ingress_rule.tcp_27000_27009_from_vpc,
+    aws_iam_role_policy.given,
     aws_iam_role_policy_attachment.this,
     terraform_data.a_name,
+    var.launch_after,
   ]
 }
 

@@ -274,7 +274,9 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
   depends_on = [
     aws_vpc_security_group_egress_rule.ipv4,
     aws_iam_role_policy.this,
+    aws_iam_role_policy.given,
     terraform_data.a_name,
+    var.launch_after,
   ]
 }
 

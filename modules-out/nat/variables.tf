@@ -83,6 +83,18 @@ variable "extra_environment" {
     condition     = alltrue([for name in keys(var.extra_environment) : can(regex("^[A-Za-z_][A-Za-z0-9_]*$", name)) && !startswith(name, "BERTH_")])
     error_message = "Use shell variable names that do not start with BERTH_."
   }
+
+  validation {
+    condition     = !contains([for value in values(var.extra_environment) : value == null], true)
+    error_message = "Give each variable a value. An empty one is \"\"."
+  }
+}
+
+variable "iam_inline_policies" {
+  description = "Policy documents by name, for the servers' role. They are in place before a server launches."
+  type        = map(string)
+  nullable    = false
+  default     = {}
 }
 
 variable "iam_policy_arns" {
@@ -114,6 +126,13 @@ variable "interface_subnet_ids" {
     condition     = length(setsubtract(flatten([for server in values(var.interface_subnet_ids) : keys(server)]), ["main"])) == 0
     error_message = "Each key under a server must name its interface: main."
   }
+}
+
+variable "launch_after" {
+  description = "Ids of what has to exist before a server launches, such as a policy on iam_role_name."
+  type        = list(string)
+  nullable    = false
+  default     = []
 }
 
 variable "name" {

@@ -42,6 +42,7 @@ resource "aws_security_group" "this" {
 
 resource "aws_vpc_security_group_egress_rule" "ipv4" {
   security_group_id = aws_security_group.this.id
+  description       = "All outbound traffic"
   ip_protocol       = "-1"
   cidr_ipv4         = "0.0.0.0/0"
   tags              = local.tags

@@ -254,7 +254,12 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
     ignore_changes = [desired_capacity, tag]
   }
 
-  depends_on = [aws_vpc_security_group_egress_rule.ipv4, aws_iam_role_policy.this]
+  depends_on = [
+    aws_vpc_security_group_egress_rule.ipv4,
+    aws_iam_role_policy.this,
+    aws_iam_role_policy.given,
+    var.launch_after,
+  ]
 }
 
 # Brings later changes of the tags to the group, which ignores them.

@@ -1,4 +1,4 @@
-export { agentWith, COMMENTS, type Features, loaderFor, type Program } from "./agent";
+export { agentWith, COMMENTS, type Features, featuresOf, loaderFor, type Program } from "./agent";
 export {
   agentOf,
   deliveryRules,

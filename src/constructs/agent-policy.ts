@@ -14,7 +14,6 @@ export interface AgentNeeds {
   readonly group: string;
   readonly partition: string;
   readonly volumes: boolean;
-  readonly targetGroupArns: string[];
   readonly kmsKeyArns: string[];
   readonly takeOverFrom: string[];
   readonly keepsFailed?: boolean;
@@ -41,7 +40,6 @@ export function agentStatements(needs: AgentNeeds): Statement[] {
     ...fenceStatements(needs),
     ...(needs.kmsKeyArns.length > 0 ? keyStatements(needs.kmsKeyArns) : []),
     ...cutOverStatements(needs),
-    ...targetStatements(needs.targetGroupArns),
   ];
 }
 
@@ -50,7 +48,6 @@ export function agentStatements(needs: AgentNeeds): Statement[] {
  * can leave a target group that was since swapped only while a policy still holds its version of them.
  */
 export function targetStatements(targetGroupArns: string[]): Statement[] {
-  if (targetGroupArns.length === 0) return [];
   return [
     allow(
       "ReadTargetHealth",

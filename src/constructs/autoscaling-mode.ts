@@ -72,7 +72,8 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
         ignore_changes: turn ? `${KEEPS_STATE} ${TURNS_NOTE}` : KEEPS_STATE,
       },
       dynamic: { tag: { for_each: hcl`${tagsOf(context, launch, revision)}`, content: TAG_BLOCK } },
-      lifecycle: waitingFor(turn, ["name_prefix", "launch_template", "initial_lifecycle_hook"], {
+      // Not the launch template: the documents and the secrets of an earlier version may be gone.
+      lifecycle: waitingFor(turn, ["name_prefix", "initial_lifecycle_hook"], {
         createBeforeDestroy: createsFirst || undefined,
         ignoreChanges: ["desired_capacity", "tag"],
       }),
@@ -82,6 +83,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
         ...[...identity.interfaces, ...identity.volumes].flatMap(({ tags }) => tags ?? []),
         ...firewall.rules,
         ...permissions.policies,
+        ...context.awaited,
       ],
     },
   );

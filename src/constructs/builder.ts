@@ -38,7 +38,7 @@ export interface Options {
   readonly forEach?: Value;
   /** `dynamic` blocks by name, in Terraform's own spelling. */
   readonly dynamic?: ValueMap;
-  readonly dependsOn?: readonly Ref[];
+  readonly dependsOn?: readonly Pick<Ref, "address">[];
   readonly lifecycle?: {
     readonly createBeforeDestroy?: true;
     readonly preventDestroy?: true;
@@ -99,7 +99,10 @@ export class Builder {
     const address = `${kind}.${prefix}${label}`;
     this.host.claim(address);
     if (kind === Type.tfResourceType) this.declared.push(`${kind}.${label}`);
-    const element = new Type(scope, `${kind}.${label}`, encode(config as ValueMap) as Config);
+    const id = `${kind}.${label}`;
+    // A group that is defined again keeps some of its resources.
+    const element =
+      (scope.node.tryFindChild(id) as Made | undefined) ?? new Type(scope, id, encode(config as ValueMap) as Config);
     element.overrideLogicalId(prefix + label);
     if (Type.tfResourceType.startsWith("aws_")) element.provider = provider;
     setMetaArguments(element, options);

@@ -13,7 +13,6 @@ import {
 import { call, type Expression, hcl, type Text, text, type Value } from "../hcl";
 import type { ServerFile } from "../spec";
 import type { Context } from "./context";
-import { shortIdOf } from "./deployment-id";
 import { TerraformData } from "./helper-resources";
 import { policyNameOf, policyOf } from "./iam";
 
@@ -98,7 +97,7 @@ export function storeBundle(context: Context, role: Value): StoredBundle {
   );
 
   // A group's name has no dots, so the pattern in the policy matches no other deployment's documents.
-  const nameOf = (number: number | "*"): Text => text`berth.${context.name}.${shortIdOf(context)}.${number}`;
+  const nameOf = (number: number | "*"): Text => text`berth.${context.name}.${context.shortId}.${number}`;
   const Resource = [text`arn:${context.partition}:ssm:*:*:document/${nameOf("*")}`];
   const policy = build.add(IamRolePolicy, "bundle", {
     name: text`${policyNameOf(context)}.bundle`,

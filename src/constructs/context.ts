@@ -1,9 +1,9 @@
 import { DataAwsPartition } from "@cdktf/provider-aws/lib/data-aws-partition";
 import { DataAwsRegion } from "@cdktf/provider-aws/lib/data-aws-region";
-import { type Expression, hcl, merge, type Text, text, type Value, type ValueMap } from "../hcl";
+import { call, type Expression, hcl, merge, type Text, text, type Value, type ValueMap } from "../hcl";
 import { TAG } from "../protocol";
 import type { Group, Server } from "../spec";
-import { Builder } from "./builder";
+import { Builder, type Ref } from "./builder";
 import { TerraformData } from "./helper-resources";
 import type { Host } from "./host";
 import { type InputName, inputsOf } from "./inputs";
@@ -34,6 +34,10 @@ export class Context {
     return this.once(`input ${name}`, () => this.host.input(name, this.inputs[name]));
   }
 
+  get awaited(): Pick<Ref, "address">[] {
+    return this.host.awaited("launch_after", this.inputs.launch_after);
+  }
+
   /** The builder for one of the server's own files. */
   of(server: Server, subject = "server"): Builder {
     // Terraform would take `server-a_override.tf` for changes to the other files.
@@ -61,6 +65,11 @@ export class Context {
   get deploymentId(): Expression {
     const comment = "Its random id tells this deployment from any other of the same name.";
     return this.once("deployment", () => this.main.add(TerraformData, "deployment", {}, { comment }).id);
+  }
+
+  /** For a name that two deployments of one group must not share. */
+  get shortId(): Expression {
+    return call("substr", this.deploymentId, 0, 8);
   }
 
   get tags(): Value {

@@ -2,6 +2,7 @@ import type { ValueMap } from "../hcl";
 import type { Server } from "../spec";
 import { addIdentityAlarm } from "./alarms";
 import { addAutoScalingServer } from "./autoscaling-mode";
+import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { addRecords } from "./dns";
 import { addPermissions, type Permissions } from "./iam";
@@ -28,6 +29,7 @@ export interface DefinedGroup {
   readonly vpc?: OwnVpc;
   readonly firewall: Firewall;
   readonly permissions: Permissions;
+  readonly marker: Ref;
   readonly servers: readonly DefinedServer[];
 }
 
@@ -65,6 +67,12 @@ export function defineGroup(context: Context): DefinedGroup {
 
   addSnapshotSchedules(context);
   addGuard(context, runners);
-  addMarker(context);
-  return { vpc, firewall, permissions, servers: identities.map((it) => ({ ...it, runner: runners.get(it.server) })) };
+  const marker = addMarker(context);
+  return {
+    vpc,
+    firewall,
+    permissions,
+    marker,
+    servers: identities.map((it) => ({ ...it, runner: runners.get(it.server) })),
+  };
 }

@@ -1,5 +1,4 @@
 import {
-  Aspects,
   type ITerraformDependable,
   TerraformDataSource,
   TerraformModule,
@@ -18,15 +17,9 @@ export function orderLaunches(
   launchers: readonly TerraformResource[],
   given: readonly ITerraformDependable[],
 ): void {
-  Aspects.of(group).add({
-    visit(node) {
-      if (node !== group) return;
-      const addresses = [...given, ...group.node.dependencies].flatMap((dependency) => addressesOf(group, dependency));
-      if (addresses.length === 0) return;
-      for (const launcher of launchers)
-        launcher.dependsOn = [...new Set([...(launcher.dependsOn ?? []), ...addresses])];
-    },
-  });
+  const addresses = [...given, ...group.node.dependencies].flatMap((dependency) => addressesOf(group, dependency));
+  if (addresses.length === 0) return;
+  for (const launcher of launchers) launcher.dependsOn = [...new Set([...(launcher.dependsOn ?? []), ...addresses])];
 }
 
 function addressesOf(group: IConstruct, dependency: IConstruct | ITerraformDependable): string[] {

@@ -2,6 +2,7 @@ import type { TerraformElement, TerraformProvider } from "cdktf";
 import type { Construct } from "constructs";
 import { UserError } from "../errors";
 import type { Text, Value } from "../hcl";
+import type { Ref } from "./builder";
 import type { Input } from "./inputs";
 
 /** Where something stands in a printed module, and what is said about it there. A stack has no use for this. */
@@ -30,8 +31,10 @@ export interface Host {
   /** The text of a file that a module keeps beside its HCL. */
   file(path: string, content: string): Text;
   fileBase64(path: string, content: string): Text;
-  /** A `moved` block in a module. A stack's addresses are its app's own. */
-  move(from: string, to: string, placement: Placement): void;
+  /** A `moved` block. `from` is a `type.label`, without the prefix. */
+  move(from: string, to: Ref, placement: Placement): void;
+  /** What the caller wants to exist before a server launches, for `depends_on`. */
+  awaited(name: string, input: Input): Pick<Ref, "address">[];
   place(element: TerraformElement, placement: Placement): void;
 }
 

@@ -8,7 +8,6 @@ import { fixedKeyOf } from "../spec";
 import { agentStatements, metricStatement, type Statement, targetStatements } from "./agent-policy";
 import type { Builder, Ref } from "./builder";
 import type { Context } from "./context";
-import { shortIdOf } from "./deployment-id";
 import { TerraformData } from "./helper-resources";
 import { secretIdOf, secretStatements } from "./secrets";
 import { volumeKeyOf } from "./volumes";
@@ -46,7 +45,9 @@ export function addPermissions(context: Context): Permissions {
     : build.add(IamInstanceProfile, "this", { ...settings, tags: context.plainTags });
   const profileName = profile?.get("name") ?? spec.instanceProfile ?? null;
 
-  const own = [addOwnPolicy, addTargetPolicy, addSecretPolicy].flatMap((add) => add(context, build, roleName));
+  const own = [addOwnPolicy, addTargetPolicy, addSecretPolicy, addGivenPolicies].flatMap((add) =>
+    add(context, build, roleName),
+  );
   const attached = attachPolicies(context, build, roleName);
   // Create-first would pass from a server to the attachments, and then a policy that moves in the list is lost.
   return { role, roleName, profile, profileName, policies: createsFirst ? own : [...own, attached] };
@@ -71,7 +72,7 @@ export function policyOf(statements: Value): Expression {
 /** The caller's role may also serve a twin, whose policy of the same name would overwrite this one's. */
 export function policyNameOf(context: Context): Text {
   const name = text`berth-${context.name}`;
-  return context.group.spec.role ? text`${name}.${shortIdOf(context)}` : name;
+  return context.group.spec.role ? text`${name}.${context.shortId}` : name;
 }
 
 function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
@@ -82,7 +83,6 @@ function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
           group: standIn(context.name),
           partition: standIn(context.partition),
           volumes: volumes.length > 0,
-          targetGroupArns: [],
           kmsKeyArns: volumes.filter(fixedKeyOf).map((volume) => standIn(volumeKeyOf(context, volume) as Text)),
           takeOverFrom: Object.values(spec.takeOverFrom ?? {}).flat(),
           keepsFailed: !!spec.rollout.keepFailedSeconds,
@@ -124,6 +124,12 @@ function addSecretPolicy(context: Context, build: Builder, role: Value): Ref[] {
   return [
     build.add(IamRolePolicy, "secrets", { name, role, policy }, { comment, lifecycle: { createBeforeDestroy: true } }),
   ];
+}
+
+/** With `for_each` on the module call, a policy of the caller's own would wait for the servers that need it. */
+function addGivenPolicies(context: Context, build: Builder, role: Value): Ref[] {
+  const config = { namePrefix: text`berth.${hcl`each.key`}.`, role, policy: hcl`each.value` };
+  return [build.add(IamRolePolicy, "given", config, { forEach: context.input("iam_inline_policies") })];
 }
 
 function attachPolicies(context: Context, build: Builder, role: Value): Ref {

@@ -1,3 +1,4 @@
+export type { Ref } from "./builder";
 export { Context } from "./context";
 export { defineGroup } from "./define-group";
 export { definedTwice, type Host, type Placement } from "./host";
@@ -7,7 +8,8 @@ export { type Output, outputsOf } from "./outputs";
 export {
   type ByServer,
   type GrantProps,
+  type RegistrationProps,
   ServerGroup,
   type ServerGroupProps,
-  type ServerResources,
 } from "./server-group";
+export type { ServerResources } from "./server-resources";

@@ -32,9 +32,25 @@ export const beArns: InputRule = {
   message: "Use the full ARN of each target group.",
 };
 
-export const beSecretIds: InputRule = {
-  condition: (ids) => hcl`alltrue([for id in values(${ids}) : ${matches(hcl`id`, SECRET_ID)}])`,
-  message: "Use the name or the full ARN of each secret.",
+/** `parameters` are the paths of those in Parameter Store. */
+export function beSecretIds(parameters: readonly string[]): InputRule {
+  return {
+    condition: (ids) => hcl`alltrue([
+  for path, id in ${ids} :
+  ${matches(hcl`id`, SECRET_ID)} && try(split(":", id)[2] == (contains(${parameters}, path) ? "ssm" : "secretsmanager"), !strcontains(id, ":"))
+])`,
+    message: "Use the name or the full ARN of each secret, in the service that the spec names for it.",
+  };
+}
+
+export const beSizes: InputRule = {
+  condition: (sizes) => hcl`alltrue([for size in values(${sizes}) : size >= 1 && size == floor(size)])`,
+  message: "Use a whole number of GiB, from 1.",
+};
+
+export const haveNoNull: InputRule = {
+  condition: (values) => hcl`!contains([for value in values(${values}) : value == null], true)`,
+  message: 'Give each variable a value. An empty one is "".',
 };
 
 export const beLikeTheirKeys: InputRule = {

@@ -200,6 +200,18 @@ export function inputsOf(group: Group) {
       value: spec.iamPolicyArns,
       always: true,
     },
+    iam_inline_policies: {
+      description: "Policy documents by name, for the servers' role. They are in place before a server launches.",
+      type: "map(string)",
+      value: {},
+      always: true,
+    },
+    launch_after: {
+      description: "Ids of what has to exist before a server launches, such as a policy on iam_role_name.",
+      type: "list(string)",
+      value: [],
+      always: true,
+    },
     environment: {
       description: "Values for the scripts, in place of all the spec's. To add to those, use extra_environment.",
       type: "map(string)",
@@ -211,7 +223,7 @@ export function inputsOf(group: Group) {
       description: "Values on top of environment. A change replaces the servers. User data is no place for secrets.",
       type: "map(string)",
       value: {},
-      rules: [must.beEnvironment],
+      rules: [must.beEnvironment, must.haveNoNull],
       always: true,
     },
     server_environment: {
@@ -243,7 +255,7 @@ export function inputsOf(group: Group) {
       description: "Size by volume, in place of the spec's. It can grow, and never shrink.",
       type: "map(number)",
       value: {},
-      rules: [must.haveKeysAmong("volume", namesOf(volumes))],
+      rules: [must.haveKeysAmong("volume", namesOf(volumes)), must.beSizes],
     },
     volume_kms_key_arns: {
       description: "Key by volume, in place of the spec's. An existing volume cannot change its key.",
@@ -281,7 +293,7 @@ export function inputsOf(group: Group) {
           "secret's path",
           group.secrets.map(({ path }) => path),
         ),
-        must.beSecretIds,
+        must.beSecretIds(group.secrets.filter(({ service }) => service === "ssm").map(({ path }) => path)),
       ],
     },
     allow_all_at_once: {

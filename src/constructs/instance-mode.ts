@@ -127,11 +127,18 @@ function addInstance(context: Context, launch: Launch): { instance: Ref<Instance
         ...identity.interfaces.flatMap(({ association }) => association ?? []),
         ...firewall.rules,
         ...permissions.policies,
+        ...context.awaited,
       ],
     },
   );
   const actual = [instance.get("ami"), instance.get("instance_type"), boot.get("triggers_replace")];
-  return { instance, awaitsTurn: turn && hcl`${actual} != ${[ami, instanceType, bootHash]}` };
+  if (!turn) return { instance };
+  const wanted = build.local(
+    labelOf(server.name, "wanted"),
+    [ami, instanceType, bootHash],
+    "What its next turn brings.",
+  );
+  return { instance, awaitsTurn: hcl`${wanted} != ${actual}` };
 }
 
 /** Replaced for the same reasons as the instance. It cannot watch the instance, which has to be destroyed before it. */

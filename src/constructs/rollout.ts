@@ -2,6 +2,7 @@ import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-securit
 import { call, choose, type Expression, hcl, text, type Value } from "../hcl";
 import { ALL_SERVERS, MARKER, type MarkerInput } from "../protocol";
 import { labelOf, type Server } from "../spec";
+import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { TerraformData } from "./helper-resources";
 import type { Runner } from "./runner";
@@ -9,7 +10,7 @@ import type { Runner } from "./runner";
 const NOW = call("plantimestamp");
 
 /** How the commands find the group in a plan or a state. It lists the resources, so it is added after them all. */
-export function addMarker(context: Context): void {
+export function addMarker(context: Context): Ref {
   const { spec, running, createsFirst } = context.group;
   const { shared, servers } = context.declared;
   // A stack and a module label a rule with a token differently, and a move between them must not change the marker.
@@ -24,7 +25,7 @@ export function addMarker(context: Context): void {
     resources: { shared: shared.filter((address) => !isIngress(address)), servers },
   };
   const comment = "Describes the group to berth roll, which reads from the plan which resources are which server's.";
-  context.main.in("rollout.tf").add(TerraformData, MARKER.label, { input: hcl`${input}` }, { comment });
+  return context.main.in("rollout.tf").add(TerraformData, MARKER.label, { input: hcl`${input}` }, { comment });
 }
 
 export function budgetOf(context: Context): Value {

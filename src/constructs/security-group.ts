@@ -11,6 +11,8 @@ import { vpcIdOf, vpcRangeOf } from "./subnets";
 
 type IngressRule = FullSpec["ingress"][number];
 
+const STARTER_RANGE = "The starters of Berth 0.1.0 named this range instead.";
+
 export interface Firewall {
   readonly securityGroup?: Ref<SecurityGroup>;
   /** Servers wait for these, so that none boots without a way out. */
@@ -41,6 +43,7 @@ export function addFirewall(context: Context): Firewall {
   const outbound = (label: string, range: { cidrIpv4: string } | { cidrIpv6: string }): Ref =>
     main.add(VpcSecurityGroupEgressRule, label, {
       securityGroupId: securityGroup.id,
+      description: "All outbound traffic",
       ipProtocol: "-1",
       ...range,
       tags: context.tags,
@@ -93,14 +96,14 @@ function addIngress(context: Context, securityGroup: Ref, rule: IngressRule, pos
     referencedSecurityGroupId: rule.members ? securityGroup.id : sourceFor(rule.securityGroupId),
     tags: context.tags,
   });
-  if (rule.vpc) succeedStarterRule(context, rule, added);
+  const { name, ...unnamed } = rule;
+  if (name) succeed(context, ingressLabelOf(unnamed, position), added, "For a rule that had no name before.");
+  else if (rule.vpc) succeed(context, ingressLabelOf({ ...rule, cidr: "10.0.0.0/16" }, 0), added, STARTER_RANGE);
   return added;
 }
 
-/** EC2 would refuse the new rule while the old one, for the same range, is still there. */
-function succeedStarterRule({ group, host }: Context, rule: IngressRule, added: Ref): void {
-  const label = ingressLabelOf({ ...rule, cidr: "10.0.0.0/16" }, 0);
-  if (group.spec.ingress.some((other, position) => ingressLabelOf(other, position) === label)) return;
-  const from = `${VpcSecurityGroupIngressRule.tfResourceType}.${label}`;
-  host.move(from, added.address, { file: "main.tf", comment: "The starters of Berth 0.1.0 named this range instead." });
+/** EC2 would refuse the new rule while the old one, which allows the same, is still there. */
+function succeed({ group, host }: Context, oldLabel: string, added: Ref, comment: string): void {
+  if (group.spec.ingress.some((other, position) => ingressLabelOf(other, position) === oldLabel)) return;
+  host.move(`${VpcSecurityGroupIngressRule.tfResourceType}.${oldLabel}`, added, { file: "main.tf", comment });
 }

@@ -1,26 +1,19 @@
-import type { AutoscalingGroup } from "@cdktf/provider-aws/lib/autoscaling-group";
-import type { EbsVolume } from "@cdktf/provider-aws/lib/ebs-volume";
-import type { Eip } from "@cdktf/provider-aws/lib/eip";
 import type { IamRole } from "@cdktf/provider-aws/lib/iam-role";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
-import type { Instance } from "@cdktf/provider-aws/lib/instance";
-import type { LaunchTemplate } from "@cdktf/provider-aws/lib/launch-template";
-import type { NetworkInterface } from "@cdktf/provider-aws/lib/network-interface";
 import type { SecurityGroup } from "@cdktf/provider-aws/lib/security-group";
 import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-security-group-ingress-rule";
-import { Annotations, type ITerraformDependable, type TerraformProvider, Token } from "cdktf";
+import { Aspects, type ITerraformDependable, type TerraformProvider, Token } from "cdktf";
 import { Construct } from "constructs";
-import { deliveryRules } from "../agent";
 import { UserError } from "../errors";
 import { entriesOf, type ValueMap } from "../hcl";
-import { type Frozen, labelOf, namesOf, ORIGINAL, own, parseSpec, type Spec } from "../spec";
-import { Context } from "./context";
-import { type DefinedGroup, type DefinedServer, defineGroup } from "./define-group";
-import { orderLaunches } from "./dependencies";
+import { type Frozen, labelOf, namesOf, type Spec, type TargetProps } from "../spec";
+import { Builder } from "./builder";
 import { policyOf } from "./iam";
 import { lift } from "./json-syntax";
-import { referringTo, refusingTypos } from "./members";
+import { refusingTypos } from "./members";
 import { outputsOf } from "./outputs";
+import type { ServerResources } from "./server-resources";
+import { StackDefinition } from "./stack-definition";
 import { StackHost } from "./stack-host";
 
 export interface ServerGroupProps extends Spec {
@@ -49,20 +42,14 @@ export interface GrantProps {
   readonly conditions?: Frozen<Record<string, Record<string, string | string[]>>>;
 }
 
+/** Where the servers are registered. */
+export interface RegistrationProps extends TargetProps {
+  /** It may be a token. */
+  readonly targetGroupArn: string;
+}
+
 /** From server name to interface, volume or record name to a token. A name that the spec lacks fails at synth. */
 export type ByServer = Readonly<Record<string, Readonly<Record<string, string>>>>;
-
-/** The resources under one server. What the spec only refers to by id is not among them. */
-export interface ServerResources {
-  readonly networkInterfaces: Readonly<Record<string, NetworkInterface>>;
-  /** Where `eipAllocationId` is given, its attributes are that address's, and it makes nothing. */
-  readonly elasticIps: Readonly<Record<string, Eip>>;
-  /** Those in use. */
-  readonly volumes: Readonly<Record<string, EbsVolume>>;
-  readonly instance?: Instance;
-  readonly launchTemplate?: LaunchTemplate;
-  readonly autoScalingGroup?: AutoscalingGroup;
-}
 
 type Props = Frozen<Spec> & Pick<ServerGroupProps, "provider" | "dependsOn">;
 
@@ -81,23 +68,21 @@ export class ServerGroup extends Construct {
   readonly macAddresses: ByServer;
   readonly volumeIds: ByServer;
   readonly dnsNames: ByServer;
-  readonly servers: Readonly<Record<string, ServerResources>>;
   /** Missing if the props name an existing role. */
   readonly role?: IamRole;
   /** Missing if `createSecurityGroup` is off. */
   readonly securityGroup?: SecurityGroup;
-
-  readonly #context: Context;
-  readonly #defined: DefinedGroup;
+  /** For what outlasts a definition. */
+  readonly #host: StackHost;
+  #definition: StackDefinition;
+  #hasShownServers = false;
 
   constructor(scope: Construct, id: string, { provider, dependsOn = [], ...spec }: Props) {
     super(scope, id);
-    const group = parseSpec({ value: spec, folder: ".", locate: () => this.node.path }, [deliveryRules]);
-    for (const note of group.notes ?? []) Annotations.of(this).addWarning(note);
-    const host = new StackHost(this, provider);
-    host.claimName(group.spec.name);
-    this.#context = new Context(group, host);
-    const defined = (this.#defined = defineGroup(this.#context));
+    this.#host = new StackHost(this, provider);
+    this.#definition = new StackDefinition(this, provider, spec);
+    const { group, defined } = this.#definition;
+    this.#host.claimName(group.spec.name);
 
     const outputs = outputsOf(group, defined);
     const tokens = <Held = string>(
@@ -108,7 +93,7 @@ export class ServerGroup extends Construct {
       const member = output.replace(/_(\w)/g, (_, letter: string) => letter.toUpperCase());
       const servers = entriesOf((outputs[output].value ?? {}) as ValueMap).map(([server, values]) => {
         const parts = entriesOf(values as ValueMap).map(
-          ([part, value]) => [part, as(host.token(labelOf(output, server, part), value))] as const,
+          ([part, value]) => [part, as(this.#host.token(labelOf(output, server, part), value))] as const,
         );
         const place = `${this.node.path}: ${member}.${server}`;
         return [server, refusingTypos(Object.fromEntries(parts), place, namesOf(known))] as const;
@@ -123,12 +108,16 @@ export class ServerGroup extends Construct {
     this.macAddresses = tokens("mac_addresses");
     this.volumeIds = tokens("volume_ids", group.volumes);
     this.dnsNames = tokens("dns_names", group.records);
-    this.servers = Object.fromEntries(defined.servers.map((it) => [it.server.name, resourcesOf(it, host.prefix)]));
     this.role = defined.permissions.role?.element;
     this.securityGroup = defined.firewall.securityGroup?.element;
+    // Last, so that it sees all that the app has done with the group.
+    Aspects.of(this).add({ visit: (node) => node === this && this.#definition.finish(dependsOn) });
+  }
 
-    const launchers = Object.values(this.servers).flatMap((it) => it.instance ?? it.autoScalingGroup ?? []);
-    orderLaunches(this, launchers, dependsOn);
+  /** The resources under each server. */
+  get servers(): Readonly<Record<string, ServerResources>> {
+    this.#hasShownServers = true;
+    return this.#definition.servers;
   }
 
   /**
@@ -137,9 +126,9 @@ export class ServerGroup extends Construct {
    */
   grant(id: string, { actions, resources, conditions }: GrantProps): IamRolePolicy {
     const statement = { Effect: "Allow", Action: lift(actions), Resource: lift(resources), Condition: conditions };
-    const { element } = this.#context.main.in("iam.tf", []).add(IamRolePolicy, this.#labelOf("grant", id), {
+    const { element } = new Builder(this.#host).add(IamRolePolicy, this.#labelOf("grant", id), {
       namePrefix: `berth.${id}.`,
-      role: this.#defined.permissions.roleName,
+      role: this.#definition.defined.permissions.roleName,
       policy: policyOf([statement]),
     });
     this.node.addDependency(element);
@@ -157,9 +146,21 @@ export class ServerGroup extends Construct {
       throw new UserError(`${it.node.path}: allowFrom needs its security group. Remove createSecurityGroup: false.`);
     });
     const rule = { securityGroupId: to ?? null, referencedSecurityGroupId: from, ipProtocol: "tcp" };
-    const config = { ...rule, fromPort: port, toPort: port, tags: this.#context.tags };
-    return this.#context.main.in("main.tf", []).add(VpcSecurityGroupIngressRule, this.#labelOf("allow", id), config)
-      .element;
+    const config = { ...rule, fromPort: port, toPort: port, tags: this.#definition.context.tags };
+    return new Builder(this.#host).add(VpcSecurityGroupIngressRule, this.#labelOf("allow", id), config).element;
+  }
+
+  /**
+   * Registers every server in a target group, and drains it before a replacement, as the prop `targets` does.
+   * @param id - Names the registration in Terraform.
+   */
+  registerWith(id: string, { targetGroupArn, ...target }: RegistrationProps): void {
+    if (this.#hasShownServers) {
+      throw new UserError(
+        `${this.node.path}: registerWith makes the resources in servers anew. Call it before you use those.`,
+      );
+    }
+    this.#definition = this.#definition.withTarget(id, targetGroupArn, target);
   }
 
   #labelOf(verb: string, id: string): string {
@@ -168,33 +169,4 @@ export class ServerGroup extends Construct {
       `${this.node.path}: ${JSON.stringify(id)} cannot be an id. Use up to 64 letters, digits, - and _.`,
     );
   }
-}
-
-function resourcesOf({ server, interfaces, volumes, runner }: DefinedServer, prefix: string): ServerResources {
-  const byName = <Part extends { part: { name: string } }, Element>(
-    parts: readonly Part[],
-    read: (part: Part) => Element | undefined,
-  ): Record<string, Element> =>
-    Object.fromEntries(
-      parts.flatMap((it) => {
-        const element = read(it);
-        return element ? [[it.part.name, element]] : [];
-      }),
-    );
-  return {
-    networkInterfaces: byName(interfaces, ({ resource }) => resource?.element),
-    elasticIps: byName(interfaces, ({ part, elasticIp }) => {
-      if (!elasticIp) return undefined;
-      const given = `data.aws_eip.${prefix}given["${server.name}/${part.name}"]`;
-      return own(server.interfaces, part.name)?.eipAllocationId
-        ? referringTo(elasticIp.element, given, { allocation_id: "id" })
-        : referringTo(elasticIp.element, `${elasticIp.address}[0]`);
-    }),
-    volumes: byName(volumes, ({ resource, origin }) =>
-      resource && origin !== ORIGINAL ? referringTo(resource.element, `${resource.address}[0]`) : resource?.element,
-    ),
-    instance: runner?.instance?.element,
-    launchTemplate: runner?.launchTemplate?.element,
-    autoScalingGroup: runner?.autoScalingGroup?.element,
-  };
 }

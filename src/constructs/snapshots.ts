@@ -5,12 +5,11 @@ import { TAG } from "../protocol";
 import { labelOf, type Volume } from "../spec";
 import type { Builder, Ref } from "./builder";
 import type { Context } from "./context";
-import { shortIdOf } from "./deployment-id";
 import { addServiceRole, policyOf } from "./iam";
 
 /** The tag by which a schedule finds this volume of every server, and not a twin's. */
 export function snapshotTag(context: Context, { name, snapshots }: Volume): ValueMap {
-  return snapshots ? { [TAG.snapshots]: text`${context.name}/${name}/${shortIdOf(context)}` } : {};
+  return snapshots ? { [TAG.snapshots]: text`${context.name}/${name}/${context.shortId}` } : {};
 }
 
 export function addSnapshotSchedules(context: Context): void {

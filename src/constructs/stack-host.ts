@@ -1,9 +1,10 @@
-import { ref, TerraformLocal, type TerraformProvider, TerraformStack, Token } from "cdktf";
+import { ref, TerraformLocal, type TerraformProvider, TerraformResource, TerraformStack, Token } from "cdktf";
 import type { Construct } from "constructs";
 import { UserError } from "../errors";
 import { call, Expression, isValueMap, sourceOf, type Text, type Value } from "../hcl";
 import { labelOf } from "../spec";
 import { isToken } from "../tokens";
+import type { Ref } from "./builder";
 import { definedTwice, type Host } from "./host";
 import type { Input } from "./inputs";
 import { encode, lift } from "./json-syntax";
@@ -15,6 +16,7 @@ const takenNames = new WeakMap<TerraformStack, Map<string, string>>();
 export class StackHost implements Host {
   readonly prefix: string;
   private readonly stack: TerraformStack;
+  private readonly claimed: string[] = [];
 
   constructor(
     readonly scope: Construct,
@@ -58,6 +60,7 @@ export class StackHost implements Host {
     if (owner === path) throw definedTwice(path, address);
     if (owner) throw new UserError(`${owner} and ${path} both define ${address}. Give one another id.`);
     taken.set(address, path);
+    this.claimed.push(address);
   }
 
   /** Another provider may mean another account, where the name is free. */
@@ -75,8 +78,18 @@ export class StackHost implements Host {
     taken.set(key, path);
   }
 
-  move(): void {
-    // An app holds its own copy of the starter that it began as.
+  move(from: string, to: Ref): void {
+    if (to.element instanceof TerraformResource) to.element.moveFromId(from.replace(".", `.${this.prefix}`));
+  }
+
+  /** Frees the addresses that this host has claimed, so that its group can be defined again. */
+  release(): void {
+    for (const address of this.claimed.splice(0)) takenAddresses.get(this.stack)?.delete(address);
+  }
+
+  awaited(): [] {
+    // `dependsOn` is added at synth, with what the app has added since.
+    return [];
   }
 
   place(): void {

@@ -6,7 +6,7 @@ import { isToken } from "../tokens";
 import type { Condition, Options, Ref } from "./builder";
 import type { Context } from "./context";
 import { tagExisting } from "./interfaces";
-import { addRestore, type Restore } from "./restore";
+import { addRestored, type Restore } from "./restore";
 import { snapshotTag } from "./snapshots";
 import { zoneOf } from "./subnets";
 
@@ -48,27 +48,29 @@ function addVolume(context: Context, server: Server, part: Volume, copy: VolumeC
     return { ...copy, part, label, id: hcl`${id}`, tags: tagExisting(context, build, `${label}_volume`, id, allTags) };
   }
 
-  const { count, precondition }: Partial<Restore> = isRestored ? addRestore(context, server, label, copy) : {};
+  const size = lookup(context.input("volume_sizes_gib"), [part.name], part.sizeGib);
   const postcondition = isKept ? [] : staysPut(context, server, part);
-  const resource = build.add(
-    EbsVolume,
-    label,
-    {
-      availabilityZone: zoneOf(context, server),
-      size: lookup(context.input("volume_sizes_gib"), [part.name], part.sizeGib),
-      type: part.type,
-      iops: part.iops,
-      throughput: part.throughput,
-      // Not false, which an account that encrypts by default, or an encrypted snapshot, would contradict for ever.
-      encrypted: part.encrypted || undefined,
-      kmsKeyId: volumeKeyOf(context, part),
-      snapshotId: isRestored ? origin : lookup(context.input("snapshot_ids"), [server.name, part.name], null),
-      // It leaves a stack, and so its protection, as soon as the props no longer name it.
-      finalSnapshot: isRestored || undefined,
-      tags: context.tagsOf(server, part.name, { ...own(server.volumes, part.name)?.tags, ...tags }),
-    },
-    { count, ...keepsData(context, part, isKept, { precondition, postcondition }) },
-  );
+  const add = ({ count, precondition }: Partial<Restore>): Ref<EbsVolume> =>
+    build.add(
+      EbsVolume,
+      label,
+      {
+        availabilityZone: zoneOf(context, server),
+        size,
+        type: part.type,
+        iops: part.iops,
+        throughput: part.throughput,
+        // Not false, which an account that encrypts by default, or an encrypted snapshot, would contradict for ever.
+        encrypted: part.encrypted || undefined,
+        kmsKeyId: volumeKeyOf(context, part),
+        snapshotId: isRestored ? origin : lookup(context.input("snapshot_ids"), [server.name, part.name], null),
+        // It leaves a stack, and so its protection, as soon as the props no longer name it.
+        finalSnapshot: isRestored || undefined,
+        tags: context.tagsOf(server, part.name, { ...own(server.volumes, part.name)?.tags, ...tags }),
+      },
+      { count, ...keepsData(context, part, isKept, { precondition, postcondition }) },
+    );
+  const resource = isRestored ? addRestored(context, server, { ...copy, label, size }, add) : add({});
   const get = (attribute: string): Expression =>
     isRestored ? call("one", resource.get(`[*].${attribute}`)) : resource.get(attribute);
   return { ...copy, part, label, resource, id: get("id"), keyArn: get("kms_key_id") };

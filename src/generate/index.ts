@@ -6,7 +6,7 @@ import { type Frozen, type Group, namesOf, parseSpec, readSpec, type Spec, type 
 import { isToken } from "../tokens";
 import { factsOf, type Forecast, forecastOf, refuseLosses } from "./consequences";
 import { ownPartsOf } from "./identities";
-import { withKeptVolumes } from "./kept-volumes";
+import { refuseHastyRestores, withKeptVolumes } from "./kept-volumes";
 import { hashOf, MANIFEST, type Manifest, parseManifest, printManifest } from "./manifest";
 import { type Files, renderGroup } from "./render";
 
@@ -56,6 +56,7 @@ export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOption
   const { edits, foreign } = compare(folder, filesOf(group), before);
 
   if (!options.check) {
+    if (before) refuseHastyRestores(before, group);
     if (before && !options.allowDestroy) refuseLosses(before, group);
     if (foreign.length > 0 && !options.force) {
       throw new UserError(

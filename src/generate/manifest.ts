@@ -20,7 +20,7 @@ const manifestSchema = z.object({
   /** The spec's `rollout.turns`. */
   turns: z.record(z.string(), z.number()).optional(),
   /** The hash of each file as it was written. */
-  files: z.record(z.string().regex(/^(scripts\/|files\/)?(?!\.\.?$)[\w.-]+$/), z.string()),
+  files: z.record(z.string().regex(/^((scripts|files|example|tests)\/)?(?!\.\.?$)[\w.-]+$/), z.string()),
 });
 
 /** What a generated folder says of itself, so that the next run can tell what it would change. */

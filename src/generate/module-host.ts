@@ -1,6 +1,17 @@
 import { App, type TerraformElement, TerraformStack } from "cdktf";
-import { definedTwice, type Host, type Input, type Placement } from "../constructs";
-import { type Attribute, attributes, type Block, call, Expression, hcl, type Text, text, type Value } from "../hcl";
+import { definedTwice, type Host, type Input, type Placement, type Ref } from "../constructs";
+import {
+  type Attribute,
+  attributes,
+  type Block,
+  call,
+  Expression,
+  hcl,
+  sourceOf,
+  type Text,
+  text,
+  type Value,
+} from "../hcl";
 import { blockOf } from "./resource-block";
 
 type Item = Attribute | Block | { readonly element: TerraformElement; readonly placement: Placement };
@@ -39,9 +50,13 @@ export class ModuleHost implements Host {
     return call("filebase64", this.keep(path, content));
   }
 
-  move(from: string, to: string, { file, comment }: Placement): void {
-    const body = attributes({ from: new Expression(from), to: new Expression(to) });
+  move(from: string, to: Ref, { file, comment }: Placement): void {
+    const body = attributes({ from: new Expression(from), to: to.all });
     this.itemsIn(file).push({ type: "moved", body, comment });
+  }
+
+  awaited(name: string, input: Input): Pick<Ref, "address">[] {
+    return [{ address: sourceOf(this.input(name, input)) }];
   }
 
   place(element: TerraformElement, placement: Placement): void {

@@ -1,20 +1,17 @@
 import { usesLoader } from "../agent";
 import type { Output } from "../constructs";
-import { attributes, printBlocks, sourceOf, type Value } from "../hcl";
+import { printBlocks, sourceOf, type Value } from "../hcl";
+import { packageVersion } from "../package";
 import { type Group, namesOf } from "../spec";
 import { renderTemplate } from "../template";
+import { exampleCall } from "./example";
 import { FLOORS, type Variable } from "./interface-blocks";
+import { findingsOf } from "./scanner-findings";
 
 const MAX_DEFAULT_LENGTH = 60;
 
 export function readmeOf(group: Group, variables: readonly Variable[], outputs: readonly [string, Output][]): string {
   const { spec, servers, createsFirst, targets } = group;
-  const required = variables.filter(({ value, lacks }) => value === undefined || lacks?.length);
-  const examples = examplesOf(group);
-  const call = {
-    source: `./modules/${spec.name}`,
-    ...Object.fromEntries(required.map(({ name }) => [name, examples[name]])),
-  };
   return renderTemplate("module/README.md", {
     name: spec.name,
     mode: spec.mode,
@@ -29,10 +26,10 @@ export function readmeOf(group: Group, variables: readonly Variable[], outputs: 
     maxUnavailable: spec.rollout.maxUnavailable,
     target: targets[0] && { ...targets[0], isInstance: targets[0].type === "instance" },
     protect: spec.protect || group.interfaces.some(({ protect }) => protect),
+    version: packageVersion(),
     floors: FLOORS,
-    usage: printBlocks([
-      { type: "module", labels: [spec.name.replace(/^\d/, "group_$&")], body: attributes(call) },
-    ]).trimEnd(),
+    findings: findingsOf(group),
+    usage: printBlocks([exampleCall(group, variables, `./modules/${spec.name}`)]).trimEnd(),
     variables: variables.map(({ name, description, type, value }) => ({
       name,
       description,
@@ -41,23 +38,6 @@ export function readmeOf(group: Group, variables: readonly Variable[], outputs: 
     })),
     outputs: outputs.map(([name, { description }]) => ({ name, description })),
   });
-}
-
-function examplesOf({ servers, targets, records, routes }: Group): Partial<Record<string, Value>> {
-  const each = (names: readonly string[], value: Value): Value =>
-    Object.fromEntries(names.map((name) => [name, value]));
-  return {
-    ami_id: "ami-0123456789abcdef0",
-    subnet_ids: each(namesOf(servers), "subnet-0123456789abcdef0"),
-    target_group_arns: each(
-      namesOf(targets),
-      "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/name/0123",
-    ),
-    dns_zone_ids: each(namesOf(records), "Z0123456789ABCDEFGHIJ"),
-    route_table_ids: Object.fromEntries(
-      routes.map((route) => [route.name, each(route.servers, "rtb-0123456789abcdef0")]),
-    ),
-  };
 }
 
 /** A default may hold the user's text, so only what cannot break out of a table cell is shown. */

@@ -1,8 +1,10 @@
 import { Context, defineGroup, inputsOf, type Output, outputsOf } from "../constructs";
 import { type Block, comment, printBlocks } from "../hcl";
 import type { Group } from "../spec";
+import { exampleRoot } from "./example";
 import { outputBlock, type Variable, variableBlock, versionsBlock } from "./interface-blocks";
 import { ModuleHost } from "./module-host";
+import { moduleTest } from "./module-test";
 import { readmeOf } from "./readme";
 
 /** The files of a module, by path. */
@@ -20,13 +22,17 @@ export function renderGroup(group: Group): Files {
   const blocks = host.blocksByFile();
   const variables = variablesOf(group, host);
   const outputs = sorted<Output>(outputsOf(group, defined)).filter(([, { value }]) => value !== undefined);
-  const needsTime = [...blocks.values()].flat().some(({ labels }) => labels?.[0] === "time_sleep");
+  const all = [...blocks.values()].flat();
+  const lookedUp = new Set(all.filter(({ type }) => type === "data").map(({ labels }) => labels?.[0] ?? ""));
+  const needsTime = all.some(({ labels }) => labels?.[0] === "time_sleep");
 
   const terraform: [string, Block[]][] = [
     ...blocks,
     ["variables.tf", variables.map(variableBlock)],
     ["outputs.tf", outputs.map(outputBlock)],
     ["versions.tf", [versionsBlock(needsTime)]],
+    ["example/main.tf", exampleRoot(group, variables)],
+    ["tests/berth.tftest.hcl", moduleTest(group, variables, lookedUp)],
   ];
   return new Map(
     sorted({

@@ -20,7 +20,7 @@ export function resourcesOfModule(path: string): ModuleResource[] {
     throw new UserError(`${path} is not a generated module. Write it first, with: berth generate SPEC --out ${path}`);
   }
   return Object.keys(parseManifest(manifest.toString(), join(path, MANIFEST)).files)
-    .filter((file) => file.endsWith(".tf"))
+    .filter((file) => /^[^/]+\.tf$/.test(file))
     .flatMap((file) => [...(folder.read(file)?.toString() ?? "").matchAll(RESOURCE)])
     .map(([, type, label, repeats]) => ({ address: `${type}.${label}`, isOptional: repeats !== undefined }));
 }

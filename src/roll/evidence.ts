@@ -18,7 +18,9 @@ export async function evidenceOf(
   const server = failure ? undefined : await look();
   if (server?.lastFailure?.instanceId === id) return failureLinesOf(server);
 
-  const lines = output.text.split("\n").filter((line) => line.trim());
+  // The journal has the scripts' output too, and there it is masked.
+  const isShown = (line: string): boolean => (failure?.journal.length ? line.includes(CONSOLE.prefix) : !!line.trim());
+  const lines = output.text.split("\n").filter(isShown);
   if (lines.length === 0) return [`The console of ${id} is empty. ${EMPTY_ADVICE}`];
   // A shutdown prints pages, which would push the agent's verdict out of sight.
   const verdict = lines.findLastIndex((line) => line.includes(`${CONSOLE.prefix} ${CONSOLE.failure}`));

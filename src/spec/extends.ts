@@ -1,4 +1,4 @@
-import { existsSync, realpathSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
 import type { SpecSource } from "./parse";
@@ -20,7 +20,7 @@ export function readSpec(file: string, readers: readonly string[] = []): SpecSou
   const refusal = (message: string): SpecError => new SpecError([{ path: ["extends"], message }], own.locate);
   if (typeof reference !== "string") throw refusal(`Found ${show(reference)}. Name one spec file.`);
   const baseFile = isAbsolute(reference) ? reference : join(own.folder, reference);
-  if (!existsSync(baseFile))
+  if (!statSync(baseFile, { throwIfNoEntry: false })?.isFile())
     throw refusal(`There is no file ${show(reference)}. Paths start at ${resolve(own.folder)}.`);
   const chain = [...readers, file];
   if (chain.some((it) => realpathSync(it) === realpathSync(baseFile))) {

@@ -73,8 +73,8 @@ export const absolutePath = matching(
   "an absolute path of letters, digits and _.+@-, other than /",
 );
 export const owner = matching(/^\w[\w.-]*(:\w[\w.-]*)?$/, "user or user:group");
-/** A name or an ARN, in Secrets Manager or Parameter Store. */
-export const SECRET_ID = /^[\w/+=.@:-]+$/;
+/** A name or an ARN, in Secrets Manager or Parameter Store. The secrets that RDS manages have a "!". */
+export const SECRET_ID = /^[\w/+=.@:!-]+$/;
 
 export const environment = z.record(
   checked(

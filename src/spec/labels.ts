@@ -7,8 +7,9 @@ export function labelOf(...names: string[]): string {
   return /^\d/.test(label) ? `server_${label}` : label;
 }
 
-/** A rule is labelled by what it allows, so that removing one moves no other. Only a token falls back on position. */
+/** A rule without a name is labelled by what it allows, so that removing one moves no other. Only a token falls back on position. */
 export function ingressLabelOf(rule: FullSpec["ingress"][number], position: number): string {
+  if (rule.name) return labelOf("named", rule.name);
   const source = rule.cidr ?? rule.securityGroupId ?? rule.prefixListId ?? (rule.vpc ? "vpc" : "members");
   return [rule.protocol, rule.port ?? rule.fromPort, rule.toPort, "from", source]
     .filter((word) => word !== undefined)

@@ -72,6 +72,9 @@ export const target = z.strictObject({
 });
 
 export const ingressRule = z.strictObject({
+  name: field.partName
+    .optional()
+    .describe("Its label in Terraform. Default: what it allows, or its place in the list if that is a token."),
   protocol: z.enum(["tcp", "udp", "icmp", "all"]).default("tcp").describe("Protocol."),
   port: field.port.optional().describe("A single port."),
   fromPort: field.amount(0, 65535).optional().describe("First port of a range."),

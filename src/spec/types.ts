@@ -661,6 +661,11 @@ export interface BootInterfaceProps {
 /** An inbound rule, with one source. */
 export interface IngressRuleProps {
   /**
+   * Its label in Terraform.
+   * @default - what it allows, or its place in the list if that is a token
+   */
+  name?: string;
+  /**
    * Protocol.
    * @default "tcp"
    */

@@ -17,9 +17,12 @@ export function describeVolumes(
   const keptIds = all.filter(({ Tags }) => !tagsOf(Tags)[TAG.volume]).map(({ VolumeId }) => VolumeId);
   const kept = described.filter(({ id }) => keptIds.includes(id));
   const isHeld = ({ holder }: VolumeStatus): boolean => holder === instanceId;
-  const volumes = described
-    .filter((volume) => !kept.includes(volume))
-    .map((volume) => (isHeld(volume) ? volume : (kept.find((it) => it.name === volume.name && isHeld(it)) ?? volume)));
+  const volumes = [...new Set(described.map(({ name }) => name))].flatMap((name) => {
+    const copies = described.filter((it) => it.name === name);
+    const wanted = copies.filter((it) => !kept.includes(it));
+    const stillHeld = copies.filter((it) => kept.includes(it) && isHeld(it));
+    return stillHeld.length > 0 && !wanted.some(isHeld) ? stillHeld : wanted;
+  });
   return { volumes, keptVolumes: described.filter((volume) => !volumes.includes(volume)) };
 }
 

@@ -179,7 +179,7 @@ check_budget() {
       restore "$server"
     done
   fi
-  blocked rollout.maxUnavailable "down or being replaced: ${DOWN_PEERS[*]}" 'run berth roll, which mends those first'
+  blocked rollout.maxUnavailable "down or being replaced: ${DOWN_PEERS[*]}" 'run berth roll, which replaces those first'
   return 1
 }
 

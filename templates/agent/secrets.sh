@@ -85,7 +85,7 @@ rotate_secrets() {
   {
     flock 9
     if [[ -e $RUN_DIR/rotated && -e $RUN_DIR/started ]]; then
-      reload_service 9>&- || log "the reload failed with $?, and is tried again in the next period"
+      reload_service 9>&- || log "placing the secrets or reload failed with $?, and is tried again in the next period"
     fi
   } 9>"$RUN_DIR/stop.lock"
 }
@@ -103,12 +103,13 @@ reload_service() {
   run_script reload 30 && rm "$RUN_DIR/rotated"
 }
 
-# Masks every word of a secret, in case the service has logged one.
+# Masks every word of a secret, and every part of a URL, in case the service has logged one.
 redact() {
   (cd "$STATE_DIR" && python3 -Ic 'import os, re, sys
 text = sys.stdin.buffer.read()
 secrets = b" ".join(open(name, "rb").read() for name in sys.argv[1:] if os.path.exists(name))
-for word in sorted(re.findall(rb"[^\s\x22\x27,:=]{4,}", secrets), key=len, reverse=True):
+words = re.findall(rb"[^\s\x22\x27,:=]{4,}", secrets) + re.findall(rb"[^\s\x22\x27,:=@/?&;]{4,}", secrets)
+for word in sorted(words, key=len, reverse=True):
     text = text.replace(word, b"***")
 sys.stdout.buffer.write(text)' "${SECRETS[@]%% *}")
 }

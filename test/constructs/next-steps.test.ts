@@ -1,10 +1,14 @@
 /** What an app does with a group once it has one. */
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
+import { LaunchTemplate } from "@cdktf/provider-aws/lib/launch-template";
 import { S3Bucket } from "@cdktf/provider-aws/lib/s3-bucket";
 import { expect, test } from "@jest/globals";
-import { TerraformOutput, TerraformStack } from "cdktf";
+import { App, Aspects, TerraformOutput, TerraformStack, TerraformVariable } from "cdktf";
 import { Construct } from "constructs";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { ServerGroup } from "../../src";
+import { scratch } from "../support";
 import { synthesize } from "../support/stack";
 
 const PROPS = {
@@ -78,4 +82,88 @@ test("the attributes of a counted resource name its one instance", () => {
   expect(outputOf(allocationId, given)).toBe('${data.aws_eip.g_given["a/main"].id}');
   const restored = { servers: { a: { volumes: { d: { restoreFrom: "snap-1" } } } }, volumes: { d: { sizeGib: 1 } } };
   expect(outputOf(({ servers }) => servers.a!.volumes.d!.arn, restored)).toBe("${aws_ebs_volume.g_a_d_snap_1[0].arn}");
+});
+
+const ARN = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/t/1";
+
+test.each(["instance", "autoscaling"] as const)("in %s mode, registerWith gives what the props would", (mode) => {
+  const stackOf = (props: object, register: (group: ServerGroup) => void) =>
+    synthesize((stack) => {
+      const group = new ServerGroup(stack, "g", { ...PROPS, mode, ...props });
+      group.role!.description = "Kept";
+      group.grant("config", { actions: ["s3:GetObject"], resources: ["*"] });
+      new TerraformOutput(stack, "address", { value: group.publicIps.a!.main });
+      register(group);
+    });
+  const targets = { web: { port: 80 }, api: { port: 81, interface: "back" } };
+
+  expect(
+    stackOf({}, (group) => {
+      for (const [id, target] of Object.entries(targets)) group.registerWith(id, { ...target, targetGroupArn: ARN });
+    }),
+  ).toEqual(stackOf({ targets, targetGroupArns: { web: ARN, api: ARN } }, () => {}));
+});
+
+test("registerWith refuses a wrong target, a second of one id, and a call that would lose an override", () => {
+  synthesize((stack) => {
+    const group = new ServerGroup(stack, "g", PROPS);
+    const register = (id: string, port: number) => () => group.registerWith(id, { targetGroupArn: ARN, port });
+    expect(register("web", 0)).toThrow("test/g: targets.web.port: Found 0");
+    register("web", 80)();
+    expect(register("web", 81)).toThrow("It has a target web already");
+    group.servers.a!.launchTemplate!.ebsOptimized = "true";
+    expect(register("api", 81)).toThrow("Call it before you use those");
+  });
+});
+
+test("what an app or an aspect changes on a launch template is part of the revision, but for tags", () => {
+  const { locals } = synthesize((stack) => {
+    const servers = { a: {}, b: {}, c: {} };
+    const subnetIds = { a: "subnet-1", b: "subnet-1", c: "subnet-1" };
+    const { a, b, c } = new ServerGroup(stack, "g", { ...PROPS, servers, subnetIds }).servers;
+    a!.launchTemplate!.addOverride("credit_specification.cpu_credits", "standard");
+    c!.launchTemplate!.addOverride("tags.Team", "edge");
+    const kernel = new TerraformVariable(stack, "kernel", {}).stringValue;
+    Aspects.of(stack).add({
+      visit: (node) => void (node instanceof LaunchTemplate && node === b!.launchTemplate && (node.kernelId = kernel)),
+    });
+  });
+
+  const props = expect.stringContaining("sha256");
+  expect(locals.g_a_revision_inputs).toEqual({ props, "credit_specification.cpu_credits": "standard" });
+  expect(locals.g_b_revision_inputs).toEqual({ props, kernel_id: "${var.kernel}" });
+  expect(locals.g_a_revision).toContain("local.g_a_revision_inputs");
+  expect(locals.g_c_revision_inputs).toBeUndefined();
+});
+
+test("a rule with a name keeps its address wherever it stands, and takes the place of the rule without", () => {
+  const stackWith = (...before: object[]) =>
+    synthesize((stack) => {
+      const cidr = new TerraformVariable(stack, "office", {}).stringValue;
+      new ServerGroup(stack, "g", { ...PROPS, ingress: [...before, { name: "office", port: 22, cidr }] });
+    });
+  const type = "aws_vpc_security_group_ingress_rule";
+
+  expect(stackWith().moved).toEqual([{ from: `${type}.g_tcp_22_from_token0`, to: `${type}.g_named_office` }]);
+  expect(stackWith({ port: 1, members: true }).resource[type].g_named_office.cidr_ipv4).toBe("${var.office}");
+});
+
+test("a synth warns if the one before it had another agent, unless the props ask for another", () => {
+  const outdir = scratch();
+  const file = join(outdir, "stacks/s/cdk.tf.json");
+  const warnings = (changes = {}) => {
+    const app = new App({ outdir, skipValidation: true });
+    const group = new ServerGroup(new TerraformStack(app, "s"), "g", { ...PROPS, ...changes });
+    app.synth();
+    return group.node.metadata.map(({ data }) => data);
+  };
+  const edit = (from: RegExp, to: string) => writeFileSync(file, readFileSync(file, "utf8").replace(from, to));
+  const warning = [expect.stringMatching(/upgrade of Berth. That replaces these servers: a\. The next deploy rolls/)];
+
+  expect([warnings(), warnings(), warnings({ alarm: {} }), warnings()]).toEqual([[], [], [], []]);
+  edit(/"agent": "\w+"/, '"agent": "older"');
+  expect([warnings(), warnings()]).toEqual([warning, []]);
+  // As Berth 0.1.0 wrote it.
+  edit(/"berth": \{[^}]*\},/, "");
+  expect(warnings()).toEqual(warning);
 });

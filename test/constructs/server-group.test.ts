@@ -114,10 +114,11 @@ test("a module cannot hold a token", () => {
 });
 
 test("warns of a drain that has no targets", () => {
-  const group = new ServerGroup(new TerraformStack(new App({ outdir: scratch() }), "s"), "g", {
+  const group = new ServerGroup(new TerraformStack(new App({ outdir: scratch(), skipValidation: true }), "s"), "g", {
     ...PROPS,
     drainSeconds: 30,
   });
+  App.of(group).synth();
   expect(group.node.metadata).toMatchObject([
     { type: "@cdktf/warn", data: expect.stringMatching(/^drainSeconds has no/) },
   ]);

@@ -9,10 +9,8 @@ let lab: Lab;
 beforeAll(async () => void (lab = await Lab.start({ hypervisor: standInAgent() })));
 afterAll(() => lab?.stop());
 
-// Volumes and targets together would move an autoscaling group's scripts out of user data.
 test.each([
   ["instance", "both"],
-  ["autoscaling", "volumes"],
   ["autoscaling", "balanced"],
 ] as const)("props of every kind may be tokens in %s mode: %s", async (mode, name) => {
   const net = await lab.network({ cidr: `10.${name.length}.0.0/16` });
@@ -40,12 +38,11 @@ test.each([
       securityGroupIds: input.groups!.listValue,
       tags: Token.asStringMap(input.tags!.value),
       interfaces: { main: { elasticIp: true } },
+      // They would move an autoscaling group's scripts out of user data.
       ...(name !== "balanced" && { volumes: { data: { sizeGib: input.size!.numberValue } } }),
       ingress: [{ port: input.port!.numberValue, cidr: input.cidr!.stringValue }],
-      ...(name !== "volumes" && {
-        targets: { web: { port: input.port!.numberValue } },
-        targetGroupArns: { web: input.arn!.stringValue },
-      }),
+      targets: { web: { port: input.port!.numberValue } },
+      targetGroupArns: { web: input.arn!.stringValue },
       environment: { WORD: `$${input.word!.stringValue}` },
       start: `echo "\${HOME}" ${input.word!.stringValue}`,
       healthCheck: { tcp: input.port!.numberValue },

@@ -173,7 +173,7 @@ export function changesOf(has: Surroundings): Change[] {
         { port: 22, prefixListId: "pl-01", description: "Office" },
         { protocol: "udp", fromPort: 1, toPort: 2, cidr: "10.0.0.0/8" },
         { port: 80, securityGroupId: has.securityGroupId },
-        { port: 81, members: true },
+        { name: "peers", port: 81, members: true },
         { port: 82, vpc: true },
       ],
       routes: { far: { destination: "10.9.0.0/16", interface: "main", servers: ["a"], routeTableIds: { a: "rtb-1" } } },

@@ -62,8 +62,21 @@ test("a volume goes only by keep and the flag together, and stays gone", () => {
 });
 
 test("going back to an original that has been let go is refused", () => {
-  const { generate } = folderAfter({}, { restoreFrom: "snap-1", keep: [] });
+  const { generate } = folderAfter({}, { restoreFrom: "snap-1" }, { restoreFrom: "snap-1", keep: [] });
   expect(() => generate({})).toThrow(/would be new and empty[^]*Leave restoreFrom in the spec/);
+});
+
+test("the volume in use cannot be let go in the change that restores another", () => {
+  expect(() => folderAfter({}, { restoreFrom: "snap-1", keep: [] })).toThrow(/data is in use.*List original in keep/);
+  expect(() => folderAfter({ restoreFrom: "snap-1" }, { restoreFrom: "snap-2", keep: [] })).toThrow(/List snap-1/);
+});
+
+test("a restored server does not lose its restoreFrom on its way to retired or back", () => {
+  const { out } = folderAfter({}, { restoreFrom: "snap-1" });
+  const generate = (changes: Partial<Spec>) => () => generateModule({ ...specOf({}), ...changes }, { out });
+  expect(generate({ servers: ["b"], retired: ["a"] })).toThrow("Move restoreFrom with the server");
+  generate({ servers: ["b"], retired: { a: specOf({ restoreFrom: "snap-1" }).servers.a } })();
+  expect(generate({})).toThrow("Move restoreFrom with the server");
 });
 
 test("a stack keeps the original, and takes a last snapshot of a restored volume", () => {

@@ -9,6 +9,7 @@ import { StackHost } from "../../src/constructs/stack-host";
 import { ModuleHost } from "../../src/generate/module-host";
 import { readMarker } from "../../src/protocol";
 import { synthesize } from "../support/stack";
+import { IS_THOROUGH } from "../support/thorough";
 import { MUST_WORK, type Names, names, ownersOf, SEED, specOf } from "./awkward";
 
 interface Declared {
@@ -70,7 +71,7 @@ describe.each([
   test.each(Object.entries(MUST_WORK))("%s is sound", (_, names) => expectSound(declare(names), names));
 
   test("awkward names are refused by their key, or declare everything once and for the right server", () => {
-    const RUNS = Number(process.env.BERTH_RUNS ?? 100);
+    const RUNS = Number(process.env.BERTH_RUNS ?? (IS_THOROUGH ? 100 : 30));
     let refused = 0;
     const property = fc.property(names, (names) => {
       try {

@@ -4,14 +4,15 @@ import { expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
 import { createRouteTable } from "../features/surroundings";
 import { addressOf, type Params } from "../lab";
-import { Deployment, MODES, subnetsFor, useLab } from "../scenarios/deployment";
+import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
+import { variants } from "../support/thorough";
 
 const shared = useLab();
 const TOPIC = "arn:aws:sns:us-east-1:123456789012:";
 const PROVIDER =
   'provider "aws" {\n  region = "us-east-1"\n  default_tags {\n    tags = { Cost = "42", Team = "all" }\n  }\n}\n';
 
-test.each(MODES)(
+test.each(variants(["autoscaling"], ["instance"]))(
   "in %s mode, the caller's values take the place of the spec's, and default_tags reach everything",
   async (mode) => {
     const { lab, net } = shared;
@@ -53,7 +54,15 @@ test.each(MODES)(
       secret_ids: { "/etc/key": "staging/key" },
     };
     const group = new Deployment(lab, spec, inputs, { "provider.tf": PROVIDER });
-    await group.tf.apply();
+    const wrong = {
+      volume_sizes_gib: { data: 0 },
+      extra_environment: { LEVEL: null },
+      secret_ids: { "/etc/key": "arn:aws:ssm:us-east-1:123456789012:parameter/key" },
+    };
+    const refusal = (await group.set(wrong).tf.tryPlan()).stderr.replace(/\s+/g, " ");
+    for (const fix of ["whole number of GiB", "Give each variable a value", "in the service that the spec names"])
+      expect(refusal).toContain(fix);
+    await group.set(inputs).tf.apply();
 
     const tags = { "berth:group": spec.name };
     const instance = lab.instances(tags)[0]!;
@@ -109,6 +118,6 @@ test("default_tags reach a server that has the caller's instance profile", async
 
   const root = lab.volumes({ Name: "profiled-a-root" })[0]!;
   expect(root.tags).toEqual({ Name: "profiled-a-root", Cost: "42", Team: "all" });
-  expect(group.server("a").instance!.tags).toMatchObject({ Cost: "42", Team: "all" });
+  expect(lab.instances({ Name: "profiled-a" })[0]!.tags).toMatchObject({ Cost: "42", Team: "all" });
   expect(await group.changes()).toEqual({});
 });

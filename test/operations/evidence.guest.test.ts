@@ -40,7 +40,10 @@ const launchesOf = (name: string) =>
   site.guests.all().filter(({ machine }) => machine.instance.tags["berth:group"] === name);
 
 test.concurrent("a bad config stops at one server, whose reason outlasts its instance and its console", async () => {
-  await site.lab.call("secretsmanager", "CreateSecret", { Name: "token", SecretString: '{"token": "s3cr3t-value"}' });
+  await site.lab.call("secretsmanager", "CreateSecret", {
+    Name: "token",
+    SecretString: '{"url": "db://app:s3cr3t-value@db/app"}',
+  });
   const secrets = { "/etc/squid/token": { secretsManager: "token" } };
   const group = await Proxies.create(site, { ...SQUID, name: "evidence", servers: ["a", "b"], secrets });
   const other = group.holder("b");
@@ -48,6 +51,7 @@ test.concurrent("a bad config stops at one server, whose reason outlasts its ins
   group.generate({ files: filesWith(`${CONFIG}http_access allow s3cr3t-value\n`) });
   const { result: roll } = await group.failingRoll();
   expect(roll).toMatchObject({ code: 1, stderr: expect.stringMatching(/end of its journal:[^]*Bungled/) });
+  expect(roll.output).not.toContain("s3cr3t");
   expect({ holder: group.holder("b"), launches: launchesOf("evidence").length }).toEqual({
     holder: other,
     launches: 3,
@@ -78,8 +82,9 @@ test.concurrent(
     const rollout = { ...SQUID.rollout, rollback: true, keepFailedSeconds: 3600 };
     const group = await Proxies.create(site, { ...SQUID, name: "kept", servers: ["a"], rollout });
 
-    group.generate({ start: "echo left-for-inspection >/root/clue; exit 3" });
-    expect((await group.failingRoll()).result).toMatchObject({ code: 1 });
+    group.generate({ start: "echo left-for-inspection | tee /root/clue; systemd-run --wait -q seq 20; exit 3" });
+    const stderr = expect.stringMatching(/end of its journal:[^]*left-for-inspection/);
+    expect((await group.failingRoll()).result).toMatchObject({ code: 1, stderr });
     const [, kept, restored] = launchesOf("kept");
     expect(group.holder("a")).toBe(restored!.id);
     const member = site.lab

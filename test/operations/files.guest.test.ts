@@ -9,6 +9,7 @@ import { Permissions } from "../agent/takeover/permissions";
 import type { Guest } from "../lab/guest";
 import { Deployment, SERVICE, type Site, startSite, VOLUME } from "../roll/deployment";
 import { scratch } from "../support";
+import { variants } from "../support/thorough";
 
 const BINARY = randomBytes(2 ** 20);
 const WINDOWS = Buffer.from("\ufeffe\u0301 ${a} %{b} 'c' \"$(reboot)\"\r\nberth-part\r\nno newline");
@@ -28,7 +29,7 @@ afterAll(() => site?.stop());
 
 const secretsManager = (action: string, params: object) => site.lab.call("secretsmanager", action, params);
 
-describe.each(["autoscaling", "instance"] as const)("in %s mode", (mode) => {
+describe.each(variants(["autoscaling"], ["instance"]))("in %s mode", (mode) => {
   const isScaling = mode === "autoscaling";
   const servers = isScaling ? ["a", "b"] : ["a"];
   const content = isScaling ? BINARY : BINARY.subarray(0, 1000);

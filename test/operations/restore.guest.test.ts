@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
 import { addressOf } from "../lab";
+import type { Call } from "../lab/record";
 import { Deployment, SERVICE, type Site, startSite, VOLUME } from "../roll/deployment";
 
 const DATA = VOLUME.volumes.data.mountPoint;
@@ -40,11 +41,18 @@ test.concurrent(
   async () => {
     const { group, write, read, held, volumeIds, snapshotOf, use } = await deploy("restored");
     const original = held();
-    const [bad, good] = [await snapshotOf("corrupt"), await snapshotOf("monday")];
+    const [refused, bad, good] = [await snapshotOf("sunday"), await snapshotOf("corrupt"), await snapshotOf("monday")];
     await write("tuesday");
     expect((await group.berth("status", "restored")).stdout).toContain(
       `a: volume data: its latest snapshot is ${good}`,
     );
+
+    const when = ({ params }: Call) => params.SnapshotId === refused;
+    site.lab.inject({ kind: "error", code: "UnauthorizedOperation", action: "CreateVolume", when });
+    use({ restoreFrom: refused });
+    expect((await group.tf.tryApply()).stderr).toContain("UnauthorizedOperation");
+    expect(await group.serving()).toEqual({ a: "v1" });
+    expect((await group.status()).servers).toMatchObject([{ volumes: [{ id: original }], keptVolumes: [] }]);
 
     use({ restoreFrom: bad });
     expect((await group.tf.tryApply()).code).toBe(1);
@@ -73,7 +81,7 @@ test.concurrent(
 );
 
 test.concurrent(
-  "in instance mode, a plan refuses a snapshot that is not there, and an apply restores one",
+  "in instance mode, a plan refuses a snapshot that is not there or too large, and an apply restores one",
   async () => {
     const { group, write, read, volumeIds, snapshotOf, use } = await deploy("restored-instance", { mode: "instance" });
     const restoreFrom = await snapshotOf("monday");
@@ -81,6 +89,14 @@ test.concurrent(
 
     use({ restoreFrom: "snap-0bad" });
     expect((await group.tf.tryPlan()).stderr.replace(/\s+/g, " ")).toContain("no completed snapshot snap-0bad");
+
+    const { volumeId } = await site.lab.call("ec2", "CreateVolume", {
+      AvailabilityZone: site.network.zones[0],
+      Size: 2,
+    });
+    const larger = (await site.lab.call("ec2", "CreateSnapshot", { VolumeId: volumeId })).snapshotId;
+    use({ restoreFrom: larger });
+    expect((await group.tf.tryPlan()).stderr.replace(/\s+/g, " ")).toContain(`snapshot ${larger} of up to 1 GiB`);
 
     use({ restoreFrom });
     await group.tf.apply();

@@ -1,6 +1,7 @@
 /** A destroy-first group, rolled by plain applies alone. */
 import { expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
+import type { Params } from "../lab";
 import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
 import { variants } from "../support/thorough";
 
@@ -8,8 +9,8 @@ const shared = useLab();
 
 test.each(
   variants<[string, Partial<Spec>]>(
-    [["instance", { mode: "instance" }]],
     [["pinned", { interfaces: { main: { deviceIndex: 0 } } }]],
+    [["instance", { mode: "instance" }]],
   ),
 )("%s servers take a new image and script one apply each, and never two", async (name, layout) => {
   const { lab, net } = shared;
@@ -32,6 +33,14 @@ test.each(
   await group.regenerate({ rollout: { turns: {} } }).tf.apply();
   expect([group.server("a"), group.server("b")]).toEqual([a, b]);
   expect((await group.outputs()).awaiting_turn).toEqual(["a", "b"]);
+  // An instance that is lost meanwhile must not launch on what that apply has removed.
+  const attributesOf = async (type: string): Promise<Params[]> =>
+    (await group.tf.state()).resources
+      .filter((it: Params) => it.mode === "managed" && it.type === type)
+      .map((it: Params) => it.instances[0].attributes);
+  expect((await attributesOf("aws_autoscaling_group")).map((it) => Number(it.launch_template[0].version))).toEqual(
+    (await attributesOf("aws_launch_template")).map((it) => it.latest_version),
+  );
 
   group.set({ turns: { a: 1, b: 1 } });
   expect(await refusal()).toContain("change one server's turn in each apply");

@@ -6,6 +6,7 @@ import { DATA, PORT, SERVICE } from "../agent/takeover/specs";
 import type { LabEvent, Span } from "../lab";
 import type { Guest } from "../lab/guest";
 import { PROFILES } from "../lab/timing";
+import { variants } from "../support/thorough";
 import { balance } from "./balancer";
 
 // Handovers at AWS's pace and Berth's defaults, side by side. They judge the order of events; bench/roll.ts has the times.
@@ -56,22 +57,27 @@ const targetOf = ({ addresses }: Server) => rig.lab.world.targets.find(({ id }) 
 const endOf = ({ machine }: Guest) => rig.lab.waitFor("a shutdown", () => machine.instance.state !== "running");
 const replace = async (server: Server) => server.inService(await server.launch(), PATIENCE);
 
-test.concurrent.each(["links", "four"])("the devices of %s move together, ahead of the termination", async (name) => {
-  const server = rig.server(name);
-  const [old, span] = [await server.inService(), rig.lab.mark()];
+test.concurrent.each(variants(["four"], ["links"]))(
+  "the devices of %s move together, ahead of the termination",
+  async (name) => {
+    const server = rig.server(name);
+    const [old, span] = [await server.inService(), rig.lab.mark()];
 
-  await replace(server);
-  await endOf(old);
+    await replace(server);
+    await endOf(old);
 
-  const parts = partsOf(server);
-  const moves = span.events.filter(({ id }) => parts.includes(id));
-  const each = (state: string) => parts.map(() => state);
-  expect(moves.map(({ state }) => state).filter((state) => state !== "attaching")).toEqual(
-    ["detaching", "detached", "attached"].flatMap(each),
-  );
-  expect(eventsOf(span, parts, "attaching").at(-1)!.seq).toBeLessThan(eventsOf(span, parts, "attached")[0]!.seq);
-  expect(eventsOf(span, parts, "detached").at(-1)!.seq).toBeLessThan(eventsOf(span, [old.id], "shutting-down")[0]!.seq);
-});
+    const parts = partsOf(server);
+    const moves = span.events.filter(({ id }) => parts.includes(id));
+    const each = (state: string) => parts.map(() => state);
+    expect(moves.map(({ state }) => state).filter((state) => state !== "attaching")).toEqual(
+      ["detaching", "detached", "attached"].flatMap(each),
+    );
+    expect(eventsOf(span, parts, "attaching").at(-1)!.seq).toBeLessThan(eventsOf(span, parts, "attached")[0]!.seq);
+    expect(eventsOf(span, parts, "detached").at(-1)!.seq).toBeLessThan(
+      eventsOf(span, [old.id], "shutting-down")[0]!.seq,
+    );
+  },
+);
 
 test.concurrent("no request through a load balancer fails while two servers are replaced", async () => {
   const servers = ["a", "b"].map((name) => rig.server("pair", name));

@@ -3,6 +3,7 @@ import { cpSync } from "node:fs";
 import { describe, expect, test } from "@jest/globals";
 import { findTool } from "../../scripts/tools";
 import type { Workspace } from "../lab";
+import { variants } from "../support/thorough";
 import { Deployment, moduleCall, subnetsFor, useLab, viewServer } from "./deployment";
 import { EXAMPLES, inputsOf, moduleOf, specOf } from "./examples";
 
@@ -27,6 +28,19 @@ describe.each(EXAMPLES)("%s", (example) => {
       expect(JSON.parse((await run("validate", "-json")).stdout)).toMatchObject({ valid: true, diagnostics: [] });
     },
   );
+
+  test.each(variants(["terraform"], ["tofu"]))("passes its own test under %s, which calls no API", async (tool) => {
+    const { lab } = shared;
+    const cwd = workspaceWith(example).path("group");
+    const run = async (...args: string[]) => lab.spawn(await findTool(tool), args, { cwd }).done;
+    const span = lab.mark();
+
+    expect(await run("init")).toMatchObject({ code: 0 });
+    expect(await run("test", "-no-color")).toMatchObject({ code: 0, output: expect.stringContaining("2 passed") });
+    expect(span.calls).toEqual([]);
+    expect(await run("-chdir=example", "init")).toMatchObject({ code: 0 });
+    expect(JSON.parse((await run("-chdir=example", "validate", "-json")).stdout)).toMatchObject({ diagnostics: [] });
+  });
 
   test("passes tflint", async () => {
     const { lab } = shared;

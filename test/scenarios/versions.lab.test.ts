@@ -1,6 +1,7 @@
 /** A module on the oldest Terraform and providers that it states, and on OpenTofu. All else runs on the newest. */
 import { describe, expect, test } from "@jest/globals";
 import type { Spec } from "../../src/spec";
+import { IS_THOROUGH } from "../support/thorough";
 import { Deployment, subnetsFor, useLab } from "./deployment";
 
 describe.each([
@@ -47,15 +48,17 @@ describe.each([
   }
 
   // Side by side, because the oldest provider spends most of an apply in pauses that the lab cannot turn off.
-  test.concurrent("instance mode deploys, refuses to replace two servers and replaces one", async () => {
-    const [first, second] = shared.net.images;
-    const group = await deploy("instance");
+  if (IS_THOROUGH || tools === "oldest") {
+    test.concurrent("instance mode deploys, refuses to replace two servers and replaces one", async () => {
+      const [first, second] = shared.net.images;
+      const group = await deploy("instance");
 
-    expect((await group.set({ ami_id: second }).tf.tryPlan()).stderr.replace(/\s+/g, " ")).toContain("berth roll");
-    const astray = await group.set({ ami_id: first, private_ips: { a: { main: "10.0.99.9" } } }).tf.tryPlan();
-    expect(astray.stderr.replace(/\s+/g, " ")).toContain("cannot have 10.0.99.9 in 10.0.0.0/24");
-    await expectReplacement(group, { private_ips: undefined, server_ami_ids: { a: second } }, ["a"]);
-  });
+      expect((await group.set({ ami_id: second }).tf.tryPlan()).stderr.replace(/\s+/g, " ")).toContain("berth roll");
+      const astray = await group.set({ ami_id: first, private_ips: { a: { main: "10.0.99.9" } } }).tf.tryPlan();
+      expect(astray.stderr.replace(/\s+/g, " ")).toContain("cannot have 10.0.99.9 in 10.0.0.0/24");
+      await expectReplacement(group, { private_ips: undefined, server_ami_ids: { a: second } }, ["a"]);
+    });
+  }
 
   test.concurrent("autoscaling mode deploys and rolls", async () => {
     await expectReplacement(await deploy("autoscaling"), { ami_id: shared.net.images[1] }, ["a", "b"]);

@@ -88,6 +88,7 @@ test.each([
     { "base.yaml": "extends: gone.yaml" },
     /^base.yaml:1:1: extends: There is no file "gone.yaml"/,
   ],
+  ["a folder", "", { "base.yaml": "extends: .." }, /^base.yaml:1:1: extends: There is no file ".."/],
   ["several files", "", { "base.yaml": "extends: [one.yaml, two.yaml]" }, /Found a list. Name one spec file/],
   ["a base that is no map", "", { "base.yaml": "- a" }, /^base.yaml:1:1: Use a map of keys/],
   [

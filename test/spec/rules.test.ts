@@ -47,6 +47,7 @@ test.each([
   [{ servers: ["../up"] }, /^servers\[0\]: /],
   [{ servers: [] }, /has no server/],
   [{ servers: ["a-b", "a_b"] }, /both get the Terraform label a_b/],
+  [{ retired: ["a"] }, /^retired.a: This server is under servers too.*servers: \{ a: null \}/],
   [{ servers: ["a", "A"] }, /both get the Terraform label/],
   [{ servers: ["a", "a_b"], interfaces: { c: {}, b_c: {} } }, /both get the Terraform label a_b_c/],
   [{ retired: ["a"] }, /retired.a/],
@@ -144,4 +145,9 @@ describe("an environment that compresses well", () => {
   test("may hold any value if no script gets it", () => {
     expect(problemsOf({ environment: { X: `${longest}a` } })).toBe("");
   });
+});
+
+test("a secret that another service manages can be named", () => {
+  const arn = "arn:aws:secretsmanager:us-east-1:123456789012:secret:rds!db-1234-AbCdEf";
+  expect(problemsOf({ secrets: { "/a": { secretsManager: "rds!db-1234" }, "/b": { secretsManager: arn } } })).toBe("");
 });

@@ -98,7 +98,7 @@ export const EVERY_FEATURE = {
     volumes: { data: { sizeGib: 10 } },
     ingress: [
       { port: 80, vpc: true },
-      { port: 81, cidr: "10.0.0.0/8" },
+      { name: "office", port: 81, cidr: "10.0.0.0/8" },
     ],
     files: { "/etc/a.conf": { content: "a\n", owner: "app", mode: "0640" } },
     secrets: { "/etc/b": { secretsManager: "b" }, "/etc/c": { ssmParameter: "/c" } },

@@ -41,7 +41,7 @@ test.each([
   "Saved plans not allowed for workspaces with a VCS connection",
   "Saving a generated plan is currently not supported",
 ])("%s is followed by the way on", (summary) => {
-  expect(new TerraformError("terraform plan", [{ summary }]).message).toMatch(/needs saved plans.*server_ami_ids/s);
+  expect(new TerraformError("terraform plan", [{ summary }]).message).toMatch(/needs saved plans.*rollout.turns/s);
 });
 
 describe.each(["terraform", "terraform-oldest", "tofu"] as const)("%s", (tool) => {

@@ -13,6 +13,12 @@ export function* nameRules(group: Group): Iterable<Problem> {
 }
 
 function* collisions({ servers, interfaces, volumes, targets, records, routes, spec }: Group): Iterable<Problem> {
+  const running = new Set(namesOf(servers.filter(({ retired }) => !retired)));
+  const both = servers.find(({ name, retired }) => retired && running.has(name));
+  if (both) {
+    const fix = `Remove it there. If it comes from extends, that is: servers: { ${both.name}: null }`;
+    return yield { path: pathOf(both), message: `This server is under servers too. ${fix}` };
+  }
   // Each server has a file in the module, and file names ignore case on macOS and Windows.
   const serverClashes = [
     ...clashes(

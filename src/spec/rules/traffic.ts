@@ -1,5 +1,5 @@
 import type { Group } from "../group";
-import { ingressLabelOf } from "../labels";
+import { ingressLabelOf, labelOf } from "../labels";
 import type { Problem } from "../problems";
 import { isToken } from "../../tokens";
 import { clashes } from "./rule";
@@ -45,8 +45,12 @@ function* ingress({ spec }: Group): Iterable<Problem> {
     }
   }
   yield* clashes(
-    spec.ingress.map((rule, index) => ({ value: ingressLabelOf(rule, index), path: ["ingress", index] })),
+    spec.ingress.map(({ name, ...rule }, index) => ({ value: ingressLabelOf(rule, index), path: ["ingress", index] })),
     (_, first) => `This rule repeats ${first}. Remove one.`,
+  );
+  yield* clashes(
+    spec.ingress.map(({ name }, index) => ({ value: name && labelOf(name), path: ["ingress", index, "name"] })),
+    (_, first) => `This is ${first} too. Give each rule its own name.`,
   );
 }
 

@@ -9,7 +9,6 @@ const PLAIN: AgentNeeds = {
   group: "proxy",
   partition: "aws",
   volumes: false,
-  targetGroupArns: [],
   kmsKeyArns: [],
   takeOverFrom: [],
 };

@@ -171,6 +171,7 @@ export const volumeActions: Actions = {
     const found = select(world.snapshots, SnapshotId, Filter, {
       "snapshot-id": (snapshot) => snapshot.id,
       "volume-id": (snapshot) => snapshot.volumeId,
+      "volume-size": (snapshot) => String(snapshot.sizeGib),
       status: () => "completed",
     });
     return { snapshotSet: found.map(describeSnapshot) };
