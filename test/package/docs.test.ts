@@ -42,3 +42,18 @@ test.each(pages)("the links in %s lead somewhere", (page) => {
   const targets = [...read(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target]) => target!);
   expect(targets.filter((target) => !existsSync(join(ROOT, dirname(page), target)))).toEqual([]);
 });
+
+test.each(pages)("the headings that %s links to exist", (page) => {
+  const anchorsOf = (file: string) =>
+    [...read(file).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title!
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const links = [...read(page).matchAll(/\]\(([\w./-]+\.md)?#([^)]+)\)/g)];
+  const broken = links.filter(
+    ([, file, anchor]) => !anchorsOf(file ? join(dirname(page), file) : page).includes(anchor!),
+  );
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
