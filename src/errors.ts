@@ -1,4 +1,4 @@
-/** A fault that the user can mend. The command prints its message, without a stack trace, and exits with 2. */
+/** A fault that the user can fix. The command prints its message, without a stack trace, and exits with 2. */
 export class UserError extends Error {
   override readonly name: string = "UserError";
 }

@@ -154,7 +154,8 @@ resource "aws_launch_template" "b" {
 }
 
 # A new revision is a new group, created while the old one serves. Terraform waits for the launch hook, which
-# attach-eni completes only once the server is whole and healthy; depends_on makes the servers take turns.
+# attach-eni completes only once the server has its interfaces and volumes and is healthy; depends_on makes the
+# servers take turns.
 resource "aws_autoscaling_group" "b" { # If not found, its launch failed: berth status says why.
   name_prefix         = "${var.name}-b-${local.b_revision}-"
   min_size            = 0

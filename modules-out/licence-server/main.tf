@@ -30,6 +30,11 @@ resource "aws_vpc_security_group_egress_rule" "ipv4" {
   ip_protocol       = "-1"
   cidr_ipv4         = "0.0.0.0/0"
   tags              = local.tags
+
+  lifecycle {
+    # Berth 0.1.0 wrote none, which is no reason to touch a rule that servers rely on.
+    ignore_changes = [description]
+  }
 }
 
 data "aws_vpc" "this" {

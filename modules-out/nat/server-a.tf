@@ -207,7 +207,8 @@ resource "aws_launch_template" "a" {
 }
 
 # A new revision is a new group, created while the old one serves. Terraform waits for the launch hook, which
-# attach-eni completes only once the server is whole and healthy; depends_on makes the servers take turns.
+# attach-eni completes only once the server has its interfaces and volumes and is healthy; depends_on makes the
+# servers take turns.
 resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth status says why.
   name_prefix         = "${var.name}-a-${local.a_revision}-"
   min_size            = 0
@@ -293,7 +294,7 @@ resource "aws_autoscaling_group_tag" "a" {
   }
 }
 
-# A server reports only while it is whole, so silence is the alarm.
+# A server reports only while it is up, so silence is the alarm.
 resource "aws_cloudwatch_metric_alarm" "a_identity" {
   alarm_name        = "${var.name}-a-identity"
   alarm_description = "Server a lacks an interface or a volume, or is down. Run berth status."

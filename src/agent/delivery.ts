@@ -8,7 +8,7 @@ import { placeRowsOf, textOf, travelsAsText } from "./scripts";
 
 export const MAX_USER_DATA_BYTES = 16 * 1024;
 /** Of all scripts together, after gzip. */
-export const MAX_SCRIPT_BYTES = 256 * 1024;
+const MAX_SCRIPT_BYTES = 256 * 1024;
 /** A document holds 64 KB, of which the JSON around a part takes a little. */
 export const MAX_PART_LENGTH = 64_000;
 

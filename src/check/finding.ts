@@ -20,7 +20,7 @@ export interface Finding {
 }
 
 /** A finding as a rule reports it. */
-export interface Problem extends Pick<Finding, "message" | "fix"> {
+export interface RuleFinding extends Pick<Finding, "message" | "fix"> {
   readonly resource: Resource;
   readonly related?: readonly (Resource | undefined)[];
   /** @default the severity of the rule */
@@ -33,7 +33,7 @@ export interface Rule {
   /** The gravest that it reports. */
   readonly severity: Severity;
   readonly summary: string;
-  check(plan: Plan): Iterable<Problem>;
+  check(plan: Plan): Iterable<RuleFinding>;
 }
 
 export function isAtLeast(severity: Severity, threshold: Severity): boolean {

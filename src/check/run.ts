@@ -1,5 +1,5 @@
 import type { Plan } from "../terraform/plan/plan";
-import { type Finding, type Problem, type Rule, SEVERITIES } from "./finding";
+import { type Finding, type RuleFinding, type Rule, SEVERITIES } from "./finding";
 import { RULES } from "./rules";
 
 /** Runs every rule. The gravest findings come first. */
@@ -9,7 +9,7 @@ export function findingsIn(plan: Plan): Finding[] {
   return findings.sort((a, b) => rank(a) - rank(b) || Number(a.address > b.address) - Number(a.address < b.address));
 }
 
-function findingOf(rule: Rule, { resource, related = [], severity, message, fix }: Problem): Finding {
+function findingOf(rule: Rule, { resource, related = [], severity, message, fix }: RuleFinding): Finding {
   const others = new Set(related.flatMap((other) => other?.address ?? []));
   others.delete(resource.address);
   return {

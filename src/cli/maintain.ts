@@ -4,7 +4,7 @@ import { answer, withAwsOptions } from "./operating";
 
 const EXAMPLES = `
 Asks only AWS. A server in maintenance counts against rollout.maxUnavailable.
-Exits with 1 if the group cannot spare the server, or if it is not fit to go back.
+Exits with 1 if too many others are down, or if it is not fit to go back.
 
 Examples:
   berth maintain proxy a          drain it, and hold off its watchdog

@@ -25,7 +25,7 @@ export function addIdentityAlarm(context: Context, server: Server, claim: readon
       okActions: context.input("alarm_actions"),
       tags: context.plainTags,
     },
-    { comment: "A server reports only while it is whole, so silence is the alarm.", dependsOn: claim },
+    { comment: "A server reports only while it is up, so silence is the alarm.", dependsOn: claim },
   );
 }
 

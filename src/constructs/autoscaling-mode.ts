@@ -23,7 +23,7 @@ const TERMINATION_SECONDS = 600;
 
 const CREATES_FIRST =
   "A new revision is a new group, created while the old one serves. Terraform waits for the launch hook, which " +
-  "attach-eni completes only once the server is whole and healthy; depends_on makes the servers take turns.";
+  "attach-eni completes only once the server has its interfaces and volumes and is healthy; depends_on makes the servers take turns.";
 const DESTROYS_FIRST =
   "A new revision is a new group. The old one is destroyed first, since both need the same eth0. Nothing with " +
   "create_before_destroy may depend on it, or it inherits that order.";

@@ -25,7 +25,7 @@ export interface DefinedServer extends Identity {
   readonly runner?: Runner;
 }
 
-export interface DefinedGroup {
+export interface Definition {
   readonly vpc?: OwnVpc;
   readonly firewall: Firewall;
   readonly permissions: Permissions;
@@ -34,7 +34,7 @@ export interface DefinedGroup {
 }
 
 /** The only definition of a group's resources. A stack and a module differ in the context's host alone. */
-export function defineGroup(context: Context): DefinedGroup {
+export function defineGroup(context: Context): Definition {
   const { spec, servers } = context.group;
   const vpc = ownVpc(context);
   const firewall = addFirewall(context);

@@ -1,6 +1,6 @@
 import { call, choose, concat, type Value, type ValueMap } from "../hcl";
 import type { Group } from "../spec";
-import type { DefinedGroup, DefinedServer } from "./define-group";
+import type { Definition, DefinedServer } from "./define-group";
 import type { PinnedInterface } from "./interfaces";
 
 export interface Output {
@@ -10,7 +10,7 @@ export interface Output {
 }
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the keys are the type
-export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall, permissions, servers }: DefinedGroup) {
+export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall, permissions, servers }: Definition) {
   const byServer = (read: (server: DefinedServer) => Value | undefined): ValueMap =>
     Object.fromEntries(servers.map((it) => [it.server.name, read(it)]));
   const byInterface = (read: (eni: PinnedInterface) => Value | undefined): ValueMap =>

@@ -41,13 +41,21 @@ export function addFirewall(context: Context): Firewall {
     },
   );
   const outbound = (label: string, range: { cidrIpv4: string } | { cidrIpv6: string }): Ref =>
-    main.add(VpcSecurityGroupEgressRule, label, {
-      securityGroupId: securityGroup.id,
-      description: "All outbound traffic",
-      ipProtocol: "-1",
-      ...range,
-      tags: context.tags,
-    });
+    main.add(
+      VpcSecurityGroupEgressRule,
+      label,
+      {
+        securityGroupId: securityGroup.id,
+        description: "All outbound traffic",
+        ipProtocol: "-1",
+        ...range,
+        tags: context.tags,
+      },
+      {
+        notes: { ignore_changes: "Berth 0.1.0 wrote none, which is no reason to touch a rule that servers rely on." },
+        lifecycle: { ignoreChanges: ["description"] },
+      },
+    );
   const egress = [outbound("ipv4", { cidrIpv4: "0.0.0.0/0" })];
   if (group.interfaces.some(({ ipv6 }) => ipv6)) egress.push(outbound("ipv6", { cidrIpv6: "::/0" }));
   const ingress = group.spec.ingress.map((rule, position) => addIngress(context, securityGroup, rule, position));

@@ -4,7 +4,7 @@ import { deliveryRules } from "../agent";
 import { UserError } from "../errors";
 import { type Frozen, type Group, labelOf, own, parseSpec, type Spec, type TargetProps } from "../spec";
 import { Context } from "./context";
-import { type DefinedGroup, defineGroup } from "./define-group";
+import { type Definition, defineGroup } from "./define-group";
 import { orderLaunches } from "./dependencies";
 import { rollOnOverrides } from "./overrides";
 import { resourcesOf, type ServerResources } from "./server-resources";
@@ -14,7 +14,7 @@ import { warnOfUpgrade } from "./upgrade-warning";
 /** The resources that one spec makes under a `ServerGroup`. */
 export class StackDefinition {
   readonly context: Context;
-  readonly defined: DefinedGroup;
+  readonly defined: Definition;
   readonly servers: Readonly<Record<string, ServerResources>>;
   private readonly host: StackHost;
   private readonly made: readonly IConstruct[];

@@ -14,7 +14,7 @@ export interface InitOptions {
   readonly force?: boolean;
 }
 
-export const SPEC_FILE = "berth.yaml";
+const SPEC_FILE = "berth.yaml";
 const SCHEMA = "node_modules/cdktf-berth/schema/spec.schema.json";
 
 export function starterSpec(

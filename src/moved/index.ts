@@ -6,7 +6,7 @@ import { Folder } from "../folder";
 import { attributes, comment, Expression, printBlocks } from "../hcl";
 import { labelOf } from "../spec/labels";
 import { decodeText } from "../text";
-import { findGroup, HOW_TO_PULL } from "./deployed-group";
+import { findGroup, HOW_TO_PULL } from "./stack-resources";
 import { type Match, match, type Move } from "./match";
 import { resourcesOfModule } from "./module";
 

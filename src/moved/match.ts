@@ -1,6 +1,6 @@
 import { ingressLabelOf } from "../spec/labels";
 import type { Resource } from "../terraform/plan/resource";
-import type { DeployedGroup } from "./deployed-group";
+import type { StackResources } from "./stack-resources";
 import type { ModuleResource } from "./module";
 
 export interface Move {
@@ -20,7 +20,7 @@ export interface Match {
 }
 
 /** Pairs a stack's resources with a module's. Both have the same labels, but for the stack's prefix. */
-export function match(group: DeployedGroup, module: readonly ModuleResource[]): Match {
+export function match(group: StackResources, module: readonly ModuleResource[]): Match {
   const free = new Set(module.map(({ address }) => address));
   const moves: Move[] = [];
   const lost: string[] = [];

@@ -7,11 +7,11 @@ import {
   launchFailuresOf,
   type ServerStatus,
 } from "../status";
-import type { PlannedGroup, Resource } from "../terraform";
+import type { GroupPlan, Resource } from "../terraform";
 import { foreseeRefusal } from "./forecast";
 import { refuseLoss, refuseMaintained, refuseMoves } from "./inspect";
 import { type Leftover, leftoversOf } from "./leftovers";
-import { orderOf, type Route, routeFor } from "./route";
+import { orderOf, type Itinerary, itineraryFor } from "./itinerary";
 import { ignoresReady, type Step, stepsFor, type Wishes } from "./steps";
 
 type Doomed = Pick<InstanceStatus, "id" | "autoScalingGroup">;
@@ -19,7 +19,7 @@ type Doomed = Pick<InstanceStatus, "id" | "autoScalingGroup">;
 /** What the user agrees to. */
 export interface Agenda {
   readonly steps: readonly Step[];
-  readonly route: Route;
+  readonly itinerary: Itinerary;
   /** Changes within the group that are no server's step, such as tags or a larger volume. */
   readonly others: readonly Resource[];
   readonly leftovers: readonly Leftover[];
@@ -34,16 +34,16 @@ export interface Agenda {
   readonly refusal?: string;
 }
 
-export function agendaFor(group: PlannedGroup, status: GroupStatus, wishes: Wishes): Agenda {
+export function agendaFor(group: GroupPlan, status: GroupStatus, wishes: Wishes): Agenda {
   const steps = stepsFor(group, status, wishes);
   const hasStep = (name: string): boolean => steps.some(({ server }) => server === name);
   const due = status.servers.filter(({ name }) => hasStep(name));
   refuseLoss(due);
   refuseMaintained(due);
-  const route = routeFor(group, steps);
-  if (route.chained.length < steps.length || group.foreignChanges.length > 0) refuseMoves(group);
+  const itinerary = itineraryFor(group, steps);
+  if (itinerary.chained.length < steps.length || group.foreignChanges.length > 0) refuseMoves(group);
 
-  const others = !wishes.server || route.chained.length > 0 ? otherChanges(group, steps) : [];
+  const others = !wishes.server || itinerary.chained.length > 0 ? otherChanges(group, steps) : [];
   // An unrecorded group may hold the eth0 that a destroy-first server's successor needs.
   const leftovers = leftoversOf(group, status).filter(
     ({ server }) => !wishes.server || (!group.createFirst && hasStep(server)),
@@ -59,14 +59,14 @@ export function agendaFor(group: PlannedGroup, status: GroupStatus, wishes: Wish
     const isReplaced = group.computeOf(server).some((it) => it.creates || it.destroys);
     return (
       step.force ||
-      route.relaunched.includes(step) ||
+      itinerary.relaunched.includes(step) ||
       isReplaced ||
       !group.recordedIdsOf(server).includes(autoScalingGroup ?? id)
     );
   };
   return {
     steps,
-    route,
+    itinerary,
     others,
     leftovers,
     terminated: status.servers.flatMap((server) =>
@@ -81,7 +81,7 @@ export function agendaFor(group: PlannedGroup, status: GroupStatus, wishes: Wish
     launchFailures: status.servers.flatMap(launchFailuresOf),
     lastFailures: status.servers.flatMap((server) => (server.lastFailure?.isPast ? [] : failureLinesOf(server))),
     refusal: foreseeRefusal(
-      orderOf(route),
+      orderOf(itinerary),
       status,
       group.maxUnavailable,
       ignoresReady(group, wishes),
@@ -96,7 +96,7 @@ function sparesOf({ autoScalingGroups }: ServerStatus): Doomed[] {
   );
 }
 
-function otherChanges(group: PlannedGroup, steps: readonly Step[]): Resource[] {
+function otherChanges(group: GroupPlan, steps: readonly Step[]): Resource[] {
   const covered = new Set(steps.flatMap(({ server }) => group.resourcesOf(server)));
   return group.resources.filter((resource) => resource.isChanged && !covered.has(resource));
 }

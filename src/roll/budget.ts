@@ -5,7 +5,7 @@ import type { Step } from "./steps";
 export const mayServe = (health: Health): boolean => health !== "down" && health !== "starting" && health !== "retired";
 
 /**
- * The servers that keep `server` from being taken down now; none if the group can spare it.
+ * The servers that keep `server` from being taken down now; none if it may be.
  * `remaining` holds the steps that the roll has not finished.
  */
 export function blockersOf(
@@ -59,9 +59,9 @@ export function explainBlockers(server: string, blockers: readonly ServerStatus[
     : `maxUnavailable is ${maxUnavailable}`;
   const down = blockers.find(({ health }) => !["silent", "unready", "unknown", "maintenance"].includes(health));
   return [
-    `The group cannot spare ${server}, since ${cause} and`,
+    `Server ${server} cannot be taken down, since ${cause} and`,
     ...blockers.map((peer) => `  ${peer.name} is ${describeHealth(peer)}`),
-    ...(down ? [`Mend that first, with berth roll --recycle --server ${down.name}.`] : []),
+    ...(down ? [`Fix that first, with berth roll --recycle --server ${down.name}.`] : []),
     ...(blockers.some(({ health }) => health === "silent") ? [SILENT_ADVICE] : []),
     ...(blockers.some(({ health }) => health === "unknown") ? [UNKNOWN_ADVICE] : []),
     ...(blockers.some(({ health }) => health === "maintenance") ? [MAINTENANCE_ADVICE] : []),
@@ -71,7 +71,7 @@ export function explainBlockers(server: string, blockers: readonly ServerStatus[
 
 export const SILENT_ADVICE =
   "A silent server may still serve. Restart attach-eni on it, or replace it with berth roll --recycle --server NAME. " +
-  "If the group cannot spare it and you know it to be dead, terminate its instance.";
+  "If that is refused and you know it to be dead, terminate its instance.";
 
 export const UNKNOWN_ADVICE =
   "Check such a server yourself. If it works, go on with berth roll --trust-unknown --server NAME for the next.";

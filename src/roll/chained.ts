@@ -10,7 +10,7 @@ export async function rollChained(session: Session, agreed: readonly Step[]): Pr
 
   // The agent would refuse too, but only at the end of its launch timeout. Terraform removes servers at once.
   const inOrder = steps.toSorted((a, b) => (a.server < b.server ? -1 : 1));
-  const first = steps.some(({ action }) => action === "mend") ? undefined : inOrder.find(takesDown);
+  const first = steps.some(({ action }) => action === "repair") ? undefined : inOrder.find(takesDown);
   for (const step of inOrder) {
     if (step === first || step.action === "remove") await session.awaitBudget(step.server, steps);
   }

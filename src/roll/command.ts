@@ -94,8 +94,8 @@ async function settledStatus(session: Session): Promise<GroupStatus> {
   return starting.length > 0 ? readPlannedStatus(aws, group) : first;
 }
 
-async function carryOut(session: Session, { steps, route, leftovers }: Agenda, wishes: Wishes): Promise<void> {
-  const { relaunched, oneByOne, chained } = route;
+async function carryOut(session: Session, { steps, itinerary, leftovers }: Agenda, wishes: Wishes): Promise<void> {
+  const { relaunched, oneByOne, chained } = itinerary;
   for (const [index, step] of relaunched.entries()) {
     const done = relaunched.slice(0, index);
     await relaunch(

@@ -1,13 +1,13 @@
 import { DescribeImagesCommand } from "@aws-sdk/client-ec2";
 import { type Aws, ignoring } from "../aws";
-import type { PlannedGroup } from "../terraform";
+import type { GroupPlan } from "../terraform";
 import type { Agenda } from "./agenda";
 import { mayServe } from "./budget";
 import { Halt } from "./halt";
 import { takesDown } from "./steps";
 
 /** A plan does not look up an image that is in use, so it passes although no successor could launch. */
-export async function refuseLostImages(aws: Aws, group: PlannedGroup, { steps, terminated }: Agenda): Promise<void> {
+export async function refuseLostImages(aws: Aws, group: GroupPlan, { steps, terminated }: Agenda): Promise<void> {
   const needs = steps
     .filter((step) => takesDown(step) && step.health && mayServe(step.health))
     // A restart in place needs no image.
@@ -27,7 +27,7 @@ export async function refuseLostImages(aws: Aws, group: PlannedGroup, { steps, t
 }
 
 /** None if only the apply or the launch will tell. */
-function imageOf(group: PlannedGroup, server: string): string[] {
+function imageOf(group: GroupPlan, server: string): string[] {
   const images =
     group.templateOf(server)?.after("image_id") ?? group.computeOf(server).flatMap((it) => it.after("ami"));
   return images.filter((image) => image.startsWith("ami-"));

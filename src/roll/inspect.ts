@@ -1,5 +1,5 @@
 import type { ServerStatus } from "../status";
-import { describeChange, disrupts, type PlannedGroup, type Resource } from "../terraform";
+import { describeChange, disrupts, type GroupPlan, type Resource } from "../terraform";
 import { MAINTENANCE_ADVICE } from "./budget";
 import { Halt } from "./halt";
 
@@ -9,11 +9,11 @@ const FOUNDATIONS = ["aws_vpc", "aws_subnet", "aws_internet_gateway"];
 const ALL_AT_ONCE = "If an outage is acceptable, set allow_all_at_once = true and run terraform apply.";
 
 /** New `default_tags` change every resource of the provider, and harm none. */
-export function foreignWork(group: PlannedGroup): Resource[] {
+export function foreignWork(group: GroupPlan): Resource[] {
   return group.foreignChanges.filter((it) => !it.takesOnlyDefaultTags);
 }
 
-export function refuseForeignWork(group: PlannedGroup): void {
+export function refuseForeignWork(group: GroupPlan): void {
   refuse(
     `it changes what ${group.name} depends on, outside the group`,
     foreignWork(group).map(describeChange),
@@ -22,7 +22,7 @@ export function refuseForeignWork(group: PlannedGroup): void {
 }
 
 /** Halts unless the plan stays inside the group, and takes down no server but the `allowed` ones. */
-export function inspect(group: PlannedGroup, allowed: readonly string[]): void {
+export function inspect(group: GroupPlan, allowed: readonly string[]): void {
   refuseForeignWork(group);
   refuse(
     "it takes down servers whose turn it is not",
@@ -48,7 +48,7 @@ export function inspect(group: PlannedGroup, allowed: readonly string[]): void {
 }
 
 /** Halts, before the user is asked, on the changes that no order of servers can make safe. */
-export function refuseOutage(group: PlannedGroup): void {
+export function refuseOutage(group: GroupPlan): void {
   const replaced = group.resources.filter(({ isReplaced }) => isReplaced);
   refuse(
     "it replaces the network under the servers",
@@ -68,7 +68,7 @@ export function refuseOutage(group: PlannedGroup): void {
 }
 
 /** The agents of Berth 0.1.0 take every Auto Scaling group of their group's name for an older generation. */
-export function refuseNamesakes(group: PlannedGroup, namesakes: readonly string[]): void {
+export function refuseNamesakes(group: GroupPlan, namesakes: readonly string[]): void {
   refuse(
     `these Auto Scaling groups of another ${group.name} are not in this state, and its agents would scale them to zero`,
     group.mode === "autoscaling" && !group.deployment ? namesakes : [],
@@ -94,7 +94,7 @@ export function refuseMaintained(servers: readonly ServerStatus[]): void {
 }
 
 /** Terraform refuses -target while a move is pending, and would say so only after the user has agreed to the roll. */
-export function refuseMoves(group: PlannedGroup): void {
+export function refuseMoves(group: GroupPlan): void {
   const moved = group.plan.planned.filter((resource) => resource.previousAddress);
   refuse(
     "it moves resources",

@@ -2,7 +2,7 @@ import { DeleteAutoScalingGroupCommand } from "@aws-sdk/client-auto-scaling";
 import { TerminateInstancesCommand } from "@aws-sdk/client-ec2";
 import { ignoring } from "../aws";
 import { type GroupStatus, instancesOf, isLeaving, type ServerStatus } from "../status";
-import type { PlannedGroup } from "../terraform";
+import type { GroupPlan } from "../terraform";
 import type { Session } from "./session";
 import { awaitRelease } from "./termination";
 
@@ -15,7 +15,7 @@ export interface Leftover {
 }
 
 /** Auto Scaling groups that Terraform does not know, and so will never delete. */
-export function leftoversOf(group: PlannedGroup, status: GroupStatus): Leftover[] {
+export function leftoversOf(group: GroupPlan, status: GroupStatus): Leftover[] {
   const recorded = new Set(group.resources.map((resource) => resource.was("id")));
   return status.servers.flatMap(({ name: server, autoScalingGroups }) =>
     autoScalingGroups.filter(({ name }) => !recorded.has(name)).map(({ name }) => ({ server, name })),
@@ -23,7 +23,7 @@ export function leftoversOf(group: PlannedGroup, status: GroupStatus): Leftover[
 }
 
 /** Deletes those of the groups `seen` that a `later` plan still does not know, and in which no server runs. */
-export async function deleteLeftovers(session: Session, seen: readonly Leftover[], later: PlannedGroup): Promise<void> {
+export async function deleteLeftovers(session: Session, seen: readonly Leftover[], later: GroupPlan): Promise<void> {
   const status = await session.look();
   const inUse = status.servers.map(({ instance }) => instance?.autoScalingGroup);
   for (const { server, name } of leftoversOf(later, status)) {
@@ -32,7 +32,7 @@ export async function deleteLeftovers(session: Session, seen: readonly Leftover[
 }
 
 /** Whether the server is up, or coming up, on an instance that Terraform does not know. */
-export function runsUnrecorded(server: ServerStatus, later: PlannedGroup): boolean {
+export function runsUnrecorded(server: ServerStatus, later: GroupPlan): boolean {
   const { instance } = server;
   if (!instance || server.health === "down") return false;
   const home = instance.autoScalingGroup;
@@ -41,7 +41,7 @@ export function runsUnrecorded(server: ServerStatus, later: PlannedGroup): boole
 }
 
 /** Frees a destroy-first server's primary interface, without which no successor can launch. */
-export async function removeUnrecorded(session: Session, seen: ServerStatus, later: PlannedGroup): Promise<void> {
+export async function removeUnrecorded(session: Session, seen: ServerStatus, later: GroupPlan): Promise<void> {
   const recorded = later.recordedIdsOf(seen.name);
   const instances = instancesOf(seen).filter((it) => !recorded.includes(it.autoScalingGroup ?? it.id));
 

@@ -1,5 +1,5 @@
 import type { ServerStatus } from "../status";
-import type { PlannedGroup, PlanRequest } from "../terraform";
+import type { GroupPlan, PlanRequest } from "../terraform";
 import { removeUnrecorded, runsUnrecorded } from "./leftovers";
 import { announceRetirement } from "./retirement";
 import { addressesOf, type Session } from "./session";
@@ -59,7 +59,7 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
   }
 }
 
-export function requestFor(group: PlannedGroup, server: string, force: boolean): PlanRequest {
+export function requestFor(group: GroupPlan, server: string, force: boolean): PlanRequest {
   // The new instance may need a new ingress rule or permission, though it does not depend on it. Removals can wait.
   const shared = group
     .resourcesOf(undefined)

@@ -1,14 +1,14 @@
 import { align } from "../status";
-import { describeChange, type PlannedGroup } from "../terraform";
+import { describeChange, type GroupPlan } from "../terraform";
 import type { Agenda } from "./agenda";
 import { describeHealth } from "./budget";
 import { foreignWork } from "./inspect";
-import { orderOf } from "./route";
+import { orderOf } from "./itinerary";
 
-export function preview(group: PlannedGroup, region: string, agenda: Agenda): string {
-  const rows = orderOf(agenda.route).map((step) => {
-    if (!agenda.steps.includes(step)) return [step.server, step.action, "once more, in its turn"];
-    const note = agenda.route.relaunched.includes(step) ? " (out of turn: down while its successor boots)" : "";
+export function preview(group: GroupPlan, region: string, agenda: Agenda): string {
+  const rows = orderOf(agenda.itinerary).map((step) => {
+    if (!agenda.steps.includes(step)) return [step.server, step.action, "once more, by Terraform"];
+    const note = agenda.itinerary.relaunched.includes(step) ? " (relaunched: down while its successor boots)" : "";
     return [step.server, step.action, step.reason + note];
   });
   const section = (heading: string, lines: readonly string[]): string =>

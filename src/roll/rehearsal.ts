@@ -4,9 +4,9 @@ import type { Session } from "./session";
 import type { Wishes } from "./steps";
 
 /** Makes the plans that the roll would apply, and halts on one that it would refuse. */
-export async function rehearse(session: Session, { route, steps }: Agenda, wishes: Wishes): Promise<void> {
+export async function rehearse(session: Session, { itinerary, steps }: Agenda, wishes: Wishes): Promise<void> {
   const { group } = session;
-  const { relaunched, oneByOne, chained } = route;
+  const { relaunched, oneByOne, chained } = itinerary;
   for (const { server } of relaunched) await session.plan({ targets: [group.templateOf(server)?.address ?? ""] }, []);
   for (const [index, { server, force }] of oneByOne.entries()) {
     const request = requestFor(group, server, force);

@@ -4,7 +4,7 @@ import { messageOf } from "../errors";
 import { type GroupStatus, type Health, instancesOf, readOwnStatus, SAME_ACCOUNT, type ServerStatus } from "../status";
 import {
   isGuard,
-  type PlannedGroup,
+  type GroupPlan,
   type PlanRequest,
   type Progress,
   type SavedPlan,
@@ -32,7 +32,7 @@ const BOOKKEEPING = /^\S*terraform_data\./;
 
 export interface InspectedPlan {
   readonly saved: SavedPlan;
-  readonly group: PlannedGroup;
+  readonly group: GroupPlan;
 }
 
 /** What every part of a roll does: look, wait, plan, apply, and say what is happening. */
@@ -51,7 +51,7 @@ export class Session {
     readonly aws: Aws,
     private readonly terraform: Terraform,
     /** As it was when the user agreed to the roll. */
-    readonly group: PlannedGroup,
+    readonly group: GroupPlan,
     private readonly wishes: Wishes,
     private readonly signal: AbortSignal,
   ) {

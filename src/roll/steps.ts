@@ -1,10 +1,10 @@
 import { UserError } from "../errors";
 import type { GroupStatus, Health, ServerStatus } from "../status";
-import { describeChange, type PlannedGroup, type Resource } from "../terraform";
+import { describeChange, type GroupPlan, type Resource } from "../terraform";
 import { Halt } from "./halt";
 
 /** In the order in which a roll takes them. */
-const ACTIONS = ["mend", "add", "update", "recycle", "remove"] as const;
+const ACTIONS = ["repair", "add", "update", "recycle", "remove"] as const;
 
 export interface Step {
   readonly server: string;
@@ -33,12 +33,12 @@ export interface Wishes {
 }
 
 /** As the agents decide it. A check that the change removes must not keep that change from rolling. */
-export function ignoresReady(group: PlannedGroup, wishes: Wishes): boolean {
+export function ignoresReady(group: GroupPlan, wishes: Wishes): boolean {
   return !!wishes.ignoreReady || group.allowsAllAtOnce || group.lacksReadyCheck;
 }
 
 /** What stands between the group and its configuration. It comes from AWS and the plan alone, so a roll can resume. */
-export function stepsFor(group: PlannedGroup, status: GroupStatus, wishes: Wishes): Step[] {
+export function stepsFor(group: GroupPlan, status: GroupStatus, wishes: Wishes): Step[] {
   const names = [...new Set([...group.servers, ...group.disrupted])];
   const unknown = wishes.server?.find((name) => !names.includes(name));
   if (unknown !== undefined) {
@@ -76,7 +76,7 @@ export function stepsFor(group: PlannedGroup, status: GroupStatus, wishes: Wishe
 /** Of two servers, the one whose health is in doubt is the cheaper to lose. An unready one would hold up any other. */
 function rankOf({ action, health }: Step): number {
   const doubts: Partial<Record<Health, number>> = { unready: 0.3, silent: 0.5, unknown: 0.7 };
-  return (action !== "mend" && health && doubts[health]) || ACTIONS.indexOf(action);
+  return (action !== "repair" && health && doubts[health]) || ACTIONS.indexOf(action);
 }
 
 /** In instance mode a restart in place goes through all three. */
@@ -94,7 +94,7 @@ function isMerelyUnhealthy({ instance, interfaces, volumes, autoScalingGroups }:
 
 export const takesDown = ({ action }: Step): boolean => action === "update" || action === "recycle";
 
-function stepFor(group: PlannedGroup, server: string, found: ServerStatus | undefined, recycle: boolean): Step | null {
+function stepFor(group: GroupPlan, server: string, found: ServerStatus | undefined, recycle: boolean): Step | null {
   const compute = group.computeOf(server);
   refuseModeSwitch(server, compute);
 
@@ -106,12 +106,12 @@ function stepFor(group: PlannedGroup, server: string, found: ServerStatus | unde
 
   const due = changeFor(group, found, recycle);
   if (found.health !== "down" && found.health !== "starting") return due && { ...step, ...due };
-  return { ...step, action: "mend", reason: found.problems.join("; "), force: true, onlyIfDown: !due };
+  return { ...step, action: "repair", reason: found.problems.join("; "), force: true, onlyIfDown: !due };
 }
 
 /** What is due whatever the server's health. */
 function changeFor(
-  group: PlannedGroup,
+  group: GroupPlan,
   found: ServerStatus,
   recycle: boolean,
 ): Pick<Step, "action" | "reason" | "force"> | null {

@@ -3,14 +3,14 @@
 import { TerminateInstancesCommand } from "@aws-sdk/client-ec2";
 import { ignoring } from "../aws";
 import type { ServerStatus } from "../status";
-import type { PlannedGroup, Resource } from "../terraform";
+import type { GroupPlan, Resource } from "../terraform";
 import { Halt } from "./halt";
 import { addressesOf, type InspectedPlan, type Session } from "./session";
 
 const DRAINING = ["time_sleep", "aws_lb_target_group_attachment"];
 
 /** Whether the plan would detach an interface from an instance that it goes on to replace, and the roll may end that first. */
-export function canTerminateFirst(group: PlannedGroup, { name, instance, interfaces, volumes }: ServerStatus): boolean {
+export function canTerminateFirst(group: GroupPlan, { name, instance, interfaces, volumes }: ServerStatus): boolean {
   const resources = group.resourcesOf(name);
   const compute = resources.find((it) => it.type === "aws_instance" && it.was("id") === instance?.id);
   if (!compute?.isReplaced || compute.isReplacedCreateFirst) return false;
@@ -30,7 +30,7 @@ export function canTerminateFirst(group: PlannedGroup, { name, instance, interfa
  */
 export async function planDrain(
   session: Session,
-  group: PlannedGroup,
+  group: GroupPlan,
   server: string,
 ): Promise<InspectedPlan | undefined> {
   const isDrain = ({ type, name }: Resource): boolean => type === "time_sleep" && name.endsWith("_drain");

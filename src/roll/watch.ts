@@ -7,7 +7,7 @@ import type { InspectedPlan, Session } from "./session";
 import { restoreSpares } from "./spares";
 
 /** An Auto Scaling group that this apply created, and that has yet to prove itself. */
-interface Launch {
+interface Attempt {
   readonly server: string;
   readonly group: string;
   readonly instanceId?: string;
@@ -24,7 +24,7 @@ export async function applyAndWatch(session: Session, plan: InspectedPlan): Prom
   const stop = new AbortController();
   const applying = Promise.allSettled([session.apply(plan, stop.signal)]);
 
-  let failed: Launch | undefined;
+  let failed: Attempt | undefined;
   try {
     while (!failed && !(await Promise.race([applying, session.pause()]))) {
       // An apply that is going well is not worth stopping because we cannot see it.
@@ -63,9 +63,9 @@ export function scaledDown(server: string, group: string): string {
  * Terraform may fail for reasons of its own, and an instance may fence at any moment, so each launch decides its own
  * fate. Resolves to those that have failed, or that have no instance to lose.
  */
-async function seeThrough(session: Session, known: readonly string[]): Promise<Launch[]> {
+async function seeThrough(session: Session, known: readonly string[]): Promise<Attempt[]> {
   const announced = new Set<string>();
-  let hopeless: Launch[] = [];
+  let hopeless: Attempt[] = [];
   await session.until(async () => {
     hopeless = [];
     const status = await lookIfPossible(session);
@@ -82,7 +82,7 @@ async function seeThrough(session: Session, known: readonly string[]): Promise<L
   return hopeless;
 }
 
-function isUnderWay({ server, group, instanceId, failed }: Launch, { servers }: GroupStatus): boolean {
+function isUnderWay({ server, group, instanceId, failed }: Attempt, { servers }: GroupStatus): boolean {
   const found = servers.find(({ name }) => name === server);
   const instance = instancesOf(found).find(({ id }) => id === instanceId);
   if (instance) return !failed && instance.lifecycleState !== "InService";
@@ -114,7 +114,7 @@ function groupNamesOf(server: ServerStatus): string[] {
   return [...new Set([...server.autoScalingGroups.map(({ name }) => name), ...homes])];
 }
 
-export function launchesIn(status: GroupStatus, known: readonly string[]): Launch[] {
+export function launchesIn(status: GroupStatus, known: readonly string[]): Attempt[] {
   return status.servers.flatMap((server) =>
     groupNamesOf(server).flatMap((group) => {
       const found = server.autoScalingGroups.find(({ name }) => name === group);

@@ -5,7 +5,7 @@ export * from "./group";
 export { ingressLabelOf, labelOf } from "./labels";
 export { parseNetwork, parseSpec, type SpecSource } from "./parse";
 export { type Problem, SpecError } from "./problems";
-export type { Rule } from "./rules";
+export type { SpecRule } from "./rules";
 export { type Frozen, type FullSpec, specSchema } from "./schema";
 export type * from "./types";
 export type { ScriptName } from "./scripts";

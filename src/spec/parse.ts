@@ -3,7 +3,7 @@ import { type Group, resolveGroup } from "./group";
 import { notesOn } from "./notes";
 import { type Locator, type Path, type Problem, SpecError } from "./problems";
 import { readerOf } from "./reader";
-import { type Rule, RULES } from "./rules";
+import { type SpecRule, RULES } from "./rules";
 import { sizeProblems } from "./rules/sizes";
 import type { FullSpec } from "./schema";
 import { loadScripts } from "./scripts";
@@ -22,7 +22,7 @@ export interface SpecSource {
 }
 
 /** Turns a spec into a group, or throws a `SpecError` with everything that is wrong with it. */
-export function parseSpec(source: SpecSource, furtherRules: readonly Rule[] = []): Group {
+export function parseSpec(source: SpecSource, furtherRules: readonly SpecRule[] = []): Group {
   const problems: Problem[] = [];
   const spec = validate(source.value, problems);
   const tooLarge = spec ? sizeProblems(spec) : [];

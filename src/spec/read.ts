@@ -19,7 +19,7 @@ import type { SpecSource } from "./parse";
 import { type Path, screenfulOf } from "./problems";
 import { looseKey } from "./tidy";
 
-export const SPEC_LIMITS = { bytes: 1024 * 1024, nesting: 32, aliases: 10_000 };
+const SPEC_LIMITS = { bytes: 1024 * 1024, nesting: 32, aliases: 10_000 };
 
 const SYNTAX_FIXES: Partial<Record<string, string>> = {
   TAB_AS_INDENT: "Indent with spaces.",

@@ -1,7 +1,7 @@
 import { DescribeSubnetsCommand } from "@aws-sdk/client-ec2";
 import { type Aws, AwsError, ignoring } from "../aws";
 import { UserError } from "../errors";
-import type { PlannedGroup, Resource } from "../terraform";
+import type { GroupPlan, Resource } from "../terraform";
 import type { Tagged } from "./tagged";
 
 export const SAME_ACCOUNT = "Give Berth the account and region that the provider uses, with --profile and --region.";
@@ -10,7 +10,7 @@ export const SAME_ACCOUNT = "Give Berth the account and region that the provider
  * Refuses credentials for another account or region than the provider's. The provider has just read what is in the
  * state, and an account sees no tags but its own, so the same account is the one that finds the same interfaces.
  */
-export async function requireSameAccount(aws: Aws, planned: PlannedGroup, tagged: Tagged): Promise<void> {
+export async function requireSameAccount(aws: Aws, planned: GroupPlan, tagged: Tagged): Promise<void> {
   const interfaces = planned.resources.filter(({ type }) => type === "aws_network_interface");
   const inState = interfaces.filter(({ existsBefore }) => existsBefore);
   if (inState.length === 0) return requireSubnets(aws, planned, interfaces);
@@ -25,7 +25,7 @@ export async function requireSameAccount(aws: Aws, planned: PlannedGroup, tagged
 }
 
 /** A new workspace has no interfaces yet, but usually knows where they will be. */
-async function requireSubnets(aws: Aws, planned: PlannedGroup, interfaces: readonly Resource[]): Promise<void> {
+async function requireSubnets(aws: Aws, planned: GroupPlan, interfaces: readonly Resource[]): Promise<void> {
   const SubnetIds = [...new Set(interfaces.flatMap((it) => it.after("subnet_id")))].slice(0, 1);
   if (SubnetIds.length === 0) return;
   try {

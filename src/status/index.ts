@@ -1,5 +1,5 @@
 import type { Aws } from "../aws";
-import type { PlannedGroup } from "../terraform";
+import type { GroupPlan } from "../terraform";
 import { requireSameAccount } from "./account";
 import { assess, assessDeployment } from "./assess";
 import { readInventory } from "./inventory";
@@ -28,7 +28,7 @@ export async function readStatus(aws: Aws, names: Names, launchTimeoutSeconds = 
 /** Only what the `ids` of the group's state lead to: all of it, or one server. */
 export async function readOwnStatus(
   aws: Aws,
-  planned: PlannedGroup,
+  planned: GroupPlan,
   ids: ReadonlySet<string>,
   server?: string,
 ): Promise<GroupStatus> {
@@ -36,7 +36,7 @@ export async function readOwnStatus(
 }
 
 /** From AWS and a plan, which also knows of changes that nobody has begun to apply. */
-export async function readPlannedStatus(aws: Aws, planned: PlannedGroup): Promise<GroupStatus> {
+export async function readPlannedStatus(aws: Aws, planned: GroupPlan): Promise<GroupStatus> {
   const tagged = await readTagged(aws, { group: planned.deployedName });
   await requireSameAccount(aws, planned, tagged);
   const status = await assessOwn(aws, planned, ownedBy(new Set(planned.ownIds), tagged));
@@ -45,7 +45,7 @@ export async function readPlannedStatus(aws: Aws, planned: PlannedGroup): Promis
 }
 
 /** The Auto Scaling groups of other deployments that have the group's name, and want an instance. */
-export async function readNamesakes(aws: Aws, planned: PlannedGroup): Promise<string[]> {
+export async function readNamesakes(aws: Aws, planned: GroupPlan): Promise<string[]> {
   const tagged = await readTagged(aws, { group: planned.name });
   const own = ownedBy(new Set(planned.ownIds), tagged).groups;
   return tagged.groups.flatMap((it) =>
@@ -53,14 +53,14 @@ export async function readNamesakes(aws: Aws, planned: PlannedGroup): Promise<st
   );
 }
 
-async function assessOwn(aws: Aws, planned: PlannedGroup, own: Tagged, only?: string): Promise<GroupStatus> {
+async function assessOwn(aws: Aws, planned: GroupPlan, own: Tagged, only?: string): Promise<GroupStatus> {
   const { deployedName: name, launchTimeoutSeconds } = planned;
   const found = assessDeployment(await readInventory(aws, own), { now: Date.now(), launchTimeoutSeconds });
   const vanished = vanishedIn(planned).filter((server) => server === (only ?? server));
   return withVanished({ ...found, name }, vanished);
 }
 
-function isStale({ name, instance, revision }: ServerStatus, planned: PlannedGroup): boolean {
+function isStale({ name, instance, revision }: ServerStatus, planned: GroupPlan): boolean {
   if (planned.pendingOf(name).length > 0) return true;
   const template = planned.templateOf(name);
   if (!template || !template.isChanged || !instance) return revision === "stale";
@@ -73,7 +73,7 @@ function isStale({ name, instance, revision }: ServerStatus, planned: PlannedGro
 }
 
 /** The name of an Auto Scaling group starts with its revision, which is a hash of every launch input. */
-function runsPlannedRevision(planned: PlannedGroup, server: string, { autoScalingGroup }: InstanceStatus): boolean {
+function runsPlannedRevision(planned: GroupPlan, server: string, { autoScalingGroup }: InstanceStatus): boolean {
   const kept = planned.computeOf(server).find(({ isDeposed }) => !isDeposed);
   return (autoScalingGroup ?? "").startsWith(kept?.willBe("name_prefix") ?? "");
 }

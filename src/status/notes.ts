@@ -68,7 +68,7 @@ export function notesOf(server: ServerStatus): string[] {
   const resigned = instancesOf(server).find(({ failure }) => failure);
   const wayBack =
     (resigned ?? server.lastFailure)
-      ? "Mend what made the launch fail, or go back to the old values, and then run berth roll."
+      ? "Fix what made the launch fail, or go back to the old values, and then run berth roll."
       : "Run berth roll to bring it back.";
   const risks = [...interfaces, ...volumes]
     .filter(({ deleteOnTermination }) => deleteOnTermination)

@@ -1,7 +1,7 @@
 import * as ec2 from "@aws-sdk/client-ec2";
 import { type Aws, collect, ignoring, mapGently, type Tags, tagsOf } from "../aws";
 import { TAG } from "../protocol";
-import type { PlannedGroup } from "../terraform";
+import type { GroupPlan } from "../terraform";
 import type { GroupStatus } from "./model";
 import { filtersOf, type Names, type Tagged, templateIdOf } from "./tagged";
 
@@ -27,7 +27,7 @@ export function withVanished(group: GroupStatus, names: readonly string[]): Grou
 }
 
 /** The servers of which the state has only the rest. One that was never applied has nothing. */
-export function vanishedIn(planned: PlannedGroup): string[] {
+export function vanishedIn(planned: GroupPlan): string[] {
   return planned.servers.filter((server) => {
     const existing = planned.resourcesOf(server).filter(({ existsBefore }) => existsBefore);
     const hasInterface = existing.some(({ type }) => type === "aws_network_interface");

@@ -1,7 +1,7 @@
 import { indexBy } from "../collections";
 import { UserError } from "../errors";
 import { type Marker, restartingArguments, TAG } from "../protocol";
-import { labelIn, type MarkedGroup, Owners } from "./owners";
+import { labelIn, type FoundMarker, Owners } from "./owners";
 import type { Plan } from "./plan/plan";
 import type { Resource } from "./plan/resource";
 import { lacksReadyCheck } from "./ready-check";
@@ -29,7 +29,7 @@ const DEPLOYMENT = { type: "terraform_data", label: "deployment" };
 const SHARED = "";
 
 /** One Berth group as Terraform sees it: which resources are its own, and which server each belongs to. */
-export class PlannedGroup {
+export class GroupPlan {
   readonly name: string;
   /** The name before the plan. */
   readonly deployedName: string;
@@ -47,7 +47,7 @@ export class PlannedGroup {
 
   constructor(
     readonly plan: Plan,
-    private readonly marked: MarkedGroup,
+    private readonly marked: FoundMarker,
     private readonly owners: Owners,
   ) {
     const { marker, deployed = marker } = marked;
@@ -64,8 +64,8 @@ export class PlannedGroup {
   }
 
   /** The same group in a later plan, which may be too narrow to hold the marker. */
-  in(plan: Plan): PlannedGroup {
-    return new PlannedGroup(plan, this.marked, new Owners(plan, this.owners.groups));
+  in(plan: Plan): GroupPlan {
+    return new GroupPlan(plan, this.marked, new Owners(plan, this.owners.groups));
   }
 
   get markerAddress(): string {
@@ -168,22 +168,22 @@ export function disrupts(resource: Resource): boolean {
 }
 
 /** Plans everything. A group's guard may refuse that plan, which is why the user came here, so it is only read. */
-export async function planGroups(terraform: Terraform, request: PlanRequest = {}): Promise<PlannedGroup[]> {
+export async function planGroups(terraform: Terraform, request: PlanRequest = {}): Promise<GroupPlan[]> {
   return groupsIn((await terraform.plan(request, isGuard)).plan);
 }
 
-export function groupsIn(plan: Plan): PlannedGroup[] {
+export function groupsIn(plan: Plan): GroupPlan[] {
   const owners = new Owners(plan);
   const planned = new Set(plan.planned);
   return owners.groups
     .filter(({ isConfigured, markerResource }) => isConfigured && planned.has(markerResource))
-    .map((marked) => new PlannedGroup(plan, marked, owners));
+    .map((marked) => new GroupPlan(plan, marked, owners));
 }
 
-export function chooseGroup(groups: readonly PlannedGroup[], name: string | undefined, dir: string): PlannedGroup {
+export function chooseGroup(groups: readonly GroupPlan[], name: string | undefined, dir: string): GroupPlan {
   const [only, ...others] = groups.filter((group) => name === undefined || [group.name, group.address].includes(name));
   if (only && others.length === 0) return only;
-  const hasTwin = (group: PlannedGroup): boolean => groups.some((it) => it !== group && it.name === group.name);
+  const hasTwin = (group: GroupPlan): boolean => groups.some((it) => it !== group && it.name === group.name);
   const names = groups.map((group) => (hasTwin(group) ? group.address : group.name)).join(", ");
   if (groups.length === 0) {
     throw new UserError(`${dir} has no Berth group. Pass the root module or CDKTF project that deploys it as --dir.`);

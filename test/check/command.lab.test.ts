@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Lab, type Result, type Workspace } from "../lab";
-import { filesOf, stageOf, type Step } from "./support/case";
+import { filesOf, stageOf, type ApplyStep } from "./support/case";
 import { runsOfRule } from "./support/runs";
 
 const BERTH = join(__dirname, "../../dist/cli/main.js");
@@ -20,7 +20,7 @@ describe.each(["main", "tofu"] as const)("with the %s tools", (tools) => {
   beforeAll(async () => {
     lab = await Lab.start({ tools });
     const inherited = runsOfRule("name-taken").find(({ title }) => title.includes("inherits"))!.case;
-    const filesAt = (step: Step) => filesOf(inherited.hcl(stageOf(step, false, "web")));
+    const filesAt = (step: ApplyStep) => filesOf(inherited.hcl(stageOf(step, false, "web")));
     workspace = lab.workspace(filesAt("first"));
     await workspace.apply();
     const { file, json } = await workspace.write(filesAt("checked")).plan();

@@ -1,7 +1,7 @@
 // Every rule about order rests on analysis/order.ts. This holds it against the graph that Terraform itself would apply,
 // on random configurations.
 import fc from "fast-check";
-import { destroy, precedes, type Step, write } from "../../src/check/analysis/order";
+import { destroy, precedes, type ApplyStep, write } from "../../src/check/analysis/order";
 import { asPlanJson } from "../../src/check/validate-plan";
 import { Plan } from "../../src/terraform/plan/plan";
 import { State } from "../../src/terraform/state";
@@ -85,7 +85,7 @@ test("the predicted order is Terraform's own", async () => {
       ...(it.isWritten ? [write(it)] : []),
       ...(it.destroys ? [destroy(it)] : []),
     ]);
-    const nodeOf = ({ kind, resource }: Step): string =>
+    const nodeOf = ({ kind, resource }: ApplyStep): string =>
       `module.m${i}.${resource.address}${kind === "destroy" ? " (destroy)" : ""}`;
     return steps.flatMap((second) =>
       steps

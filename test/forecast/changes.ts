@@ -298,8 +298,7 @@ export function changesOf(has: Surroundings): Change[] {
   disks("a volume's encrypted", NEVER, data({ encrypted: false }));
   disks("a first kmsKeyArn", ALWAYS, data({ kmsKeyArn: has.keyArns[0] }), DATA);
   disks("a first snapshotId", ALWAYS, dataOfA({ snapshotId: has.snapshotIds[0] }), DATA);
-  disks("restoreFrom", ALWAYS, dataOfA({ restoreFrom: has.snapshotIds[0] }));
-  disks("a restore that keeps nothing", ALWAYS, dataOfA({ restoreFrom: has.snapshotIds[0], keep: [] }), DATA);
+  disks("restoreFrom", ALWAYS, dataOfA({ restoreFrom: has.snapshotIds[0], keep: ["original"] }));
   disks("an existing volume in place of its own", ALWAYS, dataOfA({ id: has.volumeIds[1] }), DATA);
   disks("one volume fewer", ALWAYS, { volumes: { data: undefined } }, DATA);
   disks("the order of volumes, one mounted inside the other", NEVER, [

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { generateModule, renderModule, ServerGroup, SpecError } from "../../src";
-import { findGroup } from "../../src/moved/deployed-group";
+import { findGroup } from "../../src/moved/stack-resources";
 import { requestFor } from "../../src/roll/one-by-one";
-import { groupsIn, Plan, type PlannedGroup } from "../../src/terraform";
+import { groupsIn, Plan, type GroupPlan } from "../../src/terraform";
 import { createInterface, createRouteTable, createVolume } from "../features/surroundings";
 import { Lab, type Network, type Params, standInAgent, type Workspace } from "../lab";
 import { stackFile } from "../support/stack";
@@ -103,7 +103,7 @@ describe.each(Object.entries(HOSTS))("in %s", (kind, { write, addressOf }) => {
     return { tf, change };
   }
 
-  function groupIn(json: Params, id: string): PlannedGroup {
+  function groupIn(json: Params, id: string): GroupPlan {
     const marker = addressOf(id, "terraform_data.rollout");
     return groupsIn(new Plan(json)).find(({ markerAddress }) => markerAddress === marker)!;
   }

@@ -28,7 +28,7 @@ test.concurrent.each(["autoscaling", "instance"] as const)(
     expect(target()).toBeUndefined();
     expect(await group.berth("maintain", name, "a")).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/cannot spare a[^]*b is in maintenance/),
+      stderr: expect.stringMatching(/a cannot be taken down[^]*b is in maintenance/),
     });
 
     // Either of these would have the watchdog end or restart the server.

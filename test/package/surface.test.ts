@@ -21,7 +21,7 @@ test("commands and flags", () => {
 
 test.each(Object.entries(EVERY_FEATURE))("variables, outputs and addresses of the %s module", (_, spec) => {
   const text = [...library.renderModule(spec)]
-    .flatMap(([path, content]) => (path.endsWith(".tf") ? [content] : []))
+    .flatMap(([path, content]) => (/^[^/]+\.tf$/.test(path) ? [content] : []))
     .join("");
   const blocks = [...text.matchAll(/^(variable|output|resource) (.*) \{(?:\n {2}(count|for_each) )?/gm)];
   const lines = blocks.map(([, kind, labels, keyed]) =>

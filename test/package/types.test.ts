@@ -27,7 +27,9 @@ test("the types match the schema, take const and growing props, and name a mista
   const tsc = join(ROOT, "node_modules/typescript/bin/tsc");
   const { stdout } = await run(process.execPath, [tsc, ...options, "main.ts"], scratch({ "main.ts": PROGRAM }));
 
-  expect(stdout).toMatch(/^main.ts\(17,\d+\): error TS2561: .{0,120}'Frozen<VolumeProps>'. Did you mean to write 'mountPoint'\?\n$/);
+  expect(stdout).toMatch(
+    /^main.ts\(17,\d+\): error TS2561: .{0,120}'Frozen<VolumeProps>'. Did you mean to write 'mountPoint'\?\n$/,
+  );
 }, 180_000);
 
 test("every prop has its meaning, and every optional one its default", () => {

@@ -5,11 +5,11 @@ import { blockersOf, explainBlockers } from "../../src/roll/budget";
 import { leftoversOf } from "../../src/roll/leftovers";
 import { requestFor } from "../../src/roll/one-by-one";
 import { preview } from "../../src/roll/preview";
-import { routeFor } from "../../src/roll/route";
+import { itineraryFor } from "../../src/roll/itinerary";
 import { type Step, stepsFor, type Wishes } from "../../src/roll/steps";
 import { launchesIn } from "../../src/roll/watch";
 import type { GroupStatus } from "../../src/status";
-import type { PlannedGroup } from "../../src/terraform";
+import type { GroupPlan } from "../../src/terraform";
 import type { ChangeJson } from "../../src/terraform/plan/json";
 import { type FakeInstance, type FakeServer, NOW, statusOf } from "../status/inventory";
 import { type Action, CHAINED, groupOf, instance, marker, resource, scalingGroup } from "../terraform/plans";
@@ -39,8 +39,8 @@ describe("the steps of a roll", () => {
   test.each<[string, Action, Record<string, FakeServer>, Wishes, string]>([
     ["nothing changed", "keep", {}, {}, ""],
     ["a new image", "replace", {}, {}, "update a, update b, update c"],
-    ["a down server first", "replace", { c: DOWN }, {}, "mend c, update a, update b"],
-    ["a down server, though nothing changed", "keep", { b: alone("b", { state: "stopped" }) }, {}, "mend b"],
+    ["a down server first", "replace", { c: DOWN }, {}, "repair c, update a, update b"],
+    ["a down server, though nothing changed", "keep", { b: alone("b", { state: "stopped" }) }, {}, "repair b"],
     ["a doubtful server early", "replace", { b: alone("b", { agent: "healthy" }) }, {}, "update b, update a, update c"],
     ["a silent server is not replaced for that", "keep", { b: alone("b", SILENT) }, {}, ""],
     ["an unready server is not replaced for that", "keep", { b: alone("b", UNREADY) }, {}, ""],
@@ -51,11 +51,11 @@ describe("the steps of a roll", () => {
       {},
       "update c, update b, update a",
     ],
-    ["one unhealthy server", "keep", { b: alone("b", SICK) }, {}, "mend b"],
+    ["one unhealthy server", "keep", { b: alone("b", SICK) }, {}, "repair b"],
     ["more unhealthy servers than the budget", "keep", SHARED_CAUSE, {}, ""],
-    ["the same, and one without an instance", "keep", { ...SHARED_CAUSE, a: DOWN }, {}, "mend a"],
-    ["the same, with a new image", "replace", SHARED_CAUSE, {}, "mend b, mend c, update a"],
-    ["the same, with --recycle", "keep", SHARED_CAUSE, { recycle: true, server: ["c"] }, "mend c"],
+    ["the same, and one without an instance", "keep", { ...SHARED_CAUSE, a: DOWN }, {}, "repair a"],
+    ["the same, with a new image", "replace", SHARED_CAUSE, {}, "repair b, repair c, update a"],
+    ["the same, with --recycle", "keep", SHARED_CAUSE, { recycle: true, server: ["c"] }, "repair c"],
     ["--server", "replace", { c: DOWN }, { server: ["b"] }, "update b"],
     ["--recycle", "keep", {}, { recycle: true }, "recycle a, recycle b, recycle c"],
     ["an unfinished recycling, unasked", "keep", { c: alone("c", marked) }, {}, "recycle c"],
@@ -81,7 +81,7 @@ describe("the steps of a roll", () => {
     );
     const status = running({ c: { ...inGroup("c", { state: "terminated" }), groups: [] } }, inGroup);
     const steps = stepsFor(group, status, {});
-    expect([brief(steps), routeFor(group, steps).relaunched]).toEqual(["add c, update a", []]);
+    expect([brief(steps), itineraryFor(group, steps).relaunched]).toEqual(["add c, update a", []]);
   });
 
   test("a server that runs in a group that Terraform never recorded is replaced", () => {
@@ -120,7 +120,7 @@ describe("the budget", () => {
     ["spares an unready server whose peers are ready", { a: alone("a", UNREADY) }, 1, [], []],
     ["does not spare it beside another", { a: alone("a", UNREADY), b: unready }, 2, [], ["b"]],
     ["lets a quorum form", { a: DOWN, b: unready, c: DOWN }, 1, [], []],
-    ["counts a server that reports unhealthy", { b: inGroup("b", SICK) }, 1, due("mend"), ["b"]],
+    ["counts a server that reports unhealthy", { b: inGroup("b", SICK) }, 1, due("repair"), ["b"]],
     ["always allows replacing one", { a: inGroup("a", SICK), b: DOWN, c: alone("c", UNREADY) }, 1, [], []],
     ["counts a silent server, also one that is due", { b: inGroup("b", SILENT) }, 1, due("update"), ["b"]],
     ["takes a silent server as one that serves", { a: inGroup("a", SILENT), b: DOWN }, 1, [], ["b"]],
@@ -156,20 +156,20 @@ describe("the budget", () => {
   });
 });
 
-describe("the route of a create-first group", () => {
+describe("the itinerary of a create-first group", () => {
   const deposed = scalingGroup("b", "delete", { deposed: "1" });
   const newInterface = (server: string) => resource("replace first", `aws_network_interface.${server}_main`);
   const ALL = "update a, update b, update c";
 
   test.each<[string, ChangeJson[], Record<string, FakeServer>, Wishes, Record<string, string>]>([
     ["is one apply", [], {}, {}, { chained: ALL }],
-    ["mends the first server within that apply", [], { a: DOWN }, {}, { chained: "mend a, update b, update c" }],
+    ["repairs the first server within that apply", [], { a: DOWN }, {}, { chained: "repair a, update b, update c" }],
     [
       "relaunches a later server that the first would wait for",
       [],
       { b: DOWN },
       {},
-      { relaunched: "mend b", chained: "update b, update a, update c" },
+      { relaunched: "repair b", chained: "update b, update a, update c" },
     ],
     [
       "relaunches an unready server first",
@@ -212,15 +212,15 @@ describe("the route of a create-first group", () => {
     ["does so too if only one of them changes beside an image", [newInterface("c")], {}, {}, { oneByOne: ALL }],
   ])("%s", (_, more, others, wishes, expected) => {
     const group = chain("replace first", ...more);
-    const route = routeFor(group, stepsFor(group, running(others, inGroup), wishes));
-    const taken = Object.entries(route).filter(([, steps]) => steps.length > 0);
+    const itinerary = itineraryFor(group, stepsFor(group, running(others, inGroup), wishes));
+    const taken = Object.entries(itinerary).filter(([, steps]) => steps.length > 0);
     expect(Object.fromEntries(taken.map(([way, steps]) => [way, brief(steps)]))).toEqual(expected);
   });
 
   test("cannot add a server behind one that --server leaves out", () => {
     const group = groupOf(marker(CHAINED), scalingGroup("a", "replace first"), scalingGroup("b", "create"));
     const steps = stepsFor(group, statusOf({ a: inGroup("a") }), { server: ["b"] });
-    expect(() => routeFor(group, steps)).toThrow("Terraform cannot add b without changing a too. Drop --server.");
+    expect(() => itineraryFor(group, steps)).toThrow("Terraform cannot add b without changing a too. Drop --server.");
   });
 });
 
@@ -253,7 +253,7 @@ test("the preview says what is done, and what is not", () => {
     "proxy in eu-west-1: instance mode, at most 1 of 3 down",
     "",
     "Servers:",
-    "  c  mend    it has no instance",
+    "  c  repair  it has no instance",
     "  a  update  ami-1 -> ami-2",
     "  b  update  ami-1 -> ami-2",
     "",
@@ -288,7 +288,7 @@ describe("the instances that a roll terminates", () => {
   );
   const unrecorded = running({ b: { instances: [{ id: "i-killed", agent: "ready" }] } });
 
-  test.each<[string, PlannedGroup, GroupStatus, Wishes, string[]]>([
+  test.each<[string, GroupPlan, GroupStatus, Wishes, string[]]>([
     ["none, if nothing changes", chain("keep"), running({}, inGroup), {}, []],
     ["none for a restart", resized, running(), {}, []],
     ["only that of --server", instances("replace"), running(), { server: ["b"] }, ["i-b"]],

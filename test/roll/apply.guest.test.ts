@@ -116,7 +116,7 @@ test("after kill -9 in a handover, applying again resumes, and berth roll delete
   await site.lab.waitFor("the group to go", () => site.lab.groups().length === 3);
 });
 
-test("a server that is already down uses up the budget, and berth roll mends it before the rest", async () => {
+test("a server that is already down uses up the budget, and berth roll repairs it before the rest", async () => {
   await group.startFrom("v3");
   const AutoScalingGroupName = site.lab.groups(group.tagsOf("c"))[0]!.name;
   await site.lab.call("autoscaling", "SetDesiredCapacity", { AutoScalingGroupName, DesiredCapacity: 0 });
@@ -131,9 +131,9 @@ test("a server that is already down uses up the budget, and berth roll mends it 
   expect({ down, launched: [...new Set(group.launched(span))] }).toEqual({ down: ["c"], launched: ["a"] });
   expect(site.guests.all()[earlier]!.console).toContain("down or being replaced: c");
 
-  const mended = await group.roll();
-  expect(mended).toMatchObject({ result: { code: 0 }, mostDown: 1 });
-  expect(group.launched(mended.span)[0]).toBe("c");
+  const repaired = await group.roll();
+  expect(repaired).toMatchObject({ result: { code: 0 }, mostDown: 1 });
+  expect(group.launched(repaired.span)[0]).toBe("c");
   expect(await group.serving()).toEqual({ a: "v4", b: "v4", c: "v4" });
   expect((await group.tf.plan()).changes).toEqual({});
 });

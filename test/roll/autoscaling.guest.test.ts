@@ -103,7 +103,7 @@ test("a server out of turn is relaunched, and comes back as it was if that fails
   await group.startFrom("v2");
   group.use("v3", { c: "unprepared" });
   const { result, down } = await group.roll("--server", "c");
-  expect(result.stdout).toContain("out of turn");
+  expect(result.stdout).toContain("(relaunched:");
   expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("| no such package") });
   expect(down).toEqual(["c"]);
   expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });

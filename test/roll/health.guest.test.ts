@@ -42,7 +42,7 @@ test.concurrent.each(MODES)("in %s mode, a stopped service is down, and no secon
   group.use("v1", { a: "v2" });
   const refused = await group.roll("--server", "a");
   expect(refused).toMatchObject({
-    result: { code: 1, stderr: expect.stringContaining("cannot spare a") },
+    result: { code: 1, stderr: expect.stringContaining("a cannot be taken down") },
     down: ["c"],
   });
   expect(await group.roll()).toMatchObject({ result: { code: 0 }, down: ["c", "a"], mostDown: 1 });

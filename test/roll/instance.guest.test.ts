@@ -47,7 +47,7 @@ describe("berth roll", () => {
     });
   });
 
-  test.concurrent("stops at a failed health check, goes back with the old values, and mends first", async () => {
+  test.concurrent("stops at a failed health check, goes back with the old values, and repairs first", async () => {
     const group = await deploy("mail");
 
     const failed = await group.roll("--var", `ami_id=${site.images.unhealthy}`);
@@ -63,7 +63,7 @@ describe("berth roll", () => {
     group.use("v1", { a: "v2" });
     const refused = await group.roll("--server", "a");
     expect(refused).toMatchObject({ result: { code: 1 }, down: ["c"] });
-    expect(refused.result.stderr).toContain("The group cannot spare a");
+    expect(refused.result.stderr).toContain("a cannot be taken down");
 
     expect(await group.roll()).toMatchObject({ result: { code: 0 }, down: ["c", "a"], mostDown: 1 });
     expect(await group.serving()).toEqual({ a: "v2", b: "v1", c: "v1" });
@@ -89,7 +89,7 @@ describe("berth roll", () => {
       return Promise.all(rolls);
     });
     // The roll of c alone may find a down, and then halts.
-    expect(result[0]!.output).toMatch(/Done:|The group cannot spare c/);
+    expect(result[0]!.output).toMatch(/Done:|c cannot be taken down/);
     expect(result[1]).toMatchObject({ code: 0 });
     expect(mostDown).toBe(1);
     expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });

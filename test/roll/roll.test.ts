@@ -168,7 +168,7 @@ describe("--recycle", () => {
     ["an Auto Scaling group", chain(PARKED)],
   ])("of %s that is refused leaves no tag", async (_, given) => {
     const { names, stderr } = await rollIn(given, RECYCLE_A);
-    expect(stderr).toContain("cannot spare a");
+    expect(stderr).toContain("a cannot be taken down");
     expect(names).not.toContain("CreateTags");
   });
 
@@ -195,11 +195,11 @@ describe("a dry run", () => {
   ])("notes a peer that is %s, and fails as the roll would", async (health, others) => {
     const { done, stdout } = await rollIn(instances(others), { ...RECYCLE_A, dryRun: true });
     expect(done).toBe(false);
-    expect(stdout).toMatch(new RegExp(`Note: .*\n  The group cannot spare a.*\n    c is ${health}`));
+    expect(stdout).toMatch(new RegExp(`Note: .*\n  Server a cannot be taken down.*\n    c is ${health}`));
   });
 
   test.each<[string, Scene["servers"], RollOptions]>([
-    ["is mended first", DOWN, { recycle: true }],
+    ["is repaired first", DOWN, { recycle: true }],
     ["is ignored", saying("healthy"), { ...RECYCLE_A, ignoreReady: true }],
   ])("has no note on a peer that %s", async (_, others, options) => {
     const { stdout } = await rollIn(instances(others), { ...options, dryRun: true });
@@ -214,7 +214,9 @@ describe("servers whose consoles are empty", () => {
 
   test("are foreseen to stop the roll after the first", async () => {
     const { stdout } = await rollIn(given, { recycle: true, dryRun: true });
-    expect(stdout).toMatch(/Note: .*cannot spare b.*a is unknown \(the console of i-a is empty\).*--trust-unknown/s);
+    expect(stdout).toMatch(
+      /Note: .*b cannot be taken down.*a is unknown \(the console of i-a is empty\).*--trust-unknown/s,
+    );
   });
 
   test.each([false, true])("let one of them go only with --trust-unknown (%s)", async (trustUnknown) => {

@@ -102,7 +102,7 @@ test.each<[string, FakeServer, boolean, boolean]>([
   ["has fallen silent", saying("unhealthy", 200), true, true],
   ["has recovered, but is due anyway", saying("ready"), false, false],
 ])("by its turn, a server that was down %s", async (_, a, onlyIfDown, spared) => {
-  const step: Step = { server: "a", action: "mend", reason: "", force: true, instanceId: "i-a", onlyIfDown };
+  const step: Step = { server: "a", action: "repair", reason: "", force: true, instanceId: "i-a", onlyIfDown };
   expect(await sessionOf(() => ({ a })).hasRecovered(step)).toBe(spared);
 });
 

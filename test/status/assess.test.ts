@@ -178,7 +178,7 @@ test("the table does not send a server whose last launch failed into the same la
   });
   const [status] = assess({ ...inventory, resignations: new Map([["i-1", "FAILED at step health"]]) }, CLOCK);
   expect(formatGroup(status!, "eu-west-1").split("\n").slice(-3)).toEqual([
-    "a: its Auto Scaling group is scaled to zero. Mend what made the launch fail, or go back to the old values, and then run berth roll.",
+    "a: its Auto Scaling group is scaled to zero. Fix what made the launch fail, or go back to the old values, and then run berth roll.",
     "a: the launch of i-1 FAILED at step health",
     "a: its console has the output: aws ec2 get-console-output --latest --output text --instance-id i-1",
   ]);

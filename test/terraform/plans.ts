@@ -1,4 +1,4 @@
-import { groupsIn, Plan, type PlannedGroup } from "../../src/terraform";
+import { groupsIn, Plan, type GroupPlan } from "../../src/terraform";
 import type { ChangeJson } from "../../src/terraform/plan/json";
 
 const ACTIONS = {
@@ -53,7 +53,7 @@ export function marker({ prefix = "", ...input }: Record<string, unknown> = {}, 
 
 export const CHAINED = { mode: "autoscaling", strategy: "create_first" };
 
-export const groupOf = (...resources: ChangeJson[]): PlannedGroup =>
+export const groupOf = (...resources: ChangeJson[]): GroupPlan =>
   groupsIn(new Plan({ resource_changes: resources }))[0]!;
 
 export const instance = (server: string, action: Action = "keep", details: Details = {}) =>

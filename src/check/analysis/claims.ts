@@ -2,7 +2,7 @@
 import { indexBy } from "../../collections";
 import { canonical, type Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
-import { destroy, precedes, type Step, write } from "./order";
+import { destroy, precedes, type ApplyStep, write } from "./order";
 import { soleReferentOf } from "./referents";
 import { capacityOf, type Moment, templateOf } from "./servers";
 import { type Hidden, type Outlook, outlookOf } from "./unknowns";
@@ -47,7 +47,7 @@ interface Claim extends Pick<Conflict, "value" | "template" | "hidden"> {
 }
 
 /** The steps, any one of which frees what `holder` has. */
-export type Releases = (holder: Resource) => Step[];
+export type Releases = (holder: Resource) => ApplyStep[];
 
 /** At most one for each claimant. */
 export function conflictsOver<S extends Slot>(
@@ -99,7 +99,11 @@ function holds(plan: Plan, slot: Slot, resource: Resource, moment: Moment, wante
 }
 
 /** Undefined if the holder lets go in time. */
-export function releaseOf(plan: Plan, steps: readonly Step[], claimant: Resource): Conflict["release"] | undefined {
+export function releaseOf(
+  plan: Plan,
+  steps: readonly ApplyStep[],
+  claimant: Resource,
+): Conflict["release"] | undefined {
   if (steps.length === 0) return "never";
   if (steps.some((step) => precedes(plan, step, write(claimant)))) return undefined;
   return steps.every((step) => precedes(plan, write(claimant), step)) ? "later" : "unordered";

@@ -2,7 +2,7 @@
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 import { applyOnly, canMove, movedBlock } from "../advice";
-import type { Problem } from "../finding";
+import type { RuleFinding } from "../finding";
 import { list } from "../wording";
 import type { Conflict } from "./claims";
 import { causeOfCreateFirst } from "./create-first";
@@ -24,7 +24,7 @@ export function* describeConflicts<C extends Told>(
   plan: Plan,
   conflicts: readonly C[],
   wordsFor: (conflict: C) => Wording,
-): Generator<Problem> {
+): Generator<RuleFinding> {
   const handovers = conflicts.filter((it) => it.release !== "never" && it.holder.address !== it.claimant.address);
   const waiting = new Map(handovers.map((it) => [it.claimant, it]));
   const holders = new Set(handovers.map(({ holder }) => holder));
@@ -43,7 +43,7 @@ export function* describeConflicts<C extends Told>(
   }
 }
 
-export function describeConflict(plan: Plan, conflict: Told, words: Wording): Problem {
+function describeConflict(plan: Plan, conflict: Told, words: Wording): RuleFinding {
   const { claimant, holder, template, hidden, release } = conflict;
   const { outcome, instead } = words;
   const asks = askOf(plan, conflict, words);
@@ -93,7 +93,7 @@ function handOver(holder: Resource, claimant: Resource): string {
 const isCounted = (resource: Resource): boolean => typeof resource.json.index === "number";
 const KEEP_PLACES = "count goes by position: leave each entry of the list where it was, and add new ones at the end.";
 
-function describeChain(plan: Plan, head: Told, chain: readonly Told[], words: Wording): Problem {
+function describeChain(plan: Plan, head: Told, chain: readonly Told[], words: Wording): RuleFinding {
   const holders = chain.map(({ holder }) => holder);
   const isCircle = holders.includes(head.claimant);
   const others = holders.filter((it) => it !== head.claimant);

@@ -3,10 +3,10 @@ import { indexBy, once } from "../../collections";
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 import { forOwnerOf, throughInputs } from "../advice";
-import type { Problem } from "../finding";
+import type { RuleFinding } from "../finding";
 import { soleReferentOf } from "./referents";
 
-type Dispute = (plan: Plan, resource: Resource) => Omit<Problem, "resource"> | undefined;
+type Dispute = (plan: Plan, resource: Resource) => Omit<RuleFinding, "resource"> | undefined;
 
 const sourceDestCheck: Dispute = (plan, instance) => {
   if (!instance.updates || !instance.changes("source_dest_check")) return undefined;

@@ -1,13 +1,13 @@
 // Terraform has no notion of a group of servers, so it is read from what they share.
 import { indexBy, once } from "../../collections";
 import { TAG } from "../../protocol";
-import { type MarkedGroup, Owners } from "../../terraform/owners";
+import { type FoundMarker, Owners } from "../../terraform/owners";
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 
 const ownersIn = once((plan: Plan) => new Owners(plan));
 
-export function berthGroupOf(plan: Plan, server: Resource): MarkedGroup | undefined {
+export function berthGroupOf(plan: Plan, server: Resource): FoundMarker | undefined {
   return ownersIn(plan).of(server)?.group;
 }
 

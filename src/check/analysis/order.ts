@@ -12,23 +12,23 @@ import { type Plan, priorDependenciesOf } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 import { createsFirst } from "./create-first";
 
-export interface Step {
+export interface ApplyStep {
   readonly kind: "write" | "destroy";
   readonly resource: Resource;
 }
 
-export const write = (resource: Resource): Step => ({ kind: "write", resource });
-export const destroy = (resource: Resource): Step => ({ kind: "destroy", resource });
+export const write = (resource: Resource): ApplyStep => ({ kind: "write", resource });
+export const destroy = (resource: Resource): ApplyStep => ({ kind: "destroy", resource });
 
 /** Whether Terraform finishes `first` before it starts `second`. If neither precedes the other, they race. */
-export function precedes(plan: Plan, first: Step, second: Step): boolean {
+export function precedes(plan: Plan, first: ApplyStep, second: ApplyStep): boolean {
   if (first.resource !== second.resource) return graphOf(plan).precedes(first, second);
   return first.kind !== second.kind && (first.kind === "write") === first.resource.isReplacedCreateFirst;
 }
 
 interface Node {
   /** "ready" is the point at which a block and all that it depends on have been written. */
-  readonly kind: Step["kind"] | "ready";
+  readonly kind: ApplyStep["kind"] | "ready";
   readonly block: string;
   /** For a destroy, one of the objects that it stands for. */
   readonly sample?: Resource;
@@ -62,7 +62,7 @@ class Graph {
     this.byDependency = indexBy(all, (node) => node.priorDependencies);
   }
 
-  precedes(first: Step, second: Step): boolean {
+  precedes(first: ApplyStep, second: ApplyStep): boolean {
     const target = this.nodes[first.kind].get(first.resource);
     const start = this.nodes[second.kind].get(second.resource);
     if (!target || !start) return false;

@@ -1,14 +1,14 @@
 import { indexBy, once } from "../../collections";
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
-import { destroy, type Step, write } from "./order";
+import { destroy, type ApplyStep, write } from "./order";
 
 /** A public address that is mapped into a VPC, and so keeps its internet gateway attached. */
 export interface PublicAddress {
   readonly owner: Resource;
   readonly vpcId: string | undefined;
   /** The steps, any one of which ends the mapping. */
-  readonly releases: readonly Step[];
+  readonly releases: readonly ApplyStep[];
 }
 
 export const publicAddressesByVpc = once((plan: Plan) => {
@@ -57,6 +57,6 @@ function vpcOf(plan: Plan, [host]: readonly Resource[]): string | undefined {
   return host?.was("vpc_id") ?? (plan.withId("aws_subnet", id) ?? plan.withId("data.aws_subnet", id))?.was("vpc_id");
 }
 
-function destroys(resources: readonly (Resource | undefined)[]): Step[] {
+function destroys(resources: readonly (Resource | undefined)[]): ApplyStep[] {
   return resources.flatMap((it) => (it?.destroys ? [destroy(it)] : []));
 }

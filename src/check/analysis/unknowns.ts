@@ -1,7 +1,7 @@
 import { once } from "../../collections";
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
-import type { Problem } from "../finding";
+import type { RuleFinding } from "../finding";
 
 /** Hidden by `source`, and it may well turn out as it is today. */
 export interface Hidden {
@@ -58,7 +58,7 @@ export function outlookOf(plan: Plan, resource: Resource, path: string, passed: 
 }
 
 /** How a finding that rests on a hidden value begins, and how grave it can be. */
-export function doubtOf(hidden: Hidden | undefined): { preface: string } & Pick<Problem, "severity"> {
+export function doubtOf(hidden: Hidden | undefined): { preface: string } & Pick<RuleFinding, "severity"> {
   if (!hidden) return { preface: "" };
   const unknown = `A value is unknown until ${hidden.source} is resolved`;
   return hidden.isSteady

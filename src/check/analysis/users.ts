@@ -5,7 +5,7 @@ import type { Resource } from "../../terraform/plan/resource";
 import { movedBlock } from "../advice";
 import type { Usage } from "../catalog/usage";
 import { USED } from "../catalog/used";
-import type { Problem } from "../finding";
+import type { RuleFinding } from "../finding";
 import { list } from "../wording";
 import { sharePlace } from "./claims";
 import { createsFirst, looksCreateFirst } from "./create-first";
@@ -65,7 +65,12 @@ export interface Wording {
   readonly dislodge?: string;
 }
 
-export function* describeUses(plan: Plan, target: Resource, uses: readonly Use[], words: Wording): Generator<Problem> {
+export function* describeUses(
+  plan: Plan,
+  target: Resource,
+  uses: readonly Use[],
+  words: Wording,
+): Generator<RuleFinding> {
   const usersThat = (release: Use["release"]): Resource[] =>
     uses.filter((use) => use.release === release).map(({ user }) => user);
   const [never, later, unsure] = [usersThat("never"), usersThat("later"), usersThat("unsure")];

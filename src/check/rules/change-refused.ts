@@ -3,7 +3,7 @@ import type { Resource } from "../../terraform/plan/resource";
 import { setting, throughInputs } from "../advice";
 import { soleReferentOf } from "../analysis/referents";
 import { GROW_ONLY, type Size, TUNED_BY, type Tuning, UPGRADE_ONLY, type Version } from "../catalog/limits";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 
 export const changeRefused: Rule = {
   id: "change-refused",
@@ -19,7 +19,7 @@ export const changeRefused: Rule = {
   },
 };
 
-function* shrinks(plan: Plan, resource: Resource, { path, code, unless }: Size): Generator<Problem> {
+function* shrinks(plan: Plan, resource: Resource, { path, code, unless }: Size): Generator<RuleFinding> {
   const [from = "", to = ""] = [resource.was(path), resource.willBe(path)];
   if (to === "" || !(Number(to) < Number(from)) || (unless && resource.willBe(unless) === "true")) return;
   yield {
@@ -34,7 +34,11 @@ function* shrinks(plan: Plan, resource: Resource, { path, code, unless }: Size):
   };
 }
 
-function* jumps(plan: Plan, resource: Resource, { path, code, majorNeeds, isStepwise }: Version): Generator<Problem> {
+function* jumps(
+  plan: Plan,
+  resource: Resource,
+  { path, code, majorNeeds, isStepwise }: Version,
+): Generator<RuleFinding> {
   const [from, to] = [resource.was(path), resource.willBe(path)];
   if (from === undefined || to === undefined || resource.changes("engine")) return;
   const [old, wanted] = [numbersIn(from), numbersIn(to)];
@@ -42,7 +46,7 @@ function* jumps(plan: Plan, resource: Resource, { path, code, majorNeeds, isStep
   const at = wanted.findIndex((number, index) => index < old.length && number !== old[index]);
   if (at < 0) return;
   const step = (wanted[at] as number) - (old[at] as number);
-  const refusal = (why: string, fix: string): Problem => ({
+  const refusal = (why: string, fix: string): RuleFinding => ({
     resource,
     message: `Its ${path} goes from ${plan.show(from)} to ${plan.show(to)}, ${why}. AWS refuses with ${code}.`,
     fix,
@@ -61,7 +65,7 @@ function* jumps(plan: Plan, resource: Resource, { path, code, majorNeeds, isStep
   }
 }
 
-function* hasOtherFamily(plan: Plan, database: Resource, { path, group: type }: Tuning): Generator<Problem> {
+function* hasOtherFamily(plan: Plan, database: Resource, { path, group: type }: Tuning): Generator<RuleFinding> {
   const engine = database.willBe("engine") ?? "";
   const major = numbersIn(database.willBe("engine_version") ?? "").slice(0, majorPartsOf(database));
   if (!/^(aurora-)?(postgres|mysql|mariadb)/.test(engine) || major.length < majorPartsOf(database)) return;

@@ -2,7 +2,7 @@ import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 import { command, forOwnerOf, preventDestroy, throughInputs } from "../advice";
 import { outlookOf } from "../analysis/unknowns";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 import { list } from "../wording";
 
 export const dataVolumeLost: Rule = {
@@ -23,7 +23,7 @@ export const dataVolumeLost: Rule = {
 const LOSS = "AWS reports no error: the volume and its data are deleted, and a new one takes its place.";
 
 /** Undefined unless the volume is replaced for a reason that lies outside its own block. */
-export function sideEffectOn(plan: Plan, volume: Resource): Omit<Problem, "resource"> | undefined {
+export function sideEffectOn(plan: Plan, volume: Resource): Omit<RuleFinding, "resource"> | undefined {
   if (!volume.isReplaced) return undefined;
   if (volume.reason === "replace_by_triggers") {
     return {
@@ -74,7 +74,7 @@ export function sideEffectOn(plan: Plan, volume: Resource): Omit<Problem, "resou
   return undefined;
 }
 
-function* deletedWith(plan: Plan, instance: Resource): Generator<Problem> {
+function* deletedWith(plan: Plan, instance: Resource): Generator<RuleFinding> {
   const disks = instance.blocksBefore("ebs_block_device");
   const declared = instance.after("ebs_block_device.device_name");
   const doomed = disks.filter(({ delete_on_termination, device_name, volume_id }) => {

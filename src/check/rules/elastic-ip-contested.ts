@@ -3,7 +3,7 @@ import { forOwnerOf } from "../advice";
 import { conflictsOver } from "../analysis/claims";
 import { causeOfCreateFirst } from "../analysis/create-first";
 import { doubtOf } from "../analysis/unknowns";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 
 export const elasticIpContested: Rule = {
   id: "elastic-ip-contested",
@@ -29,7 +29,7 @@ export const elasticIpContested: Rule = {
   },
 };
 
-function* movedWhileHeld(plan: Plan): Generator<Problem> {
+function* movedWhileHeld(plan: Plan): Generator<RuleFinding> {
   for (const address of plan.ofType("aws_eip").filter((it) => it.updates && it.changes("instance"))) {
     const instance = plan.withId("aws_instance", address.was("instance"));
     if (!instance?.isReplacedCreateFirst) continue;

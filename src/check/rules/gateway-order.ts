@@ -3,10 +3,10 @@ import type { Resource } from "../../terraform/plan/resource";
 import { command, replaceWith } from "../advice";
 import { conflictsOver, type Slot } from "../analysis/claims";
 import { describeConflicts, type Wording } from "../analysis/conflicts";
-import { destroy, precedes, type Step, write } from "../analysis/order";
+import { destroy, precedes, type ApplyStep, write } from "../analysis/order";
 import { publicAddressesByVpc } from "../analysis/public-addresses";
 import { outlookOf } from "../analysis/unknowns";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 import { list } from "../wording";
 
 const TYPES = ["aws_internet_gateway", "aws_internet_gateway_attachment"];
@@ -42,7 +42,7 @@ export const gatewayOrder: Rule = {
   },
 };
 
-function detachOf(plan: Plan, gateway: Resource): Step | undefined {
+function detachOf(plan: Plan, gateway: Resource): ApplyStep | undefined {
   if (gateway.was("vpc_id") === undefined) return undefined;
   // Where an attachment owns the link, the gateway only reads it back.
   if (plan.where("aws_internet_gateway_attachment", "internet_gateway_id", gateway.was("id")).length > 0) return;
@@ -51,7 +51,7 @@ function detachOf(plan: Plan, gateway: Resource): Step | undefined {
   return moves ? write(gateway) : undefined;
 }
 
-function vpcGoesFirst(plan: Plan, detach: Step): Problem | undefined {
+function vpcGoesFirst(plan: Plan, detach: ApplyStep): RuleFinding | undefined {
   const vpc = plan.withId("aws_vpc", detach.resource.was("vpc_id"));
   if (detach.kind !== "write" || !vpc?.destroys || !precedes(plan, destroy(vpc), detach)) return undefined;
   return {
@@ -64,7 +64,7 @@ function vpcGoesFirst(plan: Plan, detach: Step): Problem | undefined {
   };
 }
 
-function addressesRemain(plan: Plan, detach: Step): Problem | undefined {
+function addressesRemain(plan: Plan, detach: ApplyStep): RuleFinding | undefined {
   const { resource } = detach;
   const vpcId = resource.was("vpc_id") ?? "";
   const late = (publicAddressesByVpc(plan).get(vpcId) ?? []).filter(

@@ -3,9 +3,9 @@ import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 import { createFirst, throughInputs } from "../advice";
 import { berthGroupOf, groupsOf } from "../analysis/groups";
-import { destroy, precedes, type Step, write } from "../analysis/order";
+import { destroy, precedes, type ApplyStep, write } from "../analysis/order";
 import { capacityOf, isRunning, launchesFirst, restartsFor, startsRefresh } from "../analysis/servers";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 import { list } from "../wording";
 
 const ONE_BY_ONE =
@@ -54,7 +54,7 @@ function isDisrupted(server: Resource): boolean {
 
 /** Those that are not safely ordered against the rest. Only a restart can be over before the next one begins. */
 function together(plan: Plan, servers: readonly Resource[]): Resource[] {
-  const begin = (server: Resource): Step => (server.isReplaced ? destroy(server) : write(server));
+  const begin = (server: Resource): ApplyStep => (server.isReplaced ? destroy(server) : write(server));
   const isOver = (a: Resource, b: Resource): boolean =>
     a.type !== "aws_autoscaling_group" && precedes(plan, write(a), begin(b));
   const overlap = (a: Resource, b: Resource): boolean =>
@@ -62,7 +62,7 @@ function together(plan: Plan, servers: readonly Resource[]): Resource[] {
   return servers.filter((a) => capacityOf(a, "before") > 1 || servers.some((b) => overlap(a, b)));
 }
 
-function outage(plan: Plan, resource: Resource, down: readonly Resource[]): Problem {
+function outage(plan: Plan, resource: Resource, down: readonly Resource[]): RuleFinding {
   if (down.length === 1 && !resource.isReplaced) {
     return {
       resource,
@@ -90,7 +90,7 @@ function outage(plan: Plan, resource: Resource, down: readonly Resource[]): Prob
   };
 }
 
-function unproven(servers: readonly Resource[]): Problem[] {
+function unproven(servers: readonly Resource[]): RuleFinding[] {
   const [resource, second] = servers;
   if (!resource || !second) return [];
   const message =

@@ -3,9 +3,9 @@ import type { Resource } from "../../terraform/plan/resource";
 import { throughInputs } from "../advice";
 import { type Conflict, conflictsOver, type Slot } from "../analysis/claims";
 import { describeConflicts, type Wording } from "../analysis/conflicts";
-import { destroy, type Step } from "../analysis/order";
+import { destroy, type ApplyStep } from "../analysis/order";
 import { launchesFirst, startsRefresh, templateOf } from "../analysis/servers";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 
 const IN_INSTANCE = ["primary_network_interface.network_interface_id", "network_interface.network_interface_id"];
 const IN_TEMPLATE = ["network_interfaces.network_interface_id"] as const;
@@ -37,7 +37,7 @@ export const interfaceHeld: Rule = {
 };
 
 // An attachment also ends with its instance.
-function detachments(plan: Plan, holder: Resource): Step[] {
+function detachments(plan: Plan, holder: Resource): ApplyStep[] {
   const instance = plan.withId("aws_instance", holder.was("instance_id"));
   return [holder, instance].flatMap((it) => (it?.destroys ? [destroy(it)] : []));
 }
@@ -51,7 +51,7 @@ function wordsFor({ slot, claimant }: Conflict): Wording {
   return { thing: "the network interface", outcome };
 }
 
-function* refreshesThatLaunchFirst(plan: Plan): Generator<Problem> {
+function* refreshesThatLaunchFirst(plan: Plan): Generator<RuleFinding> {
   for (const group of plan.ofType("aws_autoscaling_group")) {
     if (!startsRefresh(group) || !launchesFirst(group)) continue;
     const template = templateOf(plan, group, "after");

@@ -3,7 +3,7 @@ import type { Resource } from "../../terraform/plan/resource";
 import { throughInputs } from "../advice";
 import { templateOf } from "../analysis/servers";
 import { outlookOf } from "../analysis/unknowns";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 
 export const launchTemplateRejected: Rule = {
   id: "launch-template-rejected",
@@ -20,7 +20,7 @@ export const launchTemplateRejected: Rule = {
   },
 };
 
-function faultOf(plan: Plan, launcher: Resource, template: Resource): Pick<Problem, "message" | "fix"> | undefined {
+function faultOf(plan: Plan, launcher: Resource, template: Resource): Pick<RuleFinding, "message" | "fix"> | undefined {
   // None of these three is computed by the provider, so an unknown value is one that was set.
   const sets = (path: string): boolean => template.after(path).length > 0 || template.isUnknown(path);
   if (sets("network_interfaces") && sets("vpc_security_group_ids")) {

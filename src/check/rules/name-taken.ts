@@ -5,7 +5,7 @@ import { type Conflict, conflictsOver, sharePlace } from "../analysis/claims";
 import { describeConflicts, type Wording } from "../analysis/conflicts";
 import { droppedBy, familiesIn } from "../analysis/inline-lists";
 import { type Name, NAMES, recoveryDaysOf } from "../catalog/names";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 
 const POOLS = [...indexBy(NAMES, ({ pool }) => [pool]).values()];
 
@@ -34,7 +34,7 @@ function wordsFor(plan: Plan, { slot: name, claimant }: Conflict<Name>): Wording
 }
 
 /** Taking an entry out of an inline list, along with the list, leaves it in AWS. */
-function* heldInline(plan: Plan): Generator<Problem> {
+function* heldInline(plan: Plan): Generator<RuleFinding> {
   for (const family of familiesIn(plan)) {
     const { list, parent, children, former } = family;
     const arrivals = children.filter((it) => it.creates);
@@ -56,7 +56,7 @@ function* heldInline(plan: Plan): Generator<Problem> {
   }
 }
 
-function* heldByDeletedSecrets(plan: Plan): Generator<Problem> {
+function* heldByDeletedSecrets(plan: Plan): Generator<RuleFinding> {
   const secrets = plan.ofType("aws_secretsmanager_secret");
   const arrivals = indexBy(secrets, (it) => (it.creates ? it.after("name") : []));
   for (const old of secrets.filter((it) => recoveryDaysOf(it) > 0)) {

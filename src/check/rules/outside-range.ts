@@ -3,7 +3,7 @@ import type { Resource } from "../../terraform/plan/resource";
 import { throughInputs } from "../advice";
 import { contains, rangeOf } from "../analysis/cidr";
 import { outlookOf } from "../analysis/unknowns";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 
 export const outsideRange: Rule = {
   id: "outside-range",
@@ -32,7 +32,13 @@ function newParent(plan: Plan, child: Resource, path: string, type: string): Res
   return isOnlyOne && plan.instancesOf(outlook.source.block).length === 1 ? outlook.source : undefined;
 }
 
-function misfit(plan: Plan, child: Resource, paths: string[], parent: Resource | undefined, code: string): Problem[] {
+function misfit(
+  plan: Plan,
+  child: Resource,
+  paths: string[],
+  parent: Resource | undefined,
+  code: string,
+): RuleFinding[] {
   const cidr = parent?.willBe("cidr_block");
   const outer = rangeOf(cidr);
   if (!outer || cidr === undefined) return [];

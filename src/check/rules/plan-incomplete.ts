@@ -13,7 +13,7 @@ export const planIncomplete: Rule = {
         resource: WHOLE_PLAN,
         message:
           "Planning stopped at an error. This plan cannot be applied, and what came after the error is unchecked.",
-        fix: "Mend the error that `terraform plan` printed, and check the new plan.",
+        fix: "Fix the error that `terraform plan` printed, and check the new plan.",
       };
     }
     for (const { resource_change } of json.deferred_changes ?? []) {

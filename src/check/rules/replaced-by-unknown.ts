@@ -2,7 +2,7 @@ import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 import { forOwnerOf, throughInputs } from "../advice";
 import { outlookOf } from "../analysis/unknowns";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 import { list } from "../wording";
 
 export const replacedByUnknown: Rule = {
@@ -40,7 +40,7 @@ function hiderOf(plan: Plan, resource: Resource, path: string): Resource | undef
   return source.isReplaced || isPaired ? source : undefined;
 }
 
-function describe(plan: Plan, resource: Resource, paths: readonly string[], source: Resource): Problem {
+function describe(plan: Plan, resource: Resource, paths: readonly string[], source: Resource): RuleFinding {
   const wait = source.isDeferred ? `${source} is read, which is put off to the apply` : `${source} is applied`;
   return {
     resource,
@@ -80,7 +80,7 @@ function looksUpNew(plan: Plan, lookup: Resource): boolean {
 }
 
 /** With no dependency that changes, only a function such as timestamp() can make a configured value unknown. */
-function computedAtApply(plan: Plan, resource: Resource): Problem[] {
+function computedAtApply(plan: Plan, resource: Resource): RuleFinding[] {
   const paths = resource.replacedBy.filter((path) => plan.configuration.isSet(resource.block, path));
   // A block that has known parts is unknown only in what the provider fills in.
   if (paths.some((path) => resource.after(path).length > 0)) return [];

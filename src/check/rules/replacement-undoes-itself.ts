@@ -3,7 +3,7 @@ import { canMove, movedBlock } from "../advice";
 import { type Conflict, conflictsOver, type Slot } from "../analysis/claims";
 import { causeOfCreateFirst } from "../analysis/create-first";
 import { doubtOf } from "../analysis/unknowns";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 
 interface Link extends Slot {
   /** What is left once the old object's destroy has run. */
@@ -73,7 +73,7 @@ export const replacementUndoesItself: Rule = {
   },
 };
 
-function describe(plan: Plan, { slot: link, claimant, holder, value, release, hidden }: Conflict<Link>): Problem {
+function describe(plan: Plan, { slot: link, claimant, holder, value, release, hidden }: Conflict<Link>): RuleFinding {
   const same = `the same ${link.paths[0]} (${plan.show(value)})`;
   const { preface, severity } = doubtOf(hidden);
   const common = { resource: claimant, severity };

@@ -6,7 +6,7 @@ import { precedes, write } from "../analysis/order";
 import { referentsOf, soleReferentOf } from "../analysis/referents";
 import { type Sequence, SEQUENCES } from "../catalog/sequences";
 import type { Usage } from "../catalog/usage";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 import { list } from "../wording";
 
 export const stepsUnordered: Rule = {
@@ -18,7 +18,7 @@ export const stepsUnordered: Rule = {
   },
 };
 
-function* racesIn(plan: Plan, sequence: Sequence): Generator<Problem> {
+function* racesIn(plan: Plan, sequence: Sequence): Generator<RuleFinding> {
   const { via, when, isMutual } = sequence;
   const isFirst = (it: Resource): boolean => it.creates && (!when || it.willBe(when[0]) === when[1]);
   const isSecond = (it: Resource, path: string): boolean => it.creates || (it.updates && it.changes(path));

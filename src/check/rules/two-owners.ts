@@ -4,7 +4,7 @@ import { conflictsOver } from "../analysis/claims";
 import { DISPUTES } from "../analysis/disputes";
 import { droppedBy, familiesIn, type Family } from "../analysis/inline-lists";
 import { SETTINGS } from "../catalog/inline-lists";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 import { list } from "../wording";
 
 export const twoOwners: Rule = {
@@ -26,7 +26,7 @@ export const twoOwners: Rule = {
   },
 };
 
-type Story = Omit<Problem, "resource" | "fix">;
+type Story = Omit<RuleFinding, "resource" | "fix">;
 
 function removesNow(family: Family): Story | undefined {
   const { list: inline, children } = family;
@@ -75,7 +75,7 @@ function oneForm(plan: Plan, { list: { list: path }, parent }: Family): string {
   return throughInputs(plan, parent, [path], advice);
 }
 
-function* overwrittenSettings(plan: Plan): Generator<Problem> {
+function* overwrittenSettings(plan: Plan): Generator<RuleFinding> {
   for (const [type, paths] of Object.entries(SETTINGS)) {
     // As a scope, the argument also matches where it names something new.
     const slot = { type, paths: [], scope: paths, isSingle: true };

@@ -4,8 +4,8 @@ import { throughInputs } from "../advice";
 import { type Conflict, conflictsOver, type Slot } from "../analysis/claims";
 import { describeConflicts } from "../analysis/conflicts";
 import { causeOfCreateFirst } from "../analysis/create-first";
-import { destroy, type Step } from "../analysis/order";
-import type { Problem, Rule } from "../finding";
+import { destroy, type ApplyStep } from "../analysis/order";
+import type { RuleFinding, Rule } from "../finding";
 
 const VOLUME: Slot = { type: "aws_volume_attachment", paths: ["volume_id"], skips: isMultiAttach };
 const DEVICE: Slot = { type: "aws_volume_attachment", paths: ["device_name"], scope: ["instance_id"], pool: "device" };
@@ -42,13 +42,13 @@ function isMultiAttach(plan: Plan, attachment: Resource): boolean {
 
 const skipsDetach = (attachment: Resource): boolean => attachment.was("skip_destroy") === "true";
 
-function detachments(plan: Plan, attachment: Resource): Step[] {
+function detachments(plan: Plan, attachment: Resource): ApplyStep[] {
   const instance = plan.withId("aws_instance", attachment.was("instance_id"));
   const enders = skipsDetach(attachment) ? [instance] : [attachment, instance];
   return enders.flatMap((it) => (it?.destroys ? [destroy(it)] : []));
 }
 
-function describeSkippedDetach(plan: Plan, { claimant, holder, value }: Conflict): Problem {
+function describeSkippedDetach(plan: Plan, { claimant, holder, value }: Conflict): RuleFinding {
   const instance = plan.withId("aws_instance", holder.was("instance_id"));
   const cause = instance?.isReplacedCreateFirst ? causeOfCreateFirst(plan, instance) : undefined;
   const why = cause ? `${instance} is replaced create-first. ${cause.explanation}` : "";

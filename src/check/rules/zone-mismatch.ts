@@ -12,7 +12,7 @@ import {
   type Spread,
   SPREADS,
 } from "../catalog/zones";
-import type { Problem, Rule } from "../finding";
+import type { RuleFinding, Rule } from "../finding";
 import { list } from "../wording";
 
 export const zoneMismatch: Rule = {
@@ -57,7 +57,7 @@ function zonesOf(plan: Plan, resource: Resource): readonly string[] | undefined 
   return undefined;
 }
 
-function* apart(plan: Plan, resource: Resource, { between: [first, second], code }: Agreement): Generator<Problem> {
+function* apart(plan: Plan, resource: Resource, { between: [first, second], code }: Agreement): Generator<RuleFinding> {
   const a = whereaboutsBy(plan, resource, first);
   const b = a && whereaboutsBy(plan, resource, second);
   if (!a || !b || a.zones.some((zone) => b.zones.includes(zone))) return;
@@ -88,7 +88,7 @@ function* apart(plan: Plan, resource: Resource, { between: [first, second], code
   };
 }
 
-function* inOneZone(plan: Plan, resource: Resource, { subnets: path, code, when }: Spread): Generator<Problem> {
+function* inOneZone(plan: Plan, resource: Resource, { subnets: path, code, when }: Spread): Generator<RuleFinding> {
   if (when && resource.willBe(when[0]) !== when[1]) return;
   const found = resource.changes(path) && whereaboutsBy(plan, resource, { path, type: "aws_subnet" });
   // On an Outpost or in a Local Zone, whose name has more parts, one subnet will do.
@@ -104,7 +104,7 @@ function* inOneZone(plan: Plan, resource: Resource, { subnets: path, code, when 
 }
 
 /** An unknown list may be any selection of the subnets that it reads, so only a known one is judged. */
-function* crowded(plan: Plan, resource: Resource, { subnets: path, code }: Spread): Generator<Problem> {
+function* crowded(plan: Plan, resource: Resource, { subnets: path, code }: Spread): Generator<RuleFinding> {
   if (resource.isUnknown(path) || !resource.changes(path)) return;
   const byZone = indexBy(referentsOf(plan, resource, path, "aws_subnet"), (it) => it.after("availability_zone"));
   const [zone, subnets] = [...byZone].find(([, all]) => all.length > 1) ?? [];

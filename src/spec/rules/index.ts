@@ -8,13 +8,13 @@ import { nameRules } from "./names";
 import { recoveryRules } from "./recovery";
 import { subnetRules } from "./subnets";
 import { trafficRules } from "./traffic";
-import type { Rule } from "./rule";
+import type { SpecRule } from "./rule";
 import { volumeRules } from "./volumes";
 
-export type { Rule };
+export type { SpecRule };
 
 /** What AWS or Terraform would refuse only later, and what one key means for another. */
-export const RULES: readonly Rule[] = [
+export const RULES: readonly SpecRule[] = [
   nameRules,
   interfaceRules,
   addressRules,

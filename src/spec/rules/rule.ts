@@ -1,7 +1,7 @@
 import type { Group, Server } from "../group";
 import type { Path, Problem } from "../problems";
 
-export type Rule = (group: Group) => Iterable<Problem>;
+export type SpecRule = (group: Group) => Iterable<Problem>;
 
 /** A use of something that only one key may use. */
 export interface Claim {

@@ -2,21 +2,21 @@ import { cached, indexBy } from "../../collections";
 import { TAG } from "../../protocol";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
-import { isNamed, labelIn, type MarkedGroup, markedGroupsIn, type Owner } from "./marked-group";
+import { isNamed, labelIn, type FoundMarker, markedGroupsIn, type Owner } from "./found-marker";
 import { UnlistedOwners } from "./unlisted";
 
-export { labelIn, type MarkedGroup, type Owner } from "./marked-group";
+export { labelIn, type FoundMarker, type Owner } from "./found-marker";
 
 /** Which group, and which of its servers, each resource of a plan belongs to. */
 export class Owners {
-  private readonly byModule: Map<string, MarkedGroup[]>;
+  private readonly byModule: Map<string, FoundMarker[]>;
   private readonly found = new Map<Resource, Owner | undefined>();
   private readonly unlisted: UnlistedOwners;
 
   /** A plan that is too narrow to hold the markers takes the `groups` of a wider one. */
   constructor(
     plan: Plan,
-    readonly groups: readonly MarkedGroup[] = markedGroupsIn(plan),
+    readonly groups: readonly FoundMarker[] = markedGroupsIn(plan),
   ) {
     const innermostFirst = groups.toSorted((a, b) => b.prefix.length - a.prefix.length);
     this.byModule = indexBy(innermostFirst, ({ markerResource }) => [markerResource.module]);
@@ -31,7 +31,7 @@ export class Owners {
     });
   }
 
-  private unlistedOwner(resource: Resource, nearby: readonly MarkedGroup[]): Owner | undefined {
+  private unlistedOwner(resource: Resource, nearby: readonly FoundMarker[]): Owner | undefined {
     const name = resource.tag(TAG.group);
     const sure = nearby.find((group) => group.fillsModule || isNamed(group, name));
     if (sure) return { group: sure, server: resource.tag(TAG.server) ?? this.unlisted.serverIn(sure, resource) };
@@ -44,7 +44,7 @@ export class Owners {
 }
 
 /** What the plan destroys is listed only in a marker's old value. */
-function listedOwner(resource: Resource, groups: readonly MarkedGroup[]): Owner | undefined {
+function listedOwner(resource: Resource, groups: readonly FoundMarker[]): Owner | undefined {
   for (const moment of ["marker", "deployed"] as const) {
     for (const group of groups) {
       if (group.markerResource.address === resource.address) return { group };

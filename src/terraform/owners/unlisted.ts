@@ -4,7 +4,7 @@ import { TAG } from "../../protocol";
 import { labelOf } from "../../spec/labels";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
-import { isNamed, labelIn, type MarkedGroup, type Owner } from "./marked-group";
+import { isNamed, labelIn, type FoundMarker, type Owner } from "./found-marker";
 
 /** These are labelled `<server><ending>`, which leaves no doubt. Any other of a server is `<server>_<name of a part>`. */
 const ENDINGS = new Map([
@@ -46,13 +46,13 @@ interface Tagged {
  * is of server `db` or of `db-backup`. The tags of what it is attached to decide.
  */
 export class UnlistedOwners {
-  private readonly servers = new Map<MarkedGroup, Map<string, string>>();
+  private readonly servers = new Map<FoundMarker, Map<string, string>>();
   private byModule?: Map<string, Resource[]>;
 
   constructor(private readonly plan: Plan) {}
 
   /** For a resource that is known to be the group's. */
-  serverIn(group: MarkedGroup, resource: Resource): string | undefined {
+  serverIn(group: FoundMarker, resource: Resource): string | undefined {
     if (SHARED_TYPE.test(resource.type) || isUntaggedAndShared(group, resource)) return undefined;
     const owner = this.choose(resource, this.candidatesIn(group, resource));
     // What the user has added to a module goes with the server that it is named after.
@@ -60,7 +60,7 @@ export class UnlistedOwners {
   }
 
   /** For a resource without tags in a stack, which may well be the user's own. */
-  ownerAmong(groups: readonly MarkedGroup[], resource: Resource): Owner | undefined {
+  ownerAmong(groups: readonly FoundMarker[], resource: Resource): Owner | undefined {
     if (resource.type === "aws_route_table_association") {
       const { group: name } = this.tagsOf(resource, `aws_subnet.${resource.name}`);
       const group = groups.find((it) => isNamed(it, name));
@@ -73,7 +73,7 @@ export class UnlistedOwners {
     return this.choose(resource, candidates);
   }
 
-  private candidatesIn(group: MarkedGroup, resource: Resource): Owner[] {
+  private candidatesIn(group: FoundMarker, resource: Resource): Owner[] {
     const label = labelIn(group, resource);
     const endings = ENDINGS.get(resource.type)?.filter((ending) => label.endsWith(ending));
     const servers = endings
@@ -83,13 +83,13 @@ export class UnlistedOwners {
   }
 
   /** The servers whose label and an underscore start this one, the longest first. */
-  private serversNaming(group: MarkedGroup, label: string): string[] {
+  private serversNaming(group: FoundMarker, label: string): string[] {
     const starts = [...label.matchAll(/_/g)].map(({ index }) => label.slice(0, index));
     return starts.reverse().flatMap((start) => this.serversOf(group).get(start) ?? []);
   }
 
   /** By label. Those that are retired or half removed are in no marker, but have left their tags. */
-  private serversOf(group: MarkedGroup): Map<string, string> {
+  private serversOf(group: FoundMarker): Map<string, string> {
     return cached(this.servers, group, () => {
       const { marker, deployed, markerResource, prefix } = group;
       this.byModule ??= indexBy(this.plan.resources, (it) => (it.isData ? [] : [it.module]));
@@ -139,7 +139,7 @@ export class UnlistedOwners {
   }
 }
 
-function isUntaggedAndShared(group: MarkedGroup, resource: Resource): boolean {
+function isUntaggedAndShared(group: FoundMarker, resource: Resource): boolean {
   return UNTAGGED_AND_SHARED.includes(`${resource.type}.${labelIn(group, resource)}`);
 }
 

@@ -66,9 +66,9 @@ export interface Run {
 }
 
 export const STEPS = ["first", "second", "checked"] as const;
-export type Step = (typeof STEPS)[number];
+export type ApplyStep = (typeof STEPS)[number];
 
-export function stageOf(step: Step, hasFix: boolean, name: string): Stage {
+export function stageOf(step: ApplyStep, hasFix: boolean, name: string): Stage {
   const after = step === "checked";
   return { after, midway: step === "second", fixed: hasFix && after, prepared: hasFix && step !== "first", name };
 }

@@ -1,7 +1,7 @@
 // Takes cases through real Terraform in the lab.
 import { existsSync } from "node:fs";
 import type { Lab, Params, Workspace } from "../../lab";
-import { type Attributes, filesOf, type Run, stageOf, type Step } from "./case";
+import { type Attributes, filesOf, type Run, stageOf, type ApplyStep } from "./case";
 import { call, IMAGES } from "./hcl";
 import { type Recording, slice } from "./slice";
 
@@ -36,7 +36,7 @@ export async function tryRuns(lab: Lab, runs: readonly Run[], { apply = true } =
 
 async function tryBatch(lab: Lab, runs: readonly Run[], apply: boolean): Promise<Trial[]> {
   const members = runs.map((run) => ({ run, name: `case${++serial}x` }));
-  const filesAt = (step: Step): Record<string, string> => {
+  const filesAt = (step: ApplyStep): Record<string, string> => {
     const files = members.flatMap(({ run, name }) =>
       Object.entries(filesOf(run.case.hcl(stageOf(step, run.hasFix, name)))).map(([file, it]) => [
         `${name}/${file}`,

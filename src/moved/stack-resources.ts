@@ -1,6 +1,6 @@
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
-import { type MarkedGroup, Owners } from "../terraform/owners";
+import { type FoundMarker, Owners } from "../terraform/owners";
 import { Plan } from "../terraform/plan/plan";
 import type { Resource } from "../terraform/plan/resource";
 import { isRawState, State } from "../terraform/state";
@@ -8,7 +8,7 @@ import { isRawState, State } from "../terraform/state";
 export const HOW_TO_PULL = "Give --state the output of `terraform state pull`, run in cdktf.out/stacks/<stack>.";
 
 /** A `ServerGroup` as a stack deployed it. */
-export interface DeployedGroup {
+export interface StackResources {
   readonly name: string;
   /** What its construct path puts before every label. */
   readonly prefix: string;
@@ -19,7 +19,7 @@ export interface DeployedGroup {
 }
 
 /** The group of that name in a stack's raw state, or its only one. */
-export function findGroup(state: unknown, name: string | undefined): DeployedGroup {
+export function findGroup(state: unknown, name: string | undefined): StackResources {
   if (!isRawState(state)) throw new UserError(`This is not Terraform's raw state. ${HOW_TO_PULL}`);
   const plan = Plan.keeping(new State(state));
   const owners = new Owners(plan);
@@ -36,7 +36,7 @@ export function findGroup(state: unknown, name: string | undefined): DeployedGro
   return { name: marker.group, prefix, resources, doubtful };
 }
 
-function choose(groups: readonly MarkedGroup[], name: string | undefined): MarkedGroup {
+function choose(groups: readonly FoundMarker[], name: string | undefined): FoundMarker {
   const [group, another] = groups.filter(({ marker }) => name === undefined || marker.group === name);
   if (group && !another) return group;
   if (groups.length === 0) throw new UserError(`The state holds no ServerGroup of a stack. ${HOW_TO_PULL}`);

@@ -4,7 +4,7 @@ import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
 
 /** A group as its marker describes it. */
-export interface MarkedGroup {
+export interface FoundMarker {
   readonly markerResource: Resource;
   /** In a CDKTF stack, every label starts with the path of the group's construct. */
   readonly prefix: string;
@@ -19,12 +19,12 @@ export interface MarkedGroup {
 }
 
 export interface Owner {
-  readonly group: MarkedGroup;
+  readonly group: FoundMarker;
   /** Missing for what the servers share. */
   readonly server?: string;
 }
 
-export function markedGroupsIn(plan: Plan): MarkedGroup[] {
+export function markedGroupsIn(plan: Plan): FoundMarker[] {
   return plan.ofType(MARKER.type).flatMap((markerResource) => {
     const { name, module, json } = markerResource;
     if (!name.endsWith(MARKER.label)) return [];
@@ -40,11 +40,11 @@ export function markedGroupsIn(plan: Plan): MarkedGroup[] {
 }
 
 /** The label that the resource would have in the group's module. */
-export function labelIn({ prefix }: MarkedGroup, { name }: Resource): string {
+export function labelIn({ prefix }: FoundMarker, { name }: Resource): string {
   return name.slice(prefix.length);
 }
 
 /** Whether a tag names the group. While a plan renames it, its resources have either name. */
-export function isNamed({ marker, deployed }: MarkedGroup, name: string | undefined): boolean {
+export function isNamed({ marker, deployed }: FoundMarker, name: string | undefined): boolean {
   return name !== undefined && (name === marker.group || name === deployed?.group);
 }
