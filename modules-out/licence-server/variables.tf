@@ -70,6 +70,11 @@ variable "iam_inline_policies" {
   type        = map(string)
   nullable    = false
   default     = {}
+
+  validation {
+    condition     = alltrue([for name in keys(var.iam_inline_policies) : can(regex("^[\\w-]{1,64}$", name))])
+    error_message = "Name each policy by up to 64 letters, digits, - and _."
+  }
 }
 
 variable "iam_policy_arns" {

@@ -9,7 +9,7 @@ locals {
   security_group_ids = concat([aws_security_group.this.id], var.security_group_ids)
 
   # Outside EC2, tags allow fewer characters.
-  plain_tags = { for key, value in local.tags : key => value if can(regex("^[\\pL\\pZ\\pN_.:/=+@-]*$", join("", [key, value]))) }
+  plain_tags = { for key, value in local.tags : key => value if can(regex("^[\\p{L}\\p{Z}\\p{N}_.:/=+@-]*$", join("", [key, value]))) }
 
   # The caller's Elastic IPs by server/interface. These keys are known at plan time even when the ids are not.
   given_addresses = merge([

@@ -1,12 +1,28 @@
 import { DataAwsPartition } from "@cdktf/provider-aws/lib/data-aws-partition";
 import { DataAwsRegion } from "@cdktf/provider-aws/lib/data-aws-region";
-import { call, type Expression, hcl, merge, type Text, text, type Value, type ValueMap } from "../hcl";
+import {
+  call,
+  entriesOf,
+  type Expression,
+  hcl,
+  isValueMap,
+  merge,
+  type Text,
+  text,
+  type Value,
+  type ValueMap,
+} from "../hcl";
 import { TAG } from "../protocol";
 import type { Group, Server } from "../spec";
+import { isToken } from "../tokens";
 import { Builder, type Ref } from "./builder";
 import { TerraformData } from "./helper-resources";
 import type { Host } from "./host";
 import { type InputName, inputsOf } from "./inputs";
+
+const PLAIN_TAG = /^[\p{L}\p{Z}\p{N}_.:/=+@-]*$/u;
+
+const isPlainText = (value: Value): boolean => typeof value === "string" && !isToken(value);
 
 /** What every part of a group's definition works with. Things that several parts share are made on first use. */
 export class Context {
@@ -78,11 +94,15 @@ export class Context {
 
   /** For services that refuse some characters that EC2 allows in a tag. */
   get plainTags(): Value {
-    const allowed = String.raw`^[\pL\pZ\pN_.:/=+@-]*$`;
+    const { tags } = this;
+    // A plain map stays one, so that an aspect can add to it.
+    if (isValueMap(tags) && entriesOf(tags).flat().every(isPlainText)) {
+      return Object.fromEntries(entriesOf(tags).filter((tag) => PLAIN_TAG.test((tag as string[]).join(""))));
+    }
     return this.once("plain tags", () =>
       this.main.local(
         "plain_tags",
-        hcl`{ for key, value in ${this.tags} : key => value if can(regex(${allowed}, join("", [key, value]))) }`,
+        hcl`{ for key, value in ${this.tags} : key => value if can(regex(${PLAIN_TAG.source}, join("", [key, value]))) }`,
         "Outside EC2, tags allow fewer characters.",
       ),
     );

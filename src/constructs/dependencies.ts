@@ -9,15 +9,17 @@ import type { IConstruct } from "constructs";
 import { UserError } from "../errors";
 
 /**
- * Makes the servers of a group wait for `given`, and for what `node.addDependency` names, which CDKTF itself ignores.
- * Nothing else of the group waits: a lookup that is put off can replace what is made from it.
+ * Makes the servers of a group wait for `given`, and for what `node.addDependency` names on it or around it,
+ * which CDKTF itself ignores. Nothing else of the group waits: a lookup that is put off can replace what is made from it.
  */
 export function orderLaunches(
   group: IConstruct,
   launchers: readonly TerraformResource[],
-  given: readonly ITerraformDependable[],
+  given: readonly (ITerraformDependable | IConstruct)[],
 ): void {
-  const addresses = [...given, ...group.node.dependencies].flatMap((dependency) => addressesOf(group, dependency));
+  const wrappers = group.node.scopes.slice(TerraformStack.of(group).node.scopes.length);
+  const added = wrappers.flatMap(({ node }) => node.dependencies);
+  const addresses = [...given, ...added].flatMap((dependency) => addressesOf(group, dependency));
   if (addresses.length === 0) return;
   for (const launcher of launchers) launcher.dependsOn = [...new Set([...(launcher.dependsOn ?? []), ...addresses])];
 }

@@ -43,6 +43,11 @@ export function beSecretIds(parameters: readonly string[]): InputRule {
   };
 }
 
+export const bePolicyNames: InputRule = {
+  condition: (policies) => hcl`alltrue([for name in keys(${policies}) : ${matches(hcl`name`, /^[\w-]{1,64}$/)}])`,
+  message: "Name each policy by up to 64 letters, digits, - and _.",
+};
+
 export const beSizes: InputRule = {
   condition: (sizes) => hcl`alltrue([for size in values(${sizes}) : size >= 1 && size == floor(size)])`,
   message: "Use a whole number of GiB, from 1.",

@@ -204,6 +204,7 @@ export function inputsOf(group: Group) {
       description: "Policy documents by name, for the servers' role. They are in place before a server launches.",
       type: "map(string)",
       value: {},
+      rules: [must.bePolicyNames],
       always: true,
     },
     launch_after: {

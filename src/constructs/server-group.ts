@@ -3,10 +3,11 @@ import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
 import type { SecurityGroup } from "@cdktf/provider-aws/lib/security-group";
 import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-security-group-ingress-rule";
 import { Aspects, type ITerraformDependable, type TerraformProvider, Token } from "cdktf";
-import { Construct } from "constructs";
+import { Construct, type IConstruct } from "constructs";
 import { UserError } from "../errors";
 import { entriesOf, type ValueMap } from "../hcl";
 import { type Frozen, labelOf, namesOf, type Spec, type TargetProps } from "../spec";
+import { port as portField } from "../spec/fields";
 import { Builder } from "./builder";
 import { policyOf } from "./iam";
 import { lift } from "./json-syntax";
@@ -26,7 +27,7 @@ export interface ServerGroupProps extends Spec {
    * What has to exist before a server launches. `node.addDependency` adds to it.
    * @default []
    */
-  readonly dependsOn?: readonly ITerraformDependable[];
+  readonly dependsOn?: readonly (ITerraformDependable | IConstruct)[];
 }
 
 /** What the servers may do. */
@@ -48,7 +49,7 @@ export interface RegistrationProps extends TargetProps {
   readonly targetGroupArn: string;
 }
 
-/** From server name to interface, volume or record name to a token. A name that the spec lacks fails at synth. */
+/** From server name to interface, volume or record name to a token. Such a name that the spec lacks fails at synth. */
 export type ByServer = Readonly<Record<string, Readonly<Record<string, string>>>>;
 
 type Props = Frozen<Spec> & Pick<ServerGroupProps, "provider" | "dependsOn">;
@@ -125,6 +126,9 @@ export class ServerGroup extends Construct {
    * @param id - Names the policy, in Terraform and in IAM.
    */
   grant(id: string, { actions, resources, conditions }: GrantProps): IamRolePolicy {
+    if (actions.length === 0 || resources.length === 0) {
+      throw new UserError(`${this.node.path}: The grant ${id} allows nothing. Give an action and a resource.`);
+    }
     const statement = { Effect: "Allow", Action: lift(actions), Resource: lift(resources), Condition: conditions };
     const { element } = new Builder(this.#host).add(IamRolePolicy, this.#labelOf("grant", id), {
       namePrefix: `berth.${id}.`,
@@ -140,6 +144,9 @@ export class ServerGroup extends Construct {
    * @param id - Names the rule in Terraform.
    */
   allowFrom(id: string, peer: ServerGroup | SecurityGroup, port: number): VpcSecurityGroupIngressRule {
+    if (!portField.safeParse(port).success) {
+      throw new UserError(`${this.node.path}: ${port} is no port. Use a whole number from 1 to 65535.`);
+    }
     const [to, from] = [this, peer].map((it) => {
       const securityGroup = it instanceof ServerGroup ? it.securityGroup : it;
       if (securityGroup) return securityGroup.id;

@@ -56,7 +56,7 @@ export class StackDefinition {
   }
 
   /** At synth. */
-  finish(dependsOn: readonly ITerraformDependable[]): void {
+  finish(dependsOn: readonly (ITerraformDependable | IConstruct)[]): void {
     const { scope, group, servers, defined } = this;
     const launchers = Object.values(servers).flatMap((it) => it.instance ?? it.autoScalingGroup ?? []);
     orderLaunches(scope, launchers, dependsOn);

@@ -8,13 +8,24 @@ import type { Variable } from "./interface-blocks";
 const REGION = "us-east-1";
 const PLAN = { command: new Expression("plan") };
 
-/** `lookedUp` has the types of the module's data sources. */
-export function moduleTest(group: Group, variables: readonly Variable[], lookedUp: ReadonlySet<string>): Block[] {
+const ASSOCIATION = [
+  "allocation_id",
+  "association_id",
+  "carrier_ip",
+  "customer_owned_ip",
+  "ip_owner_id",
+  "public_dns_name",
+];
+
+export function moduleTest(group: Group, variables: readonly Variable[], module: readonly Block[]): Block[] {
   const answers = answersFor(group);
-  const mocks = Object.entries(answers)
-    .filter(([type]) => lookedUp.has(type))
-    .map(([type, defaults]) => ({ type: "mock_data", labels: [type], body: attributes({ defaults }) }));
-  const comment = "terraform init && terraform test needs no account. It takes Terraform 1.7 or OpenTofu 1.8.";
+  const mocksOf = (kind: "data" | "resource", byType: Record<string, ValueMap>): Block[] =>
+    Object.entries(byType)
+      .filter(([type]) => module.some((block) => block.type === kind && block.labels?.[0] === type))
+      .map(([type, defaults]) => ({ type: `mock_${kind}`, labels: [type], body: attributes({ defaults }) }));
+  const mocks = [...mocksOf("data", answers), ...mocksOf("resource", attributesFor(group))];
+  const comment =
+    "terraform init && terraform test needs no account. It takes a Terraform or OpenTofu with mock providers.";
   return [
     { type: "mock_provider", labels: ["aws"], body: mocks, comment },
     { type: "variables", body: attributes(inputsFor(group, variables)) },
@@ -82,12 +93,26 @@ function answersFor({ spec }: Group): Record<string, ValueMap> & { aws_ami: Valu
       subnet_id: EXAMPLE.subnet,
       private_ip: "10.0.0.10",
       ipv6_addresses: ["2001:db8::10"],
-      association: [{ public_ip: "192.0.2.1" }],
+      association: [{ ...Object.fromEntries(ASSOCIATION.map((key) => [key, ""])), public_ip: "192.0.2.1" }],
     },
     aws_partition: { partition: "aws" },
     aws_region: { region: REGION },
     aws_subnet: { availability_zone: `${REGION}a`, cidr_block: "0.0.0.0/0", ipv6_cidr_block: "::/0" },
     aws_subnets: { ids: [EXAMPLE.subnet] },
     aws_vpc: { cidr_block: "10.0.0.0/16" },
+  };
+}
+
+/** OpenTofu makes up a resource's attributes already in the plan, and these cannot be random or empty. */
+function attributesFor({ interfaces }: Group): Record<string, ValueMap> {
+  const paired = Math.max(...interfaces.map((it) => (it.secondaryElasticIps ? it.secondaryIpCount : 0)));
+  const addresses = {
+    ...(paired > 0 && { private_ips: Array.from({ length: paired }, (_, index) => `10.0.0.${11 + index}`) }),
+    ...(interfaces.some(({ ipv6 }) => ipv6) && { ipv6_address_list: ["2001:db8::10"] }),
+  };
+  return {
+    aws_iam_role: { arn: "arn:aws:iam::123456789012:role/example" },
+    aws_launch_template: { id: "lt-0123456789abcdef0" },
+    ...(Object.keys(addresses).length > 0 && { aws_network_interface: addresses }),
   };
 }

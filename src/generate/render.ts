@@ -23,7 +23,6 @@ export function renderGroup(group: Group): Files {
   const variables = variablesOf(group, host);
   const outputs = sorted<Output>(outputsOf(group, defined)).filter(([, { value }]) => value !== undefined);
   const all = [...blocks.values()].flat();
-  const lookedUp = new Set(all.filter(({ type }) => type === "data").map(({ labels }) => labels?.[0] ?? ""));
   const needsTime = all.some(({ labels }) => labels?.[0] === "time_sleep");
 
   const terraform: [string, Block[]][] = [
@@ -32,7 +31,7 @@ export function renderGroup(group: Group): Files {
     ["outputs.tf", outputs.map(outputBlock)],
     ["versions.tf", [versionsBlock(needsTime)]],
     ["example/main.tf", exampleRoot(group, variables)],
-    ["tests/berth.tftest.hcl", moduleTest(group, variables, lookedUp)],
+    ["tests/berth.tftest.hcl", moduleTest(group, variables, all)],
   ];
   return new Map(
     sorted({

@@ -167,3 +167,28 @@ test("a synth warns if the one before it had another agent, unless the props ask
   edit(/"berth": \{[^}]*\},/, "");
   expect(warnings()).toEqual(warning);
 });
+
+test("an aspect can add to the tags of the role, which are only those that IAM allows", () => {
+  const { resource } = synthesize((stack) => {
+    const { role } = new ServerGroup(stack, "g", { ...PROPS, tags: { Größe: "1", Odd: "a;b" } });
+    role!.tags = { Cost: "42", ...role!.tagsInput };
+  });
+  expect(resource.aws_iam_role.g_this.tags).toEqual({ Cost: "42", Größe: "1", "berth:group": "g" });
+});
+
+test("servers wait for a dependency of a construct around the group", () => {
+  const { resource } = synthesize((stack) => {
+    const wrapper = new Construct(stack, "outer");
+    new ServerGroup(wrapper, "g", PROPS);
+    wrapper.node.addDependency(new S3Bucket(stack, "bucket"));
+  });
+  expect(resource.aws_autoscaling_group.outer_g_a.depends_on).toContain("aws_s3_bucket.bucket");
+});
+
+test("a port that does not exist and a grant of nothing are refused", () => {
+  synthesize((stack) => {
+    const group = new ServerGroup(stack, "g", PROPS);
+    expect(() => group.allowFrom("x", group, 70000)).toThrow("test/g: 70000 is no port");
+    expect(() => group.grant("x", { actions: [], resources: ["*"] })).toThrow("The grant x allows nothing");
+  });
+});

@@ -21,5 +21,9 @@ test.each(Object.entries(EVERY_FEATURE))(
     const { stdout } = await tf.spawn(["-chdir=module", "validate", "-json"]).done;
     expect(JSON.parse(stdout).diagnostics).toEqual([]);
     expect(await tf.spawn(["-chdir=module", "test", "-no-color"]).done).toMatchObject({ code: 0, stderr: "" });
+    for (const command of ["init", "test"]) {
+      const tofu = lab.spawn(await findTool("tofu"), [command, "-no-color"], { cwd: tf.path("module") });
+      expect(await tofu.done).toMatchObject({ code: 0, stderr: "" });
+    }
   },
 );

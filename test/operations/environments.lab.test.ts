@@ -57,12 +57,18 @@ test.each(variants(["autoscaling"], ["instance"]))(
     const wrong = {
       volume_sizes_gib: { data: 0 },
       extra_environment: { LEVEL: null },
+      iam_inline_policies: { "read config": "{}" },
       secret_ids: { "/etc/key": "arn:aws:ssm:us-east-1:123456789012:parameter/key" },
     };
     const refusal = (await group.set(wrong).tf.tryPlan()).stderr.replace(/\s+/g, " ");
-    for (const fix of ["whole number of GiB", "Give each variable a value", "in the service that the spec names"])
+    for (const fix of [
+      "Name each policy",
+      "whole number of GiB",
+      "Give each variable a value",
+      "in the service that the spec names",
+    ])
       expect(refusal).toContain(fix);
-    await group.set(inputs).tf.apply();
+    await group.set({ ...inputs, iam_inline_policies: undefined }).tf.apply();
 
     const tags = { "berth:group": spec.name };
     const instance = lab.instances(tags)[0]!;

@@ -107,9 +107,9 @@ test(
       expect(await berth("status")).toContain("There is no Berth group in us-east-1");
       expect(await berth("maintain g a")).toContain("There is no Berth group named g");
       expect(await berth("roll")).toContain("has no .tf files");
-      expect(await berth("adopt --name g --tag Role=none")).toContain("Role=none");
-      for (const command of ["check empty.tfstate", "moved cluster --state empty.tfstate"])
-        expect(await berth(command)).toContain("empty.tfstate");
+      expect(await berth("adopt --name g --tag Role=none")).toContain("There is no instance with those tags");
+      expect(await berth("check empty.tfstate")).toContain("empty.tfstate");
+      expect(await berth("moved cluster --state empty.tfstate")).toContain("This is not Terraform's raw state");
     } finally {
       await lab.stop();
     }
