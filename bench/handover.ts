@@ -79,10 +79,13 @@ async function setScene(rig: Rig, server: Server, held: boolean): Promise<void> 
   if (!held) return;
   const old = await server.replace();
   rig.untilLifted(rig.lab.stickShutdown(old.id));
+  // Or it would hand the ENIs back.
+  await old.run("systemctl stop attach-eni");
   const params = { AutoScalingGroupName: server.groupOf(old).name, DesiredCapacity: 0 };
   await rig.lab.call("autoscaling", "SetDesiredCapacity", params);
+  await rig.lab.call("ec2", "TerminateInstances", { InstanceId: [old.id] });
   await rig.lab.waitFor("the shutdown", () => old.machine.instance.state === "shutting-down");
-  await old.run("systemctl stop attach-eni");
+  if (!server.enis.every(({ attachment }) => attachment)) throw new Error("The ENIs were meant to be held.");
 }
 
 async function measure(rig: Rig, server: Server, { script, assist }: Contender): Promise<Sample> {
