@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
+import { HOOK } from "../../src/protocol";
 import { Deployment, SERVICE, type Site, startSite } from "./deployment";
 
 let site: Site;
@@ -18,9 +19,11 @@ test("with maxUnavailable 2, an apply replaces two servers side by side and then
   const steps = span.writes.flatMap(({ action, params, outcome }) => {
     const server = /^proxy-(\w)-/.exec(params.AutoScalingGroupName ?? "")?.[1];
     if (action === "CreateAutoScalingGroup") return `create ${server}`;
-    return action === "CompleteLifecycleAction" && outcome === "ok" ? `${server} serves` : [];
+    // A predecessor ends its own hook whenever it gets to it, which may be after the next server has begun.
+    const entersService = action === "CompleteLifecycleAction" && params.LifecycleHookName === HOOK.launch;
+    return entersService && outcome === "ok" ? `${server} serves` : [];
   });
   expect(steps.slice(0, 2).sort()).toEqual(["create a", "create b"]);
   expect(steps.indexOf("create c")).toBeGreaterThan(steps.lastIndexOf("a serves"));
-  expect(steps).toContain("a serves");
+  expect(steps.filter((step) => step.endsWith("serves")).sort()).toEqual(["a serves", "b serves", "c serves"]);
 });
