@@ -1,18 +1,19 @@
 // The built command, as a pipeline runs it.
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Lab, type Result, type Workspace } from "../lab";
 import { filesOf, stageOf, type ApplyStep } from "./support/case";
 import { runsOfRule } from "./support/runs";
 
 const BERTH = join(__dirname, "../../dist/cli/main.js");
+const BUNDLE = join(__dirname, "../../command");
 
 describe.each(["main", "tofu"] as const)("with the %s tools", (tools) => {
   let lab: Lab;
   let workspace: Workspace;
 
   const shell = (line: string, cwd = workspace.dir): Promise<Result> =>
-    lab.spawn("sh", ["-c", `berth() { "$NODE" $NODE_FLAGS "$BERTH" "$@"; }; ${line}`], {
+    lab.spawn("sh", ["-c", `berth() { "$NODE" "$BERTH" "$@"; }; ${line}`], {
       cwd,
       env: { NODE: process.execPath, BERTH, TERRAFORM_BINARY_NAME: lab.tools.terraform },
     }).done;
@@ -66,9 +67,17 @@ describe.each(["main", "tofu"] as const)("with the %s tools", (tools) => {
   });
 
   test("it loads neither cdktf nor the AWS SDK", async () => {
-    workspace.write({ "list.cjs": 'process.on("exit", () => console.error(Object.keys(require.cache).join("\\n")));' });
-    const { stderr } = await shell('NODE_FLAGS="--require ./list.cjs"; berth check tfplan');
-    const packages = new Set(stderr.match(/(?<=node_modules\/)[^/]+/g));
-    expect([...packages].sort()).toEqual(["commander", "fastest-levenshtein", "isexe", "which"]);
+    // V8 lists there every script that it has run.
+    await shell("export NODE_V8_COVERAGE=$PWD/ran; berth check tfplan");
+    const ran = readdirSync(workspace.path("ran")).map((file) => readFileSync(workspace.path(`ran/${file}`), "utf8"));
+    const chunks = readdirSync(BUNDLE).filter((file) => file.endsWith(".mjs"));
+    const loaded = chunks.filter((file) => ran.join().includes(`/command/${file}`));
+    const holds = (text: string) => (file: string) => readFileSync(join(BUNDLE, file), "utf8").includes(text);
+
+    expect(loaded.filter(holds("name-taken"))).toHaveLength(1);
+    for (const mark of ["jsii.rtti", "AWS4-HMAC-SHA256"]) {
+      expect(chunks.filter(holds(mark))).not.toEqual([]);
+      expect(loaded.filter(holds(mark))).toEqual([]);
+    }
   });
 });
