@@ -1,7 +1,8 @@
 import { UserError } from "../errors";
 import type { GroupStatus, Health, ServerStatus } from "../status";
-import { describeChange, type GroupPlan, type Resource } from "../terraform";
+import type { GroupPlan, Resource } from "../terraform";
 import { Halt } from "./halt";
+import { reasonFor, volumeChangesOf } from "./reasons";
 
 /** In the order in which a roll takes them. */
 const ACTIONS = ["repair", "add", "update", "recycle", "remove"] as const;
@@ -106,7 +107,8 @@ function stepFor(group: GroupPlan, server: string, found: ServerStatus | undefin
 
   const due = changeFor(group, found, recycle);
   if (found.health !== "down" && found.health !== "starting") return due && { ...step, ...due };
-  return { ...step, action: "repair", reason: found.problems.join("; "), force: true, onlyIfDown: !due };
+  const reason = [...found.problems, ...volumeChangesOf(group, server)].join("; ");
+  return { ...step, action: "repair", reason, force: true, onlyIfDown: !due };
 }
 
 /** What is due whatever the server's health. */
@@ -117,9 +119,7 @@ function changeFor(
 ): Pick<Step, "action" | "reason" | "force"> | null {
   const { name, instance, revision } = found;
   const pending = group.pendingOf(name);
-  if (pending.length > 0) {
-    return { action: "update", reason: reasonFor(pending, group.templateOf(name), found), force: recycle };
-  }
+  if (pending.length > 0) return { action: "update", reason: reasonFor(group, found), force: recycle };
   if (recycle) {
     return {
       action: "recycle",
@@ -143,20 +143,6 @@ function changeFor(
 function isNew(found: ServerStatus, compute: readonly Resource[], createFirst: boolean): boolean {
   const hasRun = found.instance ?? found.autoScalingGroups[0] ?? (!createFirst && found.otherInstances[0]);
   return (found.health === "retired" || !hasRun) && compute.every(({ existsBefore }) => !existsBefore);
-}
-
-function reasonFor(pending: readonly Resource[], template: Resource | undefined, { instance }: ServerStatus): string {
-  const compute = pending.find(({ type }) => type === "aws_instance" || type === "aws_autoscaling_group");
-  if (!compute) return pending.map(describeChange).join(", ");
-  if (!compute.existsBefore || compute.reason === "replace_because_tainted") {
-    return "its last replacement did not finish";
-  }
-  const launcher = template ?? compute;
-  const differences = [
-    [instance?.image, launcher.willBe("image_id") ?? launcher.willBe("ami")],
-    [instance?.type, launcher.willBe("instance_type")],
-  ].filter(([from, to]) => from && to && from !== to);
-  return differences.map((pair) => pair.join(" -> ")).join(", ") || "its launch settings changed";
 }
 
 function refuseModeSwitch(server: string, compute: readonly Resource[]): void {

@@ -59,7 +59,8 @@ test.concurrent(
     expect(await group.serving()).toEqual({ a: "down" });
 
     use({ restoreFrom: good });
-    expect(await group.berth("roll", "--yes")).toMatchObject({ code: 0 });
+    const stdout = expect.stringContaining(`volume data becomes a new one from ${good}`);
+    expect(await group.berth("roll", "--yes")).toMatchObject({ code: 0, stdout });
     expect(await read()).toBe("monday");
     expect(await group.guestOf("a").run("cat /etc/reason")).toBe("replacement");
     const status = await group.berth("status", "restored");

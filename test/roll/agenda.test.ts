@@ -1,5 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
-import { ALL_SERVERS } from "../../src/protocol";
+import { ALL_SERVERS, TAG } from "../../src/protocol";
 import { agendaFor } from "../../src/roll/agenda";
 import { blockersOf, explainBlockers } from "../../src/roll/budget";
 import { leftoversOf } from "../../src/roll/leftovers";
@@ -31,6 +31,29 @@ const instances = (action: Action, ...more: ChangeJson[]) =>
   groupOf(marker(), ...SERVERS.map((name) => instance(name, action, { after: { ami: "ami-2" } })), ...more);
 const chain = (action: Action, ...more: ChangeJson[]) =>
   groupOf(marker(CHAINED), ...SERVERS.map((name) => scalingGroup(name, action)), ...more);
+
+describe("the reason for a step names the volume that a server changes to", () => {
+  const tags = (key: string) => ({ tags: { "berth:group": "proxy", "berth:server": "a", [key]: "data" } });
+  const [USED, KEPT] = [tags("berth:volume"), tags(TAG.kept)];
+  const setAside = resource("update", "aws_ebs_volume.a_data", { before: { id: "vol-1", ...USED }, after: KEPT });
+  const other = "aws_ebs_volume.a_data_snap_1";
+  const restored = resource("create", other, { after: { snapshot_id: "snap-1", ...USED } });
+  const takenBack = resource("update", other, { before: { id: "vol-2", ...KEPT }, after: USED });
+
+  test.each([
+    ["a restore", restored, {}, "volume data becomes a new one from snap-1"],
+    ["going back", takenBack, {}, "volume data becomes the kept vol-2"],
+    [
+      "the restore of a server that is down",
+      restored,
+      { a: DOWN },
+      "it has no instance; volume data becomes a new one from snap-1",
+    ],
+  ])("%s", (_, volume, others, reason) => {
+    const group = chain("replace first", setAside, volume);
+    expect(stepsFor(group, running(others, inGroup), { server: ["a"] })).toMatchObject([{ reason }]);
+  });
+});
 
 describe("the steps of a roll", () => {
   const SHARED_CAUSE = { b: alone("b", SICK), c: alone("c", { agent: "failed" }) };
