@@ -1,4 +1,4 @@
-import { launchFailuresOf, type ServerStatus } from "../status";
+import { hasFailed, launchFailuresOf, type ServerStatus } from "../status";
 import { describeHealth } from "./budget";
 
 /** Says what has changed about each server since it was last seen. */
@@ -32,7 +32,6 @@ export class Narrator {
   }
 }
 
-function successorOf({ otherInstances, lastFailure }: ServerStatus): string | undefined {
-  const launching = otherInstances.filter(({ lifecycleState }) => lifecycleState?.startsWith("Pending"));
-  return launching.find(({ id }) => id !== lastFailure?.instanceId)?.id;
+function successorOf(server: ServerStatus): string | undefined {
+  return server.otherInstances.find((it) => it.lifecycleState?.startsWith("Pending") && !hasFailed(it, server))?.id;
 }

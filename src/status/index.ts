@@ -14,7 +14,7 @@ export { failureIn, readConsole } from "./console";
 export { failureLinesOf } from "./failures";
 export { isPassing } from "./health";
 export type * from "./model";
-export { launchFailuresOf, wordsFor } from "./notes";
+export { hasFailed, launchFailuresOf, wordsFor } from "./notes";
 export { align, formatGroup, formatGroups } from "./table";
 export { withSnapshots } from "./volumes";
 

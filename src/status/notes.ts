@@ -21,12 +21,16 @@ function resignationNotesOf({ id, failure }: InstanceStatus, { lastFailure }: Se
   return lastFailure?.instanceId === id ? [hint] : [`the launch of ${id} ${failure}`, hint];
 }
 
-function keptNotesOf({ otherInstances, lastFailure }: ServerStatus): string[] {
-  const failed = otherInstances.find(({ id }) => id === lastFailure?.instanceId);
-  const stays = failed?.state === "running" && failed.lifecycleState?.endsWith(":Wait");
-  return stays
-    ? [`${failed.id} still runs. With rollout.keepFailedSeconds, it stays for so long or until the next apply.`]
-    : [];
+/** Only the last failure is on record. Of an earlier one there is the Auto Scaling group that it scaled to zero. */
+export function hasFailed({ id, autoScalingGroup }: InstanceStatus, server: ServerStatus): boolean {
+  const home = server.autoScalingGroups.find(({ name }) => name === autoScalingGroup);
+  return id === server.lastFailure?.instanceId || (home?.desiredCapacity === 0 && !home.proven);
+}
+
+function keptNotesOf(server: ServerStatus): string[] {
+  return server.otherInstances
+    .filter((it) => it.state === "running" && it.lifecycleState?.endsWith(":Wait") && hasFailed(it, server))
+    .map(({ id }) => `${id} still runs. With rollout.keepFailedSeconds, it stays for so long or until the next apply.`);
 }
 
 function volumeNotesOf({ volumes, keptVolumes }: ServerStatus): string[] {

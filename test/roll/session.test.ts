@@ -4,7 +4,7 @@ import { Narrator } from "../../src/roll/narrator";
 import { Session } from "../../src/roll/session";
 import type { Step, Wishes } from "../../src/roll/steps";
 import { renewWaiver } from "../../src/roll/waiver";
-import type { Health } from "../../src/status";
+import { formatGroup, type Health } from "../../src/status";
 import type { Terraform } from "../../src/terraform";
 import { type FakeInstance, type FakeServer, NOW, statusOf } from "../status/inventory";
 import { groupOf, marker } from "../terraform/plans";
@@ -132,4 +132,17 @@ test("a failed launch is told once, and remembered for the halt until an instanc
   expect(narrator.failuresOf("a")).toEqual([failure]);
   see({ instances: [{ id: "i-a", group: "a1", lifecycle: "Pending:Wait" }] });
   expect(narrator.failuresOf("a")).toEqual([]);
+});
+
+test("a failed instance that an earlier roll has kept is not taken for a successor", () => {
+  const narrator = new Narrator();
+  const serving = { id: "i-a", group: "a1" };
+  const kept = { id: "i-kept", group: "a2", lifecycle: "Pending:Wait" };
+  const see = (a: FakeServer) => narrator.newsOf(statusOf({ a }).servers[0]!);
+  const both = (desired: number) => ({ instances: [serving, kept], groups: [{ name: "a1" }, { name: "a2", desired }] });
+
+  see({ instances: [serving] });
+  expect(see(both(0))).toEqual([]);
+  expect(formatGroup(statusOf({ a: both(0) }))).toContain("a: i-kept still runs.");
+  expect(see(both(1))).toEqual(["a is up on i-a; i-kept is preparing to take over"]);
 });
