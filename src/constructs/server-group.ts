@@ -75,6 +75,8 @@ export class ServerGroup extends Construct {
   readonly securityGroup?: SecurityGroup;
   /** For what outlasts a definition. */
   readonly #host: StackHost;
+  /** By peer and port, which AWS allows once. */
+  readonly #ruleIds = new Map<string, string>();
   #definition: StackDefinition;
   #hasShownServers = false;
 
@@ -147,12 +149,14 @@ export class ServerGroup extends Construct {
     if (!portField.safeParse(port).success) {
       throw new UserError(`${this.node.path}: ${port} is no port. Use a whole number from 1 to 65535.`);
     }
-    const [to, from] = [this, peer].map((it) => {
-      const securityGroup = it instanceof ServerGroup ? it.securityGroup : it;
-      if (securityGroup) return securityGroup.id;
-      throw new UserError(`${it.node.path}: allowFrom needs its security group. Remove createSecurityGroup: false.`);
-    });
-    const rule = { securityGroupId: to ?? null, referencedSecurityGroupId: from, ipProtocol: "tcp" };
+    const [to, from] = [securityGroupOf(this), securityGroupOf(peer)];
+    const permission = `${from.node.path} ${port}`;
+    const twin = this.#ruleIds.get(permission);
+    if (twin) {
+      throw new UserError(`${this.node.path}: The rule ${twin} admits that peer on that port already. Remove ${id}.`);
+    }
+    this.#ruleIds.set(permission, id);
+    const rule = { securityGroupId: to.id, referencedSecurityGroupId: from.id, ipProtocol: "tcp" };
     const config = { ...rule, fromPort: port, toPort: port, tags: this.#definition.context.tags };
     return new Builder(this.#host).add(VpcSecurityGroupIngressRule, this.#labelOf("allow", id), config).element;
   }
@@ -176,4 +180,10 @@ export class ServerGroup extends Construct {
       `${this.node.path}: ${JSON.stringify(id)} cannot be an id. Use up to 64 letters, digits, - and _.`,
     );
   }
+}
+
+function securityGroupOf(peer: ServerGroup | SecurityGroup): SecurityGroup {
+  const securityGroup = peer instanceof ServerGroup ? peer.securityGroup : peer;
+  if (securityGroup) return securityGroup;
+  throw new UserError(`${peer.node.path}: allowFrom needs its security group. Remove createSecurityGroup: false.`);
 }

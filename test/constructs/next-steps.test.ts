@@ -192,3 +192,15 @@ test("a port that does not exist and a grant of nothing are refused", () => {
     expect(() => group.grant("x", { actions: [], resources: ["*"] })).toThrow("The grant x allows nothing");
   });
 });
+
+test("allowFrom refuses the same peer and port a second time, as AWS would", () => {
+  synthesize((stack) => {
+    const [group, peer] = ["g", "peer"].map((name) => new ServerGroup(stack, name, { ...PROPS, name }));
+    group!.allowFrom("first", peer!, 80);
+    group!.allowFrom("other-port", peer!, 81);
+    group!.allowFrom("other-peer", group!, 80);
+    expect(() => group!.allowFrom("second", peer!.securityGroup!, 80)).toThrow(
+      "test/g: The rule first admits that peer on that port already. Remove second.",
+    );
+  });
+});
