@@ -88,6 +88,12 @@ test.each([
     { "base.yaml": "extends: gone.yaml" },
     /^base.yaml:1:1: extends: There is no file "gone.yaml"/,
   ],
+  [
+    "a check of another kind than the base's",
+    "healthCheck: { http: 80 }",
+    { "base.yaml": `${BASE}healthCheck: { tcp: 80 }` },
+    /healthCheck: A check is of one kind.* set the other to null\.$/,
+  ],
   ["a folder", "", { "base.yaml": "extends: .." }, /^base.yaml:1:1: extends: There is no file ".."/],
   ["several files", "", { "base.yaml": "extends: [one.yaml, two.yaml]" }, /Found a list. Name one spec file/],
   ["a base that is no map", "", { "base.yaml": "- a" }, /^base.yaml:1:1: Use a map of keys/],

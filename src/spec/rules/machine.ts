@@ -51,8 +51,10 @@ export function* machineRules({ spec, servers, targets, createsFirst }: Group): 
 
   for (const key of ["healthCheck", "readyCheck"] as const) {
     const check = spec[key];
-    if (check && [check.command, check.tcp, check.http].filter((kind) => kind !== undefined).length !== 1) {
-      yield problem(key, "A check is of one kind. Give one of command, tcp and http.");
+    const kinds = [check?.command, check?.tcp, check?.http].filter((kind) => kind !== undefined);
+    if (check && kinds.length !== 1) {
+      const hint = kinds.length > 1 ? " Under extends, set the other to null." : "";
+      yield problem(key, `A check is of one kind. Give one of command, tcp and http.${hint}`);
     }
     if (check?.path && check.http === undefined)
       yield problem(`${key}.path`, "Only http has a path. Add http: <port>.");
