@@ -11,7 +11,7 @@ const slow = { ...shared, setupFilesAfterEnv: ["<rootDir>/test/lab/time-limit.ts
 
 module.exports = {
   // A lab spends more than half of its time waiting, so there are more workers than cores.
-  maxWorkers: Math.min(require("node:os").availableParallelism() * 3, 8),
+  maxWorkers: Math.min(require("node:os").availableParallelism() * 2 + 1, 8),
   // A worker keeps what each file loaded, and a large heap makes it slow to collect and to fork.
   workerIdleMemoryLimit: "400MB",
   testSequencer: "<rootDir>/test/sequencer.js",

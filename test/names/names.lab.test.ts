@@ -7,7 +7,7 @@ import { groupsIn, Plan, type GroupPlan } from "../../src/terraform";
 import { createInterface, createRouteTable, createVolume } from "../features/surroundings";
 import { Lab, type Network, type Params, standInAgent, type Workspace } from "../lab";
 import { stackFile } from "../support/stack";
-import { IS_THOROUGH } from "../support/thorough";
+import { variants } from "../support/thorough";
 import { DB, MUST_WORK, type Names, names, ownersOf, SEED, specOf, type Surroundings } from "./awkward";
 
 type Groups = Record<string, Names>;
@@ -93,7 +93,9 @@ function isAccepted(names: Names): boolean {
   }
 }
 
-describe.each(Object.entries(HOSTS))("in %s", (kind, { write, addressOf }) => {
+describe.each(variants(["modules"], ["a stack"]))("in %s", (kind) => {
+  const { write, addressOf } = HOSTS[kind];
+
   async function workspaceOf(groups: Groups): Promise<{ tf: Workspace; change(groups: Groups): void }> {
     const around = new Map<string, Surroundings>();
     for (const id of Object.keys(groups)) around.set(id, await surroundings());
@@ -140,7 +142,7 @@ describe.each(Object.entries(HOSTS))("in %s", (kind, { write, addressOf }) => {
 
   test.each([
     ["names that must work", Object.values(MUST_WORK)],
-    ...(kind === "modules" || IS_THOROUGH ? [["a sample of awkward names", sample] as const] : []),
+    ["a sample of awkward names", sample],
   ])("%s plan, and are attributed", async (_, all) => {
     const groups = Object.fromEntries(all.map((names, index) => [`g${index}`, names]));
     const { tf } = await workspaceOf(groups);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "../roll/deployment";
+import { variants } from "../support/thorough";
 
 const DATA = VOLUME.volumes.data.mountPoint;
 
@@ -8,7 +9,7 @@ let site: Site;
 beforeAll(async () => void (site = await startSite()));
 afterAll(() => site?.stop());
 
-test.concurrent.each(["autoscaling", "instance"] as const)(
+test.concurrent.each(variants(["autoscaling"], ["instance"]))(
   "in %s mode, a server in maintenance is drained, left alone and counted, and comes back",
   async (mode) => {
     const name = `maintained-${mode}`;

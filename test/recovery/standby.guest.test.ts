@@ -151,44 +151,44 @@ test.concurrent(
   },
 );
 
-test.concurrent(
-  "a server that is relaunched out of turn does not get its old spare, and one that retires keeps none",
-  async () => {
-    const group = await deploy("skipped", {
-      servers: ["a", "b"],
-      standby: "stopped",
-      instanceType: "c5.large",
-      fallbackInstanceTypes: ["c6i.large"],
-    });
-    const [old] = await site.lab.waitFor("b's spare", () => {
-      const members = site.lab.groups(group.tagsOf("b"))[0]!.pool?.members;
-      return members?.[0]?.state === "Warmed:Stopped" ? sparesOf(site.lab, group.tagsOf("b")) : undefined;
-    });
-
-    const { type, zone } = site.lab.world.instances.get(old!)!;
-    site.lab.world.noCapacity.push({ type, zone });
-    group.use("v2");
-    expect((await group.roll("--server", "b")).result).toMatchObject({
-      code: 0,
-      stdout: expect.stringContaining(`terminating its spare ${old}`),
-    });
-
-    expect(await group.serving()).toEqual({ a: "v1", b: "v2" });
-    const [next] = await site.lab.waitFor("a new spare", () => {
-      const spares = sparesOf(site.lab, group.tagsOf("b"));
-      return spares.length > 0 ? spares : undefined;
-    });
-    expect(site.lab.world.instances.get(next!)).toMatchObject({ imageId: site.images.v2, type: "c6i.large" });
-
-    group.use("v1", { b: "v2" });
-    await group.tf.apply();
-    group.generate({ servers: ["a"], retired: ["b"] });
-    await group.tf.apply();
-    expect(site.lab.instances(group.tagsOf("b"))).toEqual([]);
-  },
-);
-
 if (IS_THOROUGH) {
+  test.concurrent(
+    "a server that is relaunched out of turn does not get its old spare, and one that retires keeps none",
+    async () => {
+      const group = await deploy("skipped", {
+        servers: ["a", "b"],
+        standby: "stopped",
+        instanceType: "c5.large",
+        fallbackInstanceTypes: ["c6i.large"],
+      });
+      const [old] = await site.lab.waitFor("b's spare", () => {
+        const members = site.lab.groups(group.tagsOf("b"))[0]!.pool?.members;
+        return members?.[0]?.state === "Warmed:Stopped" ? sparesOf(site.lab, group.tagsOf("b")) : undefined;
+      });
+
+      const { type, zone } = site.lab.world.instances.get(old!)!;
+      site.lab.world.noCapacity.push({ type, zone });
+      group.use("v2");
+      expect((await group.roll("--server", "b")).result).toMatchObject({
+        code: 0,
+        stdout: expect.stringContaining(`terminating its spare ${old}`),
+      });
+
+      expect(await group.serving()).toEqual({ a: "v1", b: "v2" });
+      const [next] = await site.lab.waitFor("a new spare", () => {
+        const spares = sparesOf(site.lab, group.tagsOf("b"));
+        return spares.length > 0 ? spares : undefined;
+      });
+      expect(site.lab.world.instances.get(next!)).toMatchObject({ imageId: site.images.v2, type: "c6i.large" });
+
+      group.use("v1", { b: "v2" });
+      await group.tf.apply();
+      group.generate({ servers: ["a"], retired: ["b"] });
+      await group.tf.apply();
+      expect(site.lab.instances(group.tagsOf("b"))).toEqual([]);
+    },
+  );
+
   test.concurrent(
     "on real systemd, a spare hears its server through a reboot, and takes over from a hang",
     async () => {

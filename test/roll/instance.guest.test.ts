@@ -1,5 +1,6 @@
 import { chmodSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
+import { IS_THOROUGH } from "../support/thorough";
 import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "./deployment";
 
 // `berth roll` in instance mode. The provider spends most of the time asleep, so the stories share a lab and run side
@@ -69,31 +70,33 @@ describe("berth roll", () => {
     expect(await group.serving()).toEqual({ a: "v2", b: "v1", c: "v1" });
   });
 
-  test.concurrent("resumes after kill -9, and two at once stay within the budget", async () => {
-    const group = await deploy("dns");
-    const { tf } = group;
-    tf.write({ recorded: `#!/bin/sh\necho $$ >pid\nexec '${site.lab.tools.terraform}' "$@"\n` });
-    chmodSync(tf.path("recorded"), 0o755);
+  if (IS_THOROUGH) {
+    test.concurrent("resumes after kill -9, and two at once stay within the budget", async () => {
+      const group = await deploy("dns");
+      const { tf } = group;
+      tf.write({ recorded: `#!/bin/sh\necho $$ >pid\nexec '${site.lab.tools.terraform}' "$@"\n` });
+      chmodSync(tf.path("recorded"), 0o755);
 
-    group.use("v2");
-    const { result, mostDown } = await group.observe(async () => {
-      const old = group.holder("a");
-      const roll = group.spawn("roll", "--yes", "--terraform", tf.path("recorded"));
-      const isNew = ({ id }: { id: string }) => id !== old;
-      await site.lab.waitFor("a's successor", () => site.lab.instances(group.tagsOf("a")).some(isNew), 600_000);
-      roll.kill("SIGKILL");
-      process.kill(Number(readFileSync(tf.path("pid"), "utf8")), "SIGKILL");
-      await roll.done;
+      group.use("v2");
+      const { result, mostDown } = await group.observe(async () => {
+        const old = group.holder("a");
+        const roll = group.spawn("roll", "--yes", "--terraform", tf.path("recorded"));
+        const isNew = ({ id }: { id: string }) => id !== old;
+        await site.lab.waitFor("a's successor", () => site.lab.instances(group.tagsOf("a")).some(isNew), 600_000);
+        roll.kill("SIGKILL");
+        process.kill(Number(readFileSync(tf.path("pid"), "utf8")), "SIGKILL");
+        await roll.done;
 
-      const rolls = [["--server", "c"], []].map((args) => group.berth("roll", "--yes", ...args));
-      return Promise.all(rolls);
+        const rolls = [["--server", "c"], []].map((args) => group.berth("roll", "--yes", ...args));
+        return Promise.all(rolls);
+      });
+      // The roll of c alone may find a down, and then halts.
+      expect(result[0]!.output).toMatch(/Done:|c cannot be taken down/);
+      expect(result[1]).toMatchObject({ code: 0 });
+      expect(mostDown).toBe(1);
+      expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });
+      expect(site.lab.instances(group.tagsOf())).toHaveLength(3);
+      expect((await tf.plan()).changes).toEqual({});
     });
-    // The roll of c alone may find a down, and then halts.
-    expect(result[0]!.output).toMatch(/Done:|c cannot be taken down/);
-    expect(result[1]).toMatchObject({ code: 0 });
-    expect(mostDown).toBe(1);
-    expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });
-    expect(site.lab.instances(group.tagsOf())).toHaveLength(3);
-    expect((await tf.plan()).changes).toEqual({});
-  });
+  }
 });

@@ -80,14 +80,14 @@ async function expectRenumbering(group: Deployment, setRange: (cidr: string) => 
 }
 
 describe("one apply keeps the Elastic IPs and the data through a new range", () => {
-  test.each(variants(["autoscaling"], ["instance"]))("of the module's network, in %s mode", async (mode) => {
+  test.each(variants(["instance"], ["autoscaling"]))("of the module's network, in %s mode", async (mode) => {
     const network = { cidr: "10.0.0.0/16", subnets: { a: { zone: "a", index: 0 }, b: { zone: "b", index: 1 } } };
     const group = new Deployment(site.lab, { ...specOf("ours", mode), network }, { ami_id: image });
 
     await expectRenumbering(group, (cidr) => group.set({ vpc_cidr: cidr }));
   });
 
-  test.each(variants(["instance"], ["autoscaling"]))("of the caller's VPC, in %s mode", async (mode) => {
+  test.each(variants(["autoscaling"], ["instance"]))("of the caller's VPC, in %s mode", async (mode) => {
     const subnet_ids = new Hcl(
       "{ for name, association in aws_route_table_association.this : name => association.subnet_id }",
     );

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { renderModule } from "../../src";
 import { type Site, startSite } from "../roll/deployment";
 import { contentsOf } from "../support";
+import { IS_THOROUGH } from "../support/thorough";
 import { ReleasedGroup, SERVERS } from "./released-group";
 import { type Mode, MODES, releasedSpecFile } from "./releases";
 
@@ -57,14 +58,16 @@ test.concurrent.each(MODES)("in %s mode, status and roll work on a released grou
   expect(group.launched(upgraded.span)).toEqual(SERVERS);
 });
 
-test.concurrent("one plain apply upgrades a released group in autoscaling mode", async () => {
-  const { released, group, expectIntact } = await deploy("autoscaling", "applied");
+if (IS_THOROUGH) {
+  test.concurrent("one plain apply upgrades a released group in autoscaling mode", async () => {
+    const { released, group, expectIntact } = await deploy("autoscaling", "applied");
 
-  expect(released.regenerate()).toMatchObject({ replaced: SERVERS, rollsOnApply: true });
-  const upgraded = await group.apply();
+    expect(released.regenerate()).toMatchObject({ replaced: SERVERS, rollsOnApply: true });
+    const upgraded = await group.apply();
 
-  expect(upgraded).toMatchObject({ result: { code: 0 }, down: SERVERS, mostDown: 1 });
-  await expectIntact();
-  expect(group.launched(upgraded.span)).toEqual(SERVERS);
-  expect(site.lab.groups(group.tagsOf())).toHaveLength(3);
-});
+    expect(upgraded).toMatchObject({ result: { code: 0 }, down: SERVERS, mostDown: 1 });
+    await expectIntact();
+    expect(group.launched(upgraded.span)).toEqual(SERVERS);
+    expect(site.lab.groups(group.tagsOf())).toHaveLength(3);
+  });
+}

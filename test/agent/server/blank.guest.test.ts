@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { agentWith } from "../../../src/agent";
 import { run, scratch } from "../../support";
+import { variants } from "../../support/thorough";
 
 // The agent's `is_blank` on sparse files of the sizes that EBS sells, which a guest's small disks cannot show.
 
@@ -40,8 +41,13 @@ test.each([
   [XFS, 37, 37, 20 * GIB],
   [XFS, 37, 1001, 900 * MIB],
   [XFS, 2047, 3001, 900 * MIB],
-  [XFS, 3001, 3001, 900 * MIB],
-  [XFS, 5001, 6001, 900 * MIB],
+  ...variants(
+    [],
+    [
+      [XFS, 3001, 3001, 900 * MIB],
+      [XFS, 5001, 6001, 900 * MIB],
+    ],
+  ),
   [STRIPED_XFS, 101, 333, 900 * MIB],
   [STRIPED_XFS, 5000, 7001, 900 * MIB],
   [`${XFS} -d agcount=6`, 101, 101, 900 * MIB],

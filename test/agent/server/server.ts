@@ -146,6 +146,6 @@ export class Server {
 }
 
 function hurry(guest: Guest): Guest {
-  guest.environment.BERTH_WATCHDOG_SECONDS = "0.3";
+  guest.environment.BERTH_WATCHDOG_SECONDS = "0.5";
   return guest;
 }

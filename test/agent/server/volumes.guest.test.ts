@@ -1,5 +1,6 @@
 import { beforeEach, expect, test } from "@jest/globals";
 import { run } from "../../lab/guest/shell";
+import { variants } from "../../support/thorough";
 import { Server, service } from "./server";
 
 const server = Server.forFile({
@@ -83,12 +84,18 @@ test.each([
   expect(await checksum("data")).toBe(before);
 });
 
-test.each([
-  ["data", "bs=2K count=1 if=/dev/zero"],
-  ["data", "bs=1M count=200 if=/dev/urandom"],
-  ["write-log", "bs=512 count=1 if=/dev/zero"],
-  ["write-log", "bs=1M count=200 if=/dev/urandom"],
-])("%s is not formatted again after dd %s", async (name, damage) => {
+test.each(
+  variants(
+    [
+      ["data", "bs=1M count=200 if=/dev/urandom"],
+      ["write-log", "bs=512 count=1 if=/dev/zero"],
+    ],
+    [
+      ["data", "bs=2K count=1 if=/dev/zero"],
+      ["write-log", "bs=1M count=200 if=/dev/urandom"],
+    ],
+  ),
+)("%s is not formatted again after dd %s", async (name, damage) => {
   await (await server.boot()).run("echo kept | tee /srv/data/file /srv/data/log/file");
   await server.terminate();
   await onDisk(name, `dd ${damage} of=$0 conv=fsync status=none`);

@@ -313,15 +313,21 @@ describe("the API", () => {
 });
 
 describe("the guest", () => {
-  test.each([
+  const AWKWARD: [string, Guest["faults"]][] = [
     ["gets its credentials late", { credentialsDelay: 3000 }],
     ["finds metadata lagging behind an attachment", { metadataLag: 3000 }],
     ["sees its links and disk late", { linkDelay: 2000, diskDelay: 3000 }],
     ["runs on Xen", { xen: true }],
-  ])("%s, and enters service whole", async (_, faults) => {
-    await store.reset();
-    expect((await store.replace({ faults })).console).not.toContain("FAILED");
-  });
+  ];
+  const ALL_AWKWARD = Object.assign({}, ...AWKWARD.map(([, faults]) => faults));
+
+  test.each(variants([["runs on Xen and gets everything late", ALL_AWKWARD]], AWKWARD))(
+    "%s, and enters service whole",
+    async (_, faults) => {
+      await store.reset();
+      expect((await store.replace({ faults })).console).not.toContain("FAILED");
+    },
+  );
 
   test.each([
     ["link", { linkDelay: Infinity }, /step take: front \(eni-\w+\): its link or its metadata did not appear/],
@@ -331,7 +337,7 @@ describe("the guest", () => {
     expect(await store.abandoned(await store.launch({ faults, secondsLeft: STORE_SECONDS }))).toMatch(message);
   });
 
-  test.each(IS_THOROUGH ? KILL_POINTS : ["SetDesiredCapacity", "AttachVolume", "start"])(
+  test.each(IS_THOROUGH ? KILL_POINTS : ["SetDesiredCapacity", "AttachVolume"])(
     "has its agent killed at %s, and the handover goes through",
     async (point) => {
       await store.reset();
