@@ -46,14 +46,17 @@ function defaultOf({ default: value }: Schema): string {
   return value === undefined || typeof value === "object" ? "" : code(value);
 }
 
-export function variableTable(): string {
+export function variableList(): string {
   const group = parseSpec({
     value: { name: "any", instanceType: "t3.small", servers: ["a"] },
     folder: ".",
     locate: () => "",
   });
-  const rows = Object.entries(inputsOf(group)).map(([name, input]) =>
-    row(code(name), code(input.type), "always" in input ? "always" : "if used", input.description),
-  );
-  return [row("Variable", "Type", "Present", "Meaning"), row("---", "---", "---", "---"), ...rows.sort()].join("\n");
+  const inputs = Object.entries(inputsOf(group)).sort();
+  const namesOf = (isAlways: boolean): string =>
+    inputs.flatMap(([name, input]) => ("always" in input === isAlways ? code(name) : [])).join(", ");
+  return [
+    "A module's README describes its variables and outputs, as [this one](../modules-out/proxy/README.md#inputs) does.",
+    `- **In every module:** ${namesOf(true)}.\n- **Where the spec uses the feature:** ${namesOf(false)}.`,
+  ].join("\n\n");
 }
