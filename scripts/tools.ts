@@ -45,6 +45,7 @@ const PINS = {
   tflint: program("tflint", "tflint=0.62.1"),
   shellcheck: program("shellcheck", "shellcheck=0.11.0"),
   actionlint: program("actionlint", "actionlint=1.7.12"),
+  curl: program("curl", "curl=8.11"),
   "curl-oldest": program("curl", "curl=7.76"),
   node22: program("node", "nodejs=22"),
   moto: { packages: ["moto=5.1.22", "flask", "flask-cors"], file: "bin/moto_server" },

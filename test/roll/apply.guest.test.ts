@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
+import { IS_THOROUGH } from "../support/thorough";
 import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "./deployment";
 
 // A plain `terraform apply` in autoscaling mode. The tests share a group; in this order none needs a roll to start.
@@ -116,30 +117,32 @@ test("after kill -9 in a handover, applying again resumes, and berth roll delete
   await site.lab.waitFor("the group to go", () => site.lab.groups().length === 3);
 });
 
-test("a server that is already down uses up the budget, and berth roll repairs it before the rest", async () => {
-  await group.startFrom("v3");
-  const AutoScalingGroupName = site.lab.groups(group.tagsOf("c"))[0]!.name;
-  await site.lab.call("autoscaling", "SetDesiredCapacity", { AutoScalingGroupName, DesiredCapacity: 0 });
-  await site.lab.waitFor("c to go", () => site.lab.instances(group.tagsOf("c")).length === 0);
+if (IS_THOROUGH) {
+  test("a server that is already down uses up the budget, and berth roll repairs it before the rest", async () => {
+    await group.startFrom("v3");
+    const AutoScalingGroupName = site.lab.groups(group.tagsOf("c"))[0]!.name;
+    await site.lab.call("autoscaling", "SetDesiredCapacity", { AutoScalingGroupName, DesiredCapacity: 0 });
+    await site.lab.waitFor("c to go", () => site.lab.instances(group.tagsOf("c")).length === 0);
 
-  group.use("v4");
-  group.generate({ rollout: { launchTimeoutSeconds: 30 } });
-  const earlier = site.guests.all().length;
-  const { result, down, span } = await group.apply().finally(() => group.generate());
-  expect(result.code).toBe(1);
-  // So short a hook can expire before the agent has resigned. The group then launches once more, and that one resigns.
-  expect({ down, launched: [...new Set(group.launched(span))] }).toEqual({ down: ["c"], launched: ["a"] });
-  expect(site.guests.all()[earlier]!.console).toContain("down or being replaced: c");
+    group.use("v4");
+    group.generate({ rollout: { launchTimeoutSeconds: 30 } });
+    const earlier = site.guests.all().length;
+    const { result, down, span } = await group.apply().finally(() => group.generate());
+    expect(result.code).toBe(1);
+    // So short a hook can expire before the agent has resigned. The group then launches once more, and that one resigns.
+    expect({ down, launched: [...new Set(group.launched(span))] }).toEqual({ down: ["c"], launched: ["a"] });
+    expect(site.guests.all()[earlier]!.console).toContain("down or being replaced: c");
 
-  const repaired = await group.roll();
-  expect(repaired).toMatchObject({ result: { code: 0 }, mostDown: 1 });
-  expect(group.launched(repaired.span)[0]).toBe("c");
-  expect(await group.serving()).toEqual({ a: "v4", b: "v4", c: "v4" });
-  expect((await group.tf.plan()).changes).toEqual({});
-});
+    const repaired = await group.roll();
+    expect(repaired).toMatchObject({ result: { code: 0 }, mostDown: 1 });
+    expect(group.launched(repaired.span)[0]).toBe("c");
+    expect(await group.serving()).toEqual({ a: "v4", b: "v4", c: "v4" });
+    expect((await group.tf.plan()).changes).toEqual({});
+  });
+}
 
 test("retiring the middle server touches no other, and keeps its address and volume", async () => {
-  await group.startFrom("v4");
+  await group.startFrom(IS_THOROUGH ? "v4" : "v3");
   const address = group.addresses().b;
   group.generate({ servers: ["a", "c"], retired: ["b"] });
   const { result, down, span } = await group.apply();

@@ -16,7 +16,7 @@ function workspaceWith(example: string): Workspace {
 }
 
 describe.each(EXAMPLES)("%s", (example) => {
-  test.each(["terraform", "terraform-oldest", "tofu"] as const)(
+  test.each(variants(["terraform-oldest", "tofu"], ["terraform"]))(
     "passes %s fmt and validate without a warning",
     async (tool) => {
       const { lab } = shared;

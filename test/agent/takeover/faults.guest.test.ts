@@ -150,21 +150,21 @@ describe("a predecessor", () => {
 });
 
 describe("rivals", () => {
-  test.each([
-    ["ENIs", () => proxy],
-    ["ENIs and a volume", () => store],
-  ])("of two successors at once, the newer gets the %s", async (_, pick) => {
-    const server = pick();
-    await server.reset();
-    const environment = { LAB_PREPARE: "until [ -e /run/go ]; do sleep 0.05; done" };
-    const rivals = [await server.launch({ environment }), await server.launch({ environment })];
-    for (const rival of rivals) await rival.waitForConsole(/step prepare/);
-    await Promise.all(rivals.map((rival) => rival.run("touch /run/go")));
+  test.each(variants<[string, () => Server]>([["ENIs and a volume", () => store]], [["ENIs", () => proxy]]))(
+    "of two successors at once, the newer gets the %s",
+    async (_, pick) => {
+      const server = pick();
+      await server.reset();
+      const environment = { LAB_PREPARE: "until [ -e /run/go ]; do sleep 0.05; done" };
+      const rivals = [await server.launch({ environment }), await server.launch({ environment })];
+      for (const rival of rivals) await rival.waitForConsole(/step prepare/);
+      await Promise.all(rivals.map((rival) => rival.run("touch /run/go")));
 
-    await server.inService(rivals[1]);
-    await rig.lab.waitFor("the older to go", () => !server.memberOf(rivals[0]!));
-    expect(server.groups.map(({ desired }) => desired)).toEqual([0, 0, 1]);
-  });
+      await server.inService(rivals[1]);
+      await rig.lab.waitFor("the older to go", () => !server.memberOf(rivals[0]!));
+      expect(server.groups.map(({ desired }) => desired)).toEqual([0, 0, 1]);
+    },
+  );
 
   test("a successor that is overtaken half-way gives up what it has", async () => {
     await store.reset();

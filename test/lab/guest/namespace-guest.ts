@@ -156,7 +156,7 @@ export class NamespaceGuest extends Guest {
   protected async powerOnCommand(disk: string): Promise<string[]> {
     return [
       ...["unshare", "--net", "--mount", "--pid", "--uts", "--fork", "--kill-child"],
-      ...[join(__dirname, "image/power-on"), disk, process.execPath, this.id],
+      ...[join(__dirname, "image/power-on"), disk, process.execPath, this.id, process.env.BERTH_GUEST_CURL ?? ""],
     ];
   }
 
