@@ -39,6 +39,7 @@ export interface Change {
   replaces: readonly Layout[];
   /** Whether server b, where there is one, goes the same way. */
   both?: boolean;
+  awaitingTurn?: string[];
   replacedInterfaces?: string[];
   destroyed?: string[];
 }
@@ -253,7 +254,7 @@ export function changesOf(has: Surroundings): Change[] {
     "turns",
     NEVER,
     { amiId: has.images[1], start: "true", rollout: { turns: { a: 0 } } },
-    only("pinned", "instance"),
+    { ...only("pinned", "instance"), awaitingTurn: ["a"] },
   );
 
   const loaded = from("loaded");

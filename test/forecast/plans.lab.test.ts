@@ -109,6 +109,7 @@ describe.each(variants<Layout>(["autoscaling"], ["instance", "pinned"]))("%s", (
     const { forecast, planned } = outcomes[change.index]!;
     const expected = expectedOf(change, layout);
     expect({ plan: effectsOf(planned), forecast }).toMatchObject({ plan: expected, forecast: expected });
+    expect(forecast.awaitingTurn).toEqual(change.awaitingTurn ?? []);
 
     const replacedNames = (type: string) =>
       planned.filter((it) => it.type === type && isReplaced(it)).map(({ name }) => name);
@@ -117,12 +118,13 @@ describe.each(variants<Layout>(["autoscaling"], ["instance", "pinned"]))("%s", (
       replacedNames("aws_instance").map((name) => `${name}_release`),
     );
     // berth status would call a server stale whose template changed in more.
+    const stale = [...expected.replaced, ...forecast.awaitingTurn];
     for (const {
       type,
       name,
       change: { before, after },
     } of planned) {
-      if (type !== "aws_launch_template" || !before || !after || expected.replaced.includes(name)) continue;
+      if (type !== "aws_launch_template" || !before || !after || stale.includes(name)) continue;
       expect(launchSettingsOf(after)).toEqual(launchSettingsOf(before));
     }
   });
