@@ -93,21 +93,31 @@ async function putBack(subject: Subject, force: boolean): Promise<void> {
   if (health !== "maintenance")
     return console.log(`${name} is not in maintenance. It is ${describeHealth(subject.server)}.`);
 
-  const insistOn = async (condition: () => boolean, seconds: number): Promise<void> => {
-    if (force || (await subject.until(condition, seconds))) return;
+  if (force) {
+    await subject.setRegistered(true);
+  } else if (!(await rejoin(subject))) {
+    await subject.setRegistered(false);
     throw new Halt(
       `${name} is not fit to serve, and stays ${describeHealth(subject.server)}.\n` +
         "Start its service, or reboot it, and run this again. To leave it to the watchdog, pass --force.",
     );
-  };
+  }
+  await subject.release();
+  console.log(`${name} is back in service.`);
+}
+
+/** Resolves to whether both the agent and the load balancer approve of the server. */
+async function rejoin(subject: Subject): Promise<boolean> {
   const works = (): boolean => {
     const { state, agent = "ready", silent } = subject.instance;
     return state === "running" && !silent && (agent === "ready" || agent === "healthy");
   };
-  await insistOn(works, NOTICE_SECONDS);
+  const isApproved = (): boolean => subject.server.targets.every(isPassing);
+
+  if (!(await subject.until(works, NOTICE_SECONDS))) return false;
   await subject.setRegistered(true);
-  if (!force && subject.server.targets.length > 0) console.log(`Waiting for the load balancer to approve of ${name}.`);
-  await insistOn(() => subject.server.targets.every(isPassing), REGISTRATION_SECONDS);
-  await subject.release();
-  console.log(`${name} is back in service.`);
+  if (!isApproved()) console.log(`Waiting for the load balancer to approve of ${subject.server.name}.`);
+  // The agent reports a failure some seconds late.
+  await subject.until(() => isApproved() || !works(), REGISTRATION_SECONDS);
+  return isApproved() && works();
 }

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
+import type { Call } from "../lab";
 import { Deployment, SERVICE, type Site, startSite, TARGET, VOLUME } from "../roll/deployment";
 import { variants } from "../support/thorough";
 
 const DATA = VOLUME.volumes.data.mountPoint;
+const UNFIT = { code: 1, stderr: expect.stringContaining("b is not fit to serve") };
 
 let site: Site;
 beforeAll(async () => void (site = await startSite()));
@@ -23,6 +25,7 @@ test.concurrent.each(variants(["autoscaling"], ["instance"]))(
     const guest = group.guestOf("b");
     const address = site.lab.interfaces({ ...group.tagsOf("b"), "berth:interface": "front" })[0]!.privateIps[0];
     const target = () => site.lab.world.targets.find(({ id }) => id === address)?.state;
+    const namesTarget = ({ params }: Call) => JSON.stringify(params).includes(`"${address}"`);
     await site.lab.waitFor("the target", () => target() === "healthy");
 
     expect(await group.berth("maintain", name, "b")).toMatchObject({ code: 0 });
@@ -32,16 +35,29 @@ test.concurrent.each(variants(["autoscaling"], ["instance"]))(
       stderr: expect.stringMatching(/a cannot be taken down[^]*b is in maintenance/),
     });
 
-    // Either of these would have the watchdog end or restart the server.
+    // The service fails just after its agent has vouched for it.
     const from = guest.console.length;
-    await guest.run(`serve stop; umount ${DATA}`);
+    site.lab.inject({
+      kind: "hold",
+      action: "RegisterTargets",
+      when: namesTarget,
+      times: 1,
+      until: () => guest.run("serve stop"),
+    });
+    const span = site.lab.mark();
+    expect(await group.berth("maintain", name, "b", "--end")).toMatchObject(UNFIT);
+    expect(span.writes.filter(namesTarget).map(({ action }) => action)).toEqual([
+      "RegisterTargets",
+      "DeregisterTargets",
+    ]);
+    await site.lab.waitFor("the drain", () => !target());
+
+    // That, or this, would have the watchdog end or restart the server.
+    await guest.run(`umount ${DATA}`);
     const timeout = sleep((SERVICE.rollout.healthTimeoutSeconds + 10) * 1000);
     expect(await group.status()).toMatchObject({ code: 1, servers: [{ health: "up" }, { health: "maintenance" }] });
     expect(await group.berth("roll", "--recycle", "--server", "a", "--dry-run")).toMatchObject({ code: 1 });
-    expect(await group.berth("maintain", name, "b", "--end")).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining("b is not fit to serve"),
-    });
+    expect(await group.berth("maintain", name, "b", "--end")).toMatchObject(UNFIT);
     await timeout;
     expect(guest.console.slice(from)).not.toMatch(/FAILED|step /);
 
