@@ -8,6 +8,7 @@ import { measure, median, type Usage } from "./usage";
 
 const ROOT = resolve(__dirname, "..");
 const RUNS = 5;
+const SIZES = [2, 20, 200];
 const folder = mkdtempSync(join(tmpdir(), "berth-bench-"));
 
 function specOf(count: number, mode: string, subnetId = "subnet-1", amiId = "ami-1") {
@@ -61,31 +62,29 @@ async function besideSynth(): Promise<void> {
 }
 
 async function growth(): Promise<void> {
-  const lab = await Lab.start();
+  // A user has none of the lab's savings: a provider that is already running, and Go tuned for a busy machine.
+  const lab = await Lab.start({ sharedProvider: false });
+  const env = { ...lab.env, GOGC: undefined, GOMAXPROCS: undefined };
   try {
     const { subnetIds, images } = await lab.network();
-    // The lab keeps one provider process for all commands, which hides what starting it costs a user.
-    const usual = { ...lab.env, TF_REATTACH_PROVIDERS: undefined };
     const rows = new Map<string, Usage[]>();
     const note = (row: string, usage: Usage) => rows.set(row, [...(rows.get(row) ?? []), usage]);
-    for (const count of [20, 200]) {
+    for (const count of SIZES) {
       for (const mode of ["autoscaling", "instance"]) {
         const tf = lab.workspace({ "main.tf": 'module "bench" { source = "./bench" }' });
         note(
           `\`berth generate\`, ${mode}`,
           await generate(specOf(count, mode, subnetIds[0], images[0]), tf.path("bench")),
         );
-        for (const [label, env] of Object.entries({ "": usual, ", provider already running": lab.env })) {
-          await measure([lab.tools.terraform, "init"], tf.dir, env);
-          note(`\`terraform plan\`, ${mode}${label}`, await measure([lab.tools.terraform, "plan"], tf.dir, env));
-        }
+        await measure([lab.tools.terraform, "init"], tf.dir, env);
+        note(`\`terraform plan\`, ${mode}`, await measure([lab.tools.terraform, "plan"], tf.dir, env));
       }
     }
-    console.log("| | 20 servers | 200 servers | Time | Memory |\n| --- | --- | --- | --- | --- |");
-    for (const [row, [small, large]] of rows) {
-      const shown = [small!, large!].map(
-        ({ seconds, megabytes }) => `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB`,
-      );
+    console.log(`| | ${SIZES.map((count) => `${count} servers`).join(" | ")} | Time | Memory |`);
+    console.log(`|${" --- |".repeat(SIZES.length + 3)}`);
+    for (const [row, usages] of rows) {
+      const shown = usages.map(({ seconds, megabytes }) => `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB`);
+      const [small, large] = usages.slice(-2);
       const ratios = [large!.seconds / small!.seconds, large!.megabytes / small!.megabytes];
       console.log(`| ${[row, ...shown, ...ratios.map((it) => `${it.toFixed(1)}×`)].join(" | ")} |`);
     }
