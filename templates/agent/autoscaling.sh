@@ -31,14 +31,15 @@ boot() {
   stand_by
   if [[ ! -e $STATE_DIR/launched ]]; then
     await "$(time_left)" set_deadline
-    save_peers
+    save_peers || true
   fi
   if [[ -e $STATE_DIR/launched || ${FLEET[$INSTANCE.lifecycle]} == InService ]]; then
     resume
   else
     launch
   fi
-  : >"$STATE_DIR/launched"
+  # The server works. If the disk refuses this, the next boot only has to ask AWS.
+  touch "$STATE_DIR/launched" || true
 }
 
 # After a reboot, or a restart of the agent. It needs no API.

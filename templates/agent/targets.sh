@@ -162,5 +162,8 @@ is_joining() {
   elif [[ ! -e $STATE_DIR/balanced ]]; then
     verdicts+='|unhealthy|unused|unavailable|draining'
   fi
-  ! { briefly read_enis && each_target "$INSTANCE" briefly target_is "$verdicts" && rm "$STATE_DIR/joining"; }
+  briefly read_enis && each_target "$INSTANCE" briefly target_is "$verdicts" || return 0
+  # A disk that refuses this does not undo the verdict.
+  rm "$STATE_DIR/joining" 2>/dev/null
+  return 1
 }

@@ -19,6 +19,18 @@ beforeAll(async () => {
 afterAll(() => rig?.lab.stop());
 afterEach(() => expect(rig.promises.collect()).toEqual([]));
 
+async function withNewPeer(act: () => Promise<unknown>): Promise<void> {
+  const Tag = Object.entries({ "berth:group": "store", "berth:server": "z", "berth:peer": "true" });
+  const { networkInterface } = await rig.lab.call("ec2", "CreateNetworkInterface", {
+    SubnetId: rig.network.privateSubnetIds[0],
+    TagSpecification: [{ ResourceType: "network-interface", Tag: Tag.map(([Key, Value]) => ({ Key, Value })) }],
+  });
+
+  await act().finally(() =>
+    rig.lab.call("ec2", "DeleteNetworkInterface", { NetworkInterfaceId: networkInterface.networkInterfaceId }),
+  );
+}
+
 test("a prepare script that fails once is run again, while the predecessor serves", async () => {
   await store.reset();
   const LAB_PREPARE = "if mkdir /run/failed-once; then echo the package lock is held; exit 1; fi";
@@ -49,23 +61,35 @@ test("a full root disk costs a healthy server nothing, also when its peers chang
     head -c 1M /dev/zero >$directory/filler 2>/dev/null || true
   done
   mount -t tmpfs -o ro tmpfs /tmp`);
-  const Tag = Object.entries({ "berth:group": "store", "berth:server": "z", "berth:peer": "true" });
-  const { networkInterface } = await rig.lab.call("ec2", "CreateNetworkInterface", {
-    SubnetId: rig.network.privateSubnetIds[0],
-    TagSpecification: [{ ResourceType: "network-interface", Tag: Tag.map(([Key, Value]) => ({ Key, Value })) }],
-  });
 
-  try {
+  await withNewPeer(async () => {
     const from = guest.console.length;
     await guest.killAgent();
     await guest.waitForConsole(/state=healthy[^]*could not write \/etc\/berth\/environment|FAILED/, { from });
     await guest.killAgent();
     await guest.waitForConsole(/(exited with 137[^]*state=healthy[^]*){2}|FAILED/, { from });
-  } finally {
-    await rig.lab.call("ec2", "DeleteNetworkInterface", { NetworkInterfaceId: networkInterface.networkInterfaceId });
-  }
+  });
   expect(guest.console).not.toContain("FAILED");
   expect(await guest.run("cat /etc/berth/environment")).toBe(environment);
+  expect(await store.inService()).toBe(guest);
+});
+
+test("a root disk that turns read-only as the launch ends costs the server nothing, nor does a restart of its agent", async () => {
+  const LAB_HEALTH = `if [[ -e /run/berth/steady ]] && mkdir /run/read-only 2>/dev/null; then
+    for directory in /var/lib/berth /etc/berth; do mount --bind -o ro $directory $directory; done
+  fi`;
+  const guest = await store.replace({ environment: { ...DEFAULT_PACE, LAB_HEALTH } });
+  await guest.waitForConsole(/step watch|FAILED/);
+  expect(guest.console).not.toContain("FAILED");
+  await store.reported(guest, "ready");
+
+  await withNewPeer(async () => {
+    const from = guest.console.length;
+    await guest.killAgent();
+    await guest.waitForConsole(/step watch[^]*state=healthy|FAILED/, { from });
+  });
+  expect(guest.console).not.toContain("FAILED");
+  expect(await guest.tryRun("touch /var/lib/berth/probe")).toMatchObject({ code: 1 });
   expect(await store.inService()).toBe(guest);
 });
 
