@@ -87,11 +87,16 @@ describe("berth roll", () => {
         process.kill(Number(readFileSync(tf.path("pid"), "utf8")), "SIGKILL");
         await roll.done;
 
-        const rolls = [["--server", "c"], []].map((args) => group.berth("roll", "--yes", ...args));
-        return Promise.all(rolls);
+        const ofC = group.berth("roll", "--yes", "--server", "c");
+        const ended = ofC.then(async (it) => ({ ...it, serving: await group.serving() }));
+        return Promise.all([ended, group.berth("roll", "--yes")]);
       });
-      // The roll of c alone may find a down, and then halts.
-      expect(result[0]!.output).toMatch(/Done:|c cannot be taken down/);
+      // The roll of c alone may find a down, and halt. Or it waits for the state lock until the other has replaced c.
+      expect(result[0]).toMatchObject(
+        result[0].code === 0
+          ? { output: expect.stringMatching(/Done:|Nothing to do/), serving: { c: "v2" } }
+          : { code: 1, output: expect.stringContaining("c cannot be taken down") },
+      );
       expect(result[1]).toMatchObject({ code: 0 });
       expect(mostDown).toBe(1);
       expect(await group.serving()).toEqual({ a: "v2", b: "v2", c: "v2" });
