@@ -226,8 +226,10 @@ export class Lab {
     Object.assign(find(this.world.instances, instanceId), { impaired: true, impairedAt: Date.now() });
   }
 
-  impairVolume(volumeId: string): void {
-    find(this.world.volumes, volumeId).impairedAt = Date.now();
+  impairVolume(volumeId: string): () => void {
+    const volume = find(this.world.volumes, volumeId);
+    volume.impairedAt = Date.now();
+    return () => void (volume.impairedAt = undefined);
   }
 
   recommendRebalance(instanceId: string): void {

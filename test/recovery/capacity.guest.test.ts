@@ -13,24 +13,32 @@ afterAll(() => site.stop());
 const deploy = (name: string, changes: Partial<Spec> = {}) =>
   Deployment.create(site, { name, ...SERVICE, servers: ["a"], ...changes });
 const instanceOf = (group: Deployment, server = "a") => site.lab.world.instances.get(group.holder(server))!;
-const successorOf = (group: Deployment, id: string, timeoutMs?: number) =>
+const successorOf = (group: Deployment, id: string) =>
   site.guests.client.waitForReply(group.addresses().a!, 8080, {
     match: new RegExp(`^a (?!${id})`),
     intervalMs: 500,
-    timeoutMs,
   });
 
-test.concurrent.each([
-  ["its host", "host", (group: Deployment) => site.lab.impair(group.holder("a"))],
-  ["its volume", "volume", (group: Deployment) => site.lab.impairVolume(site.lab.volumes(group.tagsOf("a"))[0]!.id)],
+test.concurrent.each<[string, string, (group: Deployment) => void | (() => void)]>([
+  ["its host", "host", (group) => site.lab.impair(group.holder("a"))],
+  ["its volume", "volume", (group) => site.lab.impairVolume(site.lab.volumes(group.tagsOf("a"))[0]!.id)],
 ])("a server that has just entered service is replaced when %s fails its status check", async (_, name, impair) => {
   const group = await deploy(name, VOLUME);
   const { id } = instanceOf(group);
+  const members = () => site.lab.groups(group.tagsOf())[0]!.members;
   const span = site.lab.mark();
 
-  impair(group);
+  const recover = impair(group);
   // Well within the provider's grace period of 300 s.
-  await successorOf(group, id, 200_000);
+  await site.lab.waitFor("a launch", () => group.launched(span).length > 0, 120_000);
+  // A volume that stayed impaired would end each successor as it entered service.
+  recover?.();
+  await successorOf(group, id);
+  await group.settle();
+
+  expect(members().filter(({ instanceId }) => instanceId !== id)).toMatchObject([
+    { state: "InService", healthy: true },
+  ]);
   expect(group.launched(span)).toEqual(["a"]);
 });
 
