@@ -396,7 +396,9 @@ is_blank() {
   [[ $? == 2 && ! $found ]] && found=$(wipefs "$device" 2>&1) && [[ ! $found ]] &&
     print_samples "$device" "$sectors" | od -An -v -tx8 -w64 | awk '
       !/[1-9a-f]/ { next }
-      /000000000000/ && ++sparse > 1 || !/ ([0-9a-f][0-9a-f])*[89a-f]/ && ++text > 32 { exit 1 }'
+      /000000000000/ { sparse++ }
+      !/ ([0-9a-f][0-9a-f])*[89a-f]/ { text++ }
+      END { exit (sparse > 1 || text > 32) }'
 }
 
 # An unfinished filesystem looks like a damaged one. So while mkfs runs, the volume's id stands in free space near its

@@ -44,8 +44,9 @@ say_alive() {
 # The spare pings again only when it has heard the answer. If the pings stop, it may be cut off from this instance
 # and taking that for a hang, so it is told otherwise by way of AWS.
 answer_pings() {
+  # A spare that hangs up is no error.
   trap '' PIPE
-  while read -rt 3 _ && echo "$EPOCHSECONDS"; do :; done
+  while read -rt 3 _ && echo "$EPOCHSECONDS"; do :; done 2>/dev/null
   exec </dev/null >/dev/null
   eval "$(print_overrides)"
   ASG=$(<"$STATE_DIR/asg")

@@ -85,6 +85,12 @@ test.each([
   expect(await judge(folder, 1)).toBe("used");
 });
 
+test("finding data prints no error, though systemd ignores SIGPIPE for a service", async () => {
+  const folder = newDisk(1);
+  await shell(folder, "yes a line of a log | head -c 64K | dd of=disk conv=notrunc status=none");
+  expect(await judge(folder, 1, "trap '' PIPE; exec 2>&1")).toBe("used");
+});
+
 test("a volume is not blank if one of the places cannot be read", async () => {
   const failOnce = 'dd() { ((++reads != 50)) && command dd "$@"; }; reads=0';
   expect(await judge(newDisk(1), 1, failOnce)).toBe("used");
