@@ -4,6 +4,7 @@ import { TerraformVariable } from "cdktf";
 import { ServerGroup } from "../../src";
 import { noise } from "../agent/noise";
 import { type Deployment, MODES, useLab } from "../scenarios/deployment";
+import { variants } from "../support/thorough";
 import { stackFile } from "../support/stack";
 import { groupOf, LATE, LAYOUTS, refusalOf } from "./group";
 
@@ -103,7 +104,7 @@ describe.each(MODES)("a running server in %s mode", (mode) => {
   });
 });
 
-describe.each(MODES)("a running server with further addresses in %s mode", (mode) => {
+describe.each(variants(["autoscaling"], ["instance"]))("a running server with further addresses in %s mode", (mode) => {
   const addresses = (count: number) =>
     Array.from({ length: count }, (_, index) => `10.0.0.${(mode === "instance" ? 20 : 40) + index}`);
   const listing = (count: number) => {

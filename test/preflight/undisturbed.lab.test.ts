@@ -1,13 +1,13 @@
 /** What happens around a running server, and must neither replace it nor block its root. */
 import { describe, expect, test } from "@jest/globals";
-import { Hcl, MODES, useLab } from "../scenarios/deployment";
+import { Hcl, useLab } from "../scenarios/deployment";
 import { variants } from "../support/thorough";
 import { AFTER_NEIGHBOUR, groupOf, refusalOf } from "./group";
 
 describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
   const shared = useLab({ tools });
 
-  test.each(MODES)(
+  test.each(variants(["autoscaling"], ["instance"]))(
     "a deregistered image in %s mode blocks only a new instance, and not the command import",
     async (mode) => {
       const { lab } = shared;
@@ -58,20 +58,23 @@ describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
 describe("a running server", () => {
   const shared = useLab();
 
-  test.each(MODES)("in %s mode is not replaced because depends_on hides amiSsmParameter", async (mode) => {
-    const { lab, net } = shared;
-    const amiSsmParameter = `/images/${mode}`;
-    await lab.call("ssm", "PutParameter", { Name: amiSsmParameter, Type: "String", Value: net.images[0] });
-    const group = groupOf(shared, { mode, amiSsmParameter }, { ami_id: undefined, ...AFTER_NEIGHBOUR });
-    await group.tf.apply();
+  test.each(variants(["instance"], ["autoscaling"]))(
+    "in %s mode is not replaced because depends_on hides amiSsmParameter",
+    async (mode) => {
+      const { lab, net } = shared;
+      const amiSsmParameter = `/images/${mode}`;
+      await lab.call("ssm", "PutParameter", { Name: amiSsmParameter, Type: "String", Value: net.images[0] });
+      const group = groupOf(shared, { mode, amiSsmParameter }, { ami_id: undefined, ...AFTER_NEIGHBOUR });
+      await group.tf.apply();
 
-    group.tf.setVars({ word: "edited" });
-    expect(await refusalOf(group)).toMatch(/depends_on.*amiSsmParameter.*-target/);
-    const pinned = await group.set({ ami_id: net.images[0] }).changes("aws_instance", "aws_autoscaling_group");
-    expect(pinned).toEqual({});
-    await group.set({ ami_id: undefined }).tf.apply({ args: ["-target=terraform_data.neighbour"] });
-    expect(await group.changes()).toEqual({});
-  });
+      group.tf.setVars({ word: "edited" });
+      expect(await refusalOf(group)).toMatch(/depends_on.*amiSsmParameter.*-target/);
+      const pinned = await group.set({ ami_id: net.images[0] }).changes("aws_instance", "aws_autoscaling_group");
+      expect(pinned).toEqual({});
+      await group.set({ ami_id: undefined }).tf.apply({ args: ["-target=terraform_data.neighbour"] });
+      expect(await group.changes()).toEqual({});
+    },
+  );
 
   test("is not replaced because depends_on hides the region of a zone's letter", async () => {
     const network = { cidr: "10.7.0.0/16", subnets: { a: { zone: "a", index: 1 } } };

@@ -4,6 +4,7 @@ import { expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
 import { failLaunches, type LaunchFault } from "../lab/aws/scaling";
 import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
+import { variants } from "../support/thorough";
 import { spawnBerth } from "./command";
 
 const shared = useLab({ quirks: { replySeed: 1, manyInterfaces: true, busyActivities: 2 } });
@@ -95,7 +96,7 @@ test("a server out of turn is relaunched once Auto Scaling's other activity is o
 
 test.each([
   ["its launch template", { interfaces: { main: { deviceIndex: 0 } } }, true],
-  ["a volume", { mode: "instance", volumes: { data: { sizeGib: 1 } } }, true],
+  ...variants([], [["a volume", { mode: "instance", volumes: { data: { sizeGib: 1 } } }, true]]),
   ["the state", { mode: "instance" }, false],
 ] as const)("a server of which a failed apply leaves only %s is shown as down", async (left, spec, showsInTags) => {
   const { lab } = shared;

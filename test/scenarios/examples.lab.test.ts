@@ -75,26 +75,26 @@ describe.each(EXAMPLES)("%s", (example) => {
 });
 
 describe("with the source/destination check off on a primary interface", () => {
-  test.each([
-    ["alone", {}],
-    ["beside a secondary", { inside: {} }],
-  ])("%s, the check is really off and plans stay empty, also after a replacement", async (title, others) => {
-    const { lab, net } = shared;
-    const name = `router-${title.split(" ")[0]}`;
-    const interfaces = { main: { sourceDestCheck: false }, ...others };
-    const inputs = { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]) };
-    const group = new Deployment(
-      lab,
-      { name, mode: "instance", instanceType: "t3.small", servers: ["a"], interfaces },
-      inputs,
-    );
+  test.each(variants<[string, object]>([["alone", {}]], [["beside a secondary", { inside: {} }]]))(
+    "%s, the check is really off and plans stay empty, also after a replacement",
+    async (title, others) => {
+      const { lab, net } = shared;
+      const name = `router-${title.split(" ")[0]}`;
+      const interfaces = { main: { sourceDestCheck: false }, ...others };
+      const inputs = { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]) };
+      const group = new Deployment(
+        lab,
+        { name, mode: "instance", instanceType: "t3.small", servers: ["a"], interfaces },
+        inputs,
+      );
 
-    for (const image of net.images.slice(0, 2)) {
-      await group.set({ ami_id: image }).tf.apply();
+      for (const image of net.images.slice(0, 2)) {
+        await group.set({ ami_id: image }).tf.apply();
 
-      const [primary] = lab.interfaces({ "berth:group": name, "berth:interface": "main" });
-      expect(primary).toMatchObject({ sourceDestCheck: false, attachment: { deviceIndex: 0 } });
-      expect(await group.changes()).toEqual({});
-    }
-  });
+        const [primary] = lab.interfaces({ "berth:group": name, "berth:interface": "main" });
+        expect(primary).toMatchObject({ sourceDestCheck: false, attachment: { deviceIndex: 0 } });
+        expect(await group.changes()).toEqual({});
+      }
+    },
+  );
 });

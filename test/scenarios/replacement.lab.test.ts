@@ -2,6 +2,7 @@
 import { beforeAll, describe, expect, test } from "@jest/globals";
 import type { Spec } from "../../src/spec";
 import { interfacesOf, type Span } from "../lab";
+import { variants } from "../support/thorough";
 import { caller, Deployment, Hcl, subnetsFor, useLab } from "./deployment";
 
 const shared = useLab();
@@ -238,10 +239,12 @@ resource "terraform_data" "caller" {
   }
 }`;
 
-  test.each([
-    ["depends_on", {}, "depends_on = [module.group]"],
-    ["for_each", { for_each: new Hcl(`toset(["only"])`) }, "input = values(module.group)[*].private_ips"],
-  ])("by %s gets an error before the server is touched, and can then go on", async (way, call, argument) => {
+  test.each(
+    variants<[string, object, string]>(
+      [["depends_on", {}, "depends_on = [module.group]"]],
+      [["for_each", { for_each: new Hcl(`toset(["only"])`) }, "input = values(module.group)[*].private_ips"]],
+    ),
+  )("by %s gets an error before the server is touched, and can then go on", async (way, call, argument) => {
     const { lab, net } = shared;
     const spec = { ...SPEC, name: `forced-${way.replace("_", "-")}`, targets: { licence: { port: 27000 } } };
     const target_group_arns = { licence: await lab.targetGroup({ vpcId: net.vpcId }) };
