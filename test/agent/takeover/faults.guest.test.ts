@@ -13,6 +13,7 @@ import { DATA, HEALTH_SECONDS, PORT, PROXY, STORE } from "./specs";
 
 /** Time for a launch to reach its fault. The store has to fetch its agent first. */
 const STORE_SECONDS = 25;
+const UNTIL_GO = "until [ -e /run/go ]; do sleep 0.05; done";
 
 let rig: Rig;
 let proxy: Server;
@@ -116,13 +117,34 @@ describe("a predecessor", () => {
     expect(await store.inService()).not.toBe(old);
   });
 
-  test("that is stuck shutting down loses its ENIs to the replacement that Auto Scaling launches", async () => {
-    const old = await proxy.reset();
-    rig.untilLifted(rig.lab.stickShutdown(old.id));
+  test("that is slow to stop loses its ENIs to its replacement, and still ends its own hook", async () => {
+    await proxy.clear();
+    const old = await proxy.replace({ environment: { LAB_STOP: UNTIL_GO } });
+    const span = rig.lab.mark();
     await proxy.recycle(old);
 
     expect(await proxy.inService()).not.toBe(old);
+    expect(old.machine.instance.state).toBe("running");
+
+    await old.run("touch /run/go");
+    await rig.lab.waitFor("the shutdown", () => old.machine.instance.state !== "running");
+    expect(writesOf(span, old)).toEqual(["CompleteLifecycleAction"]);
+  });
+
+  test("that is stuck shutting down loses its ENIs to the replacement that Auto Scaling launches", async () => {
+    const old = await proxy.reset();
+    // An agent that still ran would hand them back.
+    rig.untilLifted(old.hang());
+    rig.untilLifted(rig.lab.stickShutdown(old.id));
+    const span = rig.lab.mark();
+    await ec2("TerminateInstances", { InstanceId: [old.id] });
+    await rig.lab.waitFor("Auto Scaling to notice", () => proxy.serving !== old);
+
+    expect(writesOf(span, await proxy.inService())).toContain("DetachNetworkInterface");
     expect(old.machine.instance.state).toBe("shutting-down");
+    // Or the next tests would meet it in its termination hook.
+    rig.liftFaults();
+    await proxy.clear();
   });
 
   test("that is stuck shutting down with a volume fails the launch at its deadline", async () => {
@@ -155,7 +177,7 @@ describe("rivals", () => {
     async (_, pick) => {
       const server = pick();
       await server.reset();
-      const environment = { LAB_PREPARE: "until [ -e /run/go ]; do sleep 0.05; done" };
+      const environment = { LAB_PREPARE: UNTIL_GO };
       const rivals = [await server.launch({ environment }), await server.launch({ environment })];
       for (const rival of rivals) await rival.waitForConsole(/step prepare/);
       await Promise.all(rivals.map((rival) => rival.run("touch /run/go")));
