@@ -31,6 +31,8 @@ test("a replacement that boots while the old instance holds both ENIs moves them
   const elasticIps = proxy.enis.map((eni) => publicIpOf(lab.world, eni)!);
   let heldAtLaunch: unknown;
   rig.preparations.set(proxy.groupOf(old).name, () => (heldAtLaunch = proxy.holders));
+  // An agent that still ran could hand them back before the replacement has booted.
+  rig.untilLifted(old.hang());
   rig.untilLifted(lab.stickShutdown(old.id));
   const span = lab.mark();
   lab.impair(old.id);
