@@ -1,8 +1,9 @@
 /** The Auto Scaling API. [Auto Scaling API reference, under each action's name] */
 import { randomUUID } from "node:crypto";
-import { allMembersOf, type Activity, type Group, type Hook, type Member, type Params, type World } from "../world";
+import { allMembersOf, type Group, type Hook, type Member, type Params, type World } from "../world";
+import { describeActivity, describeGroup, describeMember, describePool, describeTags } from "./autoscaling-replies";
 import { ACCOUNT_ID, now, REGION, type Actions, type Cloud } from "./cloud";
-import { filter, find, page } from "./describe";
+import { filter, page } from "./describe";
 import { isLeaving, Scaler } from "./scaling";
 import { deregister, register } from "./targets";
 import { findTemplate, templateData } from "./templates";
@@ -112,95 +113,6 @@ function checkTemplate(world: World, { template, subnetIds, zones, max, request 
     invalid("A network interface may not specify both a network interface ID and a subnet");
   if (pinned.length && max > 1) invalid("A launch template with a network interface ID launches only one instance.");
 }
-
-function describeTemplate(world: World, id: string, version: string | number): Params {
-  return { LaunchTemplateId: id, LaunchTemplateName: world.templates.get(id)?.name, Version: version };
-}
-
-function describeMember(world: World, group: Group, member: Member): Params {
-  const instance = find(world.instances, member.instanceId);
-  return {
-    InstanceId: instance.id,
-    InstanceType: instance.type,
-    AvailabilityZone: instance.zone,
-    LifecycleState: member.state,
-    HealthStatus: member.healthy ? "Healthy" : "Unhealthy",
-    LaunchTemplate: describeTemplate(
-      world,
-      instance.tags["aws:ec2launchtemplate:id"] ?? group.template.id,
-      member.templateVersion,
-    ),
-    ProtectedFromScaleIn: false,
-  };
-}
-
-const describeTags = ({ name, tags, propagated }: Group): Params[] =>
-  Object.entries(tags).map(([Key, Value]) => ({
-    ResourceId: name,
-    ResourceType: "auto-scaling-group",
-    Key,
-    Value,
-    PropagateAtLaunch: propagated.includes(Key),
-  }));
-
-const ECHOED = {
-  DefaultCooldown: 300,
-  HealthCheckType: "EC2",
-  HealthCheckGracePeriod: 0,
-  TerminationPolicies: ["Default"],
-  NewInstancesProtectedFromScaleIn: false,
-  ServiceLinkedRoleARN: `arn:aws:iam::${ACCOUNT_ID}:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling`,
-  AvailabilityZoneDistribution: { CapacityDistributionStrategy: "balanced-best-effort" },
-  CapacityRebalance: undefined,
-  DefaultInstanceWarmup: undefined,
-  InstanceMaintenancePolicy: undefined,
-  MaxInstanceLifetime: undefined,
-  MixedInstancesPolicy: undefined,
-  PlacementGroup: undefined,
-};
-
-const describePool = ({ pool }: Group): Params | undefined =>
-  pool && {
-    PoolState: pool.state,
-    MinSize: pool.min,
-    MaxGroupPreparedCapacity: pool.maxPrepared,
-    Status: pool.deleting ? "PendingDelete" : undefined,
-    InstanceReusePolicy: undefined,
-  };
-
-const describeGroup = (world: World, group: Group): Params => ({
-  AutoScalingGroupName: group.name,
-  AutoScalingGroupARN: group.arn,
-  LaunchTemplate: group.request.MixedInstancesPolicy
-    ? undefined
-    : describeTemplate(world, group.template.id, group.template.version),
-  MinSize: group.min,
-  MaxSize: group.max,
-  DesiredCapacity: group.desired,
-  AvailabilityZones: group.zones,
-  TargetGroupARNs: group.targetGroupArns,
-  Instances: group.members.map((member) => describeMember(world, group, member)),
-  CreatedTime: group.createdTime,
-  SuspendedProcesses: group.suspended.map((ProcessName) => ({ ProcessName })),
-  VPCZoneIdentifier: group.subnetIds.join(","),
-  Status: group.deleting ? "Delete in progress" : undefined,
-  Tags: describeTags(group),
-  WarmPoolConfiguration: describePool(group),
-  WarmPoolSize: group.pool?.members.length,
-  ...Object.fromEntries(Object.entries(ECHOED).map(([key, fallback]) => [key, group.request[key] || fallback])),
-});
-
-const describeActivity = (activity: Activity): Params => ({
-  ActivityId: activity.id,
-  AutoScalingGroupName: activity.groupName,
-  Description: activity.description,
-  Cause: activity.cause,
-  StartTime: activity.startTime,
-  EndTime: activity.endTime,
-  StatusCode: activity.status,
-  StatusMessage: activity.message,
-  Progress: activity.endTime ? 100 : 40,
-});
 
 /** An action that changes the named group and has no result. */
 const onGroup =
