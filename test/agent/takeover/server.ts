@@ -103,8 +103,9 @@ export class Server {
       Object.assign(guest.environment, environment);
       launched = guest;
     });
-    const running = () => (launched?.machine.instance.state === "running" ? launched : undefined);
-    return this.rig.lab.waitFor(`an instance of ${group}`, running);
+    // One that fails at once runs for less than a second.
+    const booted = () => (launched?.machine.instance.state === "pending" ? undefined : launched);
+    return this.rig.lab.waitFor(`an instance of ${group}`, booted);
   }
 
   /** Has Auto Scaling terminate the guest and launch another. */
