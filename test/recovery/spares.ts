@@ -1,4 +1,4 @@
-import type { Lab, Tags } from "../lab";
+import type { Group, Lab, Tags } from "../lab";
 import type { Guest, Guests } from "../lab/guest";
 
 /** The instances in warm pools that have not begun to leave. */
@@ -7,11 +7,15 @@ export function sparesOf(lab: Lab, tags: Tags): string[] {
   return members.filter(({ state }) => !state.includes("Terminating")).map(({ instanceId }) => instanceId);
 }
 
-/** Waits until the server's spare has heard it. */
+/** Waits until the server's spare has heard it, and Auto Scaling could draw that spare. */
 export async function watchingSpare(lab: Lab, guests: Guests, tags: Tags, timeoutMs = 180_000): Promise<Guest> {
-  const isWatching = (id: string) =>
-    lab.groups(tags).some((it) => it.tags["berth:state:spare"]?.startsWith(`${id} ready `));
-  return guests.get(await lab.waitFor("a spare that watches", () => sparesOf(lab, tags).find(isWatching), timeoutMs));
+  const watcherOf = ({ pool, tags }: Group) =>
+    pool?.members.find(
+      ({ instanceId, state }) =>
+        state === "Warmed:Running" && tags["berth:state:spare"]?.startsWith(`${instanceId} ready `),
+    )?.instanceId;
+  const watcher = () => lab.groups(tags).map(watcherOf).find(Boolean);
+  return guests.get(await lab.waitFor("a spare that watches", watcher, timeoutMs));
 }
 
 /** Stops the host's every process, while its kernel goes on. Returns the function that thaws it. */
