@@ -211,14 +211,18 @@ export class Deployment {
     return Object.fromEntries(await Promise.all(entries));
   }
 
-  /** Waits until every server answers, and its load balancer agrees. */
+  /** Waits until every server answers, and Auto Scaling and its load balancer agree. */
   async settle(): Promise<void> {
     const { lab, guests } = this.site;
     for (const address of Object.values(this.addresses())) await guests.client.waitForReply(address, this.port);
     const addresses = Object.values(this.addresses());
-    const isReady = (server: string) => /state=ready|step watch/.test(guests.get(this.holder(server)).console);
+    const holders = () => Object.keys(this.addresses()).map((server) => this.guestOf(server));
+    const isReady = ({ console }: Guest) => /state=ready|step watch/.test(console);
+    const isLaunching = ({ id }: Guest) =>
+      lab.groups().some(({ members }) => members.some((it) => it.instanceId === id && it.state.startsWith("Pending")));
     const targets = () => lab.world.targets.filter(({ id }) => addresses.includes(id));
-    await lab.waitFor("the agents", () => Object.keys(this.addresses()).every(isReady));
+    await lab.waitFor("the agents", () => holders().every(isReady));
+    await lab.waitFor("the launches to end", () => !holders().some(isLaunching));
     await lab.waitFor("the targets", () => targets().every(({ state }) => state === "healthy"));
   }
 
