@@ -44,7 +44,8 @@ test("a guest gets its address by DHCP, hangs and resumes, and stops its units b
   const guest = await launch();
   await guests.client.waitForReply(addressOf(guest), 8080);
   expect(await guest.run("systemctl is-system-running --wait")).toBe("running");
-  expect(await guest.run("ip route show default")).toMatch(/dev ens5 proto dhcp/);
+  // amazon-ec2-net-utils has the lease dropped at the end of the boot, and does not wait for the next.
+  expect(await lab.waitFor("a route", () => guest.run("ip route show default"))).toMatch(/dev ens5 proto dhcp/);
 
   const resume = guest.hang();
   await lab.waitFor("silence", async () => !(await guests.client.get(addressOf(guest), 8080, "/", 500)));
