@@ -63,7 +63,7 @@ test("the command is sure only of the loss of what left the spec", async () => {
 });
 
 describe.each(["autoscaling", "instance"])("a folder that 0.1.0 wrote in %s mode", (mode) => {
-  const released = join(ROOT, "test/upgrade/released", mode);
+  const released = join(ROOT, "test/upgrade/released/0.1.0", mode);
   const upgrade = (patch: Patch) => {
     const out = scratch();
     cpSync(released, out, { recursive: true });

@@ -93,7 +93,7 @@ test("the templates of 0.1.0, which hold no revision, are compared by their fiel
 variable "ami_id" {}
 variable "tags" {}
 module "proxy" {
-  source            = "${join(ROOT, "test/upgrade/released/autoscaling")}"
+  source            = "${join(ROOT, "test/upgrade/released/0.1.0/autoscaling")}"
   ami_id            = var.ami_id
   tags              = var.tags
   subnet_ids        = { for name in ["a", "b", "c"] : name => "${has.subnetIds[0]}" }

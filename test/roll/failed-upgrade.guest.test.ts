@@ -8,7 +8,7 @@ beforeAll(async () => void (site = await startSite()));
 afterAll(() => site.stop());
 
 test("a failed upgrade deletes only its own group and rolls back, and the next apply upgrades", async () => {
-  const released = await ReleasedGroup.deploy(site, "autoscaling", "proxy");
+  const released = await ReleasedGroup.deploy(site, "0.1.0/autoscaling", "proxy");
   const { lab } = site;
   const group = released.deployment;
   const deployed = await released.lasting();

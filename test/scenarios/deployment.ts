@@ -103,7 +103,8 @@ export function viewServer(lab: Lab, group: string, server: string): ServerView 
   const tags = { "berth:group": group, "berth:server": server };
   const enis = lab.interfaces(tags).filter((eni) => eni.tags["berth:interface"]);
   const volumes = lab.volumes(tags).filter((volume) => volume.tags["berth:volume"]);
-  const [instance, second] = lab.instances(tags).filter(({ state }) => state === "running");
+  const spares = lab.groups(tags).flatMap(({ pool }) => pool?.members.map(({ instanceId }) => instanceId) ?? []);
+  const [instance, second] = lab.instances(tags).filter(({ id, state }) => state === "running" && !spares.includes(id));
   if (second) throw new Error(`Server ${server} of ${group} runs twice: ${instance!.id} and ${second.id}`);
   const addresses = [...lab.world.addresses.values()];
   const interfaces = enis.map(({ id, mac, privateIps, tags }) => {

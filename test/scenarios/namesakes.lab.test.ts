@@ -132,7 +132,7 @@ describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
 
   onMain?.("a twin of version 0.1.0 is noticed, and can itself be upgraded beside what was refused", async () => {
     const { net } = shared;
-    const released = join(__dirname, "../upgrade/released/autoscaling");
+    const released = join(__dirname, "../upgrade/released/0.1.0/autoscaling");
     const spec: Spec = { ...parse(readFileSync(`${released}.yaml`, "utf8")), name: "released", alarm: {} };
     const inputs = {
       name: "released",

@@ -1,11 +1,10 @@
 /** Terraform destroys a resource whose address goes, so every released address must stay. */
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
 import { renderModule, ServerGroup } from "../../src";
 import { contentsOf } from "../support";
 import { synthesize } from "../support/stack";
-import { MODES, RELEASED, releasedModule, releasedSpecFile } from "./releases";
+import { MODULES, releasedModule, releasedSpecFile, releasedStackFile, STACKS } from "./releases";
 
 /** `count` and `for_each` put a key into the address. */
 function addressOf(type: string, label: string, keyedBy?: string): string {
@@ -27,16 +26,17 @@ function addressesInStack(resources: Record<string, Record<string, object>>): st
   );
 }
 
-test.each(readdirSync(join(RELEASED, "stacks")))("a stack keeps every address in %s", (file) => {
-  const { id, props, addresses } = JSON.parse(readFileSync(join(RELEASED, "stacks", file), "utf8"));
+test.each(STACKS)("a stack keeps every address in %s", (name) => {
+  const { id, props, addresses } = JSON.parse(readFileSync(releasedStackFile(name), "utf8"));
   const today = addressesInStack(synthesize((stack) => new ServerGroup(stack, id, props)).resource);
 
   expect(addresses.filter((address: string) => !today.includes(address))).toEqual([]);
 });
 
-test.each(MODES)("a module in %s mode keeps every address", (mode) => {
-  const released = addressesInModule(Object.entries(contentsOf(releasedModule(mode))));
-  const today = addressesInModule(renderModule(releasedSpecFile(mode)));
+// The folder of the other one remembers a volume that its spec does not name, which generate/restore.test.ts covers.
+test.each(MODULES.filter((name) => name !== "0.2.0/restored"))("a module keeps every address in %s", (name) => {
+  const released = addressesInModule(Object.entries(contentsOf(releasedModule(name))));
+  const today = addressesInModule(renderModule(releasedSpecFile(name)));
 
   expect(released).toContain("aws_ebs_volume.a_data");
   expect(released.filter((address) => !today.includes(address))).toEqual([]);

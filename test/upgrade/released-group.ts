@@ -4,7 +4,7 @@ import { parse } from "yaml";
 import { generateModule, type GenerateResult, type Spec } from "../../src";
 import { Deployment, type Site } from "../roll/deployment";
 import { type ServerView, viewServer } from "../scenarios/deployment";
-import { type Mode, releasedModule, releasedSpecFile } from "./releases";
+import { releasedModule, releasedSpecFile } from "./releases";
 
 export const SERVERS = ["a", "b", "c"];
 const PORT = 8080;
@@ -21,23 +21,23 @@ interface Lasting extends Pick<ServerView, "identity" | "whole"> {
 export class ReleasedGroup {
   private constructor(
     readonly deployment: Deployment,
-    private readonly mode: Mode,
+    private readonly release: string,
   ) {}
 
-  static async deploy(site: Site, mode: Mode, name: string): Promise<ReleasedGroup> {
-    const spec: Spec = { ...parse(readFileSync(releasedSpecFile(mode), "utf8")), name };
-    const options = { module: releasedModule(mode), subnetIds: site.network.subnetIds };
+  static async deploy(site: Site, release: string, name: string): Promise<ReleasedGroup> {
+    const spec: Spec = { ...parse(readFileSync(releasedSpecFile(release), "utf8")), name };
+    const options = { module: releasedModule(release), subnetIds: site.network.subnetIds };
     const deployment = await Deployment.create(site, spec, options);
     for (const server of SERVERS) {
       const guest = site.guests.get(deployment.holder(server));
       for (const note of NOTES) await guest.run(`printf 'written by ${server}: ${randomUUID()}' >${note}`);
     }
-    return new ReleasedGroup(deployment, mode);
+    return new ReleasedGroup(deployment, release);
   }
 
   /** Generates the released spec over the released module, with today's code. */
   regenerate(): GenerateResult {
-    return generateModule(releasedSpecFile(this.mode), { out: this.deployment.tf.path("group") });
+    return generateModule(releasedSpecFile(this.release), { out: this.deployment.tf.path("group") });
   }
 
   lasting(): Promise<Lasting[]> {

@@ -2,21 +2,26 @@
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { renderModule } from "../../src";
 import { type Site, startSite } from "../roll/deployment";
+import { MODES } from "../scenarios/deployment";
 import { contentsOf } from "../support";
 import { IS_THOROUGH } from "../support/thorough";
 import { ReleasedGroup, SERVERS } from "./released-group";
-import { type Mode, MODES, releasedSpecFile } from "./releases";
+import { releasedSpecFile } from "./releases";
 
 const CURRENT = "up, current";
 const STALE = "up, stale";
+const SECRET = "correct-horse";
 
 let site: Site;
-beforeAll(async () => void (site = await startSite()));
+beforeAll(async () => {
+  site = await startSite();
+  await site.lab.call("ssm", "PutParameter", { Name: "/released/password", Value: SECRET, Type: "SecureString" });
+});
 afterAll(() => site.stop());
 
 /** Also gives the assertion that the group is as it was deployed, with nothing left to apply. */
-async function deploy(mode: Mode, name: string) {
-  const released = await ReleasedGroup.deploy(site, mode, name);
+async function deploy(release: string, name: string) {
+  const released = await ReleasedGroup.deploy(site, release, name);
   const group = released.deployment;
   const deployed = await released.lasting();
   expect(deployed).toMatchObject(
@@ -36,8 +41,8 @@ async function deploy(mode: Mode, name: string) {
   return { released, group, expectIntact };
 }
 
-test.concurrent.each(MODES)("in %s mode, status and roll work on a released group, and upgrade it", async (mode) => {
-  const { released, group, expectIntact } = await deploy(mode, `rolled-${mode}`);
+test.concurrent.each(MODES)("in %s mode, status and roll work on a group of 0.1.0, and upgrade it", async (mode) => {
+  const { released, group, expectIntact } = await deploy(`0.1.0/${mode}`, `rolled-${mode}`);
   expect(await released.status()).toEqual([0, CURRENT, CURRENT, CURRENT]);
 
   const recycled = await group.roll("--recycle", "--server", "b");
@@ -46,7 +51,9 @@ test.concurrent.each(MODES)("in %s mode, status and roll work on a released grou
   await expectIntact();
 
   expect(released.regenerate().replaced).toEqual(SERVERS);
-  expect(contentsOf(group.tf.path("group"))).toEqual(Object.fromEntries(renderModule(releasedSpecFile(mode))));
+  expect(contentsOf(group.tf.path("group"))).toEqual(
+    Object.fromEntries(renderModule(releasedSpecFile(`0.1.0/${mode}`))),
+  );
 
   const upgraded = await group.observe(async () => {
     expect(await group.berth("roll", "--yes", "--server", "a")).toMatchObject({ code: 0 });
@@ -58,9 +65,26 @@ test.concurrent.each(MODES)("in %s mode, status and roll work on a released grou
   expect(group.launched(upgraded.span)).toEqual(SERVERS);
 });
 
+test.concurrent.each(["autoscaling", "pinned-eth0", "instance"])(
+  "one roll upgrades the %s group of 0.2.0, with its volumes and secrets",
+  async (lifecycle) => {
+    const { released, group, expectIntact } = await deploy(`0.2.0/${lifecycle}`, `second-${lifecycle}`);
+    expect(await released.status()).toEqual([0, CURRENT, CURRENT, CURRENT]);
+
+    expect(released.regenerate()).toMatchObject({ replaced: SERVERS, destroyed: [] });
+    expect(await group.roll()).toMatchObject({ result: { code: 0 }, down: SERVERS, mostDown: 1 });
+
+    await expectIntact();
+    for (const server of SERVERS) expect(await group.guestOf(server).run("cat /etc/app/password")).toBe(SECRET);
+    const spares = () => site.lab.groups(group.tagsOf()).flatMap(({ pool }) => pool?.members ?? []);
+    const watching = group.spec.standby ? SERVERS.map(() => "Warmed:Running") : [];
+    await site.lab.waitFor("the spares", () => String(spares().map(({ state }) => state)) === String(watching));
+  },
+);
+
 if (IS_THOROUGH) {
   test.concurrent("one plain apply upgrades a released group in autoscaling mode", async () => {
-    const { released, group, expectIntact } = await deploy("autoscaling", "applied");
+    const { released, group, expectIntact } = await deploy("0.1.0/autoscaling", "applied");
 
     expect(released.regenerate()).toMatchObject({ replaced: SERVERS, rollsOnApply: true });
     const upgraded = await group.apply();

@@ -1,0 +1,1519 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2153 # The settings are assigned outside this file.
+# attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
+# It needs bash, curl, iproute2, util-linux and systemd, and Python for secrets. It installs nothing.
+# Start reading at main, the last function.
+#
+# A server runs this file less its comments, after the settings that user-data.tf writes:
+#   GROUP, SERVER, EGRESS_INTERFACE                  names
+#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS    seconds
+#   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
+#   INTERFACES            rows of "name eni-id device-index public|private"
+#   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
+#   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
+#   PEERS                 "a=10.0.1.10 b=10.0.2.10"; autoscaling mode finds them itself
+#   FILES, BASE64_FILES   the user's scripts, files and environment, by name
+#   PLACES                rows of "name path owner mode", for files and secrets
+#   SECRETS               rows of "name secretsmanager|ssm id"
+#   SECRETS_PHASE         at which hundredth of a period this server reads them again
+#   KEEP_SECONDS          how long a failed successor stays
+#
+# Sourcing it defines its functions and runs nothing.
+
+# Logging, failing and waiting.
+
+# What survives a reboot, and what does not.
+STATE_DIR=/var/lib/berth
+RUN_DIR=/run/berth
+
+# The step under way, which a failure names.
+STEP=install
+# Why the current wait makes no progress, as the arguments of fail.
+OBSTACLE=()
+# The line that says why the agent gave up.
+FAILURE=
+# When something last happened, by the clock of SECONDS.
+declare -A LAST=([obstacle]=0)
+
+# systemd copies standard error to the journal and to the EC2 console.
+log() {
+  local message=$1
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
+}
+
+# is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
+is_due() {
+  local event=$1 seconds=$2
+  if [[ ${LAST[$event]-} ]] && ((SECONDS - ${LAST[$event]} < seconds)); then
+    return 1
+  fi
+  LAST[$event]=$SECONDS
+}
+
+# announce STATE [NOTE]: a line of the console that `berth status` and `berth roll` read.
+announce() {
+  log "state=$*"
+}
+
+step() {
+  STEP=$1
+  log "step $STEP"
+}
+
+fail() {
+  local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
+  FAILURE="FAILED at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
+  log "$FAILURE"
+  exit 1
+}
+
+# bash handles a signal during "wait", but not during a command.
+nap() {
+  local seconds=$1
+  sleep "$seconds" &
+  wait $! || true
+}
+
+# wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
+# Most waits end within moments, so the pause starts at 20 ms and grows to half a second.
+wait_for() {
+  local deadline=$((SECONDS + $1)) milliseconds=20 seconds
+  shift
+
+  until "$@"; do
+    if ((SECONDS > deadline)); then
+      return 1
+    fi
+    printf -v seconds 0.%03d "$milliseconds"
+    nap "$seconds"
+    if ((milliseconds < 500)); then
+      milliseconds=$((milliseconds + 10))
+    fi
+  done
+}
+
+# await SECONDS COMMAND...: as wait_for, but when time runs out the agent fails with the command's last obstacle.
+await() {
+  local function=$2
+  OBSTACLE=(AWS 'it does not answer' 'apply again' "$function")
+  wait_for "$@" || fail "${OBSTACLE[@]}"
+}
+
+# Notes why there is no progress, and the functions between here and the wait.
+obstacle() {
+  local resource=$1 cause=$2 fix=$3
+  local callers=${FUNCNAME[*]:1}
+
+  callers=${callers#blocked }
+  callers=${callers%% wait_for *}
+  OBSTACLE=("$resource" "$cause" "$fix" "${callers// /, from }")
+}
+
+# The time between two rounds of the watchdog.
+pause() {
+  nap "${BERTH_WATCHDOG_SECONDS:-5}"
+}
+
+# Leaves a failure as the console's last word for long enough to be read, and gives its cause time to pass.
+linger() {
+  for _ in {1..5}; do
+    pause
+  done
+}
+
+# Instance metadata. Like the calls to AWS, it answers in REPLY: a subshell would lose the token.
+
+# Tokens, keys and the region. They stay in memory, and never touch a command line.
+declare -A SESSION=([token_expires]=0 [keys_expire]=0)
+
+ask_metadata() {
+  local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
+  shift
+  curl --silent --fail --max-time 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+}
+
+# metadata PATH [CURL OPTION...]: reads a path under meta-data/, and fails if it is not there (yet).
+# With braces in the path, curl reads several keys over one connection.
+metadata() {
+  local path=$1
+  shift
+
+  if ((SECONDS >= SESSION[token_expires])); then
+    SESSION[token]=$(ask_metadata api/token --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return 1
+    SESSION[token_expires]=$((SECONDS + 600))
+  fi
+  REPLY=$(ask_metadata "meta-data/$path" "$@" --header @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
+}
+
+# Links: every address of every ENI, and routes that send a reply out by the ENI that owns its source address.
+# The VPC drops a packet that leaves by any other.
+#
+# The image's network manager keeps eth0. Everything here only adds, in routing tables of its own, and is marked
+# "protocol kernel", which is the one kind of foreign route or rule that systemd-networkd leaves alone.
+
+# What is known of the links. While metadata is silent, what it last said stands.
+#   ENI.mac, ENI.ipv4, ENI.ipv6, ENI.subnet   from metadata; the primary IPv4 address comes first
+#   ENI.expected                              the addresses according to the API, which metadata may still lack
+#   NAME.device, NAME.addresses               once the interface of that name is set up
+#   boot_eni, mtu                             of the link that the instance booted with, whose name here is _boot
+declare -A LINK=()
+
+# Prints the name of the link with this MAC address. Until udev has seen a link, its name may still change.
+find_link() {
+  local mac=$1
+  local link address index
+
+  for link in /sys/class/net/*/; do
+    { read -r address <"$link/address" && read -r index <"$link/ifindex"; } 2>/dev/null || continue
+    if [[ $address == "$mac" && -e /run/udev/data/n$index ]]; then
+      link=${link%/}
+      echo "${link##*/}"
+      return 0
+    fi
+  done
+  return 1
+}
+
+# After an attachment, an ENI's keys appear in metadata one by one, so only a full set counts.
+read_link_metadata() {
+  local mac=$1
+  local eni ipv4 ipv6 subnet
+
+  metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" --write-out '|' || return 0
+  IFS='|' read -r eni ipv4 ipv6 subnet _ <<<"${REPLY//$'\n'/ }"
+  if [[ $eni && $ipv4 && $subnet ]]; then
+    LINK+=([$eni.mac]=$mac [$eni.ipv4]=$ipv4 [$eni.ipv6]=$ipv6 [$eni.subnet]=$subnet)
+  fi
+}
+
+# Asks metadata about every ENI that it lists and that is not known yet.
+discover_links() {
+  local mac
+
+  metadata network/interfaces/macs/ || return 0
+  for mac in ${REPLY//\//}; do
+    if [[ ${LINK[*]} != *"$mac"* ]]; then
+      read_link_metadata "$mac"
+    fi
+  done
+}
+
+# An IPv6 address has several spellings, so only its last group is compared.
+has_expected_addresses() {
+  local eni=$1
+  local address
+
+  for address in ${LINK[$eni.expected]-}; do
+    if [[ "${LINK[$eni.ipv4]-} ${LINK[$eni.ipv6]-} " != *"${address##*:} "* ]]; then
+      return 1
+    fi
+  done
+  LINK[$eni.expected]=
+  [[ ${LINK[$eni.ipv4]-} ]]
+}
+
+# Prints the commands for `ip` that set up one address family, 4 or 6. The rules, in order:
+#   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
+#   1001  a packet from an ENI's address leaves by that ENI
+#   1002  instance metadata and Amazon's other link-local services stay on the primary ENI
+#   1003  everything else leaves by the egress ENI
+# The VPC router forwards within a subnet too, so a table needs nothing but a default route.
+print_link_commands() {
+  local family=$1 name=$2 eni=$3 link=$4 table=$5
+  local network=${LINK[$eni.subnet]%/*} prefix=${LINK[$eni.subnet]#*/}
+  local address suffix gateway link_local
+
+  # The VPC router is the first host of an IPv4 subnet, and has one fixed IPv6 address.
+  if ((family == 4)); then
+    suffix=/$prefix gateway=${network%.*}.$((${network##*.} + 1)) link_local=169.254.0.0/16
+  else
+    suffix=' nodad' gateway=fe80:ec2::1 link_local=fd00:ec2::/32
+  fi
+  echo "link set $link up mtu ${LINK[mtu]} group 1000"
+  for address in ${LINK[$eni.ipv$family]}; do
+    echo "address add $address$suffix dev $link noprefixroute"
+    echo "rule add protocol kernel pref 1001 from $address table $table"
+  done
+  echo "route replace default via $gateway onlink protocol kernel dev $link table $table"
+  echo "rule add protocol kernel pref 1000 table main suppress_prefixlength 0 suppress_ifgroup 1000"
+  if [[ $name == "$EGRESS_INTERFACE" ]]; then
+    echo "rule add protocol kernel pref 1002 to $link_local table main"
+    echo "rule add protocol kernel pref 1003 table $table"
+  fi
+}
+
+# Asks the kernel whether the link has each address, and whether it would send from there by the link's table.
+routes_hold() {
+  local family=$1 name=$2 eni=$3 link=$4 table=$5
+  local -A far_away=([4]=192.0.2.1 [6]=2001:db8::1)
+  local route="dev $link table $table "
+  local address answer
+
+  for address in ${LINK[$eni.ipv$family]}; do
+    answer=$(ip "-$family" -batch - 2>&1 <<<"address show dev $link to $address
+      route get ${far_away[$family]} from $address")
+    if [[ $answer != *'group 1000'*inet*"$route"* ]]; then
+      return 1
+    fi
+  done
+  [[ $name != "$EGRESS_INTERFACE" || $(ip route get "${far_away[$family]}" 2>&1) == *"$route"* ]]
+}
+
+configure_family() {
+  local family=$1 name=$2 eni=$3 link=$4
+
+  if [[ ! ${LINK[$eni.ipv$family]} ]] || { [[ ${LINK[$name.device]-} ]] && routes_hold "$@"; }; then
+    return 0
+  fi
+  # "add" fails on what is there already, so the outcome is judged by asking the kernel.
+  print_link_commands "$@" | ip "-$family" -force -batch - 2>"$RUN_DIR/ip"
+  routes_hold "$@" || return 1
+  # Only now, since a link that is being detached looks wiped too.
+  [[ ! ${LINK[$name.device]-} ]] || log "restored $link"
+}
+
+# A network manager wipes a link whenever it gets new settings for it, which may be seconds after the service has
+# started. So it loses the link. It must keep eth0, for DNS; there, amazon-ec2-net-utils has its turn first.
+# No image has all of these programs.
+claim_link() {
+  local link=$1 device_index=$2
+
+  if ((device_index == 0)); then
+    timeout 30 systemctl start "policy-routes@$link"
+  else
+    mkdir -p /run/systemd/network
+    printf '[Match]\nName=%s\n[Link]\nUnmanaged=yes\n' "$link" >"/run/systemd/network/00-$link.network"
+    nmcli device set "$link" managed no
+  fi
+  networkctl reload
+  wait_for 10 is_settled "$@"
+}
+
+# A reload returns before networkd has acted on it, so a link that it is to lose may still show as configured.
+is_settled() {
+  local link=$1 device_index=$2
+  [[ $device_index$(networkctl list "$link") != @(*configuring*|[1-9]*configured*) ]]
+}
+
+configure_link() {
+  local name=$1 eni=$2 device_index=$3
+  local table=$((1000 + device_index)) fix='check that it is attached'
+  local link
+
+  if [[ ! ${LINK[$eni.mac]-} ]]; then
+    discover_links
+  fi
+  if link=$(find_link "${LINK[$eni.mac]-unknown}"); then
+    read_link_metadata "${LINK[$eni.mac]}"
+  fi
+  if [[ ! $link ]] || ! has_expected_addresses "$eni"; then
+    obstacle "$name ($eni)" 'its link or its metadata did not appear' "$fix"
+    return 1
+  fi
+
+  if [[ $name == _boot ]]; then
+    read -r 'LINK[mtu]' 2>/dev/null <"/sys/class/net/$link/mtu"
+  elif [[ ${LINK[$name.device]-} != "$link" ]]; then
+    claim_link "$link" "$device_index" &>/dev/null
+  fi
+  # Strict reverse-path filtering would drop what a forwarding host receives here.
+  # If the link has just been detached, that shows below.
+  echo 2 2>/dev/null >"/proc/sys/net/ipv4/conf/$link/rp_filter"
+  if ! configure_family 4 "$name" "$eni" "$link" "$table" || ! configure_family 6 "$name" "$eni" "$link" "$table"; then
+    obstacle "$name ($eni)" "$link did not take its addresses and routes" "$fix"
+    return 1
+  fi
+  LINK[$name.device]=$link
+  LINK[$name.addresses]=${LINK[$eni.ipv4]}${LINK[$eni.ipv6]:+ ${LINK[$eni.ipv6]}}
+}
+
+# The link that the instance booted with supplies the MTU. It gets routes too, so that it still answers when another
+# link carries the outbound traffic.
+configure_boot_link() {
+  if [[ ! ${LINK[boot_eni]-} ]]; then
+    if ! metadata mac || ! metadata "network/interfaces/macs/$REPLY/interface-id"; then
+      obstacle metadata 'it does not answer' 'let root reach it'
+      return 1
+    fi
+    LINK[boot_eni]=$REPLY
+  fi
+  configure_link _boot "${LINK[boot_eni]}" 0
+}
+
+# Waits so long for each interface, and sets it up. Safe to repeat.
+configure_links() {
+  local seconds=$1
+  local interface name eni device_index
+
+  if [[ ! ${LINK[_boot.device]-} ]]; then
+    await "$seconds" configure_boot_link
+  fi
+  for interface in "${INTERFACES[@]}"; do
+    read -r name eni device_index _ <<<"$interface"
+    await "$seconds" configure_link "$name" "$eni" "$device_index"
+  done
+}
+
+# Puts back whatever a network manager or an operator removed, and picks up new addresses.
+# Returns 1 if an interface is gone or cannot be set up.
+repair_links() {
+  local interface name eni device_index status=0
+
+  configure_boot_link || true
+  for interface in "${INTERFACES[@]}"; do
+    read -r name eni device_index _ <<<"$interface"
+    if ! configure_link "$name" "$eni" "$device_index"; then
+      log "${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      status=1
+    fi
+  done
+  return $status
+}
+
+# Telling a new volume from a damaged one, and formatting only the first.
+
+# Prints the first MiB, and the places where a filesystem keeps spare superblocks: some 2,400 small reads at most.
+# ext4 has them at multiples of 128 MiB, or of 8 if it is small. xfs has one in each allocation group, and so at half of
+# the size that it was made with, which is a whole number of GiB. From 4 TiB, a group is one block short of 1 TiB.
+print_samples() {
+  local device=$1 sectors=$2
+  local mib
+
+  head -c 1M "$device" && dd if="$device" bs=1M skip=$((sectors / 4096 - 1)) count=2 status=none || return 1
+  for ((mib = 8; mib < sectors / 2048 && mib <= 1048576; mib += mib < 1024 ? 8 : mib < 32768 ? 128 : 512)); do
+    dd if="$device" bs=4K skip=$((mib * 256 - 1)) count=2 status=none || return 1
+  done
+}
+
+# blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree and every sample
+# must be readable. A new volume reads as zeros, or as noise if it is encrypted. A line of 64 bytes is neither if it has
+# a run of zeros among other bytes, as any superblock does, or no byte with its top bit set, like text.
+is_blank() {
+  local device=$1 sectors=$2
+  local found
+
+  found=$(blkid --probe "$device" 2>&1)
+  [[ $? == 2 && ! $found ]] && found=$(wipefs "$device" 2>&1) && [[ ! $found ]] &&
+    print_samples "$device" "$sectors" | od -An -v -tx8 -w64 | awk '
+      !/[1-9a-f]/ { next }
+      /000000000000/ { sparse++ }
+      !/ ([0-9a-f][0-9a-f])*[89a-f]/ { text++ }
+      END { exit (sparse > 1 || text > 32) }'
+}
+
+# An unfinished filesystem looks like a damaged one. So while mkfs runs, the volume's id stands in free space near its
+# end. The mark counts only on a volume that does not mount, and is gone before anything is stored.
+format_if_new() {
+  local name=$1 volume_id=$2 filesystem=$3 directory=$4
+  local device=${DISK[$name.device]}
+  local sectors mark
+  # Overwrite the unfinished one, and do not discard the mark.
+  local -A flags=([xfs]=-qfK [ext4]=-qFEnodiscard)
+
+  read -r sectors <"/sys/block/${device##*/}/size"
+  mark=$(dd if="$device" skip=$((sectors - 2048)) count=1 status=none | tr -d '\0' || true)
+  if is_blank "$device" "$sectors" ||
+    { [[ $mark == "$volume_id"* ]] && ! { mount --read-only "$device" "$directory" && umount "$directory"; }; }; then
+    log "$name ($volume_id) is blank; formatting it as $filesystem"
+    mark=$volume_id
+    echo "$mark" | dd of="$device" seek=$((sectors - 2048)) conv=fsync status=none
+    "mkfs.$filesystem" "${flags[$filesystem]}" "$device" ||
+      fail "$name ($volume_id)" "mkfs.$filesystem failed" 'install it in the prepare script'
+  fi
+  if [[ $mark == "$volume_id"* ]]; then
+    echo | dd of="$device" seek=$((sectors - 2048)) conv=fsync status=none
+  fi
+}
+
+# Which volumes have held data. Without AWS permissions, an instance knows only those that it has mounted itself.
+
+is_used() {
+  local volume_id=$1
+  [[ -e $STATE_DIR/$volume_id ]]
+}
+
+record_use() {
+  local volume_id=$1
+  touch "$STATE_DIR/$volume_id"
+}
+
+# Volumes: found by id, mounted, and grown with the disk.
+
+# NAME.device once a volume is found, and NAME.sectors once its filesystem has been grown to that size.
+declare -A DISK=()
+
+# NVMe disks are numbered in no fixed order, but their serial is the volume's id. Xen keeps the attachment's letter.
+find_disk() {
+  local name=$1 volume_id=$2 attachment=$3
+  local disk=xvd${attachment: -1}
+  local path serial
+
+  for path in /sys/block/nvme*; do
+    if read -r serial 2>/dev/null <"$path/device/serial" && [[ $serial == "${volume_id/-/}" ]]; then
+      disk=${path##*/}
+    fi
+  done
+  # The kernel's own list tells a Xen disk from the link of that name that some images make to an NVMe disk.
+  if [[ ! -e /sys/block/$disk || ! -b /dev/$disk ]]; then
+    obstacle "$name ($volume_id)" 'its device did not appear' 'check that it is attached, and read dmesg'
+    return 1
+  fi
+  DISK[$name.device]=/dev/$disk
+}
+
+# That volume, and not just anything.
+is_mounted() {
+  local name=$1 directory=$2
+  findmnt --source "${DISK[$name.device]}" --mountpoint "$directory" >/dev/null
+}
+
+mount_volume() {
+  local name=$1 volume_id=$2 filesystem=$3 directory=$4 options=$5
+  local device=${DISK[$name.device]}
+  local found
+
+  # An immutable mount point stops a service that starts too early from writing to the root disk instead.
+  mkdir -p "$directory"
+  chattr +i "$directory" 2>/dev/null || true
+  if ! is_used "$volume_id"; then
+    format_if_new "$name" "$volume_id" "$filesystem" "$directory"
+  fi
+  found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
+  if [[ $found != "$filesystem" ]]; then
+    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
+      "check filesystem in the spec, or take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
+  fi
+  mount --types "$filesystem" --options "$options" "$device" "$directory" ||
+    fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
+  # Under SELinux, a new filesystem has no label.
+  restorecon "$directory" 2>/dev/null || true
+}
+
+# Succeeds once for each size that a volume's disk is seen to have.
+has_new_size() {
+  local name=$1
+  local sectors
+
+  read -r sectors 2>/dev/null <"/sys/block/${DISK[$name.device]##*/}/size" || return 1
+  if [[ $sectors == "${DISK[$name.sectors]-}" ]]; then
+    return 1
+  fi
+  DISK[$name.sectors]=$sectors
+}
+
+grow_volume() {
+  local name=$1 filesystem=$2 directory=$3
+  local device=${DISK[$name.device]}
+  local command output
+
+  if [[ $filesystem == xfs ]]; then
+    command=(xfs_growfs "$directory")
+  else
+    command=(resize2fs "$device")
+  fi
+  output=$("${command[@]}" 2>&1) || log "could not grow $name: $output"
+}
+
+# Waits so long for each disk, and mounts it. Safe to repeat.
+mount_volumes() {
+  local seconds=$1
+  local volume name volume_id attachment filesystem directory owner options
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id attachment filesystem directory owner options <<<"$volume"
+    await "$seconds" find_disk "$name" "$volume_id" "$attachment"
+    if [[ $directory == - ]]; then
+      continue
+    fi
+    if ! is_mounted "$name" "$directory"; then
+      mount_volume "$name" "$volume_id" "$filesystem" "$directory" "$options"
+    fi
+    # A server is worth more than its record, which the next launch tries again.
+    is_used "$volume_id" || record_use "$volume_id" || true
+    # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
+    if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
+      chown "$owner" "$directory" ||
+        fail "$name ($volume_id)" "cannot give it to $owner" 'create the user in the prepare script'
+    fi
+    if has_new_size "$name"; then
+      grow_volume "$name" "$filesystem" "$directory"
+    fi
+  done
+}
+
+# Returns 1 if a volume is gone or no longer mounted. It is not mounted again under a running service.
+check_volumes() {
+  local volume name volume_id attachment filesystem directory
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id attachment filesystem directory _ <<<"$volume"
+    if find_disk "$name" "$volume_id" "$attachment"; then
+      if [[ $directory == - ]]; then
+        continue
+      elif is_mounted "$name" "$directory"; then
+        # In the background: it can take minutes, and on a failing disk for ever.
+        if has_new_size "$name"; then
+          grow_volume "$name" "$filesystem" "$directory" &
+        fi
+        continue
+      fi
+    fi
+    log "$name ($volume_id) is gone or not mounted"
+    return 1
+  done
+}
+
+# Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
+unmount_volumes() {
+  local index directory status=0
+
+  for ((index = ${#VOLUMES[@]} - 1; index >= 0; index--)); do
+    read -r _ _ _ _ directory _ <<<"${VOLUMES[index]}"
+    if [[ $directory == - ]] || ! findmnt --mountpoint "$directory" >/dev/null; then
+      continue
+    fi
+    # On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
+    if ! { timeout --signal KILL 30 umount "$directory" 2>"$RUN_DIR/umount"; } 2>/dev/null; then
+      log "could not unmount $directory in 30 s. $(<"$RUN_DIR/umount")"
+      status=1
+    fi
+  done
+  return $status
+}
+
+# The user's side: scripts, checks and the environment file.
+
+print_environment() {
+  local first=${INTERFACES[0]%% *}
+  local addresses=${LINK[$first.addresses]-}
+  local part name key
+
+  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS-}" ADDRESS "${addresses%% *}"
+  for part in "${INTERFACES[@]}"; do
+    name=${part%% *}
+    key=${name//-/_}
+    addresses=${LINK[$name.addresses]-}
+    printf "BERTH_${key^^}_%s='%s'\n" ADDRESS "${addresses%% *}" ADDRESSES "$addresses" LINK "${LINK[$name.device]-}"
+  done
+  for part in "${VOLUMES[@]}"; do
+    name=${part%% *}
+    key=${name//-/_}
+    printf "BERTH_${key^^}_%s='%s'\n" DEVICE "${DISK[$name.device]-}"
+  done
+  printf '%s\n' "$(<"$STATE_DIR/environment")"
+}
+
+# Writes beside the file and moves, so that nobody reads half of it and a full disk leaves the old one.
+# It writes only on a change, so that the file can be watched.
+update_file() {
+  local file=$1 text=$2
+  local draft=${file%/*}/.${file##*/}
+
+  if [[ -e $file && $text == "$(<"$file")" ]]; then
+    return 0
+  elif ! { printf '%s\n' "$text" >"$draft" && mv "$draft" "$file"; } 2>/dev/null; then
+    log "could not write $file; is the root disk full?"
+    return 1
+  fi
+}
+
+write_environment() {
+  update_file /etc/berth/environment "$(print_environment)"
+}
+
+has_script() {
+  local name=$1
+  [[ ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]
+}
+
+# Succeeds if the user gave no such script. The lock waits for a copy that a killed agent left running.
+# Through NOTIFY_SOCKET, a daemon would speak for the agent.
+run_script() {
+  local name=$1 seconds=$2
+  local script=$STATE_DIR/$name
+  local command=(bash -e "$script") start
+
+  if ! has_script "$name"; then
+    return 0
+  elif [[ ! -e $script ]]; then
+    log "$script is missing"
+    return 127
+  fi
+  if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
+    command=("$script")
+  fi
+  give_reason "$name"
+  flock --close "$script" timeout --kill-after 5 "$seconds" \
+    bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
+  wait $!
+}
+
+# Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
+run_once() {
+  local name=$1 seconds=$2 marker=$3 tries=$4
+  local deadline=$((SECONDS + seconds)) status
+
+  if [[ -e $marker ]]; then
+    return 0
+  fi
+  step "$name"
+  write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
+  until run_script "$name" "$seconds"; do
+    status=$?
+    tries=$((tries - 1))
+    if ((tries > 0 && SECONDS < deadline)); then
+      log "the $name script exited with $status; trying again"
+      linger
+    fi
+    seconds=$((deadline - SECONDS))
+    if ((tries == 0 || seconds <= 0)); then
+      fail "the $name script" "it exited with $status (124 is a timeout)" 'read the output above'
+    fi
+  done
+  : >"$marker"
+}
+
+# Once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
+prepare() {
+  local seconds=$1
+  run_once prepare "$seconds" "$STATE_DIR/prepared" 3
+  gather_files
+}
+
+# Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
+start_service() {
+  local seconds=$1
+
+  LAST[start]=$SECONDS
+  write_environment || true
+  place_files
+  systemd-notify --ready || true
+  guard_links &
+  # A start script that fails half-way needs stopping too.
+  : >"$RUN_DIR/needs-stop"
+  run_once start "$seconds" "$RUN_DIR/started" 1
+}
+
+# The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
+# gets the lock second finds the work done.
+stop_service() (
+  flock 9
+  if [[ -e $RUN_DIR/needs-stop ]]; then
+    run_script stop 60 9>&- || log "the stop script exited with $?"
+    rm -f "$RUN_DIR"/{needs-stop,started,steady}
+  fi
+) 9>"$RUN_DIR/stop.lock"
+
+# Stops the service and unmounts its volumes. Returns 1 if one is still in use.
+release() {
+  stop_service
+  unmount_volumes
+}
+
+# check health|ready: runs the check once. Its output is kept for the message that reports a failure.
+check() {
+  local name=$1
+  if has_script "$name-check"; then
+    (run_script "$name-check" 10) &>"$RUN_DIR/$name"
+  fi
+}
+
+await_health() {
+  local seconds=$1
+
+  step health
+  if ! wait_for "$seconds" check health; then
+    fail 'the health check' "it did not pass in $seconds s ($(tail -n 3 "$RUN_DIR/health"))" \
+      'repair the service, or raise rollout.healthTimeoutSeconds'
+  fi
+}
+
+# An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
+# service that restarts once; but only within the first period, since the server is down meanwhile.
+await_steady_health() {
+  local began=$SECONDS passing_since=$SECONDS
+
+  if ((MIN_HEALTHY_SECONDS == 0)) || [[ -e $RUN_DIR/steady ]]; then
+    return 0
+  fi
+  while ((SECONDS - passing_since <= MIN_HEALTHY_SECONDS)); do
+    nap 1
+    if check health; then
+      continue
+    elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
+      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($(tail -n 3 "$RUN_DIR/health"))" \
+        'find out why the service stops after it has started'
+    fi
+    passing_since=$SECONDS
+  done
+  : >"$RUN_DIR/steady"
+}
+
+# The user's files and secrets. Each waits in STATE_DIR, for root alone, and is copied to its place before every start.
+
+# After prepare, which makes the users, and while a predecessor still serves.
+gather_files() {
+  local place path owner
+
+  : >"$RUN_DIR/owner"
+  for place in "${PLACES[@]}"; do
+    read -r _ path owner _ <<<"$place"
+    chown "$owner" "$RUN_DIR/owner" || fail "$path" "cannot give it to $owner" 'create the user in the prepare script'
+  done
+  gather_secrets
+}
+
+# Nobody else can read the draft before it has its owner and mode, and nobody reads half a file.
+place_file() {
+  local name=$1 path=$2 owner=$3 mode=$4
+  local draft=${path%/*}/.berth-draft
+
+  install -DTm 600 "$STATE_DIR/$name" "$draft" && chown -h "$owner" "$draft" && chmod "$mode" "$draft" &&
+    mv -T "$draft" "$path"
+}
+
+place_files() {
+  local place name path owner mode
+
+  if [[ -e $RUN_DIR/started ]]; then
+    return 0
+  fi
+  rm -f "$RUN_DIR/rotated"
+  for place in "${PLACES[@]}"; do
+    read -r name path owner mode <<<"$place"
+    place_file "$name" "$path" "$owner" "$mode" || fail "$path" 'it cannot be written' 'read the output above'
+  done
+}
+
+# Secrets. A value passes through pipes and files that only root can read, and never a command line or a log.
+# Python, which cloud-init needs too, reads the JSON.
+
+# The period in which the secrets were last renewed.
+SECRETS_PERIOD=
+
+ask_for_secret() {
+  local service=$1 id=$2
+  local -A targets=([secretsmanager]=secretsmanager.GetSecretValue [ssm]=AmazonSSM.GetParameter)
+  local -A keys=([secretsmanager]='"SecretId"' [ssm]='"WithDecryption": true, "Name"')
+  # shellcheck disable=SC2034 # call_aws reads it.
+  local AWS_ENDPOINT_URL_SECRETSMANAGER=${AWS_ENDPOINT_URL_SECRETS_MANAGER-}
+  local own_region=${SESSION[region]} status=0
+
+  if [[ $id == arn:* ]]; then
+    IFS=: read -r _ _ _ 'SESSION[region]' _ <<<"$id"
+  fi
+  call_aws "$service" "secret $id" --header content-type:application/x-amz-json-1.1 \
+    --header "x-amz-target:${targets[$service]}" --data "{${keys[$service]}: \"$id\"}" || status=1
+  SESSION[region]=$own_region
+  return $status
+}
+
+print_secret() {
+  echo "${REPLY%???}" | python3 -Ic 'import base64, json, sys
+reply = json.load(sys.stdin.buffer)
+text = reply.get("Parameter", {}).get("Value", reply.get("SecretString"))
+sys.stdout.buffer.write(base64.b64decode(reply["SecretBinary"]) if text is None else text.encode())' 2>/dev/null
+}
+
+# Keeps the old value unless it has all of a new one.
+read_secret() {
+  local name=$1 service=$2 id=$3
+  local file=$STATE_DIR/$name
+
+  { [[ $INSTANCE ]] || identify; } && ask_for_secret "$service" "$id" || return 1
+  if ! (umask 077 && print_secret >"$file.new"); then
+    blocked "secret $id" 'its value could not be saved' 'check that the image has python3, and room on its root disk'
+    return 1
+  elif [[ -e $file && $(sha256sum <"$file") == "$(sha256sum <"$file.new")" ]]; then
+    rm "$file.new"
+  else
+    : >"$RUN_DIR/rotated"
+    sync "$file.new" && mv "$file.new" "$file"
+  fi
+}
+
+# An instance must have read each secret once. From then on, it starts with what it has if AWS does not answer.
+gather_secrets() {
+  local secret name service id
+
+  step secrets
+  for secret in "${SECRETS[@]}"; do
+    read -r name service id <<<"$secret"
+    if [[ ! -e $STATE_DIR/$name ]]; then
+      # Long enough for a new policy to take effect.
+      await $((LAUNCH_TIMEOUT / 10)) read_secret "$name" "$service" "$id"
+    elif ! briefly read_secret "$name" "$service" "$id" && [[ ! $API_ERROR ]]; then
+      return 0
+    fi
+  done
+}
+
+# Each server's periods begin at a moment of its own, so that they do not all reload at once.
+renew_secrets() {
+  local seconds=${BERTH_SECRETS_SECONDS:-120}
+  local period=$(((EPOCHSECONDS + seconds * SECRETS_PHASE / 100) / seconds))
+
+  if [[ $period != "$SECRETS_PERIOD" ]]; then
+    SECRETS_PERIOD=$period
+    # In the background, since the watchdog must not wait for AWS.
+    { flock --nonblock 8 && rotate_secrets 8>&- || true; } 8>"$RUN_DIR/secrets.lock" &
+  fi
+}
+
+rotate_secrets() {
+  local secret name service id
+
+  for secret in "${SECRETS[@]}"; do
+    read -r name service id <<<"$secret"
+    read_secret "$name" "$service" "$id" || log "keeping the old value of secret $id"
+  done
+  # Never while the service is being stopped.
+  {
+    flock 9
+    if [[ -e $RUN_DIR/rotated && -e $RUN_DIR/started ]]; then
+      reload_service 9>&- || log "placing the secrets or reload failed with $?, and is tried again in the next period"
+    fi
+  } 9>"$RUN_DIR/stop.lock"
+}
+
+reload_service() {
+  local place name path owner mode
+
+  log 'a secret has changed'
+  for place in "${PLACES[@]}"; do
+    read -r name path owner mode <<<"$place"
+    if [[ ! ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]; then
+      place_file "$name" "$path" "$owner" "$mode" || return $?
+    fi
+  done
+  run_script reload 30 && rm "$RUN_DIR/rotated"
+}
+
+# Masks every word of a secret, and every part of a URL, in case the service has logged one.
+redact() {
+  (cd "$STATE_DIR" && python3 -Ic 'import os, re, sys
+text = sys.stdin.buffer.read()
+secrets = b" ".join(open(name, "rb").read() for name in sys.argv[1:] if os.path.exists(name))
+words = re.findall(rb"[^\s\x22\x27,:=]{4,}", secrets) + re.findall(rb"[^\s\x22\x27,:=@/?&;]{4,}", secrets)
+for word in sorted(words, key=len, reverse=True):
+    text = text.replace(word, b"***")
+sys.stdout.buffer.write(text)' "${SECRETS[@]%% *}")
+}
+
+# No script of this group names BERTH_REASON.
+
+give_reason() { :; }
+
+# What a failure leaves for whoever is on call. The mode supplies record_failure.
+
+# The journal since the start script began. If a unit or a script has failed, only its lines and the scripts' output.
+print_journal() {
+  local journal=(journalctl -q --no-hostname --since "-$((SECONDS - ${LAST[start]-0} + 1))s") unit
+
+  unit=$("${journal[@]}" -o cat --output-fields UNIT MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c | tail -n 1)
+  [[ $STEP != @(prepare|start) ]] || unit=${unit:-attach-eni}
+  "${journal[@]}" ${unit:+-u "$unit" -u attach-eni} | grep -v " berth: " | tail -n 15
+}
+
+testify() {
+  local journal
+
+  journal=$(print_journal 2>/dev/null | redact | sed "s/^/berth: | /")
+  echo "$journal" >&2
+  record_failure "$journal"
+}
+
+# The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
+
+# This instance's id.
+INSTANCE=
+# "Code: message", if AWS refused the last call.
+API_ERROR=
+# The seconds to pause after each try of a call.
+BACKOFFS=(0 0 1 1)
+
+# Adds a random fraction of a second, so that servers do not ask in step.
+nap_at_least() {
+  local seconds=$1 fraction=$RANDOM
+  nap "$seconds.$fraction"
+}
+
+# blocked RESOURCE CAUSE FIX: an obstacle at AWS. A new one is logged, and one that lasts slows the calls down.
+blocked() {
+  local resource=$1 cause=$2
+
+  if [[ $resource != "${OBSTACLE[0]-}" || $cause != "${OBSTACLE[1]-}" ]]; then
+    log "waiting for $resource: $cause"
+    obstacle "$@"
+    LAST[obstacle]=$SECONDS
+  elif ((SECONDS - LAST[obstacle] >= 30)); then
+    nap 2
+  fi
+}
+
+# Learns who and where this instance is. The domain tells the partitions apart.
+identify() {
+  local id region domain
+
+  if metadata '{instance-id,placement/region,services/domain}' --write-out ' '; then
+    read -r id region domain <<<"$REPLY"
+  fi
+  if [[ ! ${domain-} ]]; then
+    blocked metadata 'it does not answer' 'let root reach it'
+    return 1
+  fi
+  INSTANCE=$id
+  SESSION[region]=$region
+  SESSION[domain]=$domain
+  log "this is $INSTANCE in $region"
+}
+
+# Keeps the role's keys as a configuration for curl. Metadata has new ones five minutes before the old ones end.
+refresh_keys() {
+  local value='" *: *"([^"]+)'
+
+  if ((SECONDS < SESSION[keys_expire])); then
+    return 0
+  fi
+  if metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&
+    [[ $REPLY =~ AccessKeyId$value.*SecretAccessKey$value.*Token$value ]]; then
+    printf -v 'SESSION[keys]' 'user="%s:%s"\nheader="x-amz-security-token:%s"' "${BASH_REMATCH[@]:1}"
+    SESSION[keys_expire]=$((SECONDS + 240))
+  else
+    blocked metadata 'it has no credentials' 'check the instance profile'
+    return 1
+  fi
+}
+
+# post URL CURL OPTION...: prints the answer and its status. Secret options come on standard input.
+post() {
+  curl --disable --silent --show-error --config - --max-time 15 --connect-timeout 3 --write-out '\n%{http_code}' "$@"
+}
+
+# let_curl_sign SERVICE URL CURL OPTION...: a body posted to / is what every curl since 7.75 can sign.
+let_curl_sign() {
+  local service=$1
+  shift
+  # Not a here-string, which bash before 5.1 writes to a file.
+  echo "${SESSION[keys]}" | post "$@" --aws-sigv4 "aws:amz:${SESSION[region]}:$service"
+}
+
+# call_aws SERVICE ACTION CURL OPTION...: posts a signed request, and tries again after passing trouble.
+call_aws() {
+  local service=$1 action=$2
+  shift 2
+  # The AWS SDKs' names for the variables that override an endpoint.
+  local -A names=([autoscaling]=AUTO_SCALING [elasticloadbalancing]=ELASTIC_LOAD_BALANCING_V2 [monitoring]=CLOUDWATCH)
+  local override=AWS_ENDPOINT_URL_${names[$service]-${service^^}}
+  local url=${!override:-${AWS_ENDPOINT_URL:-https://$service.${SESSION[region]}.${SESSION[domain]}}}
+  local backoff status
+
+  API_ERROR=
+  for backoff in "${BACKOFFS[@]}"; do
+    refresh_keys || return 1
+    if REPLY=$(post_signed "$service" "${url%/}/" "$@" 2>&1); then
+      status=${REPLY: -3}
+    else
+      status=lost
+      # A reply that broke off may hold a secret.
+      REPLY=$(echo "$REPLY" | grep -ao 'curl: (.*' || true)
+    fi
+    if [[ $status == 200 ]]; then
+      return 0
+    fi
+    note_refusal "$action" "$url"
+    if [[ $status == 4* && ! $API_ERROR =~ Throttl|Expired ]]; then
+      return 1
+    fi
+    SESSION[keys_expire]=0
+    nap_at_least "$backoff"
+  done
+  return 1
+}
+
+# briefly COMMAND...: tries each call once, for the watchdog, which must not wait for AWS and comes round again anyway.
+briefly() {
+  local BACKOFFS=(0)
+  "$@"
+}
+
+# Finds the error in a reply, which is XML or JSON.
+# Only a message's first line is kept: the one about a bad signature goes on to quote the session token.
+note_refusal() {
+  local action=$1 url=$2
+  local code='(<Code>|"__type": ?")([^<"]*)' message=$'(<Message>|"[Mm]essage": ?")([^<"\\\n]{0,200})'
+
+  if [[ $REPLY =~ $code ]]; then
+    API_ERROR=${BASH_REMATCH[2]}
+    if [[ $REPLY =~ $message ]]; then
+      API_ERROR+=": ${BASH_REMATCH[2]}"
+    fi
+    blocked "$action" "$API_ERROR" 'read docs/troubleshooting.md'
+  else
+    blocked "$url" "${REPLY%%$'\n'*}" 'give this instance a route to AWS'
+  fi
+}
+
+# Signature Version 4. AWS wants the session token signed, which curl does only since 7.86. Ubuntu 22.04 and RHEL 9
+# have an older one, and get the signature from here. No key touches a command line.
+
+# This option came in 7.87. "curl --version" would look up the host's name, and wait for DNS.
+CURL=$(curl --url-query x --help &>/dev/null || echo old)
+
+sha256() {
+  sha256sum | head -c 64
+}
+
+# print_bytes HEX COUNT MASK: so many bytes, filled up with zeros, each XORed with the mask.
+print_bytes() {
+  local index byte
+
+  for ((index = 0; index < $2; index++)); do
+    printf -v byte '\\x%x' $((0x0${1:index * 2:2} ^ $3))
+    printf %b "$byte"
+  done
+}
+
+# hmac HEX-KEY TEXT
+hmac() {
+  local inner
+  inner=$({ print_bytes "$1" 64 0x36 && printf %s "$2"; } | sha256)
+  { print_bytes "$1" 64 0x5c && print_bytes "$inner" 32 0; } | sha256
+}
+
+# print_authorization SERVICE BODY HEADER...: prints the headers with those that sign them. Each is "name:value".
+print_authorization() {
+  local service=$1 body=$2
+  shift 2
+  local keys time scope headers names key part
+
+  mapfile -td '"' keys <<<"${SESSION[keys]}"
+  TZ=UTC printf -v time '%(%Y%m%dT%H%M%SZ)T' -1
+  scope=${time::8}/${SESSION[region]}/$service/aws4_request
+  mapfile -t headers < <(printf '%s\n' "$@" "x-amz-date:$time" "${keys[3]}" | sort)
+  names=${headers[*]%%:*}
+  names=${names// /;}
+  key=$(printf %s "AWS4${keys[1]#*:}" | od -vAn -tx1 | tr -d ' \n')
+  part=$({ printf '%s\n' POST / '' "${headers[@]}" '' "$names" && printf %s "$body" | sha256; } | sha256)
+  for part in ${scope//\// } "$(printf '%s\n' AWS4-HMAC-SHA256 "$time" "$scope" "$part")"; do
+    key=$(hmac "$key" "$part")
+  done
+  printf 'header="%s"\n' "${headers[@]}" \
+    "authorization:AWS4-HMAC-SHA256 Credential=${keys[1]%:*}/$scope, SignedHeaders=$names, Signature=$key"
+}
+
+# As let_curl_sign. The signature covers the body, so that is put together here.
+post_signed() {
+  local service=$1 url=$2
+  local host=${url#*//}
+  local body='' headers=() value character code
+
+  if [[ $CURL != old ]]; then
+    let_curl_sign "$@"
+    return $?
+  fi
+  while shift 2 && (($#)); do
+    case $1 in
+      --header) headers+=("$2") ;;
+      --data) body=$2 ;;
+      --data-urlencode)
+        value=${2#*=}
+        for character in % + '&' = / : ' '; do
+          printf -v code %%%X "'$character"
+          value=${value//"$character"/$code}
+        done
+        body+=${body:+&}${2%%=*}=$value
+        headers=(content-type:application/x-www-form-urlencoded)
+        ;;
+    esac
+  done
+  print_authorization "$service" "$body" "host:${host%/}" "${headers[@]}" | post "$url" --data "$body"
+}
+
+# The protocol of forms and XML, which every service here but SSM speaks.
+
+# query SERVICE VERSION ACTION [KEY=VALUE...]: puts every page of the answer in REPLY.
+query() {
+  local service=$1 version=$2 action=$3
+  shift 3
+  local field form=() next=() pages=
+
+  for field in "Version=$version" "Action=$action" "$@"; do
+    form+=(--data-urlencode "$field")
+  done
+  while call_aws "$service" "$action" "${form[@]}" "${next[@]}"; do
+    pages+=$REPLY
+    if [[ ! $REPLY =~ \<[Nn]extToken\>([^<]+) ]]; then
+      REPLY=$pages
+      return 0
+    fi
+    next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
+  done
+  return 1
+}
+
+# instance mode: Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
+
+# The interfaces that the instance was launched with.
+LAUNCH_INTERFACES=()
+# By device index, the ENI that metadata last listed there.
+ENI_AT=()
+
+# Terraform adds and removes ENIs without replacing the instance, so the settings hold only for the first boot.
+# After it, metadata says which ENIs there are, and the settings only lend their names, by device index.
+discover_interfaces() {
+  local before=${INTERFACES[*]%% *}
+  local mac eni index interface name unnamed=()
+
+  metadata network/interfaces/macs/ || return 1
+  for mac in $REPLY; do
+    # After a forced detach, which is Terraform's only kind, metadata may list an ENI until the instance is stopped.
+    find_link "${mac%/}" >/dev/null || continue
+    metadata "network/interfaces/macs/$mac{interface-id,device-number}" --write-out ' ' || return 1
+    read -r eni index <<<"$REPLY"
+    # For a moment, a new ENI may claim to be device 0.
+    if [[ ! $index || ($index == 0 && $eni != "${LINK[boot_eni]-}") ]]; then
+      return 1
+    fi
+    ENI_AT[index]=$eni
+    LAST[device.$index]=$SECONDS
+    unnamed[index]="eth$index $eni $index"
+  done
+
+  INTERFACES=()
+  for interface in "${LAUNCH_INTERFACES[@]}"; do
+    read -r name eni index _ <<<"$interface"
+    if is_expected "$name" "$index"; then
+      INTERFACES+=("$name ${ENI_AT[index]-$eni} $index")
+    fi
+    unset 'unnamed[index]'
+  done
+  unset 'unnamed[0]'
+  INTERFACES+=("${unnamed[@]}")
+  if [[ ${INTERFACES[*]%% *} != "$before" ]]; then
+    log "the interfaces are now: ${INTERFACES[*]%% *}"
+  fi
+}
+
+has_listed_links() {
+  local mac
+
+  metadata network/interfaces/macs/ || return 1
+  for mac in $REPLY; do
+    find_link "${mac%/}" >/dev/null || return 1
+  done
+}
+
+# From here, an ENI that was removed on purpose looks like one that was lost. So it counts as missing for long enough
+# to raise an alarm, and is then let go; but not the egress ENI, which cannot go without a new instance.
+is_expected() {
+  local name=$1 index=$2
+  local seen=${LAST[device.$index]-}
+
+  if [[ $name == "$EGRESS_INTERFACE" ]]; then
+    return 0
+  fi
+  [[ $seen ]] && ((SECONDS - seen <= 2 * HEALTH_TIMEOUT))
+}
+
+boot() {
+  LAUNCH_INTERFACES=("${INTERFACES[@]}")
+
+  # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
+  step links
+  if [[ ! -e $STATE_DIR/linked ]]; then
+    configure_links "$LAUNCH_TIMEOUT"
+    : >"$STATE_DIR/linked"
+  fi
+  if wait_for 120 configure_boot_link; then
+    # A link that is late cannot be told from one that is gone. The watchdog sets up any that comes after this.
+    wait_for 15 has_listed_links || true
+    wait_for 60 discover_interfaces || true
+  fi
+  configure_links "$LAUNCH_TIMEOUT"
+  prepare "$LAUNCH_TIMEOUT"
+  step volumes
+  mount_volumes "$LAUNCH_TIMEOUT"
+  start_service "$HEALTH_TIMEOUT"
+  await_health "$HEALTH_TIMEOUT"
+  await_steady_health
+}
+
+look_around() {
+  discover_interfaces || true
+}
+
+publish() {
+  local state=$1
+  announce "$state" "every=60"
+}
+
+# `berth maintain` shows this tag in metadata.
+is_maintained() {
+  metadata "tags/instance/berth:state:maintenance"
+}
+
+# The instance stays, and so does its console.
+record_failure() { :; }
+
+# Terraform registers the targets.
+is_joining() { false; }
+
+treat_sickness() {
+  give_in
+}
+
+# Only Terraform can attach one again.
+recover_interfaces() { :; }
+
+# Nothing replaces an instance in this mode, so the cure for a lost volume or a dead service is to start over.
+condemn() {
+  local cause=$1
+  fail "server $SERVER" "$cause" 'none if the restart that follows works' "${FUNCNAME[1]}"
+}
+
+# systemd starts the agent again, and that starts a service that never came up afresh.
+on_failure() {
+  if [[ $STEP == start || $STEP == health ]]; then
+    stop_service
+  fi
+  if [[ $STEP != watch ]]; then
+    linger
+  fi
+}
+
+# This group has no alarm.
+
+report_metric() { :; }
+
+# The watchdog. The mode supplies boot, look_around, is_joining, is_maintained, publish, recover_interfaces,
+# treat_sickness and condemn.
+
+# The state that was last published, or nothing if that failed.
+REPORTED=
+
+# A network manager that adopts a new link wipes it, often while the service is still starting.
+# So this runs in the background until the watchdog takes over, or the agent ends.
+guard_links() {
+  while pause && [[ -e /proc/$$ && ! -e $RUN_DIR/watching.$$ ]]; do
+    repair_links || true
+  done
+}
+
+# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+report() {
+  local state=$1
+
+  if is_due report "60" || [[ $state != "$REPORTED" ]]; then
+    REPORTED=
+    publish "$state" || return 1
+    REPORTED=$state
+  fi
+}
+
+report_up() {
+  if is_joining; then
+    report starting
+  elif check ready; then
+    report ready
+  else
+    report healthy
+  fi
+}
+
+# Only what the instance sees for itself can condemn it: never a silent API, nor the state of its peers.
+watch_once() {
+  local linked=false healthy=false
+
+  look_around
+  renew_secrets
+  if repair_links; then
+    linked=true
+    LAST[linked]=$SECONDS
+  fi
+  # On a full disk the old file stays, which is no reason to end a server.
+  write_environment || true
+  if [[ -e $RUN_DIR/started ]] && check health; then
+    healthy=true
+    LAST[healthy]=$SECONDS
+  fi
+
+  if ! check_volumes; then
+    is_held || give_in
+  elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
+    is_held || treat_sickness
+  elif [[ $linked == false ]]; then
+    is_held || recover_interfaces || true
+  elif [[ $healthy == true ]]; then
+    report_up || true
+    report_metric
+  # One check that fails at once may be a blip. A second is not, nor is one that hangs.
+  elif ((SECONDS - LAST[healthy] >= 10)); then
+    report unhealthy || true
+  fi
+}
+
+# Reports trouble, and succeeds if that is all to do about it. After maintenance, the timeouts start again.
+is_held() {
+  report unhealthy || true
+  is_maintained && LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+}
+
+give_in() {
+  release || true
+  condemn 'it lost a volume, or its health check keeps failing'
+}
+
+run() {
+  boot
+  step watch
+  : >"$RUN_DIR/watching.$$"
+  LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  while :; do
+    watch_once
+    pause
+  done
+}
+
+# Without a word, the server would count as up for as long as it takes to reboot.
+shut_down() {
+  local status=0
+
+  step stop
+  publish unhealthy &
+  release || status=1
+  wait
+  return $status
+}
+
+# The frame. The pieces above supply run, shut_down, testify and on_failure.
+
+# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
+install_units() {
+  install -m 700 "$0" /usr/local/sbin/attach-eni
+  rm -rf "$STATE_DIR"
+  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth /etc/needrestart/conf.d
+
+  # After an update, Ubuntu's apt would restart the agent and wait for it, while the agent waits for apt in prepare.
+  # shellcheck disable=SC2016 # This is Perl.
+  echo '$nrconf{override_rc}{"attach-eni"} = 0;' >/etc/needrestart/conf.d/berth.conf
+
+  # The condition holds only on this instance, so an image made from it does not boot as this server.
+  # With KillMode=process, stopping or restarting the agent leaves the service running.
+  cat >/etc/systemd/system/attach-eni.service <<'UNIT'
+[Unit]
+Wants=network-online.target attach-eni-stop.service
+After=network-online.target attach-eni-stop.service
+ConditionPathExists=/var/lib/cloud/instance/berth
+
+[Service]
+Type=notify
+NotifyAccess=all
+User=root
+ExecStart=/usr/local/sbin/attach-eni run
+TimeoutStartSec=infinity
+Restart=on-failure
+RestartSec=5
+RestartPreventExitStatus=78
+KillMode=process
+StandardOutput=journal+console
+
+[Install]
+WantedBy=multi-user.target
+UNIT
+
+  # Only a shutdown stops this one: after the agent, whatever state that is in, and before the network.
+  cat >/etc/systemd/system/attach-eni-stop.service <<'UNIT'
+[Unit]
+After=network-online.target
+ConditionPathExists=/var/lib/cloud/instance/berth
+RefuseManualStop=yes
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+User=root
+ExecStop=/bin/bash /run/attach-eni stop
+TimeoutStopSec=120
+StandardOutput=journal+console
+UNIT
+  systemctl enable attach-eni
+  systemctl restart --no-block attach-eni
+}
+
+# Writes the user's scripts and environment, each whole or not at all.
+unpack_files() {
+  local name draft=$STATE_DIR/draft
+
+  for name in "${!FILES[@]}" "${!BASE64_FILES[@]}"; do
+    if [[ -e $STATE_DIR/$name ]]; then
+      continue
+    elif [[ ${FILES[$name]+set} ]]; then
+      printf %s "${FILES[$name]}" >"$draft"
+    else
+      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
+    fi
+    chmod 700 "$draft"
+    mv "$draft" "$STATE_DIR/$name"
+  done
+}
+
+# Of the user's environment, only what is meant for the agent reaches it; the rest could collide with its variables.
+print_overrides() (
+  # shellcheck source=/dev/null
+  . "$STATE_DIR/environment"
+  for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do
+    echo "export $name=${!name@Q}"
+  done
+)
+
+on_error() {
+  local status=$1 line=$2
+  if ((BASH_SUBSHELL == 0)); then
+    fail attach-eni "the command \`$line\` exited with $status" 'read the output above' "${FUNCNAME[1]}"
+  fi
+}
+
+# Inside a trap, a bare "return" gives the status from before the trap. So every return here states its own.
+on_exit() {
+  set +e
+  trap - ERR
+  testify
+  announce failed
+  on_failure
+}
+
+main() {
+  local verb=${1-install}
+  set -Eeuo pipefail
+  shopt -s nullglob
+  mkdir -p "$RUN_DIR"
+  # Where bash puts here-strings, which must not depend on room on the root disk.
+  TMPDIR=$RUN_DIR
+
+  case $verb in
+    install) install_units ;;
+    stop)
+      eval "$(print_overrides)"
+      shut_down
+      ;;
+    run)
+      # For the shutdown, by when a volume at /usr/local may hide this file.
+      cp "$0" /run/attach-eni.new
+      mv /run/attach-eni.new /run/attach-eni
+      unpack_files
+      eval "$(print_overrides)"
+      # Being stopped is no failure.
+      trap 'trap - EXIT; exit 0' TERM
+      trap 'on_error $? "$BASH_COMMAND"' ERR
+      trap on_exit EXIT
+      announce starting
+      run
+      ;;
+    *) fail attach-eni "it cannot $verb" 'use systemctl' ;;
+  esac
+}
+
+if [[ ${BASH_SOURCE[0]} == "$0" ]]; then
+  main "$@"
+fi
