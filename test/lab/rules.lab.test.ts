@@ -223,3 +223,36 @@ test("a target group can be deleted while another's load balancer is", async () 
 
   expect(await Promise.all(deletes.map(outcomeOf))).toEqual(["ok", "ok"]);
 });
+
+test("a resource takes 50 tags, however many calls bring them", async () => {
+  const tags = (from: number, to: number) =>
+    Array.from({ length: to - from }, (_, n) => ({ Key: `k${from + n}`, Value: "v" }));
+  const eni = await newInterface();
+  const LaunchTemplateData = { ImageId: net.images[0], InstanceType: "t3.small" };
+  await ec2("CreateLaunchTemplate", { LaunchTemplateName: "tagged", LaunchTemplateData });
+  await lab.call("autoscaling", "CreateAutoScalingGroup", {
+    AutoScalingGroupName: "tagged",
+    LaunchTemplate: { LaunchTemplateName: "tagged" },
+    MinSize: 0,
+    MaxSize: 0,
+    VPCZoneIdentifier: net.subnetIds[0],
+  });
+  const tagBoth = async (Tag: Params[]) => [
+    await outcomeOf(ec2("CreateTags", { ResourceId: [eni], Tag })),
+    await outcomeOf(
+      lab.call("autoscaling", "CreateOrUpdateTags", { Tags: Tag.map((it) => ({ ...it, ResourceId: "tagged" })) }),
+    ),
+  ];
+
+  expect([...(await tagBoth(tags(0, 25))), ...(await tagBoth(tags(25, 49)))]).toEqual(Array(4).fill("ok"));
+  expect(await tagBoth(tags(49, 51))).toEqual(["TagLimitExceeded", "LimitExceeded"]);
+  const held = [lab.world.interfaces.get(eni)!, lab.world.groups.get("tagged")!];
+  expect(held.map((it) => Object.keys(it.tags).length)).toEqual([49, 49]);
+  expect(await tagBoth(tags(48, 50))).toEqual(["ok", "ok"]);
+});
+
+test("a modification of a volume has to name a setting", async () => {
+  const { volumeId: VolumeId } = await ec2("CreateVolume", { AvailabilityZone: net.zones[0], Size: 1 });
+  expect(await outcomeOf(ec2("ModifyVolume", { VolumeId }))).toBe("InvalidParameterValue");
+  expect(await outcomeOf(ec2("ModifyVolume", { VolumeId, Size: 2 }))).toBe("ok");
+});

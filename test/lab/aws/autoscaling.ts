@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { allMembersOf, type Group, type Hook, type Member, type Params, type World } from "../world";
 import { describeActivity, describeGroup, describeMember, describePool, describeTags } from "./autoscaling-replies";
 import { ACCOUNT_ID, now, REGION, type Actions, type Cloud } from "./cloud";
-import { filter, page } from "./describe";
+import { filter, page, withinLimit } from "./describe";
 import { isLeaving, Scaler } from "./scaling";
 import { deregister, register } from "./targets";
 import { findTemplate, templateData } from "./templates";
@@ -54,6 +54,12 @@ function putHook(group: Group, params: Params): void {
     ...group.hooks.filter((hook) => hook.name !== name),
     { name, transition, defaultResult: DefaultResult, heartbeatSeconds },
   ];
+}
+
+/** All, or none. [Auto Scaling API, CreateOrUpdateTags: LimitExceeded] */
+function putTags(group: Group, tags: Params[]): void {
+  withinLimit({ ...group.tags, ...Object.fromEntries(tags.map(({ Key }) => [Key, ""])) }, "LimitExceeded");
+  for (const tag of tags) putTag(group, tag);
 }
 
 function putTag(group: Group, { Key, Value = "", PropagateAtLaunch }: Params): void {
@@ -156,7 +162,7 @@ export const autoScalingActions: Actions = {
       request: {},
     };
     await configure(cloud, group, params);
-    for (const tag of list(params.Tags)) putTag(group, tag);
+    putTags(group, list(params.Tags));
     for (const hook of list(params.LifecycleHookSpecificationList)) putHook(group, hook);
     world.groups.set(name, group);
     scalers.set(group, new Scaler(cloud, group));
@@ -210,7 +216,12 @@ export const autoScalingActions: Actions = {
   },
 
   CreateOrUpdateTags({ Tags }, { world }) {
-    for (const tag of list(Tags)) putTag(findGroup(world, tag.ResourceId), tag);
+    for (const name of new Set(list(Tags).map(({ ResourceId }) => ResourceId))) {
+      putTags(
+        findGroup(world, name),
+        list(Tags).filter(({ ResourceId }) => ResourceId === name),
+      );
+    }
     return {};
   },
 

@@ -70,8 +70,13 @@ export function readTags(tags: Params[] | undefined): Tags {
     if (Key.startsWith("aws:")) refuse("InvalidParameterValue", "Tag keys starting with 'aws:' are reserved");
     if ([...Key].length > 128 || [...Value].length > 256) refuse("InvalidParameterValue", `Tag '${Key}' is too long`);
   }
-  if (list(tags).length > 50) refuse("TagLimitExceeded", "The maximum number of tags for a resource has been reached");
-  return Object.fromEntries(list(tags).map(({ Key, Value = "" }) => [Key, Value]));
+  return withinLimit(Object.fromEntries(list(tags).map(({ Key, Value = "" }) => [Key, Value])));
+}
+
+/** A resource takes 50 tags, besides AWS's own. [EC2 guide, Using_Tags; Auto Scaling guide, "Tag naming and usage restrictions"] */
+export function withinLimit(tags: Tags, code = "TagLimitExceeded"): Tags {
+  const count = Object.keys(tags).filter((key) => !key.startsWith("aws:")).length;
+  return count <= 50 ? tags : refuse(code, "The maximum number of tags for a resource has been reached");
 }
 
 /** The tags that a creating call gives to one type of resource. */

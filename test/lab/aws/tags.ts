@@ -1,6 +1,6 @@
 import type { Params, Tags, World } from "../world";
 import type { Actions } from "./cloud";
-import { filter, find, readTags } from "./describe";
+import { filter, find, readTags, withinLimit } from "./describe";
 import { list } from "./wire";
 
 type Tagged = Map<string, { id: string; tags: Tags }>;
@@ -23,7 +23,13 @@ const editTags =
   ({ ResourceId, Tag }, { world, forward }) => {
     const ids = list<string>(ResourceId);
     if (!ids.some((id) => kindOf(world, id))) return forward();
-    for (const { tags } of ids.map((id) => find(kindOf(world, id)?.[1] ?? new Map(), id))) edit(tags, list(Tag));
+    const resources = ids.map((id) => find(kindOf(world, id)?.[1] ?? new Map(), id));
+    // A 51st tag fails the whole call. [aws-emulator-evaluation-suite, keypair_create_tags_past_fifty_tags_rejected]
+    for (const draft of resources.map(({ tags }) => ({ ...tags }))) {
+      edit(draft, list(Tag));
+      withinLimit(draft);
+    }
+    for (const { tags } of resources) edit(tags, list(Tag));
     return { return: true };
   };
 

@@ -143,6 +143,13 @@ export const volumeActions: Actions = {
   // [EC2 API, ModifyVolume]: a volume only grows.
   async ModifyVolume({ VolumeId, Size, VolumeType, Iops, Throughput }, { cloud, world }) {
     const volume = find(world.volumes, VolumeId);
+    // [terraform-provider-aws#31044]
+    if (!(Size ?? VolumeType ?? Iops ?? Throughput)) {
+      refuse(
+        "InvalidParameterValue",
+        "Invalid input: Must specify at least one of size, type, iops, throughput or multi-attach.",
+      );
+    }
     const grows = Number(Size) > volume.sizeGib;
     if (Number(Size) < volume.sizeGib) refuse("InvalidParameterValue", "New size cannot be smaller than existing size");
     if (grows) volume.sizeGib = Number(Size);
