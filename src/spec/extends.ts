@@ -3,7 +3,7 @@ import { isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
 import type { SpecSource } from "./parse";
 import { didYouMean, type Path, type Problem, show, SpecError } from "./problems";
-import { readSpecFile } from "./read";
+import { readSpecFile, type SpecFile } from "./read";
 import { specSchema } from "./schema";
 import { isMap, looseKey, shapeFor } from "./tidy";
 
@@ -29,7 +29,7 @@ export function readSpec(file: string, readers: readonly string[] = []): SpecSou
   return layOver(readSpec(baseFile, chain), { ...own, value });
 }
 
-function layOver(base: SpecSource, own: SpecSource): SpecSource {
+function layOver(base: SpecSource, own: SpecFile): SpecSource {
   if (!isMap(base.value)) throw new SpecError([{ path: [], message: "Use a map of keys." }], base.locate);
   const problems: Problem[] = [];
   const inherited = new Set<string>();
@@ -49,12 +49,18 @@ function layOver(base: SpecSource, own: SpecSource): SpecSource {
     for (const [key, item] of Object.entries(above)) {
       const old = typed.get(spell(key));
       typed.delete(spell(key));
+      // That is what a key looks like when the lines under it are commented out, or not yet written.
+      if (item === null && old !== undefined && own.isBlank([...path, key])) {
+        const message =
+          "This has no value. Write null to remove what the base has here, or delete the key to keep that.";
+        problems.push({ path: [...path, key], message });
+      }
       // A name that is misspelt here would otherwise add what it was to remove.
       if (item === null && isRecord && old === undefined && rest.size > 0) {
         const hint =
           (problems.length < MAX_HINTS ? didYouMean(key, [...rest.keys()]) : undefined) ??
           "To add it, give it a value, such as {}.";
-        problems.push({ path: [...path, key], message: `An empty value removes this, but it is not there. ${hint}` });
+        problems.push({ path: [...path, key], message: `A null removes this, but it is not there. ${hint}` });
       }
       const inner = isRecord ? shape.valueType : shape.shape[spell(key)];
       if (item === null && old !== undefined) result.delete(old);

@@ -33,8 +33,13 @@ const PASTE_MARKS: readonly [RegExp, string][] = [
   [/^[ \t]*\/\//m, "This is a // comment. Start it with #, or remove it."],
 ];
 
+export interface SpecFile extends SpecSource {
+  /** Whether a key stands there with nothing after it, which reads as null too. */
+  readonly isBlank: (path: Path) => boolean;
+}
+
 /** Reads one YAML or JSON file, and remembers the line of each key. */
-export function readSpecFile(file: string): SpecSource {
+export function readSpecFile(file: string): SpecFile {
   const text = decodeText(readLimited(file), file).replace(/\r(?!\n)/g, "\n");
   const lineCounter = new LineCounter();
   const at = (offset: number): string => {
@@ -57,7 +62,11 @@ export function readSpecFile(file: string): SpecSource {
   }
   const value = valueOf(document, at);
   if (value === null) throw new UserError(`${file} is empty. Write a starter with: berth init`);
-  return { value, folder: dirname(file), locate: (path) => at(offsetOf(document, path)) };
+  const isBlank = (path: Path): boolean => {
+    const { node } = find(document, path);
+    return node === null || (isScalar(node) && !node.source);
+  };
+  return { value, folder: dirname(file), locate: (path) => at(find(document, path).offset), isBlank };
 }
 
 const TOO_DEEP = `The spec is nested more than ${SPEC_LIMITS.nesting} levels deep. No key of a spec needs that.`;
@@ -91,8 +100,8 @@ function valueOf(document: Document, at: (offset: number) => string): unknown {
       if (isScalar(node) && node.tag && !node.tag.startsWith("tag:yaml.org")) {
         refuse(`YAML reads ${node.tag} as a tag. Put the value in quotes.`);
       }
-      const isEmpty = isScalar(node) && node.type === "PLAIN" && /^(|~|null|Null|NULL)$/.test(node.source ?? "");
-      if (isEmpty && key !== "key") node.value = null;
+      const isNull = isScalar(node) && node.type === "PLAIN" && /^(|~|null|Null|NULL)$/.test(node.source ?? "");
+      if (isNull && key !== "key") node.value = null;
     },
   });
   try {
@@ -109,8 +118,8 @@ function repeatedKeyOf({ items }: YAMLMap): Node | undefined {
   return keys.find(({ value }) => seen.size === seen.add(value).size);
 }
 
-/** Where a key is, or else the nearest thing that should hold it. */
-function offsetOf(document: Document, path: Path): number {
+/** Where a key is and what it holds, or else the nearest thing that should hold it. */
+function find(document: Document, path: Path): { offset: number; node: unknown } {
   let node: unknown = document.contents;
   let offset = document.contents?.range?.[0] ?? 0;
   for (const step of path) {
@@ -120,7 +129,7 @@ function offsetOf(document: Document, path: Path): number {
     offset = key.range?.[0] ?? offset;
     node = value;
   }
-  return offset;
+  return { offset, node: isAlias(node) ? node.resolve(document) : node };
 }
 
 function childOf(node: unknown, step: string): [key?: unknown, value?: unknown] {

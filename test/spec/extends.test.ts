@@ -45,6 +45,23 @@ placementGroup: null`);
   expect(spec.keyName).toBeUndefined();
 });
 
+test.each([
+  ["healthCheck:\n  # tcp: 81", "2:1: healthCheck"],
+  ["key_name:", "2:1: key_name"],
+  ["rollout:\n  max_unavailable: # 3", "3:3: rollout.max_unavailable"],
+  ["servers:\n  c:", "3:3: servers.c"],
+  ["tags: { Tier }", "2:9: tags.Tier"],
+])("an empty value removes nothing from the base: %j", (lines, place) => {
+  expect(() => groupOf(lines, { "base.yaml": `${BASE}healthCheck: { tcp: 80 }` })).toThrow(
+    `prod/berth.yaml:${place}: This has no value. Write null to remove`,
+  );
+});
+
+test.each(["keyName: ~", "key_name: NULL", "placementGroup: &none null\nkeyName: *none", "<<: { keyName: null }"])(
+  "a null that is spelt out removes: %j",
+  (lines) => expect(groupOf(lines).spec.keyName).toBeUndefined(),
+);
+
 test("a key may be spelt otherwise than in the base, and a name may not", () => {
   const { spec } = groupOf("instance_type: m5.large\nrollout: { max-unavailable: 1 }\ntags: { team: core }");
   expect(spec).toMatchObject({ instanceType: "m5.large", rollout: { maxUnavailable: 1 } });
