@@ -28,7 +28,7 @@ locals {
 
   # In bytes, which length does not count.
   a_variable_sizes = {
-    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["a"], {})) :
+    for name, value in local.a_environment :
     name => floor(length(replace(base64encode("${name}=${value}"), "=", "")) * 3 / 4)
   }
 
@@ -156,6 +156,11 @@ resource "terraform_data" "a_preflight" {
     precondition {
       condition     = sum(concat([0], values(local.a_variable_sizes))) <= 2093056
       error_message = "Linux passes a program at most 2 MB of variables, so no script of server a could start. Shorten the environment."
+    }
+
+    precondition {
+      condition     = length(local.tag_keys) <= 37
+      error_message = "AWS allows 50 tags, and Berth needs 13 on the Auto Scaling group of server a. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 37."
     }
 
     precondition {

@@ -28,7 +28,7 @@ locals {
 
   # In bytes, which length does not count.
   c_variable_sizes = {
-    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["c"], {})) :
+    for name, value in local.c_environment :
     name => floor(length(replace(base64encode("${name}=${value}"), "=", "")) * 3 / 4)
   }
 
@@ -156,6 +156,11 @@ resource "terraform_data" "c_preflight" {
     precondition {
       condition     = sum(concat([0], values(local.c_variable_sizes))) <= 2093056
       error_message = "Linux passes a program at most 2 MB of variables, so no script of server c could start. Shorten the environment."
+    }
+
+    precondition {
+      condition     = length(local.tag_keys) <= 37
+      error_message = "AWS allows 50 tags, and Berth needs 13 on the Auto Scaling group of server c. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 37."
     }
 
     precondition {

@@ -27,6 +27,7 @@ resource "terraform_data" "rollout" {
     strategy        = "create_first"
     max_unavailable = var.allow_all_at_once ? "all" : "1"
     launch_timeout  = 900
+    protect         = true
     servers = {
       a = "a"
       b = "b"
@@ -34,6 +35,8 @@ resource "terraform_data" "rollout" {
     }
     resources = {
       shared = [
+        "terraform_data.protected_keep_it_or_set_protect_false",
+        "terraform_data.deployment",
         "aws_security_group.this",
         "aws_vpc_security_group_egress_rule.ipv4",
         "aws_iam_role.this",
@@ -42,7 +45,6 @@ resource "terraform_data" "rollout" {
         "aws_iam_role_policy.given",
         "terraform_data.policy_arns",
         "aws_iam_role_policy_attachment.this",
-        "terraform_data.deployment",
         "aws_iam_role_policy.keys",
         "terraform_data.bundle",
         "aws_iam_role_policy.bundle",
@@ -50,6 +52,8 @@ resource "terraform_data" "rollout" {
         "aws_iam_role.snapshots",
         "aws_iam_role_policy.snapshots",
         "aws_dlm_lifecycle_policy.data",
+        "terraform_data.protected_since",
+        "terraform_data.protection",
         "terraform_data.guard",
       ]
       servers = {

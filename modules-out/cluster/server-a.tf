@@ -39,6 +39,7 @@ resource "aws_ebs_volume" "a_data" {
   type              = "gp3"
   encrypted         = true
   snapshot_id       = try(var.snapshot_ids["a"]["data"], null)
+  final_snapshot    = true
 
   tags = merge({ Name = "${var.name}-a-data" }, local.tags, {
     "berth:server"     = "a"
@@ -62,8 +63,10 @@ resource "aws_ebs_volume" "a_data" {
 }
 
 locals {
+  a_environment = { for name, value in merge(var.environment, try(var.server_environment["a"], {})) : name => value if value != null }
+
   a_exports = join("", [
-    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["a"], {})) :
+    for name, value in local.a_environment :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 

@@ -39,6 +39,7 @@ resource "aws_ebs_volume" "b_data" {
   type              = "gp3"
   encrypted         = true
   snapshot_id       = try(var.snapshot_ids["b"]["data"], null)
+  final_snapshot    = true
 
   tags = merge({ Name = "${var.name}-b-data" }, local.tags, {
     "berth:server"     = "b"
@@ -62,8 +63,10 @@ resource "aws_ebs_volume" "b_data" {
 }
 
 locals {
+  b_environment = { for name, value in merge(var.environment, try(var.server_environment["b"], {})) : name => value if value != null }
+
   b_exports = join("", [
-    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["b"], {})) :
+    for name, value in local.b_environment :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 

@@ -39,6 +39,7 @@ resource "aws_ebs_volume" "c_data" {
   type              = "gp3"
   encrypted         = true
   snapshot_id       = try(var.snapshot_ids["c"]["data"], null)
+  final_snapshot    = true
 
   tags = merge({ Name = "${var.name}-c-data" }, local.tags, {
     "berth:server"     = "c"
@@ -62,8 +63,10 @@ resource "aws_ebs_volume" "c_data" {
 }
 
 locals {
+  c_environment = { for name, value in merge(var.environment, try(var.server_environment["c"], {})) : name => value if value != null }
+
   c_exports = join("", [
-    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["c"], {})) :
+    for name, value in local.c_environment :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 

@@ -55,7 +55,7 @@ variable "eip_allocation_ids" {
 }
 
 variable "environment" {
-  description = "Values for the scripts, in place of all the spec's. To add to those, use extra_environment."
+  description = "Values for the scripts, on top of the spec's; null removes one. A change replaces the servers. User data is no place for secrets."
   type        = map(string)
   nullable    = false
   default     = {}
@@ -64,22 +64,10 @@ variable "environment" {
     condition     = alltrue([for name in keys(var.environment) : can(regex("^[A-Za-z_][A-Za-z0-9_]*$", name)) && !startswith(name, "BERTH_")])
     error_message = "Use shell variable names that do not start with BERTH_."
   }
-}
-
-variable "extra_environment" {
-  description = "Values on top of environment. A change replaces the servers. User data is no place for secrets."
-  type        = map(string)
-  nullable    = false
-  default     = {}
 
   validation {
-    condition     = alltrue([for name in keys(var.extra_environment) : can(regex("^[A-Za-z_][A-Za-z0-9_]*$", name)) && !startswith(name, "BERTH_")])
-    error_message = "Use shell variable names that do not start with BERTH_."
-  }
-
-  validation {
-    condition     = !contains([for value in values(var.extra_environment) : value == null], true)
-    error_message = "Give each variable a value. An empty one is \"\"."
+    condition     = alltrue([for name in keys(var.environment) : !can(regex("^(_|E?UID|GROUPS|PPID|(OLD)?PWD|S?RANDOM|SECONDS|EPOCH(REALTIME|SECONDS)|IFS|LINENO|OPT(ERR|IND)|PS[124]|SH(ELLOPTS|LVL)|COMP_WORDBREAKS|DIRSTACK|FUNCNAME|HISTCMD|PIPESTATUS|BASH(OPTS|PID|_(ALIASES|ARG(C|V0?)|CMDS|COMMAND|EXECUTION_STRING|LINENO|MONOSECONDS|SOURCE|SUBSHELL|VERSINFO|VERSION))?)$", name))])
+    error_message = "One of these names cannot be used. Bash sets it itself, so your value would not arrive. Use another, such as APP_UID for UID."
   }
 }
 
@@ -182,7 +170,7 @@ variable "server_ami_ids" {
 }
 
 variable "server_environment" {
-  description = "Values by server, on top of extra_environment and in place of all that the spec gives by server."
+  description = "Values by server, on top of all the others; null removes one."
   type        = map(map(string))
   nullable    = false
   default     = {}
@@ -195,6 +183,11 @@ variable "server_environment" {
   validation {
     condition     = alltrue([for name in flatten([for server in values(var.server_environment) : keys(server)]) : can(regex("^[A-Za-z_][A-Za-z0-9_]*$", name)) && !startswith(name, "BERTH_")])
     error_message = "Use shell variable names that do not start with BERTH_."
+  }
+
+  validation {
+    condition     = alltrue([for name in flatten([for server in values(var.server_environment) : keys(server)]) : !can(regex("^(_|E?UID|GROUPS|PPID|(OLD)?PWD|S?RANDOM|SECONDS|EPOCH(REALTIME|SECONDS)|IFS|LINENO|OPT(ERR|IND)|PS[124]|SH(ELLOPTS|LVL)|COMP_WORDBREAKS|DIRSTACK|FUNCNAME|HISTCMD|PIPESTATUS|BASH(OPTS|PID|_(ALIASES|ARG(C|V0?)|CMDS|COMMAND|EXECUTION_STRING|LINENO|MONOSECONDS|SOURCE|SUBSHELL|VERSINFO|VERSION))?)$", name))])
+    error_message = "One of these names cannot be used. Bash sets it itself, so your value would not arrive. Use another, such as APP_UID for UID."
   }
 }
 
@@ -239,7 +232,7 @@ variable "subnet_ids" {
 }
 
 variable "tags" {
-  description = "Tags for every resource."
+  description = "Tags for every resource, on top of the spec's; null removes one."
   type        = map(string)
   nullable    = false
   default     = {}
@@ -247,6 +240,11 @@ variable "tags" {
   validation {
     condition     = !anytrue([for key in keys(var.tags) : can(regex("^(aws|berth):", lower(key)))])
     error_message = "Use other keys: aws: and berth: are reserved."
+  }
+
+  validation {
+    condition     = alltrue([for key, value in var.tags : value != null || contains([], key)])
+    error_message = "A null removes a tag of the spec, which has none of that key. Leave the key out."
   }
 }
 

@@ -14,4 +14,7 @@ data "aws_ami_ids" "stand_in" {
 
 locals {
   stand_in_image = slice(data.aws_ami_ids.stand_in.ids, 0, min(1, length(data.aws_ami_ids.stand_in.ids)))
+  tag_keys       = keys(merge(data.aws_default_tags.current.tags, var.tags, { Name = "" }))
 }
+
+data "aws_default_tags" "current" {}

@@ -74,8 +74,10 @@ locals {
   # A server that already runs under this name yields only to a twin that is known to have alarms.
   a_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.a_main.id) ? setintersection(local.a_twins, data.aws_network_interfaces.alarmed.ids) : local.a_twins
 
+  a_environment = { for name, value in merge(var.environment, try(var.server_environment["a"], {})) : name => value if value != null }
+
   a_exports = join("", [
-    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["a"], {})) :
+    for name, value in local.a_environment :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 

@@ -70,8 +70,10 @@ locals {
   # A server that already runs under this name yields only to a twin that is known to have alarms.
   b_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.b_main.id) ? setintersection(local.b_twins, data.aws_network_interfaces.alarmed.ids) : local.b_twins
 
+  b_environment = { for name, value in merge(var.environment, try(var.server_environment["b"], {})) : name => value if value != null }
+
   b_exports = join("", [
-    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["b"], {})) :
+    for name, value in local.b_environment :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 

@@ -98,8 +98,10 @@ resource "aws_eip_association" "a_egress2" {
 }
 
 locals {
+  a_environment = { for name, value in merge(var.environment, try(var.server_environment["a"], {})) : name => value if value != null }
+
   a_exports = join("", [
-    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["a"], {})) :
+    for name, value in local.a_environment :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 

@@ -94,8 +94,10 @@ resource "aws_eip_association" "b_egress2" {
 }
 
 locals {
+  b_environment = { for name, value in merge(var.environment, try(var.server_environment["b"], {})) : name => value if value != null }
+
   b_exports = join("", [
-    for name, value in merge(var.environment, var.extra_environment, try(var.server_environment["b"], {})) :
+    for name, value in local.b_environment :
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 

@@ -5,7 +5,7 @@ locals {
   group_lines = [
     "#!/bin/bash",
     "GROUP='${var.name}'",
-    "EGRESS_INTERFACE=''",
+    "EGRESS_INTERFACE='egress1'",
     "LAUNCH_TIMEOUT=900",
     "HEALTH_TIMEOUT=300",
     "MIN_HEALTHY_SECONDS=30",

@@ -58,7 +58,7 @@ export function adoptInterfaces(draft: Draft): void {
         "It holds no secondary interface, and gets a new one. If it should hold one, attach it and adopt again.";
       draft.note("first apply", server, text);
     } else if (takesOver && slots.some(({ elasticIp }) => elasticIp)) {
-      const text = "Outbound traffic leaves by eth0. If it must come from an Elastic IP, set egressInterface.";
+      const text = "Outbound traffic leaves by the first Elastic IP. If it must not, set egressInterface to eth0.";
       draft.note("first replacement", server, text);
     }
     for (const { tableId, destination, interfaceId } of server.routes) {

@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { once } from "../collections";
-import { type Group, namesOf, type Problem } from "../spec";
+import { type Group, mentions, namesOf, type Problem } from "../spec";
 import { agentWith, featuresOf, loaderFor, type Program } from "./agent";
 import { placeRowsOf, textOf, travelsAsText } from "./scripts";
 
@@ -56,10 +56,9 @@ export function documentCountOf(group: Group): number {
 }
 
 /** Whether user data has every server's address. In autoscaling mode the agent asks AWS instead. */
-export function listsPeers({ spec, scripts }: Group): boolean {
-  const isWanted = spec.peers ?? Object.values(scripts).some((script) => script.includes("BERTH_PEERS"));
-  return spec.mode === "instance" && isWanted;
-}
+export const listsPeers = once(
+  (group: Group): boolean => group.spec.mode === "instance" && (group.spec.peers ?? mentions(group, "BERTH_PEERS")),
+);
 
 /** The services that a server calls, by the names of their VPC endpoints. */
 export function servicesOf(group: Group): string[] {

@@ -56,7 +56,7 @@ export function canMove(from: Resource, to: Resource): boolean {
   return from.type === to.type && from.destroys && !from.creates && !from.isDeposed && to.creates && !to.destroys;
 }
 
-export function movedBlock(from: Resource, to: Resource): string {
+export function movedBlock(from: Pick<Resource, "address">, to: Pick<Resource, "address">): string {
   return `\nmoved {\n  from = ${plain(from.address)}\n  to   = ${plain(to.address)}\n}`;
 }
 

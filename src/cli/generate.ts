@@ -83,7 +83,7 @@ function listed(heading: string, parts: readonly string[]): string[] {
   return parts.length > 0 ? [[heading, ...parts].join("\n  ")] : [];
 }
 
-function losses({ replacedInterfaces, replacedVolumes, destroyed }: GenerateResult): string[] {
+function losses({ replacedInterfaces, replacedVolumes, destroyed, protects }: GenerateResult): string[] {
   return [
     ...listed(
       "It replaces these interfaces, and their private and MAC addresses, unless they have the new values already:",
@@ -97,5 +97,8 @@ function losses({ replacedInterfaces, replacedVolumes, destroyed }: GenerateResu
       "It destroys these volumes for good and makes new ones, unless they have the new settings already, as when the account encrypted them:",
       replacedVolumes,
     ),
+    ...(protects && destroyed.length > 0
+      ? ["The plan refuses to destroy a volume or an Elastic IP until the spec has protect: false."]
+      : []),
   ];
 }

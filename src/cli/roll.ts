@@ -20,6 +20,7 @@ export function registerRoll(program: Command): void {
     .option("--recycle", "replace servers even if nothing changed")
     .option("--ignore-ready", "take servers down although others fail readyCheck")
     .option("--trust-unknown", "count a server as up if neither its console nor a load balancer can say")
+    .option("--allow-destroy", "let the roll delete the interfaces, Elastic IPs and volumes that it lists")
     .option("--dry-run", "show what would be done, and exit with 1 if the roll would halt")
     .option("-y, --yes", "do not ask");
   withOperatingOptions(command)

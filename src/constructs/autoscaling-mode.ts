@@ -94,7 +94,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
       autoscalingGroupName: autoScalingGroup.get("name"),
       tag: { key: hcl`each.key`, value: hcl`each.value`, propagateAtLaunch: false },
     },
-    { comment: "Brings later changes of the tags to the group, which ignores them.", forEach: context.input("tags") },
+    { comment: "Brings later changes of the tags to the group, which ignores them.", forEach: context.usersTags },
   );
 
   const pinned = identity.interfaces.flatMap(({ resource }) => resource?.id ?? []);

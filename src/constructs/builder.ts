@@ -1,6 +1,6 @@
 import { TerraformDataSource, type TerraformMetaArguments, TerraformResource } from "cdktf";
 import type { Construct } from "constructs";
-import { entriesOf, Expression, isList, sourceOf, type Value, type ValueMap } from "../hcl";
+import { entriesOf, Expression, isList, sourceOf, type Text, type Value, type ValueMap } from "../hcl";
 import type { Host } from "./host";
 import { encode } from "./json-syntax";
 
@@ -34,6 +34,8 @@ export interface Options {
   readonly comment?: string;
   readonly errorHint?: string;
   readonly notes?: Readonly<Record<string, string>>;
+  /** The group's name, for a resource whose address in a stack follows that and not the construct's id. */
+  readonly named?: Text;
   readonly count?: Value;
   readonly forEach?: Value;
   /** `dynamic` blocks by name, in Terraform's own spelling. */
@@ -94,7 +96,8 @@ export class Builder {
     config: NoInfer<Arguments<Omit<NonNullable<Config>, keyof TerraformMetaArguments>>>,
     options: Options = {},
   ): Ref<Made> {
-    const { scope, prefix, provider } = this.host;
+    const { scope, provider } = this.host;
+    const prefix = options.named === undefined ? this.host.prefix : this.host.prefixFor(options.named);
     const kind = `${Type.prototype instanceof TerraformDataSource ? "data." : ""}${Type.tfResourceType}`;
     const address = `${kind}.${prefix}${label}`;
     this.host.claim(address);

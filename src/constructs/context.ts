@@ -16,9 +16,9 @@ import { TAG } from "../protocol";
 import type { Group, Server } from "../spec";
 import { isToken } from "../tokens";
 import { Builder, type Ref } from "./builder";
-import { TerraformData } from "./helper-resources";
 import type { Host } from "./host";
 import { type InputName, inputsOf } from "./inputs";
+import { lift } from "./json-syntax";
 
 const PLAIN_TAG = /^[\p{L}\p{Z}\p{N}_.:/=+@-]*$/u;
 
@@ -27,6 +27,8 @@ const isPlainText = (value: Value): boolean => typeof value === "string" && !isT
 /** What every part of a group's definition works with. Things that several parts share are made on first use. */
 export class Context {
   readonly main: Builder;
+  /** `defineGroup` adds it before anything else. */
+  deployment!: Ref;
   /** The resources so far, each as `type.label`: those that the servers share, and each server's own. */
   readonly declared: { readonly shared: string[]; readonly servers: Readonly<Record<string, string[]>> };
   private readonly inputs: ReturnType<typeof inputsOf>;
@@ -79,8 +81,7 @@ export class Context {
   }
 
   get deploymentId(): Expression {
-    const comment = "Its random id tells this deployment from any other of the same name.";
-    return this.once("deployment", () => this.main.add(TerraformData, "deployment", {}, { comment }).id);
+    return this.deployment.id;
   }
 
   /** For a name that two deployments of one group must not share. */
@@ -88,8 +89,26 @@ export class Context {
     return call("substr", this.deploymentId, 0, 8);
   }
 
+  /** The spec's tags, with those of a module's caller on top. */
+  get usersTags(): Value {
+    return this.once("users tags", () => {
+      const [ofSpec, given] = [lift(this.group.spec.tags), this.input("tags")];
+      if (isValueMap(given)) return ofSpec;
+      if (isValueMap(ofSpec) && entriesOf(ofSpec).length === 0) return given;
+      const local = this.main.local("spec_tags", ofSpec);
+      return this.main.local(
+        "users_tags",
+        hcl`{
+  for key, value in merge(${local}, ${given}) :
+  key => value if contains(keys(${local}), key) ? value != null : true
+}`,
+        "A null removes a tag of the spec. Other values are not looked at, since one may be unknown until the apply.",
+      );
+    });
+  }
+
   get tags(): Value {
-    return this.once("tags", () => this.main.local("tags", merge(this.input("tags"), { [TAG.group]: this.name })));
+    return this.once("tags", () => this.main.local("tags", merge(this.usersTags, { [TAG.group]: this.name })));
   }
 
   /** For services that refuse some characters that EC2 allows in a tag. */

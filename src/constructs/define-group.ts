@@ -4,11 +4,13 @@ import { addIdentityAlarm } from "./alarms";
 import { addAutoScalingServer } from "./autoscaling-mode";
 import type { Ref } from "./builder";
 import type { Context } from "./context";
+import { addDeployment } from "./deployment";
 import { addRecords } from "./dns";
 import { addPermissions, type Permissions } from "./iam";
 import { addIdentity, type Identity } from "./identity";
 import { addInstanceServer } from "./instance-mode";
 import { claimName } from "./name-claim";
+import { guardFirstPlan } from "./protection-start";
 import { addGuard, addMarker } from "./rollout";
 import { addRoutes } from "./routes";
 import type { Runner } from "./runner";
@@ -37,6 +39,7 @@ export interface Definition {
 export function defineGroup(context: Context): Definition {
   const { spec, servers } = context.group;
   const vpc = ownVpc(context);
+  context.deployment = addDeployment(context);
   const firewall = addFirewall(context);
   const permissions = addPermissions(context);
   const identities = servers.map((server) => {
@@ -66,6 +69,7 @@ export function defineGroup(context: Context): Definition {
   }
 
   addSnapshotSchedules(context);
+  guardFirstPlan(context, identities);
   addGuard(context, runners);
   const marker = addMarker(context);
   return {

@@ -23,6 +23,10 @@ export interface Host {
   readonly provider?: TerraformProvider;
   /** Goes before every label, where groups share a module. */
   readonly prefix: string;
+  /** Whether other groups, and the user's own resources, stand beside this one. */
+  readonly sharesModule: boolean;
+  /** The prefix for a resource that goes by its group's name, and so outlives a change of the group's address. */
+  prefixFor(name: Text): string;
   /** A variable in a module; the value itself in a stack. */
   input(name: string, input: Input): Value;
   /** Throws if the address, such as `aws_eip.a_main` or `local.tags`, is taken. Terraform or CDKTF might merge the two. */

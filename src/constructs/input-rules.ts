@@ -1,6 +1,6 @@
 import { type Expression, hcl, type Value } from "../hcl";
 import { RESERVED_TAG, RESERVED_TAGS_NOTE } from "../protocol";
-import { GROUP_NAME, SECRET_ID, VARIABLE_NAME } from "../spec/fields";
+import { BASH_VARIABLE, BASH_VARIABLE_NOTE, GROUP_NAME, SECRET_ID, VARIABLE_NAME } from "../spec/fields";
 
 /** A `validation` block of a variable. Several of these keep a caller's value from becoming shell code. */
 export interface InputRule {
@@ -9,8 +9,6 @@ export interface InputRule {
 }
 
 const matches = (value: Value, pattern: RegExp): Expression => hcl`can(regex(${pattern.source}, ${value}))`;
-const isUsersVariable = hcl`${matches(hcl`name`, VARIABLE_NAME)} && !startswith(name, "BERTH_")`;
-const ENVIRONMENT_RULE = "Use shell variable names that do not start with BERTH_.";
 
 export const beGroupName: InputRule = {
   condition: (name) => matches(name, GROUP_NAME),
@@ -53,10 +51,13 @@ export const beSizes: InputRule = {
   message: "Use a whole number of GiB, from 1.",
 };
 
-export const haveNoNull: InputRule = {
-  condition: (values) => hcl`!contains([for value in values(${values}) : value == null], true)`,
-  message: 'Give each variable a value. An empty one is "".',
-};
+/** Terraform has to know an Auto Scaling group's tags by key before it knows every value, so it can look for null only under these. */
+export function removeOnly(keys: readonly string[]): InputRule {
+  return {
+    condition: (tags) => hcl`alltrue([for key, value in ${tags} : value != null || contains(${keys}, key)])`,
+    message: "A null removes a tag of the spec, which has none of that key. Leave the key out.",
+  };
+}
 
 export const beLikeTheirKeys: InputRule = {
   condition: (sources) => hcl`alltrue([
@@ -83,15 +84,22 @@ export const beVpcRange: InputRule = {
   message: "Use an IPv4 range from /16 to /20.",
 };
 
-export const beEnvironment: InputRule = {
-  condition: (values) => hcl`alltrue([for name in keys(${values}) : ${isUsersVariable}])`,
-  message: ENVIRONMENT_RULE,
-};
+export const beEnvironment = variableNameRules((values) => hcl`keys(${values})`);
+export const beEnvironments = variableNameRules(innerKeys);
 
-export const beEnvironments: InputRule = {
-  condition: (maps) => hcl`alltrue([for name in ${innerKeys(maps)} : ${isUsersVariable}])`,
-  message: ENVIRONMENT_RULE,
-};
+function variableNameRules(namesIn: (variable: Expression) => Expression): InputRule[] {
+  const rule = (test: Expression, message: string): InputRule => ({
+    condition: (variable) => hcl`alltrue([for name in ${namesIn(variable)} : ${test}])`,
+    message,
+  });
+  return [
+    rule(
+      hcl`${matches(hcl`name`, VARIABLE_NAME)} && !startswith(name, "BERTH_")`,
+      "Use shell variable names that do not start with BERTH_.",
+    ),
+    rule(hcl`!${matches(hcl`name`, BASH_VARIABLE)}`, `One of these names cannot be used. ${BASH_VARIABLE_NOTE}`),
+  ];
+}
 
 export const beEmpty: InputRule = {
   condition: (map) => hcl`length(${map}) == 0`,

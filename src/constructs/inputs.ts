@@ -9,6 +9,8 @@ export interface Input {
   readonly type: string;
   /** What the spec says. Without it, the caller must. */
   readonly value: Value | undefined;
+  /** Null has a meaning of its own. Otherwise a caller's null gives the default. */
+  readonly nullable?: true;
   /** The spec key that gives the value, for an input that can lack one. */
   readonly key?: string;
   /** Spec keys for parts of the value that a module's caller may still give, and a stack must have. */
@@ -43,10 +45,10 @@ export function inputsOf(group: Group) {
       always: true,
     },
     tags: {
-      description: "Tags for every resource.",
+      description: "Tags for every resource, on top of the spec's; null removes one.",
       type: "map(string)",
-      value: spec.tags,
-      rules: [must.beTags],
+      value: {},
+      rules: [must.beTags, ...(spec.mode === "autoscaling" ? [must.removeOnly(Object.keys(spec.tags))] : [])],
       always: true,
     },
     ami_id: {
@@ -89,6 +91,7 @@ export function inputsOf(group: Group) {
       description: "VPC of the subnets. Looked up when null; set it if the module call has depends_on.",
       type: "string",
       value: spec.vpcId ?? null,
+      nullable: true,
     },
     vpc_cidr: {
       description: "Range of the VPC. A new one replaces the network and every server at once.",
@@ -165,6 +168,7 @@ export function inputsOf(group: Group) {
         "Whether the throwaway eth0 gets a public address, as it must in a public subnet. Null: as the subnet says.",
       type: "bool",
       value: spec.bootInterface.publicIp ?? (bootsInPublicSubnet(group) || null),
+      nullable: true,
     },
     security_group_ids: {
       description: "Existing security groups for every interface.",
@@ -214,31 +218,19 @@ export function inputsOf(group: Group) {
       always: true,
     },
     environment: {
-      description: "Values for the scripts, in place of all the spec's. To add to those, use extra_environment.",
-      type: "map(string)",
-      value: spec.environment,
-      rules: [must.beEnvironment],
-      always: true,
-    },
-    extra_environment: {
-      description: "Values on top of environment. A change replaces the servers. User data is no place for secrets.",
+      description:
+        "Values for the scripts, on top of the spec's; null removes one. A change replaces the servers. User data is no place for secrets.",
       type: "map(string)",
       value: {},
-      rules: [must.beEnvironment, must.haveNoNull],
+      rules: must.beEnvironment,
       always: true,
     },
     server_environment: {
-      description: "Values by server, on top of extra_environment and in place of all that the spec gives by server.",
-      type: "map(map(string))",
-      value: byServer(({ environment }) => environment),
-      rules: [ofServers, must.beEnvironments],
-      always: true,
-    },
-    extra_server_environment: {
-      description: "Values by server, on top of server_environment.",
+      description: "Values by server, on top of all the others; null removes one.",
       type: "map(map(string))",
       value: {},
-      rules: [ofServers, must.beEnvironments],
+      rules: [ofServers, ...must.beEnvironments],
+      always: true,
     },
     ingress_sources: {
       description: "The range, security group or prefix list to admit, by the one that the spec's ingress rules name.",

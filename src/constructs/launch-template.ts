@@ -69,7 +69,7 @@ export function addLaunchTemplate(
           tags: merge(
             defaultTags,
             { Name: text`${context.name}-${server.name}-root` },
-            context.input("tags"),
+            context.usersTags,
             server.rootVolumeTags ?? {},
           ),
         },

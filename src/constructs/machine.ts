@@ -22,6 +22,7 @@ export function launchInputsOf(context: Context, launch: Launch, eth0: Value | u
     instance_profile: launch.permissions.profileName,
     security_group: launch.firewall.securityGroup?.id,
     boot_public_ip: createsFirst ? context.input("boot_public_ip") : undefined,
+    egress_interface: context.group.egress,
     min_healthy: minHealthySeconds,
   });
   const variables: ValueMap = variableSettingsOf(context);

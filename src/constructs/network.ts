@@ -3,16 +3,15 @@ import type { InternetGateway } from "@cdktf/provider-aws/lib/internet-gateway";
 import type { RouteTable } from "@cdktf/provider-aws/lib/route-table";
 import type { Subnet } from "@cdktf/provider-aws/lib/subnet";
 import type { Vpc } from "@cdktf/provider-aws/lib/vpc";
-import type { TerraformProvider } from "cdktf";
 import { Construct } from "constructs";
 import type { Expression } from "../hcl";
 import { parseNetwork, type VpcProps } from "../spec";
 import { Builder } from "./builder";
 import { lift } from "./json-syntax";
-import { StackHost } from "./stack-host";
+import { type HostProps, StackHost } from "./stack-host";
 import { addVpc } from "./vpc";
 
-export interface NetworkProps extends VpcProps {
+export interface NetworkProps extends VpcProps, HostProps {
   /**
    * For the `Name` tags.
    * @default - the construct's id
@@ -23,11 +22,6 @@ export interface NetworkProps extends VpcProps {
    * @default {}
    */
   readonly tags?: Record<string, string>;
-  /**
-   * The AWS provider to use.
-   * @default - the stack's default
-   */
-  readonly provider?: TerraformProvider;
 }
 
 /** A small VPC with public subnets, ordered so that a change of its range finishes in one apply. */
@@ -40,9 +34,9 @@ export class Network extends Construct {
   readonly routeTable: RouteTable;
   readonly subnets: Readonly<Record<string, Subnet>>;
 
-  constructor(scope: Construct, id: string, { name = id, tags = {}, provider, ...network }: NetworkProps) {
+  constructor(scope: Construct, id: string, { name = id, tags = {}, provider, movedFrom, ...network }: NetworkProps) {
     super(scope, id);
-    const host = new StackHost(this, provider);
+    const host = new StackHost(this, { provider, movedFrom });
     const build = new Builder(host);
     let region: Expression | undefined;
     const made = addVpc(build, {

@@ -7,7 +7,7 @@ import { TerraformData } from "./helper-resources";
 // Terraform decides on a replacement at plan time, even from unknown values. A stamp shows that decision to an
 // expression: it holds the time of the last plan that made it.
 
-const NOW = call("plantimestamp");
+export const NOW = call("plantimestamp");
 
 export function builderOf(context: Context, server: Server): Builder {
   return context.of(server, "preflight");

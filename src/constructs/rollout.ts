@@ -5,9 +5,8 @@ import { labelOf, type Server } from "../spec";
 import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { TerraformData } from "./helper-resources";
+import { NOW } from "./preflight-stamps";
 import type { Runner } from "./runner";
-
-const NOW = call("plantimestamp");
 
 /** How the commands find the group in a plan or a state. It lists the resources, so it is added after them all. */
 export function addMarker(context: Context): Ref {
@@ -21,6 +20,7 @@ export function addMarker(context: Context): Ref {
     strategy: createsFirst ? "create_first" : "destroy_first",
     max_unavailable: budgetOf(context),
     launch_timeout: spec.rollout.launchTimeoutSeconds,
+    protect: spec.protect,
     servers: Object.fromEntries(running.map(({ name }) => [name, labelOf(name)])),
     resources: { shared: shared.filter((address) => !isIngress(address)), servers },
   };

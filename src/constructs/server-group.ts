@@ -2,7 +2,7 @@ import type { IamRole } from "@cdktf/provider-aws/lib/iam-role";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
 import type { SecurityGroup } from "@cdktf/provider-aws/lib/security-group";
 import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-security-group-ingress-rule";
-import { Aspects, type ITerraformDependable, type TerraformProvider, Token } from "cdktf";
+import { Aspects, type ITerraformDependable, Token } from "cdktf";
 import { Construct, type IConstruct } from "constructs";
 import { UserError } from "../errors";
 import { entriesOf, type ValueMap } from "../hcl";
@@ -15,14 +15,9 @@ import { refusingTypos } from "./members";
 import { outputsOf } from "./outputs";
 import type { ServerResources } from "./server-resources";
 import { StackDefinition } from "./stack-definition";
-import { StackHost } from "./stack-host";
+import { type HostProps, StackHost } from "./stack-host";
 
-export interface ServerGroupProps extends Spec {
-  /**
-   * The AWS provider to use.
-   * @default - the stack's default
-   */
-  readonly provider?: TerraformProvider;
+export interface ServerGroupProps extends Spec, HostProps {
   /**
    * What has to exist before a server launches. `node.addDependency` adds to it.
    * @default []
@@ -52,12 +47,12 @@ export interface RegistrationProps extends TargetProps {
 /** From server name to interface, volume or record name to a token. Such a name that the spec lacks fails at synth. */
 export type ByServer = Readonly<Record<string, Readonly<Record<string, string>>>>;
 
-type Props = Frozen<Spec> & Pick<ServerGroupProps, "provider" | "dependsOn">;
+type Props = Frozen<Spec> & Pick<ServerGroupProps, keyof HostProps | "dependsOn">;
 
 /**
  * Servers whose network interfaces, addresses and volumes outlive every instance.
  *
- * The construct's path is the start of each resource's address, so changing its id replaces the servers.
+ * The construct's path is the start of each resource's address, so a new id needs `movedFrom`.
  */
 export class ServerGroup extends Construct {
   readonly networkInterfaceIds: ByServer;
@@ -80,12 +75,12 @@ export class ServerGroup extends Construct {
   #definition: StackDefinition;
   #hasShownServers = false;
 
-  constructor(scope: Construct, id: string, { provider, dependsOn = [], ...spec }: Props) {
+  constructor(scope: Construct, id: string, { provider, movedFrom, dependsOn = [], ...spec }: Props) {
     super(scope, id);
-    this.#host = new StackHost(this, provider);
-    this.#definition = new StackDefinition(this, provider, spec);
+    this.#host = new StackHost(this, { provider, movedFrom });
+    this.#host.claimName(spec.name);
+    this.#definition = new StackDefinition(this, this.#host.props, spec);
     const { group, defined } = this.#definition;
-    this.#host.claimName(group.spec.name);
 
     const outputs = outputsOf(group, defined);
     const tokens = <Held = string>(

@@ -1,4 +1,4 @@
-import { Annotations, type ITerraformDependable, type TerraformLocal, type TerraformProvider } from "cdktf";
+import { Annotations, type ITerraformDependable, type TerraformLocal } from "cdktf";
 import type { Construct, IConstruct } from "constructs";
 import { deliveryRules } from "../agent";
 import { UserError } from "../errors";
@@ -8,7 +8,8 @@ import { type Definition, defineGroup } from "./define-group";
 import { orderLaunches } from "./dependencies";
 import { rollOnOverrides } from "./overrides";
 import { resourcesOf, type ServerResources } from "./server-resources";
-import { StackHost } from "./stack-host";
+import { type HostProps, StackHost } from "./stack-host";
+import { keepTags } from "./tag-overrides";
 import { warnOfUpgrade } from "./upgrade-warning";
 
 /** The resources that one spec makes under a `ServerGroup`. */
@@ -21,12 +22,12 @@ export class StackDefinition {
 
   constructor(
     private readonly scope: Construct,
-    provider: TerraformProvider | undefined,
+    hostProps: HostProps,
     private readonly spec: Frozen<Spec>,
     readonly group = groupOf(scope, spec),
   ) {
     const others = new Set(scope.node.children);
-    this.host = new StackHost(scope, provider);
+    this.host = new StackHost(scope, hostProps);
     this.context = new Context(group, this.host);
     this.defined = defineGroup(this.context);
     this.made = scope.node.children.filter((child) => !others.has(child));
@@ -37,6 +38,7 @@ export class StackDefinition {
       const revision = scope.node.tryFindChild(`local.${labelOf(name, "revision")}`) as TerraformLocal;
       if (launchTemplate) rollOnOverrides(scope, launchTemplate, revision);
     }
+    keepTags(scope, this.made);
   }
 
   /** A target changes the user data, the tags and the policies, so all is defined again, at the same addresses. */
@@ -52,7 +54,7 @@ export class StackDefinition {
     const kept: unknown[] = [defined.permissions.role?.element, defined.firewall.securityGroup?.element];
     for (const child of this.made) if (!kept.includes(child)) scope.node.tryRemoveChild(child.node.id);
     host.release();
-    return new StackDefinition(scope, host.provider, wider, group);
+    return new StackDefinition(scope, host.props, wider, group);
   }
 
   /** At synth. */

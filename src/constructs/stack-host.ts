@@ -1,7 +1,16 @@
-import { ref, TerraformLocal, type TerraformProvider, TerraformResource, TerraformStack, Token } from "cdktf";
+import {
+  ref,
+  type TerraformElement,
+  TerraformLocal,
+  type TerraformProvider,
+  TerraformResource,
+  TerraformStack,
+  Token,
+} from "cdktf";
 import type { Construct } from "constructs";
 import { UserError } from "../errors";
 import { call, Expression, isValueMap, sourceOf, type Text, type Value } from "../hcl";
+import { prefixOfName } from "../protocol";
 import { labelOf } from "../spec";
 import { isToken } from "../tokens";
 import type { Ref } from "./builder";
@@ -12,19 +21,44 @@ import { encode, lift } from "./json-syntax";
 const takenAddresses = new WeakMap<TerraformStack, Map<string, string>>();
 const takenNames = new WeakMap<TerraformStack, Map<string, string>>();
 
+/** The props of a construct that are for its host. */
+export interface HostProps {
+  /**
+   * The AWS provider to use.
+   * @default - the stack's default
+   */
+  readonly provider?: TerraformProvider;
+  /**
+   * The id that the construct was deployed with, or its path below the stack, such as `storage/db`. Its resources
+   * move from there, where a new id alone would replace them. Remove it once that is deployed.
+   * @default - it has not moved
+   */
+  readonly movedFrom?: string;
+}
+
 /** Puts a group into a CDKTF stack, where it shares one module with everything else. */
 export class StackHost implements Host {
   readonly prefix: string;
+  readonly sharesModule = true;
+  readonly provider?: TerraformProvider;
+  private readonly formerPrefix?: string;
   private readonly stack: TerraformStack;
   private readonly claimed: string[] = [];
 
   constructor(
     readonly scope: Construct,
-    readonly provider?: TerraformProvider,
+    readonly props: HostProps = {},
   ) {
     this.stack = TerraformStack.of(scope);
-    const path = scope.node.scopes.slice(this.stack.node.scopes.length).map(({ node }) => node.id.replace(/\W/g, "_"));
-    this.prefix = `${labelOf(...path)}_`;
+    this.provider = props.provider;
+    this.prefix = prefixOf(scope.node.scopes.slice(this.stack.node.scopes.length).map(({ node }) => node.id));
+    const former = props.movedFrom ? prefixOf(props.movedFrom.split("/")) : this.prefix;
+    if (former !== this.prefix) this.formerPrefix = former;
+  }
+
+  /** A token cannot be in a label, and under another provider a second group may have the name. */
+  prefixFor(name: Text): string {
+    return typeof name !== "string" || isToken(name) || this.provider?.alias ? this.prefix : prefixOfName(name);
   }
 
   input(_name: string, { value, key, lacks = [] }: Input): Value {
@@ -79,7 +113,7 @@ export class StackHost implements Host {
   }
 
   move(from: string, to: Ref): void {
-    if (to.element instanceof TerraformResource) to.element.moveFromId(from.replace(".", `.${this.prefix}`));
+    moveOnce(to.element, from.replace(".", `.${this.prefix}`));
   }
 
   /** Frees the addresses that this host has claimed, so that its group can be defined again. */
@@ -92,8 +126,11 @@ export class StackHost implements Host {
     return [];
   }
 
-  place(): void {
-    // A stack has no files or comments.
+  /** A stack has no files or comments, but this is where it sees each resource. */
+  place(element: TerraformElement): void {
+    const label = element.friendlyUniqueId;
+    if (!this.formerPrefix || !label.startsWith(this.prefix) || !(element instanceof TerraformResource)) return;
+    moveOnce(element, `${element.terraformResourceType}.${this.formerPrefix}${label.slice(this.prefix.length)}`);
   }
 
   /** A token for the rest of the app, which also works from another stack. */
@@ -102,4 +139,13 @@ export class StackHost implements Host {
     const isReference = /^[\w.]+$/.test(sourceOf(value));
     return Token.asString(ref(sourceOf(isReference ? value : this.local(name, value)), this.stack));
   }
+}
+
+function prefixOf(path: readonly string[]): string {
+  return `${labelOf(...path.map((id) => id.replace(/\W/g, "_")))}_`;
+}
+
+/** Terraform allows one move to an address. */
+function moveOnce(element: TerraformElement, from: string): void {
+  if (element instanceof TerraformResource && !element.hasResourceMove()) element.moveFromId(from);
 }

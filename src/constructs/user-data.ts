@@ -1,12 +1,24 @@
 import { listsPeers, loaderOf, MAX_USER_DATA_BYTES, MIME_BOUNDARY, secretsPhaseOf, usesLoader } from "../agent";
-import { call, concat, type Expression, hcl, joinText, lookup, merge, type Text, text, type Value } from "../hcl";
+import {
+  call,
+  concat,
+  type Expression,
+  hcl,
+  isValueMap,
+  joinText,
+  lookup,
+  merge,
+  type Text,
+  text,
+  type Value,
+} from "../hcl";
 import { labelOf, type Server } from "../spec";
 import type { Condition } from "./builder";
 import { bundleOf, insideQuotes, storeBundle, withoutComments } from "./bundle";
 import type { Context } from "./context";
 import type { Permissions } from "./iam";
 import { type Identity, interfaceOf } from "./identity";
-import type { InputName } from "./inputs";
+import { lift } from "./json-syntax";
 import { secretIdOf } from "./secrets";
 import { targetGroupOf } from "./targets";
 import type { PinnedVolume } from "./volumes";
@@ -69,15 +81,21 @@ export function addUserData(
   return finish(userData(lasting, [interfaces, ...peers(context, all)]), [head, lasting, tail]);
 }
 
+/** The group's values come first and the server's on top. At each level a module's caller overrides the spec. */
 export function environmentOf(context: Context, server: Server): Value {
-  const own = (input: InputName): Value => lookup(context.input(input), [server.name], {});
-  // Otherwise server_environment has no keys of the spec's to drop.
-  const specHasOwn = context.group.servers.some(({ environment }) => environment);
-  return merge(
-    context.input("environment"),
-    context.input("extra_environment"),
-    own("server_environment"),
-    specHasOwn ? own("extra_server_environment") : {},
+  const given = context.input("environment");
+  const [ofGroup, ofServer] = [lift(context.group.spec.environment), lift(server.environment ?? {})];
+  if (isValueMap(given)) return merge(ofGroup, ofServer);
+
+  const shared = context.once("environment", () =>
+    Object.keys(ofGroup ?? {}).length > 0
+      ? context.main.in("user-data.tf").local("environment", merge(ofGroup, given))
+      : given,
+  );
+  const all = merge(shared, ofServer, lookup(context.input("server_environment"), [server.name], {}));
+  const label = labelOf(server.name, "environment");
+  return context.once(label, () =>
+    context.of(server).local(label, hcl`{ for name, value in ${all} : name => value if value != null }`),
   );
 }
 
@@ -90,7 +108,7 @@ function fitsEc2({ group }: Context, encodedLength: Value): Condition {
 }
 
 function addSharedParts(context: Context, { roleName }: Permissions): { head: Value; tail: Value } {
-  const { spec, scripts, secrets, targets, minHealthySeconds } = context.group;
+  const { spec, scripts, secrets, targets, egress, minHealthySeconds } = context.group;
   const keptSeconds = spec.mode === "autoscaling" && spec.rollout.keepFailedSeconds;
   const cloudConfig = scripts["cloud-config"];
   const drains = spec.mode === "autoscaling" && targets.length > 0;
@@ -99,7 +117,7 @@ function addSharedParts(context: Context, { roleName }: Permissions): { head: Va
     ...(cloudConfig ? mimeHead(context.host.fileBase64("scripts/cloud-config.yaml", cloudConfig)) : []),
     "#!/bin/bash",
     text`GROUP='${context.name}'`,
-    `EGRESS_INTERFACE='${spec.egressInterface ?? ""}'`,
+    `EGRESS_INTERFACE='${egress ?? ""}'`,
     `LAUNCH_TIMEOUT=${spec.rollout.launchTimeoutSeconds}`,
     `HEALTH_TIMEOUT=${spec.rollout.healthTimeoutSeconds}`,
     `MIN_HEALTHY_SECONDS=${minHealthySeconds}`,

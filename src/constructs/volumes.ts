@@ -64,8 +64,7 @@ function addVolume(context: Context, server: Server, part: Volume, copy: VolumeC
         encrypted: part.encrypted || undefined,
         kmsKeyId: volumeKeyOf(context, part),
         snapshotId: isRestored ? origin : lookup(context.input("snapshot_ids"), [server.name, part.name], null),
-        // It leaves a stack, and so its protection, as soon as the props no longer name it.
-        finalSnapshot: isRestored || undefined,
+        finalSnapshot: context.group.spec.protect || isRestored || undefined,
         tags: context.tagsOf(server, part.name, { ...own(server.volumes, part.name)?.tags, ...tags }),
       },
       { count, ...keepsData(context, part, isKept, { precondition, postcondition }) },
@@ -88,6 +87,10 @@ const KEPT = {
   attributes: ["availability_zone", "size", "type", "iops", "throughput", "encrypted", "kms_key_id", "snapshot_id"],
   why: "A restore has set it aside, and it stays as it was.",
 };
+const LAST_SNAPSHOT = {
+  attributes: ["final_snapshot"],
+  why: "The provider changes final_snapshot by a ModifyVolume that AWS refuses as empty, except of gp3.",
+};
 const RECORD = {
   attributes: [`tags["${TAG.used}"]`],
   why: "attach-eni tags a volume that it has mounted, and never formats that one again.",
@@ -95,7 +98,12 @@ const RECORD = {
 
 function keepsData({ group }: Context, part: Volume, isKept: boolean, conditions: Options["lifecycle"]): Options {
   const inUse = part.kmsKeyArn && !fixedKeyOf(part) ? [ZONE, KEY] : [ZONE];
-  const ignored = [...(isKept ? [KEPT] : inUse), ...(group.spec.mode === "autoscaling" ? [RECORD] : [])];
+  const ignored = [
+    ...(isKept ? [KEPT] : inUse),
+    // Lifting the protection leaves the last snapshot on, which spares one of the few modifications that AWS allows a day.
+    ...(group.spec.protect && part.type === "gp3" ? [] : [LAST_SNAPSHOT]),
+    ...(group.spec.mode === "autoscaling" ? [RECORD] : []),
+  ];
   return {
     notes: { ignore_changes: ignored.map(({ why }) => why).join(" ") },
     lifecycle: {

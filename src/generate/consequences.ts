@@ -1,9 +1,8 @@
 import { UserError } from "../errors";
-import { type Group, namesOf, own } from "../spec";
-import { givenAddressesOf, type OwnPart, ownPartsOf } from "./identities";
-import { emptiedVolumes } from "./kept-volumes";
+import { givenAddressesOf, type Group, namesOf, own, type OwnPart, ownPartsOf } from "../spec";
 import { launchesOf } from "./launches";
 import type { Manifest } from "./manifest";
+import { emptiedVolumes, keepLinesOf } from "./restores";
 
 // What generating again will do to a running group, as far as the spec can tell. Only a plan knows the variables.
 
@@ -74,25 +73,29 @@ export function refuseLosses(before: Facts, group: Group): void {
     .filter(({ kind }) => kind === "volume")
     .map((part) => `${part.name} (${changedSettings(before, part).join(", ")})`);
   const emptied = emptiedVolumes(group, before.identities);
+  const lift = group.spec.protect ? "set protect: false and " : "";
   // All at once, since one flag lets them all through.
   const refusals = [
     dropped.length > 0 &&
-      `The next apply would destroy these for good, since their protection goes with them:\n  ${dropped.join("\n  ")}\n` +
-        "To keep a server's addresses and volumes, list it under retired. To let them go, add --allow-destroy.",
+      [
+        `The next apply would destroy these for good:\n  ${dropped.join("\n  ")}`,
+        ...keepLinesOf(group, before.identities),
+        `To keep a server's addresses and volumes, list it under retired. To let them go, ${lift}add --allow-destroy.`,
+      ].join("\n"),
     // Also with protect, or the run that lifts it would have no change left to report.
     volumes.length > 0 &&
       `A volume cannot change these settings, so Terraform would replace it and its data:\n  ${volumes.join("\n  ")}\n` +
         "Put the old values back, or use restoreFrom, which keeps the old volume. If the data may go, or the volume has the new values already, add --allow-destroy.",
     emptied.length > 0 &&
       `These would be new and empty, since the original has been let go:\n  ${emptied.join("\n  ")}\n` +
-        "Leave restoreFrom in the spec for as long as its volume is in use. To start empty, add --allow-destroy.",
+        "Leave restoreFrom in the spec for as long as its volume is in use, and keep with it. To start empty, add --allow-destroy.",
   ].filter(Boolean);
   if (refusals.length > 0) throw new UserError(refusals.join("\n"));
 }
 
 function droppedParts(before: Facts, group: Group): string[] {
   // A manifest without madeWith lists every Elastic IP, also those that the module never owned.
-  const kept = new Set([...namesOf(ownPartsOf(group)), ...(before.madeWith ? [] : givenAddressesOf(group))]);
+  const kept = new Set([...namesOf(ownPartsOf(group)), ...(before.madeWith ? [] : namesOf(givenAddressesOf(group)))]);
   return before.identities.filter((name) => !kept.has(name));
 }
 

@@ -2,13 +2,12 @@ import { join } from "node:path";
 import { deliveryRules, servicesOf, signsForOldCurl, usesLoader } from "../agent";
 import { UserError } from "../errors";
 import { Folder } from "../folder";
-import { type Frozen, type Group, namesOf, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
+import { type Frozen, type Group, namesOf, ownPartsOf, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
 import { isToken } from "../tokens";
 import { factsOf, type Forecast, forecastOf, refuseLosses } from "./consequences";
-import { ownPartsOf } from "./identities";
-import { refuseHastyRestores, withKeptVolumes } from "./kept-volumes";
 import { hashOf, MANIFEST, type Manifest, parseManifest, printManifest } from "./manifest";
 import { type Files, renderGroup } from "./render";
+import { refuseHastyRestores } from "./restores";
 
 /** A spec, or the path of a YAML or JSON file that holds one. */
 export type SpecOrFile = Spec | string;
@@ -27,6 +26,8 @@ export interface GenerateOptions {
 export interface GenerateResult extends Forecast {
   /** The files that were written or deleted; with `check`, those that would be. */
   readonly changed: readonly string[];
+  /** Whether the plan refuses to destroy a volume or an Elastic IP. */
+  readonly protects: boolean;
   /** Whether a plain apply rolls them, or `berth roll` has to. */
   readonly rollsOnApply: boolean;
   /** Whether servers fetch the agent and the scripts from SSM, since user data does not hold them. */
@@ -48,11 +49,10 @@ export function renderModule(spec: Frozen<SpecOrFile>): Files {
 
 /** Writes the module for a spec. If it throws, the folder is as it was. */
 export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOptions): GenerateResult {
-  const written = groupOf(spec);
+  const group = groupOf(spec);
   const folder = new Folder(options.out);
   const text = folder.read(MANIFEST)?.toString();
   const before = text === undefined ? undefined : parseManifest(text, join(options.out, MANIFEST));
-  const group = before ? withKeptVolumes(written, before.identities) : written;
   const { edits, foreign } = compare(folder, filesOf(group), before);
 
   if (!options.check) {
@@ -72,6 +72,7 @@ export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOption
   return {
     changed: [...edits.keys()],
     ...forecast,
+    protects: group.spec.protect,
     rollsOnApply,
     usesLoader: usesLoader(group),
     services: servicesOf(group),

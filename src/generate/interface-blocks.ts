@@ -11,7 +11,7 @@ export interface Variable extends Input {
 // Provider 6.32.0 stops waiting for an Auto Scaling group after 21 polls, and so fails a roll that is going well.
 export const FLOORS = { terraform: ">= 1.5.7", aws: ">= 6.25, != 6.32.0", time: ">= 0.13" };
 
-export function variableBlock({ name, description, type, value, rules = [], used }: Variable): Block {
+export function variableBlock({ name, description, type, value, nullable, rules = [], used }: Variable): Block {
   const variable = new Expression(`var.${name}`);
   const validations = rules.map(({ condition, message }) => ({
     type: "validation",
@@ -20,7 +20,7 @@ export function variableBlock({ name, description, type, value, rules = [], used
   const settings = {
     description,
     type: new Expression(type),
-    nullable: value === null ? undefined : false,
+    nullable: nullable || value === null ? undefined : false,
     default: value,
   };
   return {

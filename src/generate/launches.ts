@@ -1,8 +1,7 @@
 import { agentOf, loaderOf, placeRowsOf, usesLoader } from "../agent";
 import { inputsOf } from "../constructs";
 import { launchValuesOf } from "../protocol";
-import { type Group, own, type Server, type Volume } from "../spec";
-import { isHeldAtLaunch, subnetOf } from "./identities";
+import { type Group, isHeldAtLaunch, own, type Server, subnetOf, type Volume } from "../spec";
 import { hashOf } from "./manifest";
 
 /** By running server: a hash of its launch inputs, as far as the spec knows them. */
@@ -20,6 +19,7 @@ export function launchesOf(group: Group): Record<string, string> {
       instance_profile: spec.instanceProfile,
       security_group: spec.createSecurityGroup,
       boot_public_ip: bootPublicIp,
+      egress_interface: group.egress,
       min_healthy: group.minHealthySeconds,
     });
     return hashOfData(Object.fromEntries(inputs.map(({ name, value }) => [name, value]))).slice(0, 12);

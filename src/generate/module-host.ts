@@ -21,10 +21,15 @@ export class ModuleHost implements Host {
   // The app is never synthesized, and wants a folder that exists.
   readonly scope = new TerraformStack(new App({ outdir: __dirname, stackTraces: false }), "module");
   readonly prefix = "";
+  readonly sharesModule = false;
   readonly variables = new Map<string, Input>();
   readonly sideFiles = new Map<string, string>();
   private readonly items = new Map<string, Item[]>();
   private readonly taken = new Set<string>();
+
+  prefixFor(): string {
+    return this.prefix;
+  }
 
   input(name: string, input: Input): Value {
     this.variables.set(name, input);

@@ -79,6 +79,7 @@ function answersFor({ spec }: Group): Record<string, ValueMap> & { aws_ami: Valu
   return {
     aws_ami: { id: EXAMPLE.image, architecture: "x86_64", boot_mode: "", root_device_name: "/dev/xvda" },
     aws_caller_identity: { account_id: "123456789012" },
+    aws_default_tags: { tags: {} },
     aws_ebs_snapshot_ids: { ids: ["snap-0123456789abcdef0"] },
     aws_ec2_instance_type: {
       supported_architectures: ["x86_64"],

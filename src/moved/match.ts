@@ -27,7 +27,7 @@ export function match(group: StackResources, module: readonly ModuleResource[]):
   const doubtful: string[] = [];
   // One block moves all the instances of a resource.
   for (const [from, resource] of new Map(group.resources.map((it) => [it.block, it]))) {
-    const labels = [resource.name.slice(group.prefix.length), ...ingressLabelsOf(resource)];
+    const labels = [group.labelOf(resource), ...ingressLabelsOf(resource)];
     const to = labels.map((label) => `${resource.type}.${label}`).find((address) => free.delete(address));
     if (to) moves.push({ from, to });
     else (group.doubtful.has(resource) ? doubtful : lost).push(from);

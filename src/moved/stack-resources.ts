@@ -1,6 +1,6 @@
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
-import { type FoundMarker, Owners } from "../terraform/owners";
+import { type FoundMarker, labelIn, Owners } from "../terraform/owners";
 import { Plan } from "../terraform/plan/plan";
 import type { Resource } from "../terraform/plan/resource";
 import { isRawState, State } from "../terraform/state";
@@ -10,8 +10,8 @@ export const HOW_TO_PULL = "Give --state the output of `terraform state pull`, r
 /** A `ServerGroup` as a stack deployed it. */
 export interface StackResources {
   readonly name: string;
-  /** What its construct path puts before every label. */
-  readonly prefix: string;
+  /** The label that one of its resources has in a module. */
+  labelOf(resource: Resource): string;
   /** Every object that may be the group's. */
   readonly resources: readonly Resource[];
   /** Those of them that neither the marker nor a tag assigns to it, and that may be the user's own. */
@@ -33,7 +33,7 @@ export function findGroup(state: unknown, name: string | undefined): StackResour
     return !resource.module && resource.name.startsWith(prefix) && !resource.tag(TAG.group);
   });
   const doubtful = new Set(marker.owners ? [] : resources.filter((resource) => !resource.tag(TAG.group)));
-  return { name: marker.group, prefix, resources, doubtful };
+  return { name: marker.group, labelOf: (resource) => labelIn(group, resource), resources, doubtful };
 }
 
 function choose(groups: readonly FoundMarker[], name: string | undefined): FoundMarker {

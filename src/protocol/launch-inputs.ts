@@ -52,7 +52,7 @@ export const LAUNCH_INPUTS = {
   detailed_monitoring: { key: "detailedMonitoring", instance: "in-place" },
 
   group: { key: "name", inUserData: true, instance: "replace" },
-  egress_interface: { key: "egressInterface", inUserData: true, instance: "replace" },
+  egress_interface: { inUserData: true, instance: "replace" },
   launch_timeout: { key: "rollout.launchTimeoutSeconds", inUserData: true, instance: "replace" },
   health_timeout: { key: "rollout.healthTimeoutSeconds", inUserData: true, instance: "replace" },
   min_healthy: { inUserData: true, instance: "replace" },

@@ -1,6 +1,10 @@
 /** The resource whose input describes a group to the commands. A stack puts its construct's path before the label. */
 export const MARKER = { type: "terraform_data", label: "rollout" } as const;
 
+/** The label of the one resource that a stack names after its group, so that it is still there under a new id. */
+export const PROTECTED_SINCE = "protected_since";
+export const prefixOfName = (group: string): string => `berth_${group}_`;
+
 /** The budget, in the marker and in a tag, of a group whose servers may all be down at once. */
 export const ALL_SERVERS = "all";
 
@@ -12,6 +16,8 @@ export type MarkerInput<Computed = never> = {
   /** A number in a string, or `ALL_SERVERS`. */
   readonly max_unavailable: string | Computed;
   readonly launch_timeout: number;
+  /** Of volumes and Elastic IPs. A marker without it stands for the default. */
+  readonly protect?: boolean;
   /** Labels by name, for the active servers. */
   readonly servers: Readonly<Record<string, string>>;
   /** Each as `type.label`, without a stack's prefix. Berth 0.1.0 wrote none. */
@@ -31,6 +37,7 @@ export interface Marker {
   /** The user has lifted the budget, which makes it the size of the group. */
   readonly allowsAllAtOnce: boolean;
   readonly launchTimeoutSeconds: number;
+  readonly protects: boolean;
   /** The active ones, in the order of the chain. */
   readonly servers: readonly string[];
   /** From `type.label` to its server, or to `undefined` for what the servers share. Missing if the marker names none. */
@@ -55,6 +62,7 @@ export function readMarker(input: unknown): Marker | undefined {
     maxUnavailable: allowsAllAtOnce ? servers.length : Number(max_unavailable) || 1,
     allowsAllAtOnce,
     launchTimeoutSeconds: Number(launch_timeout) || DEFAULT_LAUNCH_TIMEOUT_SECONDS,
+    protects: fields.protect !== false,
     servers,
     owners: resources ? ownersIn(resources) : undefined,
   };

@@ -5,6 +5,9 @@ export const TAG_PREFIX = "berth:";
 export const RESERVED_TAG = /^(aws|berth):/;
 export const RESERVED_TAGS_NOTE = `aws: and ${TAG_PREFIX} are reserved`;
 
+/** AWS allows no more on a resource. */
+export const MAX_TAGS = 50;
+
 /** Tags that change while a group runs. They are the only ones that an agent may write. */
 export const STATE_TAG_PREFIX = `${TAG_PREFIX}state:` as const;
 

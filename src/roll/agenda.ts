@@ -8,6 +8,7 @@ import {
   type ServerStatus,
 } from "../status";
 import type { GroupPlan, Resource } from "../terraform";
+import { isBookkeeping, isLost } from "./deletions";
 import { foreseeRefusal } from "./forecast";
 import { refuseLoss, refuseMaintained, refuseMoves } from "./inspect";
 import { type Leftover, leftoversOf } from "./leftovers";
@@ -22,6 +23,10 @@ export interface Agenda {
   readonly itinerary: Itinerary;
   /** Changes within the group that are no server's step, such as tags or a larger volume. */
   readonly others: readonly Resource[];
+  /** The interfaces, Elastic IPs and volumes that it deletes. */
+  readonly losses: readonly Resource[];
+  /** Whatever else the servers' steps delete at AWS and do not make again, such as the records of a dropped server. */
+  readonly removals: readonly Resource[];
   readonly leftovers: readonly Leftover[];
   /** Every instance that the roll ends, whether by itself or through Terraform, Auto Scaling or a successor. */
   readonly terminated: readonly { readonly server: string; readonly instance: Doomed }[];
@@ -64,10 +69,13 @@ export function agendaFor(group: GroupPlan, status: GroupStatus, wishes: Wishes)
       !group.recordedIdsOf(server).includes(autoScalingGroup ?? id)
     );
   };
+  const ofSteps = steps.flatMap(({ server }) => group.resourcesOf(server));
   return {
     steps,
     itinerary,
     others,
+    losses: [...ofSteps, ...others].filter(isLost),
+    removals: ofSteps.filter((it) => it.destroys && !it.creates && !isLost(it) && !isBookkeeping(it)),
     leftovers,
     terminated: status.servers.flatMap((server) =>
       [...instancesOf(server).filter((instance) => !isLeaving(instance)), ...sparesOf(server)]

@@ -8,6 +8,7 @@ import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../te
 import { type Agenda, agendaFor } from "./agenda";
 import { describeHealth, SILENT_ADVICE } from "./budget";
 import { rollChained } from "./chained";
+import { refuseLosses } from "./deletions";
 import { Halt } from "./halt";
 import { refuseLostImages } from "./images";
 import { refuseNamesakes, refuseOutage } from "./inspect";
@@ -22,6 +23,7 @@ import type { Step, Wishes } from "./steps";
 export interface RollOptions extends AwsOptions, TerraformOptions, Wishes {
   readonly yes?: boolean;
   readonly dryRun?: boolean;
+  readonly allowDestroy?: boolean;
 }
 
 const DOWN_ADVICE =
@@ -44,6 +46,8 @@ export async function roll(name: string | undefined, options: RollOptions, signa
     const status = await settledStatus(session);
     const agenda = agendaFor(group, status, options);
     console.log(`\n${preview(group, aws.region, agenda)}\n`);
+    if (!options.allowDestroy) refuseLosses(agenda.losses);
+    session.accept(agenda.losses);
     if (agenda.steps.length > 0) refuseNamesakes(group, await readNamesakes(aws, group));
     await refuseLostImages(aws, group, agenda);
     if (agenda.steps.length + agenda.others.length + agenda.leftovers.length === 0) {

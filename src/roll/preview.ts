@@ -2,6 +2,7 @@ import { align } from "../status";
 import { describeChange, type GroupPlan } from "../terraform";
 import type { Agenda } from "./agenda";
 import { describeHealth } from "./budget";
+import { describeLoss, isBookkeeping } from "./deletions";
 import { foreignWork } from "./inspect";
 import { orderOf } from "./itinerary";
 
@@ -22,7 +23,12 @@ export function preview(group: GroupPlan, region: string, agenda: Agenda): strin
         [server, instance.id, instance.autoScalingGroup ?? []].flat().join("  "),
       ),
     ),
-    section("Changes that take no server down:", agenda.others.map(describeChange)),
+    section("Deleted for good:", agenda.losses.map(describeLoss)),
+    section("Also deleted:", agenda.removals.map(String)),
+    section(
+      "Changes that take no server down:",
+      agenda.others.filter((it) => !isBookkeeping(it) && !agenda.losses.includes(it)).map(describeChange),
+    ),
     section(
       "Auto Scaling groups to delete, which an interrupted apply did not record:",
       agenda.leftovers.map(({ name }) => name),

@@ -7,11 +7,13 @@ import {
   type GroupPlan,
   type PlanRequest,
   type Progress,
+  type Resource,
   type SavedPlan,
   type Terraform,
   TerraformError,
 } from "../terraform";
 import { blockersOf, explainBlockers, isClaimed, isRecovering, isUnready, mayServe, UNKNOWN_ADVICE } from "./budget";
+import { isLost, refuseLosses } from "./deletions";
 import { evidenceOf } from "./evidence";
 import { Halt } from "./halt";
 import { inspect, refuseForeignWork } from "./inspect";
@@ -43,6 +45,7 @@ export class Session {
   /** Of every plan and apply so far. The roll sees only what they lead to, and so cannot touch anything else. */
   private readonly ownIds: Set<string>;
   private readonly ignoresReady: boolean;
+  private acceptedLosses = new Set<string>();
   private hasReplaced = false;
   private isWaiving = false;
   private beforeReplacing?: () => Promise<void>;
@@ -57,6 +60,11 @@ export class Session {
   ) {
     this.ownIds = new Set(group.ownIds);
     this.ignoresReady = ignoresReady(group, wishes);
+  }
+
+  /** No later plan may delete another part, as it might if the configuration changes during the roll. */
+  accept(losses: readonly Resource[]): void {
+    this.acceptedLosses = new Set(addressesOf(losses));
   }
 
   log(line: string): void {
@@ -203,6 +211,7 @@ export class Session {
     const group = this.group.in(saved.plan);
     for (const id of group.ownIds) this.ownIds.add(id);
     inspect(group, allowed);
+    refuseLosses(group.resources.filter((it) => isLost(it) && !this.acceptedLosses.has(it.address)));
     return { saved, group };
   }
 

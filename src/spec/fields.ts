@@ -36,6 +36,14 @@ export function awsId(prefix: string): z.ZodString {
 
 export const GROUP_NAME = /^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$/;
 export const VARIABLE_NAME = /^[A-Za-z_][A-Za-z0-9_]*$/;
+/** Bash sets these itself, or refuses to have them set, so a script would not see the user's value. */
+export const BASH_VARIABLE = new RegExp(
+  "^(_|E?UID|GROUPS|PPID|(OLD)?PWD|S?RANDOM|SECONDS|EPOCH(REALTIME|SECONDS)|IFS|LINENO|OPT(ERR|IND)|PS[124]|SH(ELLOPTS|LVL)|" +
+    "COMP_WORDBREAKS|DIRSTACK|FUNCNAME|HISTCMD|PIPESTATUS|BASH(OPTS|PID|_(ALIASES|ARG(C|V0?)|CMDS|COMMAND|EXECUTION_STRING|" +
+    "LINENO|MONOSECONDS|SOURCE|SUBSHELL|VERSINFO|VERSION))?)$",
+);
+export const BASH_VARIABLE_NOTE =
+  "Bash sets it itself, so your value would not arrive. Use another, such as APP_UID for UID.";
 const NAME_RULE = "up to 32 letters, digits, - and _";
 
 export const groupName = matching(GROUP_NAME, `${NAME_RULE}, starting with a letter or digit`);
@@ -80,7 +88,7 @@ export const environment = z.record(
   checked(
     (name) => VARIABLE_NAME.test(name) && !name.startsWith("BERTH_"),
     "a shell variable name that does not start with BERTH_",
-  ),
+  ).refine((name) => !BASH_VARIABLE.test(name), BASH_VARIABLE_NOTE),
   text,
 );
 

@@ -28,6 +28,8 @@ export interface Group {
   readonly servers: readonly Server[];
   readonly running: readonly Server[];
   readonly interfaces: readonly Interface[];
+  /** The interface that outbound traffic leaves by. Missing for eth0, which needs no routing. */
+  readonly egress?: string;
   readonly volumes: readonly Volume[];
   readonly targets: readonly Target[];
   readonly records: readonly (DnsRecord & { readonly pattern: string })[];
@@ -60,6 +62,7 @@ export function resolveGroup(spec: FullSpec, { scripts, files }: Pick<Group, "sc
     servers,
     running,
     interfaces,
+    egress: egressOf(spec, interfaces),
     volumes: volumesOf(spec),
     targets: withNames(spec.targets).map(onInterface),
     records: Object.entries(spec.dns).map(([name, record]) => onInterface({ ...record, name, pattern: record.name })),
@@ -89,6 +92,12 @@ function interfacesOf(spec: FullSpec): Interface[] {
   return withNames(spec.interfaces).map((part) => ({ ...part, deviceIndex: part.deviceIndex ?? nextFree() }));
 }
 
+/** A server has an Elastic IP so that others see it. */
+function egressOf({ egressInterface }: FullSpec, interfaces: readonly Interface[]): string | undefined {
+  const chosen = interfaces.find(({ name, elasticIp }) => (egressInterface ? name === egressInterface : elasticIp));
+  return chosen?.deviceIndex === 0 ? undefined : chosen?.name;
+}
+
 function volumesOf(spec: FullSpec): Volume[] {
   const claimed = Object.values(spec.volumes).map(({ deviceName }) => deviceName?.replace("xvd", "sd"));
   const free = DEVICE_NAMES.filter((name) => !claimed.includes(name));
@@ -114,6 +123,11 @@ export function hasSubnetId({ spec }: Group, server: Server): boolean {
 export function secondaryElasticIpCountOf(server: Server, part: Interface): number {
   const { id, secondaryIps } = own(server.interfaces, part.name) ?? {};
   return part.secondaryElasticIps && !id ? (secondaryIps?.length ?? part.secondaryIpCount) : 0;
+}
+
+/** Whether a script or a file of the spec has this text in it. */
+export function mentions({ scripts, files }: Group, word: string): boolean {
+  return [...Object.values(scripts), ...files.map(({ content }) => content)].some((text) => text.includes(word));
 }
 
 export function namesOf(parts: readonly { readonly name: string }[]): string[] {

@@ -188,10 +188,7 @@ const serverVolume = z.strictObject({
   keep: z
     .array(z.string().regex(/^(original|snap-[0-9a-f]+)$/, "Use original, or the snapshot that a volume came from."))
     .optional()
-    .describe(
-      "Earlier volumes to keep: original, or the snapshot that one came from. " +
-        "Default: all that a module's folder has; in a stack, original.",
-    ),
+    .describe("Earlier volumes to keep: original, or the snapshot that one came from. Default: original."),
   id: field.awsId("vol").optional().describe("An existing volume, which is tagged and never destroyed."),
   tags: ownTags("this volume"),
 });

@@ -72,7 +72,11 @@ const networking = {
   interfaces: named(part.networkInterface)
     .prefault({ main: {} })
     .describe("Interfaces of every server, by name. Default: one, named main."),
-  egressInterface: field.partName.optional().describe("Send all outbound traffic through this interface."),
+  egressInterface: field.partName
+    .optional()
+    .describe(
+      "The interface that outbound traffic leaves by, or eth0. Default: the first with an Elastic IP, or else eth0.",
+    ),
   bootInterface: part.bootInterface.prefault({}).describe("The throwaway eth0 of autoscaling mode."),
   securityGroupIds: z.array(field.awsId("sg")).default([]).describe("Existing security groups for every interface."),
   createSecurityGroup: z.boolean().default(true).describe("Create a group that allows all outbound and only ingress."),
@@ -111,7 +115,9 @@ const boot = {
   peers: z
     .boolean()
     .optional()
-    .describe("Fill in BERTH_PEERS in instance mode, as autoscaling mode always does. Default: if a script names it."),
+    .describe(
+      "Fill in BERTH_PEERS in instance mode, as autoscaling mode always does. Default: if a script or a file names it.",
+    ),
   takeOverFrom: z
     .record(field.serverName, z.array(field.matching(/^[\w.+=@/-]{1,255}$/, "the name of an Auto Scaling group")))
     .optional()

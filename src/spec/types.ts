@@ -149,8 +149,8 @@ export interface Spec {
    */
   interfaces?: Record<string, InterfaceProps>;
   /**
-   * Send all outbound traffic through this interface.
-   * @default - none
+   * The interface that outbound traffic leaves by, or eth0.
+   * @default - the first with an Elastic IP, or else eth0
    */
   egressInterface?: string;
   /**
@@ -255,7 +255,7 @@ export interface Spec {
   loader?: boolean;
   /**
    * Fill in BERTH_PEERS in instance mode, as autoscaling mode always does.
-   * @default - if a script names it
+   * @default - if a script or a file names it
    */
   peers?: boolean;
   /**
@@ -402,7 +402,7 @@ export interface ServerVolumeProps {
   restoreFrom?: string;
   /**
    * Earlier volumes to keep: original, or the snapshot that one came from.
-   * @default - all that a module's folder has; in a stack, original
+   * @default - original
    */
   keep?: string[];
   /**

@@ -40,7 +40,7 @@ export interface Diagnostic {
   readonly summary: string;
   readonly detail?: string;
   readonly address?: string;
-  readonly snippet?: { readonly context?: string | null };
+  readonly snippet?: { readonly context?: string | null; readonly code?: string };
   readonly range?: { readonly filename: string; readonly start: { readonly line: number } };
 }
 
@@ -207,7 +207,9 @@ function parseMessage(line: string): Message {
   }
 }
 
-function formatDiagnostic({ summary, detail, address, range }: Diagnostic): string {
+function formatDiagnostic({ summary, detail, address, range, snippet }: Diagnostic): string {
   const place = address ?? (range && `${range.filename}:${range.start.line}`);
-  return [place ? `${summary} (${place})` : summary, detail].filter(Boolean).join("\n");
+  // A module puts its advice on a block's first line, which Terraform quotes.
+  const hint = /^resource .*\{ # (.*)/.exec(snippet?.code ?? "")?.[1];
+  return [place ? `${summary} (${place})` : summary, detail, hint].filter(Boolean).join("\n");
 }

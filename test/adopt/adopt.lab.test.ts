@@ -139,8 +139,13 @@ describe("instances that stand alone", () => {
     root.edit((spec) => delete spec.servers.a.amiId);
   });
 
-  test("are imported with nothing but tags and registrations that they already have", async () => {
-    expect(await root.import()).toEqual(["CreateTags", "RegisterTargets"]);
+  test("are imported with nothing but tags, and settings and registrations that they already have", async () => {
+    const settings = () =>
+      lab.volumes().map(({ sizeGib, type, iops, throughput }) => ({ sizeGib, type, iops, throughput }));
+    const had = settings();
+    // That is how the provider turns on the last snapshot.
+    expect(await root.import()).toEqual(["CreateTags", "ModifyVolume", "RegisterTargets"]);
+    expect(settings()).toEqual(had);
     expect(servers.map((instance) => identityOf(lab, instance))).toEqual(before);
   });
 

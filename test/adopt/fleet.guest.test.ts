@@ -32,7 +32,7 @@ test("only the identities are imported, and they keep the tags that the old boot
     interfaces: { eth1: { elasticIp: true }, eth2: { elasticIp: true } },
     takeOverFrom: { 0: ["proxy-0"], 1: ["proxy-1"] },
   });
-  expect(root.read("adoption.txt")).toContain("set egressInterface");
+  expect(root.read("adoption.txt")).toContain("set egressInterface to eth0");
   expect(await root.import()).toEqual(["CreateTags"]);
   expect(old.map((instance) => identityOf(lab, instance))).toEqual(before);
 });

@@ -54,7 +54,7 @@ test("a moved block is offered only where Terraform accepts it", () => {
   const offers = RULE_IDS.flatMap(runsOfRule).flatMap((run) => {
     const { plan } = recordingOf(run);
     const actionsOf = (address = "") =>
-      plan.resource_changes.find((it: Params) => it.address === address).change.actions;
+      plan.resource_changes.find((it: Params) => `${it.address}.`.startsWith(`${address}.`)).change.actions;
     const moves = checkPlan(plan).flatMap(({ fix }) => [...fix.matchAll(/from = (.*)\n {2}to {3}= (.*)/g)]);
     return moves.map(([, from, to]) => `${actionsOf(from)} ${actionsOf(to)}`);
   });

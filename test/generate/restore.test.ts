@@ -1,9 +1,11 @@
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
+import { parse } from "yaml";
 import { generateModule, ServerGroup, type Spec } from "../../src";
-import { scratch } from "../support";
+import { contentsOf, scratch } from "../support";
 import { synthesize } from "../support/stack";
+import { releasedModule, releasedSpecFile } from "../upgrade/releases";
 
 type Sources = { restoreFrom?: string; keep?: string[] };
 
@@ -40,11 +42,34 @@ test("a restore replaces one server, and keeps its volume protected", () => {
   expect(volumes()).toEqual(["a_data_snap_1 volume true", "a_data kept true"]);
 });
 
-test("going back keeps every restored volume, and the folder is then current", () => {
-  const { out, generate, volumes } = folderAfter({}, { restoreFrom: "snap-1" }, { restoreFrom: "snap-2" });
-  expect(generate({})).toMatchObject({ replaced: ["a"], destroyed: [] });
+test("going back names the line that keeps every restored volume", () => {
+  const { generate, volumes } = folderAfter(
+    {},
+    { restoreFrom: "snap-1" },
+    { restoreFrom: "snap-2", keep: ["original", "snap-1"] },
+  );
+  expect(() => generate({})).toThrow("give volume data of server a keep: [snap-2, snap-1].");
+  expect(generate({ keep: ["snap-2", "snap-1"] })).toMatchObject({ replaced: ["a"], destroyed: [] });
   expect(volumes()).toEqual(["a_data volume true", "a_data_snap_1 kept true", "a_data_snap_2 kept true"]);
-  expect(generateModule(specOf({}), { out, check: true }).changed).toEqual([]);
+});
+
+test("a module follows from its spec, whatever its folder has held", () => {
+  const last = { restoreFrom: "snap-2" };
+  const { out } = folderAfter({}, { restoreFrom: "snap-1" }, { keep: ["snap-1"] }, last);
+  expect(contentsOf(out)).toEqual(contentsOf(folderAfter(last).out));
+});
+
+test("a folder of 0.2.0 that remembers a volume opens once the spec names it", () => {
+  const out = scratch();
+  cpSync(releasedModule("0.2.0/restored"), out, { recursive: true });
+  const spec = parse(readFileSync(releasedSpecFile("0.2.0/restored"), "utf8"));
+  expect(() => generateModule(spec, { out })).toThrow("give volume data of server a keep: [original, snap-01].");
+
+  spec.servers.a.volumes.data.keep = ["original", "snap-01"];
+  expect(generateModule(spec, { out })).toMatchObject({
+    destroyed: [],
+    keptVolumes: ["server a: volume data", "server a: volume data from snap-01"],
+  });
 });
 
 test("a volume goes only by keep and the flag together, and stays gone", () => {
@@ -57,18 +82,20 @@ test("a volume goes only by keep and the flag together, and stays gone", () => {
     replaced: [],
     destroyed: ["server a: volume data"],
   });
-  expect(generate({ restoreFrom: "snap-1" }).keptVolumes).toEqual([]);
+  expect(() => generate({ restoreFrom: "snap-1" })).toThrow(/would be new and empty[^]*and keep with it/);
   expect(volumes()).toEqual(["a_data_snap_1 volume true"]);
 });
 
 test("going back to an original that has been let go is refused", () => {
   const { generate } = folderAfter({}, { restoreFrom: "snap-1" }, { restoreFrom: "snap-1", keep: [] });
-  expect(() => generate({})).toThrow(/would be new and empty[^]*Leave restoreFrom in the spec/);
+  expect(() => generate({ keep: ["snap-1"] })).toThrow(/would be new and empty[^]*Leave restoreFrom in the spec/);
 });
 
 test("the volume in use cannot be let go in the change that restores another", () => {
-  expect(() => folderAfter({}, { restoreFrom: "snap-1", keep: [] })).toThrow(/data is in use.*List original in keep/);
-  expect(() => folderAfter({ restoreFrom: "snap-1" }, { restoreFrom: "snap-2", keep: [] })).toThrow(/List snap-1/);
+  expect(() => folderAfter({}, { restoreFrom: "snap-1", keep: [] })).toThrow(/data is in use.*keep: \[original\]/);
+  expect(() => folderAfter({ restoreFrom: "snap-1" }, { restoreFrom: "snap-2", keep: [] })).toThrow(
+    /keep: \[original, snap-1\]/,
+  );
 });
 
 test("a restored server does not lose its restoreFrom on its way to retired or back", () => {

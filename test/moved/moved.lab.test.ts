@@ -85,11 +85,10 @@ test("moves one group to a module that the stack calls, where the naive way woul
       new TerraformHclModule(stack, "store", { source: "./modules/store", skipAssetCreationFromLocalModules: true });
       stack.addOverride("moved", overrides);
     });
-  const naive = await tf.write({ "cdk.tf.json": stack() }).plan();
-  expect(naive.changes).toMatchObject({
-    "aws_ebs_volume.edge_store_group_server_1_data": "delete",
-    "aws_eip.edge_store_group_server_1_main[0]": "delete",
-  });
+  const naive = await tf.write({ "cdk.tf.json": stack() }).tryPlan();
+  expect(naive.stdout).toContain("aws_ebs_volume.edge_store_group_server_1_data will be destroyed");
+  expect(naive.stdout).toContain("aws_eip.edge_store_group_server_1_main[0] will be destroyed");
+  expect(naive.stderr.replace(/\s+/g, " ")).toContain("run berth moved");
 
   const { code, stdout } = await moved("modules/store", "--group", "store", "--out", "blocks/moved.tf.json");
   expect([code, stdout]).toEqual([0, expect.stringMatching(/^Wrote .* move to module\.store\./)]);

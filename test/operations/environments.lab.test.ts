@@ -4,7 +4,7 @@ import { expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
 import { createRouteTable } from "../features/surroundings";
 import { addressOf, type Params } from "../lab";
-import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
+import { Deployment, Hcl, subnetsFor, useLab } from "../scenarios/deployment";
 import { variants } from "../support/thorough";
 
 const shared = useLab();
@@ -22,8 +22,8 @@ test.each(variants(["autoscaling"], ["instance"]))(
       name: `staged-${mode}`,
       mode,
       instanceType: "t3.small",
-      servers: { a: { environment: { RACK: "1" } } },
-      tags: { Team: "edge" },
+      servers: { a: { environment: { RACK: "1", SLOT: "2" } } },
+      tags: { Team: "edge", Pager: "ops" },
       keyName: "production",
       rootVolume: { sizeGib: 50, kmsKeyArn: production },
       volumes: { data: { sizeGib: 100, kmsKeyArn: production }, log: { sizeGib: 5 } },
@@ -34,7 +34,7 @@ test.each(variants(["autoscaling"], ["instance"]))(
       ],
       routes: { far: { destination: "192.168.0.0/16" } },
       alarm: { actions: [`${TOPIC}pager`] },
-      environment: { PORT: "80", LEVEL: "warn" },
+      environment: { PORT: "80", LEVEL: "warn", TRACE: "off", POOL: "9" },
       secrets: { "/etc/key": { secretsManager: "production/key" } },
     };
     const inputs = {
@@ -49,14 +49,15 @@ test.each(variants(["autoscaling"], ["instance"]))(
       route_destinations: { far: "172.20.0.0/16" },
       route_table_ids: { far: { a: await createRouteTable(lab, net) } },
       alarm_actions: [`${TOPIC}chat`],
-      extra_environment: { LEVEL: "debug" },
-      extra_server_environment: { a: { CANARY: "yes" } },
+      environment: { LEVEL: "debug", TRACE: null, ABSENT: null },
+      server_environment: { a: { CANARY: "yes", SLOT: null, POOL: null } },
+      tags: { Stage: "staging", Pager: null },
       secret_ids: { "/etc/key": "staging/key" },
     };
     const group = new Deployment(lab, spec, inputs, { "provider.tf": PROVIDER });
     const wrong = {
       volume_sizes_gib: { data: 0 },
-      extra_environment: { LEVEL: null },
+      environment: { UID: "1000" },
       iam_inline_policies: { "read config": "{}" },
       secret_ids: { "/etc/key": "arn:aws:ssm:us-east-1:123456789012:parameter/key" },
     };
@@ -64,7 +65,7 @@ test.each(variants(["autoscaling"], ["instance"]))(
     for (const fix of [
       "Name each policy",
       "whole number of GiB",
-      "Give each variable a value",
+      "Bash sets it itself",
       "in the service that the spec names",
     ])
       expect(refusal).toContain(fix);
@@ -78,7 +79,10 @@ test.each(variants(["autoscaling"], ["instance"]))(
     expect(root).toMatchObject({ sizeGib: 10, kmsKeyId: staging });
     expect(lab.volumes({ ...tags, "berth:volume": "data" })).toMatchObject([{ sizeGib: 10, kmsKeyId: staging }]);
     expect(lab.volumes({ ...tags, "berth:volume": "log" })).toMatchObject([{ sizeGib: 5 }]);
-    for (const it of [instance, root, ...lab.groups(tags)]) expect(it.tags).toMatchObject({ Cost: "42", Team: "edge" });
+    for (const it of [instance, ...disks, ...lab.groups(tags)]) {
+      expect(it.tags).toMatchObject({ Cost: "42", Team: "edge", Stage: "staging" });
+      expect(it.tags).not.toHaveProperty("Pager");
+    }
 
     const { resources } = await group.tf.state();
     const valuesOf = (type: string): Params[] =>
@@ -126,4 +130,37 @@ test("default_tags reach a server that has the caller's instance profile", async
   expect(root.tags).toEqual({ Name: "profiled-a-root", Cost: "42", Team: "all" });
   expect(lab.instances({ Name: "profiled-a" })[0]!.tags).toMatchObject({ Cost: "42", Team: "all" });
   expect(await group.changes()).toEqual({});
+});
+
+test("a caller's tag may be unknown until the apply, and a null must be for a tag of the spec", async () => {
+  const { lab, net } = shared;
+  const spec = { name: "late", instanceType: "t3.small", servers: ["a"], tags: { Team: "edge" } };
+  const inputs = { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]), tags: { Teem: null } };
+  const group = new Deployment(lab, spec, inputs, { "build.tf": 'resource "terraform_data" "build" {}' });
+  expect((await group.tf.tryPlan()).stderr).toContain("A null removes a tag of the spec");
+
+  group.set({ tags: new Hcl("{ Build = terraform_data.build.id }") });
+  expect(Object.keys(await group.changes("aws_autoscaling_group_tag"))).toEqual([
+    'aws_autoscaling_group_tag.a["Build"]',
+    'aws_autoscaling_group_tag.a["Team"]',
+  ]);
+});
+
+test("boot_public_ip = null leaves the boot interface to its subnet", async () => {
+  const { lab, net } = shared;
+  const spec = {
+    name: "unlisted",
+    instanceType: "t3.small",
+    servers: ["a"],
+    interfaces: { main: { elasticIp: true } },
+  };
+  const group = new Deployment(lab, spec, { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]) });
+  const planned = async () => {
+    const { resource_changes } = (await group.tf.plan()).json;
+    const template = resource_changes.find(({ type }: Params) => type === "aws_launch_template");
+    return template.change.after.network_interfaces[0].associate_public_ip_address;
+  };
+  expect(await planned()).toBe("true");
+  group.set({ boot_public_ip: null });
+  expect(await planned()).toBeNull();
 });

@@ -31,7 +31,7 @@ async function deploy(name: string, more: Partial<Spec> = {}, subnetIds?: string
       return (await site.lab.call("ec2", "CreateSnapshot", { VolumeId: held() })).snapshotId;
     },
     use(data: object, allowDestroy = false) {
-      group.generate({ servers: { a: { volumes: { data } } } }, { allowDestroy });
+      group.generate({ servers: { a: { volumes: { data } } }, protect: !allowDestroy }, { allowDestroy });
     },
   };
 }
@@ -54,11 +54,11 @@ test.concurrent(
     expect(await group.serving()).toEqual({ a: "v1" });
     expect((await group.status()).servers).toMatchObject([{ volumes: [{ id: original }], keptVolumes: [] }]);
 
-    use({ restoreFrom: bad });
+    use({ restoreFrom: bad, keep: ["original", refused] });
     expect((await group.tf.tryApply()).code).toBe(1);
     expect(await group.serving()).toEqual({ a: "down" });
 
-    use({ restoreFrom: good });
+    use({ restoreFrom: good, keep: ["original", refused, bad] });
     const stdout = expect.stringContaining(`volume data becomes a new one from ${good}`);
     expect(await group.berth("roll", "--yes")).toMatchObject({ code: 0, stdout });
     expect(await read()).toBe("monday");
@@ -69,7 +69,7 @@ test.concurrent(
     expect(all).toHaveLength(3);
 
     await site.lab.call("ec2", "DeleteSnapshot", { SnapshotId: good });
-    use({});
+    use({ keep: [refused, bad, good] });
     await group.tf.apply();
     expect({ volume: held(), row: await read(), all: volumeIds() }).toEqual({ volume: original, row: "tuesday", all });
 
@@ -96,10 +96,10 @@ test.concurrent(
       Size: 2,
     });
     const larger = (await site.lab.call("ec2", "CreateSnapshot", { VolumeId: volumeId })).snapshotId;
-    use({ restoreFrom: larger });
+    use({ restoreFrom: larger, keep: ["original", "snap-0bad"] });
     expect((await group.tf.tryPlan()).stderr.replace(/\s+/g, " ")).toContain(`snapshot ${larger} of up to 1 GiB`);
 
-    use({ restoreFrom });
+    use({ restoreFrom, keep: ["original", "snap-0bad", larger] });
     await group.tf.apply();
     await group.settle();
     expect({ row: await read(), count: volumeIds().length }).toEqual({ row: "monday", count: 2 });

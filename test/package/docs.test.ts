@@ -5,7 +5,7 @@ import { renderModule } from "../../src";
 import { createProgram } from "../../src/cli/program";
 import { ROOT, scratch, succeed } from "../support";
 
-const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)];
+const pages = ["README.md", "CHANGELOG.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)];
 const read = (page: string) => readFileSync(join(ROOT, page), "utf8");
 const blocksOf = (language: string) =>
   pages.flatMap((page) =>

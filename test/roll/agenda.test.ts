@@ -55,6 +55,43 @@ describe("the reason for a step names the volume that a server changes to", () =
   });
 });
 
+describe("what a roll deletes", () => {
+  const ofC = (address: string, before: object) => resource("delete", address, { server: "c", before });
+  const dropped = groupOf(
+    marker({ servers: { a: "a", b: "b" } }),
+    ...[instance("a"), instance("b"), instance("c", "delete")],
+    ofC("aws_ebs_volume.c_data", { id: "vol-1", final_snapshot: true }),
+    ofC("aws_eip.c_main", { public_ip: "192.0.2.1" }),
+    ofC("aws_network_interface.c_main", { id: "eni-1", private_ip: "10.0.0.5" }),
+    ofC("aws_route53_record.c_name", {}),
+    resource("delete", "terraform_data.guard"),
+  );
+
+  test("is in the preview, and bookkeeping is not", () => {
+    const text = preview(dropped, "us-east-1", agendaFor(dropped, running(), {}));
+    expect(text.slice(text.indexOf("Deleted for good"))).toBe(`Deleted for good:
+  volume vol-1, after a last snapshot (module.proxy.aws_ebs_volume.c_data)
+  Elastic IP 192.0.2.1 (module.proxy.aws_eip.c_main)
+  interface eni-1, with 10.0.0.5 (module.proxy.aws_network_interface.c_main)
+
+Also deleted:
+  module.proxy.aws_instance.c
+  module.proxy.aws_route53_record.c_name`);
+  });
+
+  test("counts a volume that is replaced or was kept, and no interface that has a successor", () => {
+    const group = instances(
+      "keep",
+      resource("replace", "aws_ebs_volume.a_data", { server: "a" }),
+      resource("replace", "aws_network_interface.a_main", { server: "a" }),
+      resource("delete", "aws_ebs_volume.b_data", { before: { tags: { [TAG.server]: "b", [TAG.kept]: "data" } } }),
+    );
+    const lossesOf = (wishes: Wishes) => agendaFor(group, running(), wishes).losses.map(({ name }) => name);
+    expect(lossesOf({})).toEqual(["a_data", "b_data"]);
+    expect(lossesOf({ server: ["c"] })).toEqual([]);
+  });
+});
+
 describe("the steps of a roll", () => {
   const SHARED_CAUSE = { b: alone("b", SICK), c: alone("c", { agent: "failed" }) };
   const marked = { tags: { "berth:state:recycle": "true" } };

@@ -93,7 +93,7 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode", (mode) => {
     const address = addressOf("c");
     expect(() => group.regenerate({ servers: ["a", "b", "d"] })).toThrow(/retired/);
 
-    group.regenerate({ servers: ["a", "b", "d"] }, { allowDestroy: true }).set(subnets("a", "b", "d"));
+    group.regenerate({ servers: ["a", "b", "d"], protect: false }, { allowDestroy: true }).set(subnets("a", "b", "d"));
     await applySparing("a", "b", "d");
 
     expect(group.server("c")).toEqual({ identity: { interfaces: {}, volumes: {} }, instance: undefined, whole: false });

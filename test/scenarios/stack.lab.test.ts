@@ -29,18 +29,18 @@ function stackOf(lab: Lab, spec: Spec): Workspace {
 /** The planned values by type and label, without what tells a stack from a module or one plan from the next. */
 function plannedValues({ json }: Plan): Params {
   const entries = (json.resource_changes as Params[]).map(({ address, change }) => [
-    address.replace("module.group.", "").replace(".group_", "."),
+    address.replace("module.group.", "").replace(/\.(group_|berth_.*_(?=protected_since))/, "."),
     JSON.parse(JSON.stringify([change.after, change.after_unknown]).replaceAll(json.timestamp, "now")),
   ]);
   return Object.fromEntries(entries);
 }
 
 /** A module's state, at the addresses that a stack uses. */
-function asStackState(state: Params): string {
+function asStackState(state: Params, group: string): string {
   const resources = (state.resources as Params[]).map((resource) => ({
     ...resource,
     module: undefined,
-    name: `group_${resource.name}`,
+    name: `${resource.name === "protected_since" ? `berth_${group}` : "group"}_${resource.name}`,
     instances: resource.instances.map((instance: Params) => ({ ...instance, dependencies: undefined })),
   }));
   return JSON.stringify({ ...state, resources, outputs: {}, check_results: undefined });
@@ -71,7 +71,7 @@ test.each(IS_THOROUGH ? EXAMPLES : ["licence-server", "nat"])(
 
     // A first plan knows no ids, and so no user data or policies. Those are equal if the stack accepts the module's work.
     await module.apply();
-    stack.write({ "terraform.tfstate": asStackState(await module.state()) });
+    stack.write({ "terraform.tfstate": asStackState(await module.state(), spec.name) });
     expect((await stack.plan()).changes).toEqual({});
   },
 );

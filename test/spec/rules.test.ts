@@ -20,6 +20,10 @@ const ip = (privateIp: string) => ({ interfaces: { main: { privateIp } } });
 
 test.each([
   [{ instanceTyp: "t3.small" }, /^instanceTyp: Unknown key. Did you mean "instanceType"\?$/],
+  [{ volumes: { data: { sizeGib: 1 }, Data: { sizeGib: 1 } } }, /^volumes.Data: .*both become BERTH_DATA_DEVICE/],
+  [{ environment: { UID: "1000" } }, /^environment.UID: .*Bash sets it itself/],
+  [{ servers: { a: { environment: { SECONDS: "1" } } } }, /^servers.a.environment.SECONDS: .*Bash sets it/],
+  [{ egressInterface: "eth1" }, /^egressInterface: There is no interface "eth1". Did you mean "eth0"/],
   [{ mode: "autoscale" }, /^mode: .*Did you mean "autoscaling"/],
   [{ mode: "instanse", recovery: true }, /^mode: [^\n]*$/],
   [{ files: { "etc/a": { content: "" } } }, /^files\["etc\/a"\]: .*an absolute path/],

@@ -11,6 +11,10 @@ mock_provider "aws" {
     }
   }
 
+  mock_data "aws_default_tags" {
+    defaults = { tags = {} }
+  }
+
   mock_data "aws_ec2_instance_type" {
     defaults = {
       supported_architectures              = ["x86_64"]

@@ -4,11 +4,19 @@ import { TAG } from "../../protocol";
 import { type FoundMarker, Owners } from "../../terraform/owners";
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
+import { isStillDeclared } from "./losses";
 
 const ownersIn = once((plan: Plan) => new Owners(plan));
 
 export function berthGroupOf(plan: Plan, server: Resource): FoundMarker | undefined {
   return ownersIn(plan).of(server)?.group;
+}
+
+/** Whether it is destroyed although its group protects it. Where its block is still there, Terraform has had its say. */
+export function isProtectedByBerth(plan: Plan, resource: Resource): boolean {
+  const leaves =
+    resource.destroys && !isStillDeclared(resource) && ["aws_eip", "aws_ebs_volume"].includes(resource.type);
+  return leaves && !!berthGroupOf(plan, resource)?.marker.protects && resource.tag(TAG.group) !== undefined;
 }
 
 /** Sorts servers into groups. Any one bond joins two of them. */

@@ -20,6 +20,7 @@ import { outsideRange } from "./outside-range";
 import { pinnedCreateFirst } from "./pinned-create-first";
 import { planIncomplete } from "./plan-incomplete";
 import { primaryAddressUnordered } from "./primary-address-unordered";
+import { protectedDestroyed } from "./protected-destroyed";
 import { protectedInstance } from "./protected-instance";
 import { replacedByUnknown } from "./replaced-by-unknown";
 import { replacementUndoesItself } from "./replacement-undoes-itself";
@@ -60,6 +61,7 @@ export const RULES: readonly Rule[] = [
   replacementUndoesItself,
   deposedStillServing,
   dataVolumeLost,
+  protectedDestroyed,
   interfaceLost,
   userDataTooLarge,
   launchTemplateRejected,

@@ -1,5 +1,6 @@
 import { canonical } from "../../terraform/plan/plan";
 import { movedBlock } from "../advice";
+import { isProtectedByBerth } from "../analysis/groups";
 import { lossOf } from "../analysis/losses";
 import { renamesIn } from "../analysis/renames";
 import { LOSSES } from "../catalog/losses";
@@ -11,8 +12,8 @@ export const missingMovedBlock: Rule = {
   summary: "An object is destroyed at one address and created alike at another",
   *check(plan) {
     for (const [from, to] of renamesIn(plan)) {
-      // stateful-destroyed and deletion-protected print the block for these.
-      if (canonical(from.type) in LOSSES) continue;
+      // stateful-destroyed, deletion-protected and protected-destroyed print the block for these.
+      if (canonical(from.type) in LOSSES || isProtectedByBerth(plan, from)) continue;
       yield {
         resource: from,
         related: [to],

@@ -7,6 +7,7 @@ import { machineRules } from "./machine";
 import { nameRules } from "./names";
 import { recoveryRules } from "./recovery";
 import { subnetRules } from "./subnets";
+import { tagRules } from "./tags";
 import { trafficRules } from "./traffic";
 import type { SpecRule } from "./rule";
 import { volumeRules } from "./volumes";
@@ -23,6 +24,7 @@ export const RULES: readonly SpecRule[] = [
   fileRules,
   trafficRules,
   machineRules,
+  tagRules,
   recoveryRules,
   environmentRules,
   launchTimeRules,

@@ -1,11 +1,7 @@
 import type { Group } from "../group";
 import type { Problem } from "../problems";
-import { pathOf } from "./rule";
 
-// AWS allows 50 tags on a resource. Berth puts up to this many on an interface, and one more for each target.
-const MAX_TAGS = 50 - 10;
-
-export function* machineRules({ spec, servers, targets, createsFirst }: Group): Iterable<Problem> {
+export function* machineRules({ spec, createsFirst }: Group): Iterable<Problem> {
   const problem = (key: string, message: string): Problem => ({ path: key.split("."), message });
 
   if (spec.amiId && spec.amiSsmParameter)
@@ -32,22 +28,6 @@ export function* machineRules({ spec, servers, targets, createsFirst }: Group): 
     yield problem("takeOverFrom", `${needsOverlap} Remove it, or change the mode.`);
   if (spec.rollout.rollback && !createsFirst)
     yield problem("rollout.rollback", `${needsOverlap} Remove it, or change the mode.`);
-
-  const room = MAX_TAGS - targets.length;
-  if (Object.keys(spec.tags).length > room) {
-    yield problem("tags", `AWS allows 50 tags and Berth needs some. Use at most ${room}.`);
-  }
-  for (const server of servers) {
-    const ownTags = [
-      ...[server.tags, server.rootVolumeTags],
-      ...Object.values(server.interfaces).flatMap(({ tags, elasticIpTags }) => [tags, elasticIpTags]),
-      ...Object.values(server.volumes).map(({ tags }) => tags),
-    ];
-    if (ownTags.some((tags) => tags && Object.keys({ ...spec.tags, ...tags }).length > room)) {
-      const message = `AWS allows 50 tags and Berth needs some. Use at most ${room} on a part, with the group's.`;
-      yield { path: pathOf(server), message };
-    }
-  }
 
   for (const key of ["healthCheck", "readyCheck"] as const) {
     const check = spec[key];

@@ -37,10 +37,15 @@ function* collisions({ servers, interfaces, volumes, targets, records, routes, s
     );
     if (first) yield first;
   }
-  yield* clashes(
-    namesOf(interfaces).map((name) => ({ value: labelOf(name).toUpperCase(), path: ["interfaces", name] })),
-    (name, first) => `This and ${first} both become BERTH_${name}_ADDRESS on the server. Rename one.`,
-  );
+  for (const [kind, ending] of [
+    ["interfaces", "ADDRESS"],
+    ["volumes", "DEVICE"],
+  ] as const) {
+    yield* clashes(
+      kinds[kind].map((name) => ({ value: labelOf(name).toUpperCase(), path: [kind, name] })),
+      (name, first) => `This and ${first} both become BERTH_${name}_${ending} on the server. Rename one.`,
+    );
+  }
   yield* clashes(
     Object.keys(spec.network?.subnets ?? {}).map((name) => ({
       value: labelOf(name),
@@ -75,7 +80,7 @@ function* references(group: Group): Iterable<Problem> {
   yield* keys(["takeOverFrom"], "server", spec.takeOverFrom, servers);
   yield* keys(["rollout", "turns"], "server", spec.rollout.turns, servers);
   yield* keys(["targetGroupArns"], "target", spec.targetGroupArns, namesOf(group.targets));
-  yield* unknownName(["egressInterface"], "interface", spec.egressInterface, interfaces);
+  yield* unknownName(["egressInterface"], "interface", spec.egressInterface, [...new Set([...interfaces, "eth0"])]);
   for (const server of group.servers) {
     yield* keys(pathOf(server, "interfaces").map(String), "interface", server.interfaces, interfaces);
     yield* keys(pathOf(server, "volumes").map(String), "volume", server.volumes, namesOf(group.volumes));

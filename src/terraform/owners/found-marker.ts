@@ -1,5 +1,5 @@
 import { isRecord } from "../../collections";
-import { MARKER, type Marker, readMarker } from "../../protocol";
+import { MARKER, type Marker, prefixOfName, PROTECTED_SINCE, readMarker } from "../../protocol";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
 
@@ -40,8 +40,14 @@ export function markedGroupsIn(plan: Plan): FoundMarker[] {
 }
 
 /** The label that the resource would have in the group's module. */
-export function labelIn({ prefix }: FoundMarker, { name }: Resource): string {
-  return name.slice(prefix.length);
+export function labelIn(group: FoundMarker, resource: Resource): string {
+  return isNamedAfter(group, resource) ? PROTECTED_SINCE : resource.name.slice(group.prefix.length);
+}
+
+/** Whether it is the resource that a stack labels by the group's name, and not by its prefix. */
+export function isNamedAfter({ marker, deployed = marker }: FoundMarker, { name }: Resource): boolean {
+  if (!name.endsWith(PROTECTED_SINCE)) return false;
+  return [marker, deployed].some(({ group }) => name === prefixOfName(group) + PROTECTED_SINCE);
 }
 
 /** Whether a tag names the group. While a plan renames it, its resources have either name. */

@@ -2,7 +2,7 @@ import { cached, indexBy } from "../../collections";
 import { TAG } from "../../protocol";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
-import { isNamed, labelIn, type FoundMarker, markedGroupsIn, type Owner } from "./found-marker";
+import { isNamed, isNamedAfter, labelIn, type FoundMarker, markedGroupsIn, type Owner } from "./found-marker";
 import { UnlistedOwners } from "./unlisted";
 
 export { labelIn, type FoundMarker, type Owner } from "./found-marker";
@@ -26,7 +26,9 @@ export class Owners {
   of(resource: Resource): Owner | undefined {
     if (this.groups.length === 0) return undefined;
     return cached(this.found, resource, () => {
-      const nearby = this.byModule.get(resource.module)?.filter(({ prefix }) => resource.name.startsWith(prefix)) ?? [];
+      const nearby = (this.byModule.get(resource.module) ?? []).filter(
+        (group) => resource.name.startsWith(group.prefix) || isNamedAfter(group, resource),
+      );
       return listedOwner(resource, nearby) ?? this.unlistedOwner(resource, nearby);
     });
   }

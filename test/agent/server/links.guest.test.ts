@@ -9,7 +9,6 @@ const server = Server.forFile({
     side: { secondaryIpCount: 2, ipv6: true },
     "way-out": { elasticIp: true, deviceIndex: 2 },
   },
-  egressInterface: "way-out",
   alarm: {},
   ...service(),
   // What the service finds as it starts.

@@ -1,23 +1,24 @@
 import {
-  copiesOf,
-  fixedKeyOf,
   type Group,
   type Interface,
-  labelOf,
-  ORIGINAL,
   own,
   secondaryElasticIpCountOf,
   type Server,
   subnetNameOf,
   type Volume,
-} from "../spec";
+} from "./group";
+import { labelOf } from "./labels";
+import { copiesOf, ORIGINAL } from "./volume-copies";
+import { fixedKeyOf } from "./volume-key";
 
-/** An interface, Elastic IP or volume that the module creates, and so can destroy. */
+/** An interface, Elastic IP or volume that the group creates, and so can destroy. */
 export interface OwnPart {
-  /** As messages and the manifest call it. */
+  /** As messages, the manifest and the state call it. */
   readonly name: string;
   readonly server: Server;
   readonly kind: "interface" | "address" | "volume";
+  /** The name of its interface or volume in the spec. */
+  readonly of: string;
   /** The settings that AWS cannot change, so that the provider replaces the part. One that is left out stays as it is. */
   readonly madeWith?: Readonly<Record<string, string>>;
   /** Whether a new one needs a new instance. */
@@ -37,12 +38,12 @@ export function ownPartsOf(group: Group): OwnPart[] {
   });
 }
 
-/** The Elastic IPs that the spec brings, under the names that they would have as the module's own. */
-export function givenAddressesOf({ servers, interfaces }: Group): string[] {
+/** The Elastic IPs that the spec brings, as they would be if they were the group's own. */
+export function givenAddressesOf({ servers, interfaces }: Group): OwnPart[] {
   return servers.flatMap((server) =>
     interfaces
       .filter(({ name }) => own(server.interfaces, name)?.eipAllocationId)
-      .map((part) => addressPart(server, part).name),
+      .map((part) => addressPart(server, part)),
   );
 }
 
@@ -67,6 +68,7 @@ function interfacePart(group: Group, server: Server, part: Interface): OwnPart {
     name: `server ${server.name}: interface ${part.name}`,
     server,
     kind: "interface",
+    of: part.name,
     madeWith: { subnet: subnetId, ...(privateIp && { privateIp }) },
     heldAtLaunch: isHeldAtLaunch(group, part),
   };
@@ -74,7 +76,7 @@ function interfacePart(group: Group, server: Server, part: Interface): OwnPart {
 
 function addressPart(server: Server, part: Interface): OwnPart {
   const name = `server ${server.name}: Elastic IP of ${part.name}`;
-  return { name, server, kind: "address", heldAtLaunch: false };
+  return { name, server, kind: "address", of: part.name, heldAtLaunch: false };
 }
 
 function secondaryAddressParts(server: Server, part: Interface): OwnPart[] {
@@ -98,6 +100,7 @@ function volumeParts(server: Server, volume: Volume): OwnPart[] {
       name: volumeNameOf(server, volume, origin),
       server,
       kind: "volume",
+      of: volume.name,
       madeWith: isKept ? undefined : { ...settings, ...(snapshotId && origin === ORIGINAL && { snapshotId }) },
       heldAtLaunch: !isKept,
     }));

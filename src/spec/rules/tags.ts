@@ -1,0 +1,19 @@
+import { MAX_TAGS } from "../../protocol";
+import type { Group } from "../group";
+import type { Problem } from "../problems";
+import { tagRoomsOf } from "../tag-room";
+import { pathOf } from "./rule";
+
+/** The plan counts again, with the tags of the module's caller and of the provider. */
+export function* tagRules(group: Group): Iterable<Problem> {
+  const shared = Object.keys(group.spec.tags);
+  for (const server of group.servers) {
+    const [fullest] = tagRoomsOf(group, server)
+      .map((it) => ({ ...it, excess: new Set([...shared, ...it.ownKeys]).size - it.room }))
+      .sort((left, right) => right.excess - left.excess);
+    if (!fullest || fullest.excess <= 0) continue;
+    const { of, room, ownKeys, excess } = fullest;
+    const cause = `AWS allows ${MAX_TAGS} tags, and Berth needs ${MAX_TAGS - room} and a Name on the ${of} of server ${server.name}.`;
+    return yield { path: ownKeys.length > 1 ? pathOf(server) : ["tags"], message: `${cause} Remove ${excess}.` };
+  }
+}
