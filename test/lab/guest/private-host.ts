@@ -14,12 +14,13 @@ export class PrivateHost {
   private constructor(
     private readonly vpc: Vpc,
     private readonly gateway: string,
+    readonly address: string,
   ) {}
 
   static async create(lab: Lab, vpc: Vpc, address: string, routeTableId: string): Promise<PrivateHost> {
     const { routeTableSet } = await lab.call("ec2", "DescribeRouteTables", { RouteTableId: [routeTableId] });
     const route = routeTableSet[0].routeSet.find((it: Params) => it.destinationCidrBlock === "0.0.0.0/0");
-    const host = new PrivateHost(vpc, lab.world.interfaces.get(route.networkInterfaceId)!.privateIps[0]!);
+    const host = new PrivateHost(vpc, lab.world.interfaces.get(route.networkInterfaceId)!.privateIps[0]!, address);
     const { name, table } = host;
     // The internet is one of the router's own addresses. So the router must look at those last, and accept one as the
     // source of a forwarded reply.
@@ -38,10 +39,15 @@ export class PrivateHost {
   }
 
   /** The address that the internet sees this host at, or undefined if nothing forwards its packets. */
-  async publicAddress(): Promise<string | undefined> {
+  publicAddress(): Promise<string | undefined> {
+    return this.get(ADDRESSES.echo);
+  }
+
+  /** The body of the reply from `ADDRESS` or `ADDRESS:PORT`, or undefined if none comes in time. */
+  async get(target: string, seconds = 10): Promise<string | undefined> {
     // The ENI has a new port after each attachment, and none in between.
     const script = `ip route replace default via ${this.gateway} table ${this.table}
-      exec ip netns exec ${this.name} curl --silent --max-time 10 ${ADDRESSES.echo}`;
+      exec ip netns exec ${this.name} curl --silent --max-time ${seconds} ${target}`;
     const { code, output } = await tryRun([...this.vpc.enter, "sh", "-ec", script]);
     return code === 0 ? output : undefined;
   }

@@ -82,9 +82,9 @@ export class Vpc {
     return run(...this.enter, "bash", "-ec", script);
   }
 
-  /** Answers port 80 of one of the router's addresses from this process. */
-  async serve(host: string, handler: RequestListener): Promise<void> {
-    const { handle } = await this.ask("listen", { host, port: 80 });
+  /** Answers a port of one of the router's addresses from this process. */
+  async serve(host: string, handler: RequestListener, port = 80): Promise<void> {
+    const { handle } = await this.ask("listen", { host, port });
     const server = createServer(handler);
     (handle as Listener).on("connection", (socket) => {
       // A connection whose link has vanished never closes, and must not keep this process alive.
