@@ -1,4 +1,4 @@
-import { parse } from "yaml";
+import { parse, parseDocument, type Scalar, type YAMLMap } from "yaml";
 import { readPackageFile } from "../package";
 import { namesOf, parseSpec } from "../spec";
 import { renderTemplate } from "../template";
@@ -28,16 +28,17 @@ export function appFiles(specText: string): Map<string, string> {
       routes: Object.fromEntries(routes.map(({ name, destination }) => [name, { destination, routeTableIds }])),
     }),
   };
+  const comments = commentsOf(specText);
+  // The first is the summary, and that of the routes speaks of a module's variable.
+  for (const key of ["name", "routes"]) comments.delete(key);
   const summary = specText.split("\n")[1]?.replace("#", "//");
+  const source = sourceOf(props, "", comments);
   const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
   return new Map([
-    [
-      "main.ts",
-      renderTemplate("init/main.ts", { name: spec.name, summary, variables: !spec.network, props: sourceOf(props) }),
-    ],
+    ["main.ts", renderTemplate("init/main.ts", { name: spec.name, summary, variables: !spec.network, props: source })],
     ["cdktf.json", json({ language: "typescript", app: "npx tsx main.ts", sendCrashReports: "false" })],
     ["package.json", json(packageOf(spec.name))],
-    [".gitignore", "node_modules/\ncdktf.out/\n*.tfstate\n*.tfstate.*\n"],
+    [".gitignore", "node_modules/\ncdktf.out/\n*.tfstate\n*.tfstate.*\n*.key\n*.pem\n"],
   ]);
 }
 
@@ -52,8 +53,14 @@ function packageOf(name: string): object {
   };
 }
 
+/** The lines of the comment above each top-level key. They say what a starter needs, and how to open it. */
+function commentsOf(specText: string): Map<string, string[]> {
+  const { items } = parseDocument(specText).contents as YAMLMap<Scalar<string>>;
+  return new Map(items.map(({ key }) => [key.value, key.commentBefore?.split("\n") ?? []]));
+}
+
 /** TypeScript for the values of a starter. */
-function sourceOf(value: unknown, margin = ""): string {
+function sourceOf(value: unknown, margin: string, comments = new Map<string, string[]>()): string {
   if (value instanceof Variable) return `variable("${value.name}")`;
   if (typeof value === "string" && value.includes("\n")) return `\`${value.replace(/[\\`]|\$\{/g, "\\$&")}\``;
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
@@ -61,7 +68,10 @@ function sourceOf(value: unknown, margin = ""): string {
   const inner = `${margin}  `;
   const isList = Array.isArray(value);
   const keyOf = (key: string): string => (/^\w+$/.test(key) ? key : JSON.stringify(key));
-  const items = Object.entries(value).map(([key, item]) => (isList ? "" : `${keyOf(key)}: `) + sourceOf(item, inner));
+  const commentOn = (key: string): string => (comments.get(key) ?? []).map((line) => `//${line}\n${inner}`).join("");
+  const items = Object.entries(value).map(
+    ([key, item]) => commentOn(key) + (isList ? "" : `${keyOf(key)}: `) + sourceOf(item, inner),
+  );
   const inline = items.join(", ");
   if (inline.length <= 90 && !inline.includes("\n")) return isList ? `[${inline}]` : `{ ${inline} }`;
   const lines = `\n${items.map((item) => `${inner}${item},\n`).join("")}${margin}`;
