@@ -4,7 +4,6 @@ import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { generateModule } from "../../src";
 import { type GuestLab, startGuestLab } from "../lab/guest";
 import { useSystemd } from "../lab/guest/systemd";
-import { ADDRESSES } from "../lab/guest/vpc";
 import { subnetsFor } from "../scenarios/deployment";
 import { specOf } from "../scenarios/examples";
 import { Group } from "../scenarios/starters/group";
@@ -21,17 +20,15 @@ beforeAll(async () => {
 afterAll(() => site?.lab.stop());
 
 test("from three servers to five and back, through a crash, no acknowledged write is lost", async () => {
-  const { lab, guests } = site;
+  const { lab } = site;
   const network = await lab.network();
   const subnet_ids = subnetsFor({ ...network, subnetIds: network.privateSubnetIds }, NAMES);
   // The starter as it is written, but for the wait between one server and the next.
   const spec = { ...specOf("cluster"), rollout: { minHealthySeconds: 6 } };
   const group = new Group(site, spec, { ami_id: network.images[0], subnet_ids });
   const addressOf = (server: string) => group.eni(server).privateIps[0]!;
-  const ask = async (address: string, path: string, request = {}) => {
-    const curl = `curl -sSf -m 10 --interface ${ADDRESSES.client} -d '${JSON.stringify(request)}'`;
-    return JSON.parse(await guests.vpc.run(`${curl} ${address}:2379/v3/${path}`));
-  };
+  const authority = await group.authority();
+  const ask = authority.ask.bind(authority);
   let addresses: string[] = [];
 
   async function resize(servers: string[], retired: string[] = []): Promise<void> {

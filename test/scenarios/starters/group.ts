@@ -1,14 +1,21 @@
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
 import type { Spec } from "../../../src";
+import { init } from "../../../src/init";
+import type { Starter } from "../../../src/init/starters";
 import type { Params, Workspace } from "../../lab";
 import type { Guest, GuestLab } from "../../lab/guest";
 import { spawnBerth } from "../../roll/command";
+import { ROOT, scratch, succeed } from "../../support";
 import { Hcl, moduleCall, type ServerView, viewServer } from "../deployment";
+import { Authority } from "./authority";
 
-/** One call of a module, in a root module of its own. */
+/** One call of a module, or one stack, in a root module of its own. */
 export class Group {
   readonly tf: Workspace;
   readonly name: string;
   readonly servers: string[];
+  private certificates?: Promise<Authority>;
 
   constructor(
     readonly site: GuestLab,
@@ -19,6 +26,33 @@ export class Group {
     this.tf = site.lab.workspace({ "main.tf": `variable "ami_id" {}\n${call}` }).setVars({ ami_id: inputs.ami_id });
     this.name = inputs.name ?? spec.name;
     this.servers = spec.servers as string[];
+  }
+
+  /** Puts the stack of the app that `berth init --cdktf` writes in the module's place. */
+  async useApp(starter: Starter): Promise<this> {
+    const app = scratch();
+    init(starter, { out: app, name: this.name, cdktf: true });
+    mkdirSync(join(app, "node_modules"));
+    symlinkSync(ROOT, join(app, "node_modules/cdktf-berth"));
+    await succeed(join(ROOT, "node_modules/.bin/tsx"), ["main.ts"], app, { NODE_PATH: join(ROOT, "node_modules") });
+
+    // The workspace brings the provider, its version and the backend.
+    const stack = JSON.parse(readFileSync(join(app, "cdktf.out/stacks", this.name, "cdk.tf.json"), "utf8"));
+    const file = JSON.stringify({ ...stack, terraform: undefined, provider: undefined });
+    const { subnet_ids, target_group_arns, route_table_ids } = this.inputs;
+    const named = (suffix: string, values: Params = {}) =>
+      Object.fromEntries(Object.entries(values).map(([name, value]) => [`${name}_${suffix}`, value]));
+    this.tf.write({ "main.tf": "", "cdk.tf.json": file }).setVars({
+      ...named("subnet_id", subnet_ids),
+      ...named("target_group_arn", target_group_arns),
+      ...named("route_table_id", route_table_ids?.internet),
+    });
+    return this;
+  }
+
+  /** A cluster needs this before it is deployed. */
+  authority(): Promise<Authority> {
+    return (this.certificates ??= Authority.create(this.site, this.spec.name));
   }
 
   view(server: string): ServerView {
@@ -63,7 +97,7 @@ export class Group {
     await this.waitFor("the agents", () => hasNoSpare() && this.servers.every(isUp));
   }
 
-  /** The lab's security groups filter nothing, so this asks what those of an ENI would let in. */
+  /** The lab's security groups filter nothing, so this asks whether those of an ENI let in a range of addresses. */
   async admits(eniId: string, port: number): Promise<boolean> {
     const { lab } = this.site;
     const GroupId = lab.world.interfaces.get(eniId)!.securityGroupIds;

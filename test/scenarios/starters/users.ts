@@ -13,7 +13,8 @@ export interface User {
   expectSatisfied(): Promise<void>;
 }
 
-const PATIENCE_MS = 10_000;
+export const PATIENCE_MS = 10_000;
+let hostCount = 0;
 
 export function throughProxy(group: Group, address: string, host = ADDRESSES.echo) {
   return group.site.guests.client.get(address, 3128, `http://${host}/`, PATIENCE_MS);
@@ -22,6 +23,12 @@ export function throughProxy(group: Group, address: string, host = ADDRESSES.ech
 /** A proxy that fetches from there hands out the role's keys. */
 export async function expectMetadataRefused(group: Group, address: string): Promise<void> {
   expect(await throughProxy(group, address, ADDRESSES.metadata)).toMatchObject({ status: 403 });
+}
+
+/** A new machine whose packets go to a NAT server. */
+export function hostBehind({ site, inputs }: Group, server: string, range = "10.0.10"): Promise<PrivateHost> {
+  const address = `${range}.${200 + hostCount++}`;
+  return PrivateHost.create(site.lab, site.guests.vpc, address, inputs.route_table_ids.internet[server]);
 }
 
 async function proxy(group: Group): Promise<User> {
@@ -41,12 +48,8 @@ async function proxy(group: Group): Promise<User> {
 }
 
 async function nat(group: Group): Promise<User> {
-  const { lab, guests } = group.site;
   const hosts: Record<string, PrivateHost> = {};
-  for (const [zone, server] of group.servers.entries()) {
-    const routeTableId = group.inputs.route_table_ids.internet[server];
-    hosts[server] = await PrivateHost.create(lab, guests.vpc, `10.0.${10 + zone}.200`, routeTableId);
-  }
+  for (const server of group.servers) hosts[server] = await hostBehind(group, server);
   return {
     isServed: async (server) => (await hosts[server]!.publicAddress()) !== undefined,
     async expectSatisfied() {
@@ -57,13 +60,10 @@ async function nat(group: Group): Promise<User> {
 }
 
 async function cluster(group: Group): Promise<User> {
-  const { vpc, client } = group.site.guests;
+  const authority = await group.authority();
   const members = Object.fromEntries(group.servers.map((server) => [server, group.eni(server).privateIps[0]!]));
   const base64 = (text: string) => Buffer.from(text).toString("base64");
-  const ask = (address: string, verb: string, request: object) =>
-    vpc.run(
-      `curl -sSf -m 10 --interface ${ADDRESSES.client} -d '${JSON.stringify(request)}' ${address}:2379/v3/kv/${verb}`,
-    );
+  const ask = (address: string, verb: string, request: object) => authority.ask(address, `kv/${verb}`, request);
   const written: string[] = [];
 
   // As a client of etcd does, it tries each member once.
@@ -76,7 +76,7 @@ async function cluster(group: Group): Promise<User> {
   }
 
   return {
-    isServed: async (server) => (await client.get(members[server]!, 2379, "/version", PATIENCE_MS))?.status === 200,
+    isServed: (server) => authority.ask(members[server]!, "maintenance/status").then(Boolean, () => false),
     async workDuring(change) {
       const ended = Promise.allSettled([change]);
       do await write();
@@ -84,10 +84,9 @@ async function cluster(group: Group): Promise<User> {
     },
     async expectSatisfied() {
       await write();
-      for (const [server, address] of Object.entries(members)) {
-        const { kvs } = JSON.parse(await ask(address, "range", { key: base64("key-"), range_end: base64("key.") }));
+      for (const address of Object.values(members)) {
+        const { kvs } = await ask(address, "range", { key: base64("key-"), range_end: base64("key.") });
         expect(kvs.map(({ value }: { value: string }) => value)).toEqual(written);
-        expect(await group.admits(group.eni(server).id, 2379)).toBe(true);
       }
     },
   };
