@@ -17,6 +17,7 @@ const GUEST_PROGRAMS = {
   "mkfs.ext4": "e2fsprogs",
   "mkfs.xfs": "xfsprogs",
   pgrep: "procps",
+  openssl: "openssl",
   python3: "python3",
   dnsmasq: "dnsmasq-base",
   mmdebstrap: "mmdebstrap",
