@@ -7,7 +7,6 @@ servers: [a, b]
 
 interfaces:
   main: { elasticIp: true, sourceDestCheck: false }
-egressInterface: main
 
 # The module's caller gives each zone's private route table, as route_table_ids = { internet = { a = ..., b = ... } }.
 routes:

@@ -786,11 +786,120 @@ place_files() {
   done
 }
 
-# This group has no secrets.
+# Secrets. A value passes through pipes and files that only root can read, and never a command line or a log.
+# Python, which cloud-init needs too, reads the JSON.
 
-gather_secrets() { :; }
-renew_secrets() { :; }
-redact() { cat; }
+# The period in which the secrets were last renewed.
+SECRETS_PERIOD=
+
+ask_for_secret() {
+  local service=$1 id=$2
+  local -A targets=([secretsmanager]=secretsmanager.GetSecretValue [ssm]=AmazonSSM.GetParameter)
+  local -A keys=([secretsmanager]='"SecretId"' [ssm]='"WithDecryption": true, "Name"')
+  # shellcheck disable=SC2034 # call_aws reads it.
+  local AWS_ENDPOINT_URL_SECRETSMANAGER=${AWS_ENDPOINT_URL_SECRETS_MANAGER-}
+  local own_region=${SESSION[region]} status=0
+
+  if [[ $id == arn:* ]]; then
+    IFS=: read -r _ _ _ 'SESSION[region]' _ <<<"$id"
+  fi
+  call_aws "$service" "secret $id" --header content-type:application/x-amz-json-1.1 \
+    --header "x-amz-target:${targets[$service]}" --data "{${keys[$service]}: \"$id\"}" || status=1
+  SESSION[region]=$own_region
+  return $status
+}
+
+print_secret() {
+  echo "${REPLY%???}" | python3 -Ic 'import base64, json, sys
+reply = json.load(sys.stdin.buffer)
+text = reply.get("Parameter", {}).get("Value", reply.get("SecretString"))
+sys.stdout.buffer.write(base64.b64decode(reply["SecretBinary"]) if text is None else text.encode())' 2>/dev/null
+}
+
+# Keeps the old value unless it has all of a new one.
+read_secret() {
+  local name=$1 service=$2 id=$3
+  local file=$STATE_DIR/$name
+
+  { [[ $INSTANCE ]] || identify; } && ask_for_secret "$service" "$id" || return 1
+  if ! (umask 077 && print_secret >"$file.new"); then
+    blocked "secret $id" 'its value could not be saved' 'check that the image has python3, and room on its root disk'
+    return 1
+  elif [[ -e $file && $(sha256sum <"$file") == "$(sha256sum <"$file.new")" ]]; then
+    rm "$file.new"
+  else
+    : >"$RUN_DIR/rotated"
+    sync "$file.new" && mv "$file.new" "$file"
+  fi
+}
+
+# An instance must have read each secret once. From then on, it starts with what it has if AWS does not answer.
+gather_secrets() {
+  local secret name service id
+
+  step secrets
+  for secret in "${SECRETS[@]}"; do
+    read -r name service id <<<"$secret"
+    if [[ ! -e $STATE_DIR/$name ]]; then
+      # Long enough for a new policy to take effect.
+      await $((LAUNCH_TIMEOUT / 10)) read_secret "$name" "$service" "$id"
+    elif ! briefly read_secret "$name" "$service" "$id" && [[ ! $API_ERROR ]]; then
+      return 0
+    fi
+  done
+}
+
+# Each server's periods begin at a moment of its own, so that they do not all reload at once.
+renew_secrets() {
+  local seconds=${BERTH_SECRETS_SECONDS:-120}
+  local period=$(((EPOCHSECONDS + seconds * SECRETS_PHASE / 100) / seconds))
+
+  if [[ $period != "$SECRETS_PERIOD" ]]; then
+    SECRETS_PERIOD=$period
+    # In the background, since the watchdog must not wait for AWS.
+    { flock --nonblock 8 && rotate_secrets 8>&- || true; } 8>"$RUN_DIR/secrets.lock" &
+  fi
+}
+
+rotate_secrets() {
+  local secret name service id
+
+  for secret in "${SECRETS[@]}"; do
+    read -r name service id <<<"$secret"
+    read_secret "$name" "$service" "$id" || log "keeping the old value of secret $id"
+  done
+  # Never while the service is being stopped.
+  {
+    flock 9
+    if [[ -e $RUN_DIR/rotated && -e $RUN_DIR/started ]]; then
+      reload_service 9>&- || log "placing the secrets or reload failed with $?, and is tried again in the next period"
+    fi
+  } 9>"$RUN_DIR/stop.lock"
+}
+
+reload_service() {
+  local place name path owner mode
+
+  log 'a secret has changed'
+  for place in "${PLACES[@]}"; do
+    read -r name path owner mode <<<"$place"
+    if [[ ! ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]; then
+      place_file "$name" "$path" "$owner" "$mode" || return $?
+    fi
+  done
+  run_script reload 30 && rm "$RUN_DIR/rotated"
+}
+
+# Masks every word of a secret, and every part of a URL, in case the service has logged one.
+redact() {
+  (cd "$STATE_DIR" && python3 -Ic 'import os, re, sys
+text = sys.stdin.buffer.read()
+secrets = b" ".join(open(name, "rb").read() for name in sys.argv[1:] if os.path.exists(name))
+words = re.findall(rb"[^\s\x22\x27,:=]{4,}", secrets) + re.findall(rb"[^\s\x22\x27,:=@/?&;]{4,}", secrets)
+for word in sorted(words, key=len, reverse=True):
+    text = text.replace(word, b"***")
+sys.stdout.buffer.write(text)' "${SECRETS[@]%% *}")
+}
 
 # BERTH_REASON tells start and stop why they run.
 

@@ -124,6 +124,55 @@ resource "aws_iam_role_policy" "this" {
   })
 }
 
+data "aws_caller_identity" "current" {}
+
+locals {
+  secretsmanager_arns = [
+    for id in [try(var.secret_ids["/etc/store/ca.pem"], "cluster/ca")] :
+    startswith(id, "arn:") ? id : "arn:${data.aws_partition.current.partition}:secretsmanager:${data.aws_region.current.region}:${data.aws_caller_identity.current.account_id}:secret:${id}-??????"
+  ]
+
+  volume_keys = distinct(compact([
+    aws_ebs_volume.a_data.kms_key_id,
+    aws_ebs_volume.b_data.kms_key_id,
+    aws_ebs_volume.c_data.kms_key_id,
+  ]))
+}
+
+# Other secrets get a new policy. The old one stays until an apply has replaced the old servers.
+resource "aws_iam_role_policy" "secrets" {
+  name = "berth-${var.name}-secrets-${substr(sha256(jsonencode([try(var.secret_ids["/etc/store/ca.pem"], "cluster/ca")])), 0, 8)}"
+  role = aws_iam_role.this.name
+
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      {
+        Sid      = "ReadSecrets"
+        Effect   = "Allow"
+        Action   = "secretsmanager:GetSecretValue"
+        Resource = local.secretsmanager_arns
+      },
+      {
+        Sid      = "DecryptSecrets"
+        Effect   = "Allow"
+        Action   = "kms:Decrypt"
+        Resource = "*"
+        Condition = {
+          StringLike = {
+            "kms:ViaService"                  = "secretsmanager.*"
+            "kms:EncryptionContext:SecretARN" = local.secretsmanager_arns
+          }
+        }
+      },
+    ]
+  })
+
+  lifecycle {
+    create_before_destroy = true
+  }
+}
+
 resource "aws_iam_role_policy" "given" {
   for_each = var.iam_inline_policies
 
@@ -145,14 +194,6 @@ resource "aws_iam_role_policy_attachment" "this" {
   policy_arn = element(var.iam_policy_arns, count.index)
 
   depends_on = [terraform_data.policy_arns]
-}
-
-locals {
-  volume_keys = distinct(compact([
-    aws_ebs_volume.a_data.kms_key_id,
-    aws_ebs_volume.b_data.kms_key_id,
-    aws_ebs_volume.c_data.kms_key_id,
-  ]))
 }
 
 # Attaching a volume takes rights to its key, if that is a customer's.

@@ -17,11 +17,7 @@ resource "terraform_data" "deployment" {
 }
 
 locals {
-  tags = merge(var.tags, { "berth:group" = var.name })
-
-  # Through a local, or any change to the caller's VPC would put off the lookup.
-  vpc_id = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
-
+  tags               = merge(var.tags, { "berth:group" = var.name })
   security_group_ids = concat([aws_security_group.this.id], var.security_group_ids)
 
   # Outside EC2, tags allow fewer characters.
@@ -64,34 +60,16 @@ resource "aws_vpc_security_group_egress_rule" "ipv4" {
   }
 }
 
-data "aws_vpc" "this" {
-  id = local.vpc_id
-}
-
-resource "aws_vpc_security_group_ingress_rule" "tcp_2379_from_vpc" {
-  security_group_id = aws_security_group.this.id
-  description       = "Clients"
-  ip_protocol       = "tcp"
-  from_port         = 2379
-  to_port           = 2379
-  cidr_ipv4         = data.aws_vpc.this.cidr_block
-  tags              = local.tags
-}
-
-# The starters of Berth 0.1.0 named this range instead.
-moved {
-  from = aws_vpc_security_group_ingress_rule.tcp_2379_from_10_0_0_0_16
-  to   = aws_vpc_security_group_ingress_rule.tcp_2379_from_vpc
-}
-
-resource "aws_vpc_security_group_ingress_rule" "tcp_2380_from_members" {
+resource "aws_vpc_security_group_ingress_rule" "tcp_2379_2380_from_members" {
   security_group_id            = aws_security_group.this.id
-  description                  = "Replication"
+  description                  = "Membership and replication"
   ip_protocol                  = "tcp"
-  from_port                    = 2380
+  from_port                    = 2379
   to_port                      = 2380
   referenced_security_group_id = aws_security_group.this.id
   tags                         = local.tags
 }
 
 data "aws_partition" "current" {}
+
+data "aws_region" "current" {}

@@ -42,6 +42,7 @@ resource "terraform_data" "rollout" {
         "aws_iam_role.this",
         "aws_iam_instance_profile.this",
         "aws_iam_role_policy.this",
+        "aws_iam_role_policy.secrets",
         "aws_iam_role_policy.given",
         "terraform_data.policy_arns",
         "aws_iam_role_policy_attachment.this",

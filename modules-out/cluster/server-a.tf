@@ -76,6 +76,7 @@ locals {
     "SERVER='a'",
     "VOLUMES=('data ${aws_ebs_volume.a_data.id} /dev/sdf xfs /var/lib/etcd root:root defaults')",
     "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
+    "SECRETS_PHASE=94",
     "INTERFACES=('main ${aws_network_interface.a_main.id} 1 private')",
     "TARGETS=()",
   ]
@@ -225,6 +226,7 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
   depends_on = [
     aws_vpc_security_group_egress_rule.ipv4,
     aws_iam_role_policy.this,
+    aws_iam_role_policy.secrets,
     aws_iam_role_policy.given,
     aws_iam_role_policy.keys,
     var.launch_after,

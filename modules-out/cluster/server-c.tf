@@ -76,6 +76,7 @@ locals {
     "SERVER='c'",
     "VOLUMES=('data ${aws_ebs_volume.c_data.id} /dev/sdf xfs /var/lib/etcd root:root defaults')",
     "BASE64_FILES[environment]=${base64encode(local.c_exports)}",
+    "SECRETS_PHASE=18",
     "INTERFACES=('main ${aws_network_interface.c_main.id} 1 private')",
     "TARGETS=()",
   ]
@@ -226,6 +227,7 @@ resource "aws_autoscaling_group" "c" { # If not found, its launch failed: berth 
     aws_autoscaling_group.b,
     aws_vpc_security_group_egress_rule.ipv4,
     aws_iam_role_policy.this,
+    aws_iam_role_policy.secrets,
     aws_iam_role_policy.given,
     aws_iam_role_policy.keys,
     var.launch_after,

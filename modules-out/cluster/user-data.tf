@@ -10,6 +10,7 @@ locals {
     "HEALTH_TIMEOUT=300",
     "MIN_HEALTHY_SECONDS=30",
     "DRAIN_SECONDS=0",
+    "SECRETS=('ca.pem-7d5561f7 secretsmanager ${try(var.secret_ids["/etc/store/ca.pem"], "cluster/ca")}')",
     "declare -A FILES=() BASE64_FILES=()",
   ]
 
@@ -22,7 +23,7 @@ locals {
     "FILES[health-check]='${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
     "FILES[ready-check]='${replace(file("${path.module}/scripts/ready-check"), "'", "'\"'\"'")}'",
     "FILES[members.sh-9da63a0e]='${replace(file("${path.module}/files/members.sh-9da63a0e"), "'", "'\"'\"'")}'",
-    "PLACES=('members.sh-9da63a0e /etc/store/members.sh root 0644')",
+    "PLACES=('ca.pem-7d5561f7 /etc/store/ca.pem root 0600' 'members.sh-9da63a0e /etc/store/members.sh root 0644')",
     replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *#.*\\n/", ""),
   ]
 

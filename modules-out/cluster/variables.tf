@@ -150,6 +150,27 @@ variable "private_ips" {
   }
 }
 
+variable "secret_ids" {
+  description = "Name or ARN by a secret's path, in place of the spec's. A change replaces the servers."
+  type        = map(string)
+  nullable    = false
+  default     = {}
+
+  validation {
+    condition     = length(setsubtract(keys(var.secret_ids), ["/etc/store/ca.pem"])) == 0
+    error_message = "Each key must name a secret's path: /etc/store/ca.pem."
+  }
+
+  validation {
+    condition = alltrue([
+      for path, id in var.secret_ids :
+      can(regex("^[\\w/+=.@:!-]+$", id)) && try(split(":", id)[2] == (contains([], path) ? "ssm" : "secretsmanager"), !strcontains(id, ":"))
+    ])
+
+    error_message = "Use the name or the full ARN of each secret, in the service that the spec names for it."
+  }
+}
+
 variable "security_group_ids" {
   description = "Existing security groups for every interface."
   type        = list(string)

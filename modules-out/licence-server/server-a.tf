@@ -76,7 +76,7 @@ locals {
 
   a_settings = [
     "SERVER='a'",
-    "VOLUMES=('data ${aws_ebs_volume.a_data.id} /dev/sdf ext4 /var/lib/licences root:root defaults')",
+    "VOLUMES=('data ${aws_ebs_volume.a_data.id} /dev/sdf ext4 /var/lib/licences root:root nodev,nosuid,noexec')",
     "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
   ]
 

@@ -11,6 +11,10 @@ mock_provider "aws" {
     }
   }
 
+  mock_data "aws_caller_identity" {
+    defaults = { account_id = "123456789012" }
+  }
+
   mock_data "aws_default_tags" {
     defaults = { tags = {} }
   }
@@ -33,6 +37,10 @@ mock_provider "aws" {
     defaults = { partition = "aws" }
   }
 
+  mock_data "aws_region" {
+    defaults = { region = "us-east-1" }
+  }
+
   mock_data "aws_subnet" {
     defaults = {
       availability_zone = "us-east-1a"
@@ -43,10 +51,6 @@ mock_provider "aws" {
 
   mock_data "aws_subnets" {
     defaults = { ids = ["subnet-0123456789abcdef0"] }
-  }
-
-  mock_data "aws_vpc" {
-    defaults = { cidr_block = "10.0.0.0/16" }
   }
 
   mock_resource "aws_iam_role" {
