@@ -184,11 +184,6 @@ resource "terraform_data" "a_preflight" {
     }
 
     precondition {
-      condition     = length(local.tag_keys) <= 37
-      error_message = "AWS allows 50 tags, and Berth needs 13 on the Auto Scaling group of server a. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 37."
-    }
-
-    precondition {
       condition     = local.a_least_length <= 21844
       error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }

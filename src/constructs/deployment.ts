@@ -2,10 +2,11 @@ import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { TerraformData } from "./helper-resources";
 import { NOW } from "./preflight-stamps";
+import { tagConditions } from "./preflight-tags";
 import { addProtectedLists } from "./protection";
 import { namesakeConditions } from "./protection-address";
 
-/** Every interface and volume has its id in a tag, so even a plan that targets one server passes its protections. */
+/** Every interface and volume has its id in a tag, so even a plan that targets one server passes its checks. */
 export function addDeployment(context: Context): Ref {
   return context.main.add(
     TerraformData,
@@ -15,7 +16,11 @@ export function addDeployment(context: Context): Ref {
       comment:
         "Its random id tells this deployment from any other of the same name. Its input is the time of its first plan.",
       dependsOn: addProtectedLists(context),
-      lifecycle: { ignoreChanges: ["input"], postcondition: namesakeConditions(context) },
+      lifecycle: {
+        ignoreChanges: ["input"],
+        precondition: tagConditions(context),
+        postcondition: namesakeConditions(context),
+      },
     },
   );
 }

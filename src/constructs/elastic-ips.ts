@@ -14,6 +14,7 @@ export interface ElasticIps {
   readonly association: Ref<EipAssociation>;
   /** A list, of those on the further addresses. */
   readonly secondaryPublicIps?: Expression;
+  readonly secondaryElasticIps?: Ref<Eip>;
   readonly secondaryAssociations?: Ref<EipAssociation>;
 }
 
@@ -54,7 +55,11 @@ function addSecondaries(context: Context, server: Server, part: Interface, eni: 
     },
     { count },
   );
-  return { secondaryAssociations, secondaryPublicIps: elasticIps.get("[*].public_ip") };
+  return {
+    secondaryElasticIps: elasticIps,
+    secondaryAssociations,
+    secondaryPublicIps: elasticIps.get("[*].public_ip"),
+  };
 }
 
 function allocate(context: Context, server: Server, part: Interface, label: string, count: Value): Ref<Eip> {

@@ -36,7 +36,7 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
   const { id, description, tags } = own(server.interfaces, part.name) ?? {};
   if (id) return referTo(context, server, part);
 
-  const subnetId = lookup(context.input("interface_subnet_ids"), [server.name, part.name], subnetIdOf(context, server));
+  const subnetId = interfaceSubnetOf(context, server, part);
   const precondition = addressConditions(context, server, part, subnetId);
   const resource = context.of(server).add(
     NetworkInterface,
@@ -70,6 +70,11 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
     ipv6Address: part.ipv6 ? ipv6AddressOf(context, server, part, resource) : undefined,
     ...(part.elasticIp && addElasticIps(context, server, part, resource)),
   };
+}
+
+export function interfaceSubnetOf(context: Context, server: Server, part: Interface): Value {
+  if (own(server.interfaces, part.name)?.id) return lookUp(context, server, part).get("subnet_id");
+  return lookup(context.input("interface_subnet_ids"), [server.name, part.name], subnetIdOf(context, server));
 }
 
 function agentsTagsOf({ group: { spec, interfaces } }: Context, part: Interface): string[] {
@@ -129,11 +134,22 @@ function identityTags(context: Context, server: Server, part: Interface): ValueM
   };
 }
 
+function givenIdOf(context: Context, server: Server, part: Interface): Value {
+  return at(context.input("network_interface_ids"), server.name, part.name);
+}
+
+function lookUp(context: Context, server: Server, part: Interface): Ref {
+  const label = labelOf(server.name, part.name);
+  return context.once(`interface ${label}`, () =>
+    context.of(server).add(DataAwsNetworkInterface, label, { id: givenIdOf(context, server, part) }),
+  );
+}
+
 function referTo(context: Context, server: Server, part: Interface): PinnedInterface {
   const build = context.of(server);
   const label = labelOf(server.name, part.name);
-  const id = at(context.input("network_interface_ids"), server.name, part.name);
-  const found = build.add(DataAwsNetworkInterface, label, { id });
+  const id = givenIdOf(context, server, part);
+  const found = lookUp(context, server, part);
   return {
     part,
     tags: tagExisting(context, build, label, id, {

@@ -1,7 +1,7 @@
 import { DataAwsDefaultTags } from "@cdktf/provider-aws/lib/data-aws-default-tags";
 import { call, hcl, merge, text, type Value } from "../hcl";
 import { MAX_TAGS } from "../protocol";
-import { type Server, type TagRoom, tagRoomsOf } from "../spec";
+import { type TagRoom, tagRoomsOf } from "../spec";
 import type { Condition } from "./builder";
 import type { Context } from "./context";
 
@@ -9,12 +9,13 @@ import type { Context } from "./context";
 export const TAG_KEYS = "tag_keys";
 
 /** Tags that the agent or a command cannot write would fail a roll half-way, so their places are kept free. */
-export function tagConditions(context: Context, server: Server): Condition[] {
-  const shared = context.once(TAG_KEYS, () => addSharedKeys(context));
-  return fullestOf(tagRoomsOf(context.group, server)).map(({ of, ownKeys, room }) => {
+export function tagConditions(context: Context): Condition[] {
+  const shared = addSharedKeys(context);
+  const { group } = context;
+  return fullestOf(group.servers.flatMap((server) => tagRoomsOf(group, server))).map(({ of, ownKeys, room }) => {
     const others = ownKeys.filter((key) => key !== "Name");
     const count = call("length", others.length > 0 ? call("setunion", shared, others) : shared);
-    const cause = `AWS allows ${MAX_TAGS} tags, and Berth needs ${MAX_TAGS - room} on the ${of} of server ${server.name}`;
+    const cause = `AWS allows ${MAX_TAGS} tags, and Berth needs ${MAX_TAGS - room} on the ${of}`;
     return {
       condition: hcl`${count} <= ${room}`,
       errorMessage: text`${cause}. It would get ${count} more, with Name and the provider's default_tags. Use at most ${room}.`,

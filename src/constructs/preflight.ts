@@ -10,7 +10,6 @@ import { lookUpTypes, typeConditions } from "./preflight-instance-type";
 import { addLaunchStamp } from "./preflight-launch-stamp";
 import { putOffConditions } from "./preflight-put-off";
 import { builderOf } from "./preflight-stamps";
-import { tagConditions } from "./preflight-tags";
 import { zoneConditions } from "./preflight-zone";
 
 export interface Preflight {
@@ -37,7 +36,6 @@ export function addPreflight(context: Context, { identity, userData }: Launch, l
     ...zoneConditions(context, identity, stamp),
     ...putOffConditions(context, server),
     ...environmentConditions(context, server),
-    ...tagConditions(context, server),
     userData.couldFit,
   ];
   const checks = builderOf(context, server).add(

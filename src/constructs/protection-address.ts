@@ -5,9 +5,9 @@ import { TAG } from "../protocol";
 import { ownPartsOf } from "../spec";
 import type { Condition, Ref } from "./builder";
 import type { Context } from "./context";
+import { interfaceSubnetOf } from "./interfaces";
 import { isFresh, NOW } from "./preflight-stamps";
 import { protectionBuilder } from "./protection";
-import { subnetIdOf } from "./subnets";
 
 // At a new address a group starts from nothing, and Terraform destroys all that the old address has.
 
@@ -63,7 +63,7 @@ function adviceOf({ host }: Context): string {
 
 /** The subnets of `network` are new at a new address, so its range stands for them. */
 function placeOf(context: Context): { name: string; values: Value } {
-  const { spec, servers } = context.group;
+  const { spec, servers, interfaces } = context.group;
   const build = protectionBuilder(context);
   if (spec.network) {
     const filter = [{ name: "cidr", values: [context.input("vpc_cidr")] }];
@@ -72,8 +72,9 @@ function placeOf(context: Context): { name: string; values: Value } {
   }
   const subnets = call(
     "distinct",
-    servers.map((server) => subnetIdOf(context, server)),
+    servers.flatMap((server) => interfaces.slice(0, 1).map((first) => interfaceSubnetOf(context, server, first))),
   );
-  const comment = "Through a local, or any change to a subnet would put off the lookup.";
+  const comment =
+    "Those of each server's first interface. Through a local, or any change to a subnet would put off the lookup.";
   return { name: "subnet-id", values: build.local("subnets_of_the_group", subnets, comment) };
 }

@@ -1,8 +1,9 @@
 import { DataAwsEbsVolumes } from "@cdktf/provider-aws/lib/data-aws-ebs-volumes";
 import { DataAwsEips } from "@cdktf/provider-aws/lib/data-aws-eips";
 import { DataAwsNetworkInterfaces } from "@cdktf/provider-aws/lib/data-aws-network-interfaces";
-import { call, concat, hcl, text, type Value } from "../hcl";
+import { call, concat, type Expression, hcl, text, type Value } from "../hcl";
 import { PROTECTED_SINCE, TAG, TAG_PREFIX } from "../protocol";
+import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { TerraformData } from "./helper-resources";
 import type { Identity } from "./identity";
@@ -29,7 +30,10 @@ export function guardFirstPlan(context: Context, identities: readonly Identity[]
       lifecycle: { ignoreChanges: ["input"] },
     },
   );
-  const dropped = build.local("dropped", call("setsubtract", deployedIdsOf(context), configuredIdsOf(identities)));
+  const why =
+    "A new part's id is unknown, and would put off the verdict. Only on such a part is an unset argument null.";
+  const configured = build.local("configured", configuredIdsOf(identities), why);
+  const dropped = build.local("dropped", call("setsubtract", deployedIdsOf(context), configured));
   const keepsAll = {
     condition: hcl`!${isFresh(since)} || length(${dropped}) == 0`,
     errorMessage: text`This plan drops ${call("join", ", ", dropped)} from ${context.name}. Put each back in the spec, where retired or keep can hold it. To let them go, set protect: false. Of one that has left the state, remove the tags that start with ${TAG_PREFIX}`,
@@ -60,12 +64,20 @@ function deployedIdsOf(context: Context): Value {
 }
 
 function configuredIdsOf(identities: readonly Identity[]): Value {
-  const ids = identities.flatMap(({ interfaces, volumes, keptVolumes }) => [
-    ...[...volumes, ...keptVolumes].map(({ id }) => id),
-    ...interfaces.flatMap(({ association }) => association?.get("allocation_id") ?? []),
-  ]);
-  const further = identities.flatMap(({ interfaces }) =>
-    interfaces.flatMap(({ secondaryAssociations }) => secondaryAssociations?.get("[*].allocation_id") ?? []),
+  const volumes = identities.flatMap((it) => [...it.volumes, ...it.keptVolumes]);
+  const addresses = identities.flatMap(({ interfaces }) =>
+    interfaces.flatMap((it) => [it.elasticIp, it.secondaryElasticIps]),
   );
-  return concat(ids, ...further);
+  const existing = (resources: (Ref | undefined)[], unset: Expression): Value => {
+    const all = resources.flatMap((resource) => resource?.all ?? []);
+    return all.length > 0 ? hcl`[for part in flatten(${all}) : part.id if ${unset} != null]` : [];
+  };
+  return concat(
+    existing(
+      volumes.map(({ resource }) => resource),
+      hcl`part.outpost_arn`,
+    ),
+    existing(addresses, hcl`part.customer_owned_ipv4_pool`),
+    volumes.flatMap(({ resource, id }) => (resource ? [] : id)),
+  );
 }

@@ -9,7 +9,8 @@ import { TerraformData } from "./helper-resources";
 
 /** Terraform shows a label in its error, and in a stack nothing else. */
 const LIST_LABEL = "protected_keep_it_or_set_protect_false";
-const WAYS = "Put it back in the spec, where retired or keep can hold it. To let it go, set protect: false.";
+const WAYS =
+  "Put it back in the spec, where retired or keep can hold it. To let it go, set protect: false. If only the call has a new key, add a moved block.";
 
 export const protectionBuilder = (context: Context): Builder => context.main.in("protection.tf");
 

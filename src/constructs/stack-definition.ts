@@ -6,10 +6,10 @@ import { type Frozen, type Group, labelOf, own, parseSpec, type Spec, type Targe
 import { Context } from "./context";
 import { type Definition, defineGroup } from "./define-group";
 import { orderLaunches } from "./dependencies";
+import { keepSettings } from "./kept-settings";
 import { rollOnOverrides } from "./overrides";
 import { resourcesOf, type ServerResources } from "./server-resources";
 import { type HostProps, StackHost } from "./stack-host";
-import { keepTags } from "./tag-overrides";
 import { warnOfUpgrade } from "./upgrade-warning";
 
 /** The resources that one spec makes under a `ServerGroup`. */
@@ -38,7 +38,7 @@ export class StackDefinition {
       const revision = scope.node.tryFindChild(`local.${labelOf(name, "revision")}`) as TerraformLocal;
       if (launchTemplate) rollOnOverrides(scope, launchTemplate, revision);
     }
-    keepTags(scope, this.made);
+    keepSettings(scope, this.made);
   }
 
   /** A target changes the user data, the tags and the policies, so all is defined again, at the same addresses. */

@@ -1,43 +1,15 @@
-import { Aspects, TerraformLocal, TerraformResource, Tokenization } from "cdktf";
-import type { Construct, IConstruct } from "constructs";
+import { TerraformLocal, type TerraformResource, Tokenization } from "cdktf";
+import type { Construct } from "constructs";
 import { isDeepStrictEqual } from "node:util";
-import { isRecord } from "../collections";
 import { UserError } from "../errors";
 import { TAG_PREFIX } from "../protocol";
-import { isTokenMap } from "../tokens";
+import { blocksIn, type Body, isPlain } from "./json-body";
 import { TAG_KEYS } from "./preflight-tags";
 
 // CDKTF lets a setter or an override take the place of a whole map. Servers find their parts by Berth's tags, so here
 // the app's tags are laid on top instead, as those of a module's caller are.
 
-/** A resource's arguments, or a block of them, in Terraform's JSON syntax. */
-type Body = Readonly<Record<string, unknown>>;
-
-const isPlain = (value: unknown): value is Body =>
-  isRecord(value) && !Tokenization.isResolvable(value) && !isTokenMap(value);
-const blocksIn = (value: unknown): Body[] => [value].flat().filter(isPlain);
-
-/** Keeps the tags that these resources have now, whatever the app does to them before the synth. */
-export function keepTags(scope: Construct, made: readonly IConstruct[]): void {
-  const count = tagCounter(scope);
-  for (const resource of made.filter(TerraformResource.isTerraformResource)) {
-    const { terraformResourceType: type, friendlyUniqueId: label } = resource;
-    const synthesize = resource.toTerraform.bind(resource) as () => { resource: Record<string, Record<string, Body>> };
-    const bodyOf = (): Body => synthesize().resource[type]?.[label] ?? {};
-    const defined = copyOf(bodyOf());
-    let mended: Body = {};
-    // On the resource itself, so that it runs after the aspects of the stack.
-    Aspects.of(resource).add({ visit: () => (mended = new TagMerge(scope, resource, count).of(defined, bodyOf())) });
-    // An override would not do, since CDKTF appends to a list where this has to replace it.
-    resource.toTerraform = () => {
-      const json = synthesize();
-      Object.assign(json.resource[type]?.[label] ?? {}, mended);
-      return json;
-    };
-  }
-}
-
-class TagMerge {
+export class TagMerge {
   constructor(
     private readonly scope: Construct,
     private readonly resource: TerraformResource,
@@ -105,7 +77,7 @@ class TagMerge {
 }
 
 /** Adds keys to those that the plan counts. A key that the app puts on one resource of the group counts on all. */
-function tagCounter(scope: Construct): (keys: unknown) => void {
+export function tagCounter(scope: Construct): (keys: unknown) => void {
   const counted = scope.node.tryFindChild(`local.${TAG_KEYS}`) as TerraformLocal | undefined;
   if (!counted) return () => undefined;
   const label = `${counted.friendlyUniqueId}_of_the_app`;
@@ -122,11 +94,4 @@ function setLocal(scope: Construct, label: string, value: unknown): string {
   scope.node.tryRemoveChild(label);
   new TerraformLocal(scope, label, value).overrideLogicalId(label);
   return `local.${label}`;
-}
-
-/** CDKTF applies an override to the very objects that a resource was made with. A token cannot be cloned. */
-function copyOf<Json>(value: Json): Json {
-  if (Array.isArray(value)) return value.map(copyOf) as Json;
-  if (!isPlain(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, copyOf(inner)])) as Json;
 }

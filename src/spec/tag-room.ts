@@ -3,6 +3,7 @@ import { type Group, own, type Server } from "./group";
 
 /** How many tags of the user's fit on one kind of a server's resources, beside all that Berth may ever put there. */
 export interface TagRoom {
+  /** Such as `instance of server a`. */
   readonly of: string;
   /** Those that only this resource has. Each has a Name, if only Berth's. */
   readonly ownKeys: readonly string[];
@@ -15,7 +16,7 @@ export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
   const { spec, interfaces, volumes, targets } = group;
   const isScaled = spec.mode === "autoscaling";
   const roomOn = (of: string, ownTags: object | undefined, berths: Keys): TagRoom => ({
-    of,
+    of: `${of} of server ${server.name}`,
     ownKeys: Object.keys({ Name: "", ...ownTags }),
     room: MAX_TAGS - [TAG.group, TAG.server, ...berths].filter(Boolean).length,
   });

@@ -106,3 +106,10 @@ test("a plan counts the tags that an app adds", async () => {
   const edit: Edit = ({ networkInterfaces }) => void (networkInterfaces.main!.tags = tagsOf(40));
   expect(await refusalOf(shared.lab.workspace(stackOf("crowded", edit)))).toContain("It would get 42 more");
 });
+
+test("a plan counts the tags of a retired server's parts", async () => {
+  const { lab, net } = shared;
+  const inputs = { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]), tags: tagsOf(47) };
+  const group = new Deployment(lab, { ...SPEC, name: "idle", servers: [], retired: ["a"] }, inputs);
+  expect(await refusalOf(group.tf)).toContain("It would get 49 more");
+});

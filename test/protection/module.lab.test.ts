@@ -89,6 +89,27 @@ describe.each(variants(["main"], ["oldest", "tofu"]))("with the %s tools", (tool
     },
   );
 
+  test.concurrent("a renamed call is refused also where no interface is in its server's subnet", async () => {
+    const { lab, net } = shared;
+    const { networkInterface } = await lab.call("ec2", "CreateNetworkInterface", { SubnetId: net.privateSubnetIds[0] });
+    for (const [name, main] of Object.entries({
+      apart: { subnetId: net.privateSubnetIds[0] },
+      lent: { id: networkInterface.networkInterfaceId },
+    })) {
+      const { tf } = await deploy(specOf(name, { interfaces: { main: {} }, servers: { a: { interfaces: { main } } } }));
+      expect(await refusalOf(tf.write(callOf("new")))).toContain(MOVED);
+    }
+  });
+
+  test.concurrent("a volume is renamed by moving it together with its key", async () => {
+    const { tf, refusalOf } = await deploy(specOf("relabelled", { servers: ["a"] }));
+    const move = (from: string) =>
+      `moved {\n  from = module.old.${from}\n  to = module.old.${from.replace(/(_| )data\b(?!\.)/, "$1store")}\n}\n`;
+    const key = 'terraform_data.protected_keep_it_or_set_protect_false["server a: volume data"]';
+    tf.write({ "moved.tf": move("aws_ebs_volume.a_data") + move(key) });
+    expect(await refusalOf({ volumes: { store: DATA.data } })).toBe("The plan passed.");
+  });
+
   test.concurrent("a server whose Elastic IP the caller brings may go", async () => {
     const { allocationId } = await shared.lab.call("ec2", "AllocateAddress", {});
     const { tf, refusalOf } = await deploy(specOf("given", { volumes: {} }), {
@@ -154,6 +175,11 @@ describe.each(variants(["main"], ["oldest", "tofu"]))("with the %s tools", (tool
     const refusal = await refusalOf(generateAfresh(tf, { ...spec, servers: ["a", "b"] }));
     expect(refusal).toContain(`This plan drops ${ofC.sort().join(", ")} from licence.`);
     expect(ofC).toHaveLength(3);
+    // The parts of the new server have no ids yet.
+    tf.write(callOf("old", { ...inputs, subnet_ids: subnetsFor(net, ["a", "b", "d"]) }));
+    expect(await refusalOf(generateAfresh(tf, { ...spec, servers: ["a", "b", "d"] }))).toContain(
+      `drops ${ofC.join(", ")} from`,
+    );
     expect(await refusalOf(generateAfresh(tf, spec).write(callOf("new", inputs)))).toContain(MOVED);
     expect(await refusalOf(tf.write(callOf("old", inputs)))).toBe("The plan passed.");
   });

@@ -12,11 +12,11 @@ export function berthGroupOf(plan: Plan, server: Resource): FoundMarker | undefi
   return ownersIn(plan).of(server)?.group;
 }
 
-/** Whether it is destroyed although its group protects it. Where its block is still there, Terraform has had its say. */
+/** Whether a volume or an Elastic IP goes although its group protects it. A destroy that Terraform has planned is meant. */
 export function isProtectedByBerth(plan: Plan, resource: Resource): boolean {
-  const leaves =
-    resource.destroys && !isStillDeclared(resource) && ["aws_eip", "aws_ebs_volume"].includes(resource.type);
-  return leaves && !!berthGroupOf(plan, resource)?.marker.protects && resource.tag(TAG.group) !== undefined;
+  const isLost = resource.isReplaced || (resource.destroys && !isStillDeclared(resource));
+  const isPart = ["aws_eip", "aws_ebs_volume"].includes(resource.type) && resource.tag(TAG.group) !== undefined;
+  return isLost && isPart && !!berthGroupOf(plan, resource)?.marker.protects;
 }
 
 /** Sorts servers into groups. Any one bond joins two of them. */

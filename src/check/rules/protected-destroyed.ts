@@ -24,7 +24,7 @@ export const protectedDestroyed: Rule = {
 
 /** One that has a new address has to move with the rest of its group. */
 function howToKeep(from: Resource, to: Resource | undefined): string {
-  if (!to) return "If that is not meant, bring it back into the configuration.";
+  if (!to) return "If that is not meant, undo that change.";
   if (!from.module || !to.module || from.module === to.module) {
     return "If only the id of its ServerGroup has changed, give that the prop movedFrom.";
   }

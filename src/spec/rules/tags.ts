@@ -13,7 +13,7 @@ export function* tagRules(group: Group): Iterable<Problem> {
       .sort((left, right) => right.excess - left.excess);
     if (!fullest || fullest.excess <= 0) continue;
     const { of, room, ownKeys, excess } = fullest;
-    const cause = `AWS allows ${MAX_TAGS} tags, and Berth needs ${MAX_TAGS - room} and a Name on the ${of} of server ${server.name}.`;
+    const cause = `AWS allows ${MAX_TAGS} tags, and Berth needs ${MAX_TAGS - room} and a Name on the ${of}.`;
     return yield { path: ownKeys.length > 1 ? pathOf(server) : ["tags"], message: `${cause} Remove ${excess}.` };
   }
 }

@@ -4,14 +4,14 @@ import { call, moved, resource, volume } from "../support/hcl";
 const TAGS = 'tags = { Name = "db-a", "berth:group" = "db", "berth:server" = "a" }';
 
 /** As much of a group's module as the rule reads. */
-const group = (protect: boolean) => ({
+const group = (protect: boolean, zone = "a") => ({
   group: [
     resource(
       "terraform_data.rollout",
       `input = { group = "db", strategy = "create_first", protect = ${protect}, servers = { a = "a" } }`,
     ),
     resource("aws_eip.a_main", TAGS),
-    volume("a_data", '"us-east-1a"', TAGS),
+    volume("a_data", `"us-east-1${zone}"`, TAGS),
   ],
 });
 const BOTH = ["error module.db.aws_eip.a_main", "error module.db.aws_ebs_volume.a_data"];
@@ -31,6 +31,10 @@ export const cases: Cases = {
     hcl: ({ after }) => [group(true), !after && call("db", "group")],
     finds: BOTH,
     says: ["protect: false first"],
+  },
+  "a volume that has lost its prevent_destroy is replaced": {
+    hcl: ({ after }) => [group(true, after ? "b" : "a"), call("db", "group")],
+    finds: ["error module.db.aws_ebs_volume.a_data"],
   },
   "a group without protection is turned off": {
     hcl: ({ after }) => [group(false), call("db", "group", `count = ${after ? 0 : 1}`)],
