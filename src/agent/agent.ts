@@ -81,6 +81,7 @@ export function agentWith(features: Features): Program {
     optional("volumes", volumes),
     "service",
     ...(files || secrets ? ["files", optional("secrets", secrets)] : ["no-files"]),
+    optional("mask", secrets),
     ...(reasons ? ["reasons", `retirement-${mode}`] : ["no-reasons"]),
     "evidence",
     ...ofMode[mode],

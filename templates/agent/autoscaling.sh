@@ -168,7 +168,7 @@ record_failure() {
   local eni text part fields=()
 
   read -r _ eni _ <<<"${INTERFACES[0]}"
-  text=$({ echo "$INSTANCE $EPOCHSECONDS $(echo "$FAILURE" | redact)" && echo "$journal" | tac; } | gzip | base64 -w 0)
+  text=$({ echo "$INSTANCE $EPOCHSECONDS $(echo "$FAILURE" | mask)" && echo "$journal" | tac; } | gzip | base64 -w 0)
   for part in {1..${PROTOCOL[failure.parts]}}; do
     fields+=("Tag.$part.Key=${PROTOCOL[failure.prefix]}$part" "Tag.$part.Value=${text:part * 256 - 256:256}")
   done

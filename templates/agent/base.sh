@@ -14,7 +14,7 @@ FAILURE=
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
 
-# systemd copies standard error to the journal and to the EC2 console.
+# Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
   local message=$1
   TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "${PROTOCOL[console.prefix]}" "${message//$'\n'/ }" >&2

@@ -13,7 +13,8 @@ print_journal() {
 testify() {
   local journal
 
-  journal=$(print_journal 2>/dev/null | redact | sed "s/^/${PROTOCOL[console.journal]}/")
+  flush_mask
+  journal=$(print_journal 2>/dev/null | mask | sed "s/^/${PROTOCOL[console.journal]}/")
   echo "$journal" >&2
   record_failure "$journal"
 }

@@ -69,6 +69,7 @@ run() {
   exec "$0" run
 }
 
-# Nothing has been started yet.
+# Nothing has been started yet, and no secret read.
 shut_down() { :; }
 testify() { :; }
+mask_output() { :; }

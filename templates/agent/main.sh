@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The frame. The pieces above supply run, shut_down, testify and on_failure.
+# The frame. The pieces above supply run, shut_down, mask_output, testify and on_failure.
 
 # cloud-init runs user data once, so the script makes itself a service that runs at every boot.
 install_units() {
@@ -107,10 +107,12 @@ main() {
   case $verb in
     install) install_units ;;
     stop)
+      mask_output
       eval "$(print_overrides)"
       shut_down
       ;;
     run)
+      mask_output
       # For the shutdown, by when a volume at /usr/local may hide this file.
       cp "$0" /run/attach-eni.new
       mv /run/attach-eni.new /run/attach-eni

@@ -4,4 +4,3 @@
 gather_files() { :; }
 place_files() { :; }
 renew_secrets() { :; }
-redact() { cat; }

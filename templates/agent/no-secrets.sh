@@ -3,4 +3,3 @@
 
 gather_secrets() { :; }
 renew_secrets() { :; }
-redact() { cat; }

@@ -42,7 +42,8 @@ read_secret() {
     rm "$file.new"
   else
     : >"$RUN_DIR/rotated"
-    sync "$file.new" && mv "$file.new" "$file"
+    # The mask learns of a value before any script can, and keeps it for as long as the instance lasts.
+    sync "$file.new" && ln "$file.new" "$file.$EPOCHREALTIME.held" && mv "$file.new" "$file"
   fi
 }
 
@@ -101,15 +102,4 @@ reload_service() {
     fi
   done
   run_script reload 30 && rm "$RUN_DIR/rotated"
-}
-
-# Masks every word of a secret, and every part of a URL, in case the service has logged one.
-redact() {
-  (cd "$STATE_DIR" && python3 -Ic 'import os, re, sys
-text = sys.stdin.buffer.read()
-secrets = b" ".join(open(name, "rb").read() for name in sys.argv[1:] if os.path.exists(name))
-words = re.findall(rb"[^\s\x22\x27,:=]{4,}", secrets) + re.findall(rb"[^\s\x22\x27,:=@/?&;]{4,}", secrets)
-for word in sorted(words, key=len, reverse=True):
-    text = text.replace(word, b"***")
-sys.stdout.buffer.write(text)' "${SECRETS[@]%% *}")
 }

@@ -118,6 +118,8 @@ stop_service() (
   flock 9
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop 60 9>&- || log "the stop script exited with $?"
+    # The instance may be gone soon after.
+    flush_mask
     rm -f "$RUN_DIR"/{needs-stop,started,steady}
   fi
 ) 9>"$RUN_DIR/stop.lock"

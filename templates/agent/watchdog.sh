@@ -95,6 +95,7 @@ shut_down() {
   step stop
   publish unhealthy &
   release || status=1
-  wait
+  # Not for every child, since the mask is one.
+  wait $! || true
   return $status
 }

@@ -91,7 +91,8 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode", (mode) => {
     const holders = await guest.run(
       "grep -rl hunter2 /var/lib/berth /run/berth /etc/berth /etc/app | xargs stat -c %a",
     );
-    expect(holders.split("\n").sort()).toEqual(["440", "600"]);
+    // The file in its place, the agent's copy, and the name under which the mask keeps that.
+    expect(holders.split("\n").sort()).toEqual(["440", "600", "600"]);
   });
 
   test("the role may read those secrets, and none whose name only starts like them", async () => {
