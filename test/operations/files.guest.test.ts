@@ -110,7 +110,8 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode", (mode) => {
     await spyOnCommands(guest);
     await guest.reboot();
     // Of all three, or the rest of this round could find the next test's value out of turn.
-    await guest.waitForConsole(/step watch([^]*?keeping the old value){3}/, { from }).finally(lift);
+    // The PEM has the word "value", so the mask hides it.
+    await guest.waitForConsole(/step watch([^]*?keeping the old \*\*\* of){3}/, { from }).finally(lift);
 
     expect(await describeFile(guest, "/run/app/site.pem")).toBe(`app root 600 ${sha256(PEM)} -`);
     expect(await guest.run("xargs </etc/reasons")).toBe("first stop-shutdown reboot");
