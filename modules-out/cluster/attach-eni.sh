@@ -35,7 +35,7 @@ FAILURE=
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
 
-# systemd copies standard error to the journal and to the EC2 console.
+# Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
   local message=$1
   TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
@@ -701,6 +701,8 @@ stop_service() (
   flock 9
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop 60 9>&- || log "the stop script exited with $?"
+    # The instance may be gone soon after.
+    flush_mask
     rm -f "$RUN_DIR"/{needs-stop,started,steady}
   fi
 ) 9>"$RUN_DIR/stop.lock"
@@ -829,7 +831,8 @@ read_secret() {
     rm "$file.new"
   else
     : >"$RUN_DIR/rotated"
-    sync "$file.new" && mv "$file.new" "$file"
+    # The mask learns of a value before any script can, and keeps it for as long as the instance lasts.
+    sync "$file.new" && ln "$file.new" "$file.$EPOCHREALTIME.held" && mv "$file.new" "$file"
   fi
 }
 
@@ -890,15 +893,114 @@ reload_service() {
   run_script reload 30 && rm "$RUN_DIR/rotated"
 }
 
-# Masks every word of a secret, and every part of a URL, in case the service has logged one.
-redact() {
-  (cd "$STATE_DIR" && python3 -Ic 'import os, re, sys
-text = sys.stdin.buffer.read()
-secrets = b" ".join(open(name, "rb").read() for name in sys.argv[1:] if os.path.exists(name))
-words = re.findall(rb"[^\s\x22\x27,:=]{4,}", secrets) + re.findall(rb"[^\s\x22\x27,:=@/?&;]{4,}", secrets)
-for word in sorted(words, key=len, reverse=True):
-    text = text.replace(word, b"***")
-sys.stdout.buffer.write(text)' "${SECRETS[@]%% *}")
+# The mask, which all that the agent and its scripts print or record passes. It knows every value that this instance
+# has held, from the files *.held in STATE_DIR.
+
+# What the commands read on the console and in the tags. It is never masked, whatever words a secret has.
+OWN_WORDS='[0-9T:-]{19}Z berth: (state=[a-z]+( every=[0-9]+)?|step [a-z]+)?'
+OWN_WORDS+='|FAILED at step [a-z]+:|berth: [|] '
+
+# Copies lines, with *** for any six characters in a row that a value has too. That one rule needs no knowledge of
+# URLs, JSON or PEM, and holds for a value that was cut off. Shorter lines and words of it are looked for whole.
+hide_values() {
+  python3 -Ic 'import base64, codecs, collections, json, os, re, sys, urllib.parse
+words, folder, receipt = sys.argv[1:]
+names = None
+
+# Every six characters in a row. A space may stand for a line break, and a plus sign for a space.
+def runs_of(text):
+  text = re.sub(rb"[\n+]", b" ", text)
+  return (text[at:at + 6] for at in range(len(text) - 5))
+
+# Undoes the escapes of JSON, a shell and URLs, however they are nested.
+def unescape(text):
+  before = None
+  while text != before:
+    before = text
+    text = re.sub(rb"(\\u[\da-fA-F]{4})+", lambda it: json.loads(b"\"%s\"" % it[0]).encode(errors="replace"), text)
+    text = re.sub(rb"\\([0-3][0-7]{2}|[nrt])", lambda it: codecs.escape_decode(it[0])[0], text)
+    text = re.sub(rb"\x27\\\x27(?=\x27)|\\(?=\W)|\0", b"", urllib.parse.unquote_to_bytes(text))
+  return text
+
+def learn():
+  global names, index, short
+  found = {name for name in os.listdir(folder) if name.endswith(".held")}
+  if found != names:
+    names = found
+    values = [open(folder + "/" + name, "rb").read() for name in names]
+    # Without indentation, which any text may have.
+    forms = {re.sub(rb"\s*\n\s*", b"\n", form.replace(b"\0", b"").strip())
+      for value in values for form in (value, unescape(value), base64.b64encode(value))}
+    held = b"\0".join(forms)
+    # By their first two characters. A set would take ten times the memory, and years of rotations add up.
+    index = collections.defaultdict(bytearray)
+    for run in runs_of(held):
+      index[run[:2]] += run + b"\0"
+    parts = forms.union(*(re.findall(rb"[^\0\n%s]{4,}" % breaks, held)
+      for breaks in (b"", rb"\s\x22\x27,:=", rb"\s\x22\x27,:=@/?&;")))
+    # A whole value of under four characters counts only where it stands alone.
+    short = b"|".join((b"%s" if len(part) > 3 else rb"(?<!\w)%s(?!\w)") % re.escape(part)
+      for part in sorted(parts, reverse=True) if 0 < len(part) < 6)
+
+def hide(text):
+  spans = [(at, at + 6) for at, run in enumerate(runs_of(text)) if run in index[run[:2]]]
+  spans += [it.span() for it in re.finditer(short, text)]
+  text = bytearray(text)
+  for start, end in spans:
+    text[start:end] = bytes(end - start)
+  return re.sub(rb"\0+", b"***", text)
+
+# Text keeps its escapes, unless there is a value among them.
+def mask(it):
+  plain = unescape(it[1])
+  hidden = hide(plain)
+  return (hide(it[1]) if hidden == plain else hidden.replace(b"\n", b" ")) + it[2]
+
+# Once before it reads, so that a mask that cannot work swallows no line.
+learn()
+while line := sys.stdin.buffer.readline(65536):
+  learn()
+  sys.stdout.buffer.write(re.sub(b"(.*?)(%s|$)" % words.encode(), mask, line.replace(b"\0", b"")))
+  sys.stdout.flush()
+  if line.endswith(b"\0\n"):
+    open(receipt, "w")' "$OWN_WORDS" "$STATE_DIR" "$RUN_DIR/flushed.$$" 2>/dev/null
+}
+
+# Whenever Python fails, the shell takes one line and then tries it again. So the input is always read, and nothing but
+# the agent's own words gets out once there is a value to hide.
+mask() {
+  local line
+
+  until hide_values; do
+    IFS= read -r line || return 0
+    # This is how the line of flush_mask looks to the shell.
+    if [[ ! $line ]]; then
+      : >"$RUN_DIR/flushed.$$"
+    elif [[ $(echo "$STATE_DIR"/*.held) ]]; then
+      echo "$(echo "$line" | grep -aoE "$OWN_WORDS" | tr -d '\n') (withheld, since python3 cannot mask it)"
+    else
+      echo "$line"
+    fi
+  done
+}
+
+# The mask ends only when its last writer has, which may be a daemon that outlives the agent.
+mask_output() {
+  # The output of the checks waits there as it is.
+  chmod 700 "$RUN_DIR"
+  exec &> >(
+    set +e
+    trap '' TERM PIPE
+    mask
+  )
+  trap flush_mask EXIT
+}
+
+# Waits until all that has been printed is through the mask, which answers a line that ends in a null byte.
+flush_mask() {
+  rm -f "$RUN_DIR/flushed.$$"
+  printf '\0\n'
+  wait_for 5 test -e "$RUN_DIR/flushed.$$" || true
 }
 
 # BERTH_REASON tells start and stop why they run.
@@ -982,7 +1084,8 @@ print_journal() {
 testify() {
   local journal
 
-  journal=$(print_journal 2>/dev/null | redact | sed "s/^/berth: | /")
+  flush_mask
+  journal=$(print_journal 2>/dev/null | mask | sed "s/^/berth: | /")
   echo "$journal" >&2
   record_failure "$journal"
 }
@@ -2312,7 +2415,7 @@ record_failure() {
   local eni text part fields=()
 
   read -r _ eni _ <<<"${INTERFACES[0]}"
-  text=$({ echo "$INSTANCE $EPOCHSECONDS $(echo "$FAILURE" | redact)" && echo "$journal" | tac; } | gzip | base64 -w 0)
+  text=$({ echo "$INSTANCE $EPOCHSECONDS $(echo "$FAILURE" | mask)" && echo "$journal" | tac; } | gzip | base64 -w 0)
   for part in {1..4}; do
     fields+=("Tag.$part.Key=berth:state:failure:$part" "Tag.$part.Value=${text:part * 256 - 256:256}")
   done
@@ -2426,11 +2529,12 @@ shut_down() {
   step stop
   publish unhealthy &
   release || status=1
-  wait
+  # Not for every child, since the mask is one.
+  wait $! || true
   return $status
 }
 
-# The frame. The pieces above supply run, shut_down, testify and on_failure.
+# The frame. The pieces above supply run, shut_down, mask_output, testify and on_failure.
 
 # cloud-init runs user data once, so the script makes itself a service that runs at every boot.
 install_units() {
@@ -2538,10 +2642,12 @@ main() {
   case $verb in
     install) install_units ;;
     stop)
+      mask_output
       eval "$(print_overrides)"
       shut_down
       ;;
     run)
+      mask_output
       # For the shutdown, by when a volume at /usr/local may hide this file.
       cp "$0" /run/attach-eni.new
       mv /run/attach-eni.new /run/attach-eni

@@ -23,7 +23,7 @@ FAILURE=
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
 
-# systemd copies standard error to the journal and to the EC2 console.
+# Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
   local message=$1
   TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
@@ -673,11 +673,12 @@ run() {
   exec "$0" run
 }
 
-# Nothing has been started yet.
+# Nothing has been started yet, and no secret read.
 shut_down() { :; }
 testify() { :; }
+mask_output() { :; }
 
-# The frame. The pieces above supply run, shut_down, testify and on_failure.
+# The frame. The pieces above supply run, shut_down, mask_output, testify and on_failure.
 
 # cloud-init runs user data once, so the script makes itself a service that runs at every boot.
 install_units() {
@@ -785,10 +786,12 @@ main() {
   case $verb in
     install) install_units ;;
     stop)
+      mask_output
       eval "$(print_overrides)"
       shut_down
       ;;
     run)
+      mask_output
       # For the shutdown, by when a volume at /usr/local may hide this file.
       cp "$0" /run/attach-eni.new
       mv /run/attach-eni.new /run/attach-eni

@@ -35,7 +35,7 @@ FAILURE=
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
 
-# systemd copies standard error to the journal and to the EC2 console.
+# Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
   local message=$1
   TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
@@ -700,6 +700,8 @@ stop_service() (
   flock 9
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop 60 9>&- || log "the stop script exited with $?"
+    # The instance may be gone soon after.
+    flush_mask
     rm -f "$RUN_DIR"/{needs-stop,started,steady}
   fi
 ) 9>"$RUN_DIR/stop.lock"
@@ -754,7 +756,12 @@ await_steady_health() {
 gather_files() { :; }
 place_files() { :; }
 renew_secrets() { :; }
-redact() { cat; }
+
+# This group has no secrets to mask.
+
+mask() { cat; }
+mask_output() { :; }
+flush_mask() { :; }
 
 # No script of this group names BERTH_REASON.
 
@@ -774,7 +781,8 @@ print_journal() {
 testify() {
   local journal
 
-  journal=$(print_journal 2>/dev/null | redact | sed "s/^/berth: | /")
+  flush_mask
+  journal=$(print_journal 2>/dev/null | mask | sed "s/^/berth: | /")
   echo "$journal" >&2
   record_failure "$journal"
 }
@@ -1009,11 +1017,12 @@ shut_down() {
   step stop
   publish unhealthy &
   release || status=1
-  wait
+  # Not for every child, since the mask is one.
+  wait $! || true
   return $status
 }
 
-# The frame. The pieces above supply run, shut_down, testify and on_failure.
+# The frame. The pieces above supply run, shut_down, mask_output, testify and on_failure.
 
 # cloud-init runs user data once, so the script makes itself a service that runs at every boot.
 install_units() {
@@ -1121,10 +1130,12 @@ main() {
   case $verb in
     install) install_units ;;
     stop)
+      mask_output
       eval "$(print_overrides)"
       shut_down
       ;;
     run)
+      mask_output
       # For the shutdown, by when a volume at /usr/local may hide this file.
       cp "$0" /run/attach-eni.new
       mv /run/attach-eni.new /run/attach-eni

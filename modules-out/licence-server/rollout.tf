@@ -25,6 +25,7 @@ resource "terraform_data" "rollout" {
         "aws_iam_role.snapshots",
         "aws_iam_role_policy.snapshots",
         "aws_dlm_lifecycle_policy.data",
+        "terraform_data.tag_limit",
         "terraform_data.protected_since",
         "terraform_data.protection",
       ]

@@ -7,11 +7,6 @@ resource "terraform_data" "deployment" {
   lifecycle {
     ignore_changes = [input]
 
-    precondition {
-      condition     = length(local.tag_keys) <= 37
-      error_message = "AWS allows 50 tags, and Berth needs 13 on the Auto Scaling group of server a. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 37."
-    }
-
     postcondition {
       condition     = self.input != plantimestamp() || length(data.aws_network_interfaces.deployed_here.ids) == 0
       error_message = "Group ${var.name} is deployed here already, with ${join(", ", data.aws_network_interfaces.deployed_here.ids)}. If only its address has changed, this plan would destroy its addresses and volumes: add a moved block with from = module.OLD and to = module.NEW, or run berth moved if it was in a stack. A second deployment needs another name, other subnets, or protect: false for its first apply."

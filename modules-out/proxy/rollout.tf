@@ -43,6 +43,7 @@ resource "terraform_data" "rollout" {
         "aws_iam_role_policy.given",
         "terraform_data.policy_arns",
         "aws_iam_role_policy_attachment.this",
+        "terraform_data.tag_limit",
         "terraform_data.protected_since",
         "terraform_data.protection",
         "terraform_data.guard",

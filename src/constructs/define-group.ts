@@ -10,6 +10,7 @@ import { addPermissions, type Permissions } from "./iam";
 import { addIdentity, type Identity } from "./identity";
 import { addInstanceServer } from "./instance-mode";
 import { claimName } from "./name-claim";
+import { addTagLimit } from "./preflight-tags";
 import { guardFirstPlan } from "./protection-start";
 import { addGuard, addMarker } from "./rollout";
 import { addRoutes } from "./routes";
@@ -69,6 +70,7 @@ export function defineGroup(context: Context): Definition {
   }
 
   addSnapshotSchedules(context);
+  addTagLimit(context);
   guardFirstPlan(context, identities);
   addGuard(context, runners);
   const marker = addMarker(context);

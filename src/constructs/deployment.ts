@@ -2,7 +2,6 @@ import type { Ref } from "./builder";
 import type { Context } from "./context";
 import { TerraformData } from "./helper-resources";
 import { NOW } from "./preflight-stamps";
-import { tagConditions } from "./preflight-tags";
 import { addProtectedLists } from "./protection";
 import { namesakeConditions } from "./protection-address";
 
@@ -16,11 +15,7 @@ export function addDeployment(context: Context): Ref {
       comment:
         "Its random id tells this deployment from any other of the same name. Its input is the time of its first plan.",
       dependsOn: addProtectedLists(context),
-      lifecycle: {
-        ignoreChanges: ["input"],
-        precondition: tagConditions(context),
-        postcondition: namesakeConditions(context),
-      },
+      lifecycle: { ignoreChanges: ["input"], postcondition: namesakeConditions(context) },
     },
   );
 }

@@ -18,7 +18,7 @@ export async function evidenceOf(
   const server = failure ? undefined : await look();
   if (server?.lastFailure?.instanceId === id) return failureLinesOf(server);
 
-  // The journal has the scripts' output too, and there it is masked.
+  // The journal has the scripts' output too, and there the agent of every release has masked it.
   const isShown = (line: string): boolean => (failure?.journal.length ? line.includes(CONSOLE.prefix) : !!line.trim());
   const lines = output.text.split("\n").filter(isShown);
   if (lines.length === 0) return [`The console of ${id} is empty. ${EMPTY_ADVICE}`];
