@@ -1,4 +1,5 @@
-import { App, type TerraformElement, TerraformStack } from "cdktf";
+import { type TerraformElement, TerraformStack } from "cdktf";
+import { RootConstruct } from "constructs";
 import { definedTwice, type Host, type Input, type Placement, type Ref } from "../constructs";
 import {
   type Attribute,
@@ -18,8 +19,8 @@ type Item = Attribute | Block | { readonly element: TerraformElement; readonly p
 
 /** Holds a group in a stack of its own, and notes what is needed to print that stack as a module. */
 export class ModuleHost implements Host {
-  // The app is never synthesized, and wants a folder that exists.
-  readonly scope = new TerraformStack(new App({ outdir: __dirname, stackTraces: false }), "module");
+  // The stack is never synthesized, so it needs no App, which would make a folder.
+  readonly scope = new TerraformStack(new RootConstruct(), "module");
   readonly prefix = "";
   readonly sharesModule = false;
   readonly variables = new Map<string, Input>();

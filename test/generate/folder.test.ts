@@ -25,6 +25,14 @@ test("writes what renderModule returns, and touches nothing the second time", ()
   expect(statSync(join(out, "main.tf")).ino).toBe(ino);
 });
 
+test("rendering makes no folder, which a read-only install would refuse and a second run would race for", () => {
+  const { existsSync: exists } = fs;
+  jest.spyOn(fs, "existsSync").mockImplementation((path) => !String(path).endsWith("stacks") && exists(path));
+  const mkdir = jest.spyOn(fs, "mkdirSync").mockReturnValue(undefined);
+  renderModule(SPEC);
+  expect(mkdir.mock.calls).toEqual([]);
+});
+
 test("keeps a hand edit unless forced", () => {
   appendFileSync(join(out, "main.tf"), "# mine\n");
   const edited = contentsOf(out);
