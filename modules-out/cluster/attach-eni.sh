@@ -903,7 +903,7 @@ OWN_WORDS+='|FAILED at step [a-z]+:|berth: [|] '
 # Copies lines, with *** for any six characters in a row that a value has too. That one rule needs no knowledge of
 # URLs, JSON or PEM, and holds for a value that was cut off. Shorter lines and words of it are looked for whole.
 hide_values() {
-  python3 -Ic 'import base64, codecs, collections, json, os, re, sys, urllib.parse
+  python3 -Ic 'import base64, codecs, collections, html, json, os, re, sys, urllib.parse
 words, folder, receipt = sys.argv[1:]
 names = None
 
@@ -912,14 +912,15 @@ def runs_of(text):
   text = re.sub(rb"[\n+]", b" ", text)
   return (text[at:at + 6] for at in range(len(text) - 5))
 
-# Undoes the escapes of JSON, a shell and URLs, however they are nested.
+# Undoes the escapes of JSON, a shell, Python, HTML and URLs, however they are nested, and drops colours.
 def unescape(text):
   before = None
   while text != before:
     before = text
     text = re.sub(rb"(\\u[\da-fA-F]{4})+", lambda it: json.loads(b"\"%s\"" % it[0]).encode(errors="replace"), text)
-    text = re.sub(rb"\\([0-3][0-7]{2}|[nrt])", lambda it: codecs.escape_decode(it[0])[0], text)
-    text = re.sub(rb"\x27\\\x27(?=\x27)|\\(?=\W)|\0", b"", urllib.parse.unquote_to_bytes(text))
+    text = re.sub(rb"\\([0-3][0-7]{2}|x[\da-fA-F]{2}|[nrt])", lambda it: codecs.escape_decode(it[0])[0], text)
+    text = re.sub(rb"\x27\\\x27(?=\x27)|\\(?=\W)|\0|\x1b\[[\d;]*[mK]", b"", urllib.parse.unquote_to_bytes(text))
+    text = html.unescape(text.decode(errors="surrogateescape")).encode(errors="surrogateescape")
   return text
 
 def learn():
@@ -928,9 +929,9 @@ def learn():
   if found != names:
     names = found
     values = [open(folder + "/" + name, "rb").read() for name in names]
-    # Without indentation, which any text may have.
+    # Without indentation, which any text may have. A part of a value has one of three forms in base64.
     forms = {re.sub(rb"\s*\n\s*", b"\n", form.replace(b"\0", b"").strip())
-      for value in values for form in (value, unescape(value), base64.b64encode(value))}
+      for value in values for form in (value, unescape(value), *(base64.b64encode(value[at:]) for at in range(3)))}
     held = b"\0".join(forms)
     # By their first two characters. A set would take ten times the memory, and years of rotations add up.
     index = collections.defaultdict(bytearray)
