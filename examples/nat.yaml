@@ -50,9 +50,10 @@ start: |
   sysctl -w net.netfilter.nf_conntrack_tcp_timeout_established=7440
   sysctl -w net.ipv4.conf.{all,"$link"}.send_redirects=0 net.ipv4.ip_forward=1 "net.ipv4.conf.$link.forwarding=1"
 
-# It passes while the kernel forwards, by the rules that start gave it.
+# It passes while the kernel forwards through main, by the rules that start gave it.
 healthCheck:
   command: |
     grep -qx 1 "/proc/sys/net/ipv4/conf/$BERTH_MAIN_LINK/forwarding" || { echo Forwarding is off; exit 1; }
+    ip route get 192.0.2.1 | grep -qw "$BERTH_MAIN_LINK" || { echo Traffic does not leave by main; exit 1; }
     { iptables -S FORWARD; iptables -t nat -S POSTROUTING; } | diff /run/nat-rules -
 alarm: { actions: [] }

@@ -29,8 +29,9 @@ start: |
   #acl sites dstdomain -n .example.com
   #http_access deny !sites
   http_access deny to_localhost
-  # To open another port or a private host, allow it here.
+  # To open a private host, allow it here by its address.
   http_access deny private
+  # To open another port of public hosts, allow it here.
   http_access allow CONNECT tls
   http_access allow !CONNECT web
   http_access deny all

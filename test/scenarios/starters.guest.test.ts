@@ -165,14 +165,18 @@ async function opened(starter: "proxy" | "nat", edit = (text: string) => text): 
   return group;
 }
 
-test.concurrent("a proxy can be opened to a private host, and kept to some sites", async () => {
-  const group = await opened("proxy", (text) => text.replace(/#(?=acl|http_access)/g, ""));
+test.concurrent("a proxy can be opened to a private host and a further port, and kept to some sites", async () => {
+  const group = await opened("proxy", (text) =>
+    text
+      .replace(/#(?=acl|http_access)/g, "")
+      .replace(/# To open another port.*\n/, "$&  acl alt port 8080\n  http_access allow alt\n"),
+  );
   await serveInGuest(group.holder("a")!);
   const ask = (host: string) => askProxy(group, group.eni("a", "egress1").privateIps[0]!, `GET http://${host}/`);
-  const open = ["198-51-100-2.example.com", "10-99-0-1.example.com:8080"];
+  const open = ["198-51-100-2.example.com", "10-99-0-1.example.com:8080", "198-51-100-2.example.com:8080"];
   const closed = ["198-51-100-2.test", PUBLIC, "10-99-0-1.example.com", "172-31-99-1.example.com:8080"];
 
-  expect(await Promise.all(open.map(ask))).toEqual([200, 200]);
+  expect(await Promise.all(open.map(ask))).toEqual([200, 200, 200]);
   expect(await Promise.all(closed.map(ask))).toEqual([403, 403, 403, 403]);
 });
 

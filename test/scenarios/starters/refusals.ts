@@ -97,6 +97,7 @@ async function nat(group: Group): Promise<void> {
       whole: await passesCheck(guest),
       notForwarding: await passesCheck(guest, "sysctl -w net.ipv4.ip_forward=0", "sysctl -w net.ipv4.ip_forward=1"),
       withoutSnat: await passesCheck(guest, `${save} iptables -t nat -F POSTROUTING`, restore),
+      bypassed: await passesCheck(guest, "ip rule add pref 999 table main", "ip rule delete pref 999"),
       withoutFilter: await passesCheck(guest, `${save} iptables -F FORWARD`, restore),
     },
     connectionsPerGib: Math.round((await setting("nf_conntrack_max")) / gibibytes),
@@ -104,7 +105,7 @@ async function nat(group: Group): Promise<void> {
   }).toEqual({
     fates: { [`inside to ${PUBLIC}`]: "forwarded", ...all(closed, "dropped") },
     servesItself: false,
-    passes: { whole: true, notForwarding: false, withoutSnat: false, withoutFilter: false },
+    passes: { whole: true, notForwarding: false, withoutSnat: false, bypassed: false, withoutFilter: false },
     connectionsPerGib: 262_144,
     bucketsPerGib: 262_144,
   });
