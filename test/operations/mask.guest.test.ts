@@ -54,7 +54,10 @@ test.concurrent("a roll shows what the scripts and the failing check printed, ma
   const { servers } = await group.status();
 
   expect(result.output + JSON.stringify(servers)).not.toMatch(LEAK);
-  expect(result.stderr).toMatch(/\+ : \*\*\*\n[^]*\(no way to \*\*\*\)[^]*end of its journal/);
+  const successor = site.guests.get(servers[0]!.lastFailure!.instanceId);
+  expect(successor.console).toContain("+ : ***");
+  expect(successor.console).not.toMatch(LEAK);
+  expect(result.stderr).toMatch(/\(no way to \*\*\*\)[^]*end of its journal/);
   expect(servers[0]!.lastFailure!.cause).toContain("(no way to ***)");
 
   group.generate({ start: `${DELAY}\necho "refused $(</etc/url)"; exit 3` });
