@@ -8,7 +8,7 @@ export const CONSOLE = {
   prefix: "berth:",
   /** Followed by an `AgentState`. */
   state: "state=",
-  /** After a state, with `REPORT_SECONDS`: the agent will repeat it, so silence means something. 0.1.0 wrote none. */
+  /** After a state, with `REPORT_SECONDS`: the agent will repeat it, so it is a sign of life, and silence means something. */
   repeats: "every=",
   /** Starts the line that says why the agent gave up. */
   failure: "FAILED",

@@ -4,6 +4,7 @@ export * from "./failure";
 export * from "./health";
 export * from "./hooks";
 export * from "./launch-inputs";
+export * from "./lifecycle";
 export * from "./marker";
 export * from "./standby";
 export * from "./tags";
