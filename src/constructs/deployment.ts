@@ -1,9 +1,9 @@
-import type { Ref } from "./builder";
-import type { Context } from "./context";
-import { TerraformData } from "./helper-resources";
-import { NOW } from "./preflight-stamps";
-import { addProtectedLists } from "./protection";
-import { namesakeConditions } from "./protection-address";
+import type { Context } from "./core/context";
+import { TerraformData } from "./core/helper-resources";
+import type { Ref } from "./core/ref";
+import { NOW } from "./core/stamps";
+import { namesakeConditions } from "./protection/address";
+import { addProtectedLists } from "./protection/lists";
 
 /** Every interface and volume has its id in a tag, so even a plan that targets one server passes its checks. */
 export function addDeployment(context: Context): Ref {

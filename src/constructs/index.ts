@@ -1,9 +1,9 @@
-export type { Ref } from "./builder";
-export { Context } from "./context";
+export type { Ref } from "./core/ref";
+export { Context } from "./core/context";
 export { defineGroup } from "./define-group";
-export { definedTwice, type Host, type Placement } from "./host";
-export { type Input, inputsOf } from "./inputs";
-export { Network, type NetworkProps } from "./network";
+export { definedTwice, type Host, type Placement } from "./core/host";
+export { type Input, inputsOf } from "./core/inputs";
+export { Network, type NetworkProps } from "./stack/network";
 export { type Output, outputsOf } from "./outputs";
 export {
   type ByServer,
@@ -11,5 +11,5 @@ export {
   type RegistrationProps,
   ServerGroup,
   type ServerGroupProps,
-} from "./server-group";
-export type { ServerResources } from "./server-resources";
+} from "./stack/server-group";
+export type { ServerResources } from "./stack/server-resources";

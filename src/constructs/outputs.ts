@@ -1,7 +1,7 @@
 import { call, choose, concat, type Value, type ValueMap } from "../hcl";
 import type { Group } from "../spec";
 import type { Definition, DefinedServer } from "./define-group";
-import type { PinnedInterface } from "./interfaces";
+import type { PinnedInterface } from "./identity/interfaces";
 
 export interface Output {
   readonly description: string;

@@ -2,11 +2,11 @@ import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-securit
 import { call, choose, type Expression, hcl, text, type Value } from "../hcl";
 import { ALL_SERVERS, MARKER, type MarkerInput } from "../protocol";
 import { labelOf, type Server } from "../spec";
-import type { Ref } from "./builder";
-import type { Context } from "./context";
-import { TerraformData } from "./helper-resources";
-import { NOW } from "./preflight-stamps";
-import type { Runner } from "./runner";
+import type { Context } from "./core/context";
+import { TerraformData } from "./core/helper-resources";
+import type { Ref } from "./core/ref";
+import { NOW } from "./core/stamps";
+import type { Runner } from "./servers/runner";
 
 /** How the commands find the group in a plan or a state. It lists the resources, so it is added after them all. */
 export function addMarker(context: Context): Ref {

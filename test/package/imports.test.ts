@@ -22,7 +22,8 @@ const LAYERS = [
   "cli",
 ];
 
-const imports = Object.entries(contentsOf(join(ROOT, "src"))).flatMap(([file, source]) =>
+const sources = contentsOf(join(ROOT, "src"));
+const imports = Object.entries(sources).flatMap(([file, source]) =>
   [...source.matchAll(/(?:from |import\()"([^"]+)"/g)].map(([, target]) => ({ file, target: target! })),
 );
 const layerOf = (path: string) => LAYERS.indexOf(path.split("/")[0]!);
@@ -34,7 +35,23 @@ test("imports run one way", () => {
   );
 });
 
+test("no file imports itself through others, not even for a type", () => {
+  const importedBy = (importer: string) =>
+    imports
+      .filter(({ file, target }) => file === importer && target.startsWith("."))
+      .map(({ target }) => join(dirname(importer), target.replace(/\.js$/, "")))
+      .flatMap((path) => [`${path}.ts`, join(path, "index.ts")].find((file) => file in sources) ?? []);
+  const visited = new Set<string>();
+  const cyclesFrom = (file: string, trail: string[]): string[] => {
+    if (trail.includes(file)) return [[...trail.slice(trail.indexOf(file)), file].join(" -> ")];
+    if (visited.has(file)) return [];
+    visited.add(file);
+    return importedBy(file).flatMap((next) => cyclesFrom(next, [...trail, file]));
+  };
+  expect(Object.keys(sources).flatMap((file) => cyclesFrom(file, []))).toEqual([]);
+});
+
 test("only the constructs and the generator know CDKTF", () => {
-  const users = imports.filter(({ target }) => /^@?cdktf/.test(target)).map(({ file }) => dirname(file));
+  const users = imports.filter(({ target }) => /^@?cdktf/.test(target)).map(({ file }) => file.split("/")[0]);
   expect([...new Set(users)]).toEqual(["constructs", "generate"]);
 });

@@ -1,6 +1,6 @@
 // Names, and keys of several fields, that AWS allows once.
 import type { Resource } from "../../terraform/plan/resource";
-import type { Slot } from "../analysis/claims";
+import type { Slot } from "../analysis/slot";
 import { permissionOf, PEERS, RULE_TYPES } from "./permissions";
 
 export interface Name extends Slot {

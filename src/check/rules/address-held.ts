@@ -1,6 +1,7 @@
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
-import { conflictsOver, type Slot } from "../analysis/claims";
+import { conflictsOver } from "../analysis/claims";
+import type { Slot } from "../analysis/slot";
 import { describeConflicts } from "../analysis/conflicts";
 import type { Rule } from "../finding";
 

@@ -1,7 +1,8 @@
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 import { command, replaceWith } from "../advice";
-import { conflictsOver, type Slot } from "../analysis/claims";
+import { conflictsOver } from "../analysis/claims";
+import type { Slot } from "../analysis/slot";
 import { describeConflicts, type Wording } from "../analysis/conflicts";
 import { destroy, precedes, type ApplyStep, write } from "../analysis/order";
 import { publicAddressesByVpc } from "../analysis/public-addresses";

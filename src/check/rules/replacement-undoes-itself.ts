@@ -1,6 +1,7 @@
 import type { Plan } from "../../terraform/plan/plan";
 import { canMove, movedBlock } from "../advice";
-import { type Conflict, conflictsOver, type Slot } from "../analysis/claims";
+import { type Conflict, conflictsOver } from "../analysis/claims";
+import type { Slot } from "../analysis/slot";
 import { causeOfCreateFirst } from "../analysis/create-first";
 import { doubtOf } from "../analysis/unknowns";
 import type { RuleFinding, Rule } from "../finding";

@@ -1,7 +1,8 @@
 import type { Plan } from "../../terraform/plan/plan";
 import type { Resource } from "../../terraform/plan/resource";
 import { throughInputs } from "../advice";
-import { type Conflict, conflictsOver, type Slot } from "../analysis/claims";
+import { type Conflict, conflictsOver } from "../analysis/claims";
+import type { Slot } from "../analysis/slot";
 import { describeConflicts } from "../analysis/conflicts";
 import { causeOfCreateFirst } from "../analysis/create-first";
 import { destroy, type ApplyStep } from "../analysis/order";

@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import { type AgentNeeds, agentStatements } from "../../../src/constructs/agent-policy";
+import { type AgentNeeds, agentStatements } from "../../../src/constructs/iam/agent-policy";
 import { ACCOUNT_ID, isAllowed } from "./iam";
 
 // What no agent in the lab calls for. faults.guest.test.ts judges the rest of the policy, on real calls.

@@ -1,0 +1,63 @@
+import { DataAwsSubnet } from "@cdktf/provider-aws/lib/data-aws-subnet";
+import { DataAwsVpc } from "@cdktf/provider-aws/lib/data-aws-vpc";
+import { at, coalesce, type Expression, lookup, type Value } from "../../hcl";
+import { labelOf, type Server, subnetNameOf } from "../../spec";
+import type { Context } from "../core/context";
+import type { Ref } from "../core/ref";
+import { addVpc, type OwnVpc, type VpcSubnet } from "./vpc";
+
+// Where the servers are: in the group's own VPC, or in subnets that the caller names.
+
+export function ownVpc(context: Context): OwnVpc | undefined {
+  const { network } = context.group.spec;
+  if (!network) return undefined;
+  return context.once("vpc", () =>
+    addVpc(context.main.in("network.tf"), {
+      name: context.name,
+      cidr: context.input("vpc_cidr"),
+      subnets: network.subnets,
+      tags: context.tags,
+      region: () => context.region,
+    }),
+  );
+}
+
+export function subnetIdOf(context: Context, server: Server): Value {
+  return ownSubnet(context, server)?.id ?? at(context.input("subnet_ids"), server.name);
+}
+
+/** The subnet of a throwaway eth0. */
+export function bootSubnetOf(context: Context, server: Server): Value {
+  return lookup(context.input("boot_subnet_ids"), [server.name], subnetIdOf(context, server));
+}
+
+export function zoneOf(context: Context, server: Server): Expression {
+  return ownSubnet(context, server)?.zone ?? lookUp(context, server).get("availability_zone");
+}
+
+export function vpcIdOf(context: Context): Value {
+  const own = ownVpc(context);
+  if (own) return own.vpc.id;
+  const given = context.input("vpc_id");
+  const [first] = context.group.servers;
+  return typeof given === "string" || !first ? given : coalesce(given, lookUp(context, first).get("vpc_id"));
+}
+
+export function vpcRangeOf(context: Context): Value {
+  if (ownVpc(context)) return context.input("vpc_cidr");
+  return context.once("vpc range", () => {
+    const comment = "Through a local, or any change to the caller's VPC would put off the lookup.";
+    const id = context.main.local("vpc_id", vpcIdOf(context), comment);
+    return context.main.add(DataAwsVpc, "this", { id }).get("cidr_block");
+  });
+}
+
+export function ownSubnet(context: Context, server: Server): VpcSubnet | undefined {
+  return ownVpc(context)?.subnets.get(subnetNameOf(context.group, server) ?? "");
+}
+
+function lookUp(context: Context, server: Server): Ref {
+  return context.once(`subnet ${server.name}`, () =>
+    context.of(server).add(DataAwsSubnet, labelOf(server.name), { id: subnetIdOf(context, server) }),
+  );
+}

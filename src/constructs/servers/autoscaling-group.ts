@@ -1,0 +1,145 @@
+import { AutoscalingGroup, type AutoscalingGroupConfig } from "@cdktf/provider-aws/lib/autoscaling-group";
+import { AutoscalingGroupTagA } from "@cdktf/provider-aws/lib/autoscaling-group-tag";
+import { hcl, type Text, text, type Value } from "../../hcl";
+import { HOOK, TAG } from "../../protocol";
+import { labelOf, own, type Server } from "../../spec";
+import type { Arguments } from "../core/builder";
+import type { Context } from "../core/context";
+import type { Ref } from "../core/ref";
+import { associationsOf } from "../identity/identity";
+import { bootSubnetOf, zoneOf } from "../network/subnets";
+import { addHolderCheck } from "../preflight/holder";
+import { budgetOf } from "../rollout";
+import { capacityOf } from "./capacity";
+import { defaultTagsOf } from "./default-tags";
+import { addLaunchTemplate } from "./launch-template";
+import type { Launch, Runner } from "./runner";
+import { addTurn, TURNS_NOTE, waitingFor } from "./turns";
+
+// On top of a wait that the agent has a deadline for, so that the agent is the one that says what went wrong.
+const SLACK_SECONDS = 120;
+// An agent may take 5 s to notice, 65 s to stop, 30 s to unmount and 60 s to detach.
+const LEAVING_SECONDS = 180;
+const TERMINATION_SECONDS = 600;
+
+const CREATES_FIRST =
+  "A new revision is a new group, created while the old one serves. Terraform waits for the launch hook, which " +
+  "attach-eni completes only once the server has its interfaces and volumes and is healthy; depends_on makes the servers take turns.";
+const DESTROYS_FIRST =
+  "A new revision is a new group. The old one is destroyed first, since both need the same eth0. Nothing with " +
+  "create_before_destroy may depend on it, or it inherits that order.";
+const RETRIES_LAUNCHES =
+  "Auto Scaling tries a failed launch again, so an apply that gave up would leave the takeover unattended.";
+const KEEPS_STATE = "attach-eni scales a group to zero when it is succeeded, and keeps its state in tags.";
+// The agent deletes a group whose first launch fails, and the provider says only that it cannot find the group.
+const RESIGNED = "If not found, its launch failed: berth status says why.";
+
+const TAG_BLOCK = { key: hcl`tag.key`, value: hcl`tag.value`, propagate_at_launch: false };
+
+/** An Auto Scaling group of one. `before` is the group whose turn in a roll comes before this one's. */
+export function addAutoScalingServer(context: Context, launch: Launch, before: Ref | undefined): Runner {
+  const { spec, createsFirst } = context.group;
+  const { identity, firewall, permissions } = launch;
+  const { server } = identity;
+  const { launchTemplate, revision } = addLaunchTemplate(context, launch);
+  addHolderCheck(context, identity, launchTemplate);
+  const turn = addTurn(context, identity);
+  const namePrefix = text`${context.name}-${server.name}-${revision as Text}-`;
+
+  const autoScalingGroup = context.of(server).add(
+    AutoscalingGroup,
+    labelOf(server.name),
+    {
+      namePrefix,
+      minSize: 0,
+      maxSize: 1,
+      desiredCapacity: 1,
+      ...placementOf(context, server),
+      ignoreFailedScalingActivities: true,
+      waitForCapacityTimeout: `${spec.rollout.launchTimeoutSeconds + SLACK_SECONDS}s`,
+      healthCheckType: "EBS",
+      healthCheckGracePeriod: 0,
+      ...capacityOf(context, server, launchTemplate),
+      initialLifecycleHook: hooksOf(context),
+      timeouts: { delete: `${spec.drainSeconds + LEAVING_SECONDS + TERMINATION_SECONDS}s` },
+    },
+    {
+      comment: createsFirst ? CREATES_FIRST : DESTROYS_FIRST,
+      errorHint: RESIGNED,
+      notes: {
+        ignore_failed_scaling_activities: RETRIES_LAUNCHES,
+        health_check_type:
+          "EC2's own checks, and volumes that cannot complete I/O. The launch hook is the grace period.",
+        ignore_changes: turn ? `${KEEPS_STATE} ${TURNS_NOTE}` : KEEPS_STATE,
+      },
+      dynamic: { tag: { for_each: hcl`${tagsOf(context, launch, revision)}`, content: TAG_BLOCK } },
+      // Not the launch template: the documents and the secrets of an earlier version may be gone.
+      lifecycle: waitingFor(turn, ["name_prefix", "initial_lifecycle_hook"], {
+        createBeforeDestroy: createsFirst || undefined,
+        ignoreChanges: ["desired_capacity", "tag"],
+      }),
+      // Not on the Elastic IP associations, which must not inherit create-first. The agent waits for those.
+      dependsOn: [
+        ...(before && createsFirst ? [before] : []),
+        ...[...identity.interfaces, ...identity.volumes].flatMap(({ tags }) => tags ?? []),
+        ...firewall.rules,
+        ...permissions.policies,
+        ...context.awaited,
+      ],
+    },
+  );
+  context.of(server).add(
+    AutoscalingGroupTagA,
+    labelOf(server.name),
+    {
+      autoscalingGroupName: autoScalingGroup.get("name"),
+      tag: { key: hcl`each.key`, value: hcl`each.value`, propagateAtLaunch: false },
+    },
+    { comment: "Brings later changes of the tags to the group, which ignores them.", forEach: context.usersTags },
+  );
+
+  const pinned = identity.interfaces.flatMap(({ resource }) => resource?.id ?? []);
+  const disruptedBy = [...(createsFirst ? [] : [autoScalingGroup.id]), ...pinned, ...associationsOf(identity)];
+  const awaitsTurn = turn && hcl`${autoScalingGroup.get("name_prefix")} != ${namePrefix}`;
+  return { launchTemplate, autoScalingGroup, disruptedBy, awaitsTurn };
+}
+
+function placementOf(context: Context, server: Server): Partial<Arguments<AutoscalingGroupConfig>> {
+  if (context.group.createsFirst) return { vpcZoneIdentifier: [bootSubnetOf(context, server)] };
+  return { availabilityZones: [zoneOf(context, server)] };
+}
+
+function hooksOf({
+  group: { spec, targets, volumes, createsFirst },
+}: Context): Arguments<AutoscalingGroupConfig>["initialLifecycleHook"] {
+  const launch = {
+    name: HOOK.launch,
+    lifecycleTransition: "autoscaling:EC2_INSTANCE_LAUNCHING",
+    heartbeatTimeout: spec.rollout.launchTimeoutSeconds,
+    defaultResult: "ABANDON",
+  };
+  const terminate = {
+    name: HOOK.terminate,
+    lifecycleTransition: "autoscaling:EC2_INSTANCE_TERMINATING",
+    heartbeatTimeout: (targets.length > 0 ? spec.drainSeconds : 0) + LEAVING_SECONDS,
+    defaultResult: "CONTINUE",
+  };
+  // A termination would hold up the detach of an interface, unless that is an eth0, which needs it.
+  const holdsTermination = createsFirst || targets.length + volumes.length > 0 || spec.rollout.keepFailedSeconds;
+  return holdsTermination ? [launch, terminate] : [launch];
+}
+
+/** The agent reads the rollout's settings from here, so that changing them replaces no server. */
+function tagsOf(context: Context, launch: Launch, revision: Value): Value {
+  const { server } = launch.identity;
+  const { rollout, takeOverFrom, standby } = context.group.spec;
+  const tags = {
+    ...context.deploymentTag,
+    [TAG.revision]: revision,
+    [TAG.maxUnavailable]: budgetOf(context),
+    [TAG.rollback]: String(rollout.rollback),
+    [TAG.standby]: standby,
+    [TAG.takeOverFrom]: own(takeOverFrom, server.name)?.join(" "),
+  };
+  return context.tagsOf(server, undefined, tags, defaultTagsOf(context, launch));
+}

@@ -1,0 +1,32 @@
+import { type Expression, hcl, lookup } from "../../hcl";
+import { labelOf } from "../../spec";
+import type { Options } from "../core/builder";
+import type { Context } from "../core/context";
+import { TerraformData } from "../core/helper-resources";
+import type { Identity } from "../identity/identity";
+
+// With rollout.turns, a server ignores what would replace it until its number changes. So plain applies can roll a
+// destroy-first group, one server in each.
+
+type Lifecycle = NonNullable<Options["lifecycle"]>;
+
+export const TURNS_NOTE = "What needs a new instance waits for this server's turn, in the variable turns.";
+
+/** Changes with each turn. Missing if the spec has none. */
+export function addTurn(context: Context, { server, interfaces, volumes }: Identity): Expression | undefined {
+  const { mode, rollout } = context.group.spec;
+  if (!rollout.turns) return undefined;
+  const held = interfaces.filter(({ part }) => mode === "autoscaling" || part.deviceIndex === 0);
+  const triggers = [lookup(context.input("turns"), [server.name], 0), ...[...held, ...volumes].map(({ id }) => id)];
+  const comment = "This server's turn. It cannot wait if it gets another interface or volume.";
+  return context
+    .of(server)
+    .add(TerraformData, labelOf(server.name, "turn"), { triggersReplace: hcl`${triggers}` }, { comment }).id;
+}
+
+/** The lifecycle of a resource that takes new values of these arguments only when `turn` changes. */
+export function waitingFor(turn: Expression | undefined, waiting: readonly string[], own: Lifecycle = {}): Lifecycle {
+  if (!turn) return own;
+  const { ignoreChanges = [], replaceTriggeredBy = [turn] } = own;
+  return { ...own, ignoreChanges: [...ignoreChanges, ...waiting], replaceTriggeredBy };
+}
