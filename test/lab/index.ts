@@ -4,6 +4,7 @@ export type { Network } from "./fixtures";
 export type { Hypervisor, Machine } from "./hypervisor";
 export { Lab, type LabOptions } from "./lab";
 export type { Result, Running } from "./process";
+export type { HttpProxy, ProxiedRequest, ProxyOptions } from "./proxy";
 export { isRead, type Call, type LabEvent, type Span } from "./record";
 export { standInAgent } from "./stand-in";
 export type { Quirks, Timing } from "./timing";

@@ -7,6 +7,7 @@ import { findTools, type Tools, type ToolSet } from "../../scripts/tools";
 import { ACCOUNT_ID, Cloud, newId, REGION } from "./aws/cloud";
 import { find } from "./aws/describe";
 import { Front } from "./aws/front";
+import { createCertificate } from "./certificate";
 import type { Fault } from "./faults";
 import {
   createNetwork,
@@ -19,6 +20,7 @@ import type { Hypervisor } from "./hypervisor";
 import { Moto } from "./moto";
 import { start, type Running } from "./process";
 import { shareProvider, type SharedProvider } from "./provider";
+import { HttpProxy, type ProxyOptions, type ProxySite } from "./proxy";
 import type { Call, LabEvent, Span } from "./record";
 import { tick } from "./tick";
 import { PROFILES, type Quirks, type Timing } from "./timing";
@@ -58,6 +60,7 @@ export class Lab {
   private readonly dir = mkdtempSync(join(tmpdir(), "berth-lab-"));
   private readonly front: Front;
   private readonly children: Running[] = [];
+  private readonly proxies: HttpProxy[] = [];
   private provider?: SharedProvider;
 
   static async start(options: LabOptions = {}): Promise<Lab> {
@@ -67,7 +70,7 @@ export class Lab {
     const quirks = { ...profile.quirks, ...options.quirks };
     const cloud = new Cloud(await Moto.start(tools.moto), options.hypervisor ?? {}, timing, quirks);
     const server = createServer({ keepAliveTimeout: 600_000 });
-    await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+    await listenOnLoopback(server);
     const lab = new Lab(tools, cloud, server);
     if (!(options.providerPauses ?? profile.providerPauses)) Object.assign(lab.env, NO_PAUSES);
     if (options.sharedProvider !== false) {
@@ -122,6 +125,7 @@ export class Lab {
     await Promise.allSettled(this.children.map((child) => child.done));
     await this.provider?.stop();
     await this.cloud.hypervisor.close?.().catch((error) => failures.push(error));
+    for (const proxy of this.proxies) proxy.stop();
     this.server.close().closeAllConnections();
     await this.cloud.moto.stop();
     if (!process.env.BERTH_KEEP_LAB) rmSync(this.dir, { recursive: true, force: true });
@@ -188,6 +192,18 @@ export class Lab {
     return createTargetGroup(this.call, `fixture-${this.cloud.next("target group")}`, options);
   }
 
+  /** A forward proxy to the lab, by default for commands on this machine. It ends with the lab at the latest. */
+  async proxy(
+    options: ProxyOptions = {},
+    site: ProxySite = { listen: listenOnLoopback, endpoint: this.endpoint },
+  ): Promise<HttpProxy> {
+    const dir = mkdtempSync(join(this.dir, "proxy-"));
+    const certificate = await createCertificate(dir, [new URL(site.endpoint).hostname]);
+    const proxy = await HttpProxy.start(site, this.front.handleProxied, certificate, options);
+    this.proxies.push(proxy);
+    return proxy;
+  }
+
   instances(tags?: Tags): Instance[] {
     return tagged(this.world.instances, tags).filter(({ state }) => state !== "terminated");
   }
@@ -247,6 +263,12 @@ export class Lab {
         throw new Error(`Waited ${timeoutMs / 1000} s for ${what}. Meanwhile:\n${String(span).slice(-6000)}`);
     }
   }
+}
+
+/** Resolves to `HOST:PORT`. */
+async function listenOnLoopback(server: Server): Promise<string> {
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  return `127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
 function tagged<T extends { tags: Tags }>(items: Map<string, T>, tags: Tags = {}): T[] {

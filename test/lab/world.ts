@@ -16,6 +16,8 @@ export interface World {
   targets: Target[];
   /** By name. */
   alarms: Map<string, Alarm>;
+  /** What PutMetricData has stored, in the order of its arrival. */
+  metrics: MetricSample[];
   encryption: Encryption;
   /** Every zone offers every instance type but these. */
   notOffered: { type: string; zone: string }[];
@@ -240,6 +242,21 @@ export interface Alarm {
   tags: Tags;
 }
 
+export interface MetricSample {
+  namespace: string;
+  name: string;
+  dimensions: Record<string, string>;
+  /** In milliseconds, rounded down to the resolution. */
+  time: number;
+  /** In seconds. */
+  resolution: 1 | 60;
+  unit: string;
+  count: number;
+  sum: number;
+  minimum: number;
+  maximum: number;
+}
+
 /** The account's settings for EBS. A test may set these directly. */
 export interface Encryption {
   byDefault: boolean;
@@ -262,6 +279,7 @@ export function emptyWorld(): World {
     activities: [],
     targets: [],
     alarms: new Map(),
+    metrics: [],
     notOffered: [],
     noCapacity: [],
     encryption: { byDefault: false, defaultKey: "alias/aws/ebs", aliases: {} },

@@ -1,5 +1,6 @@
 /** The lab's door: names the caller, records the call, applies faults, and picks who answers. */
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { gunzipSync } from "node:zlib";
 import { bodyOf } from "../body";
 import { Faults, type Fault } from "../faults";
 import { isRead, type Call } from "../record";
@@ -15,7 +16,9 @@ import { Dlm } from "./dlm";
 import { encryptionActions } from "./encryption";
 import { instanceActions } from "./instances";
 import { interfaceActions } from "./interfaces";
+import { renderJson } from "./json";
 import { shuffled, withEveryMember } from "./members";
+import { metricActions } from "./metrics";
 import { offeringActions } from "./offerings";
 import { Pace } from "./pace";
 import { securityGroupActions } from "./security-groups";
@@ -44,20 +47,28 @@ const SERVICES: Record<string, Actions> = {
   elasticloadbalancing: { ...targetActions, ...loadBalancerActions },
   acm: certificateActions,
   rds: databaseActions,
-  monitoring: alarmActions,
+  monitoring: { ...alarmActions, ...metricActions },
 };
 
 /** What answering needs to know of a request that came over HTTP. */
 interface Origin {
   address?: string;
-  cbor?: boolean;
+  /** Left out, it is the Query protocol. */
+  protocol?: "cbor" | "json";
+}
+
+function protocolOf({ headers }: IncomingMessage): Origin["protocol"] {
+  if (headers["smithy-protocol"] === "rpc-v2-cbor") return "cbor";
+  return headers["content-type"] === "application/x-amz-json-1.0" ? "json" : undefined;
 }
 
 /** The action and parameters of a request, in whichever of AWS's protocols it came. */
 function readRequest(
   { method, url = "/", headers }: IncomingMessage,
-  body: Buffer,
+  sent: Buffer,
 ): { action: string; params: Params } {
+  // The SDKs compress a large PutMetricData.
+  const body = headers["content-encoding"] === "gzip" ? gunzipSync(sent) : sent;
   const type = headers["content-type"] ?? "";
   const { Action, ...form } = decodeForm(
     type.includes("form-urlencoded") ? body.toString() : (url.split("?")[1] ?? ""),
@@ -107,19 +118,25 @@ export class Front {
     return lift;
   }
 
-  readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
+  readonly handle = (request: IncomingMessage, response: ServerResponse): void => this.serve(request, response, false);
+
+  /** A proxy has its own way to the APIs, so its clients need none. */
+  readonly handleProxied = (request: IncomingMessage, response: ServerResponse): void =>
+    this.serve(request, response, true);
+
+  private serve(request: IncomingMessage, response: ServerResponse, proxied: boolean): void {
     void this.cloud
       .background(async () => {
         // A client that is killed in the middle of a request is no fault of the lab.
         const body = await bodyOf(request).catch(() => undefined);
-        const reply = body && (await this.receive(request, body));
+        const reply = body && (await this.receive(request, body, proxied));
         if (reply)
           response.writeHead(reply.status, { ...reply.headers, "content-length": reply.body.length }).end(reply.body);
       })
       .finally(() => response.writableEnded || response.destroy());
-  };
+  }
 
-  private async receive(request: IncomingMessage, body: Buffer): Promise<Reply | undefined> {
+  private async receive(request: IncomingMessage, body: Buffer, proxied: boolean): Promise<Reply | undefined> {
     const { cloud } = this;
     const signature = readSignature(request.headers.authorization);
     if (!signature)
@@ -133,6 +150,7 @@ export class Front {
       caller: machine?.instance.id ?? accessKeyId,
       service,
       ...readRequest(request, body),
+      ...(proxied && { proxied }),
     });
 
     if (machine ? !isSignedBy(machine, signature, request, body) : accessKeyId.startsWith("ASIA")) {
@@ -146,14 +164,15 @@ export class Front {
         ? this.dlm.answer(method, path, call.params)
         : cloud.moto.send(service, call.action, { method, path, headers, body });
     const address = request.socket.remoteAddress?.replace("::ffff:", "");
-    return this.answer(call, forward, { address, cbor: headers["smithy-protocol"] === "rpc-v2-cbor" });
+    return this.answer(call, forward, { address, protocol: protocolOf(request) });
   }
 
   /** Undefined: the connection is cut. */
   private async answer(call: Call, forward: () => Promise<Reply>, origin: Origin = {}): Promise<Reply | undefined> {
     const { cloud } = this;
     const { caller, service, action, params } = call;
-    const routed = !cloud.hosts.has(caller) || (await reachesApi(cloud, caller, service, origin.address));
+    const routed =
+      call.proxied || !cloud.hosts.has(caller) || (await reachesApi(cloud, caller, service, origin.address));
     const fault = routed ? this.faults.take(call) : undefined;
     call.fault = fault?.kind;
     if (!routed || fault?.kind === "unreachable") return void (call.outcome = "unreachable");
@@ -174,16 +193,17 @@ export class Front {
       outcome = error instanceof AwsError ? error : new AwsError("LabError", String(error));
     }
     const reply = this.render(call, outcome, origin);
-    call.outcome = reply.errorCode ?? "ok";
+    call.outcome = outcome instanceof AwsError ? outcome.code : (reply.errorCode ?? "ok");
     if (!isRead(action)) this.remember();
     return fault?.kind === "lost-reply" ? undefined : reply;
   }
 
-  private render(call: Call, outcome: Params | Reply | AwsError, { cbor }: Origin): Reply {
+  private render(call: Call, outcome: Params | Reply | AwsError, { protocol }: Origin): Reply {
     const { service, action } = call;
     const { indentXml, replySeed } = this.cloud.quirks;
     if (outcome instanceof Reply) return outcome;
-    if (cbor) return renderCbor(outcome);
+    if (protocol === "cbor") return renderCbor(outcome);
+    if (protocol === "json") return renderJson(outcome);
     if (outcome instanceof AwsError) return renderError(service, outcome);
     if (replySeed === undefined) return renderResult(service, action, outcome, indentXml);
     // Other callers parse by the model, and would take a made-up member for a setting.

@@ -40,7 +40,7 @@ function invent(schema: NormalizedSchema, name: string): unknown {
 
 /** The items of a list keep their order. */
 export function shuffled<T>(value: T, seed: number): T {
-  if (typeof value !== "object" || !value) return value;
+  if (typeof value !== "object" || !value || value instanceof Date) return value;
   if (Array.isArray(value)) return value.map((item) => shuffled(item, seed)) as T;
   const members = Object.entries(value).map(([name, member]) => ({
     place: createHash("md5").update(`${seed} ${name}`).digest().readUInt32BE(),

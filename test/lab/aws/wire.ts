@@ -66,7 +66,8 @@ export function decodeForm(form: string): Params {
 export function encodeForm(service: string, action: string, params: Params): string {
   const form = new URLSearchParams({ Action: action, Version: API_VERSIONS[service] ?? "" });
   const add = (key: string, value: unknown): void => {
-    if (Array.isArray(value))
+    if (value instanceof Date) form.append(key, value.toISOString());
+    else if (Array.isArray(value))
       value.forEach((item, i) => add(`${key}${service === "ec2" ? "" : ".member"}.${i + 1}`, item));
     else if (typeof value === "object")
       for (const [name, item] of Object.entries(value ?? {})) add(`${key}.${name}`, item);
@@ -114,6 +115,7 @@ function element(name: string, value: unknown, item: string, margin: string): st
   if (value === undefined || value === null) return "";
   if (name.endsWith("[]"))
     return (value as unknown[]).map((one) => element(name.slice(0, -2), one, item, margin)).join("");
+  if (value instanceof Date) return element(name, value.toISOString().replace(".000Z", "Z"), item, margin);
   if (typeof value !== "object") return `${margin}<${name}>${escapeXml(String(value))}</${name}>`;
   const children = Array.isArray(value) ? value.map((one) => [item, one] as const) : Object.entries(value);
   const inner = children.map(([key, one]) => element(key, one, item, margin && `${margin}  `)).join("");

@@ -1,5 +1,5 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Lab } from "..";
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { HttpProxy, Lab, ProxyOptions } from "..";
 import type { Hypervisor, Machine } from "../hypervisor";
 import { publicIpOf, type NetworkInterface, type Snapshot, type Volume } from "../world";
 import { Client } from "./client";
@@ -25,6 +25,7 @@ export class Guests implements Hypervisor {
   private readonly errors: unknown[] = [];
   private readonly onError = (error: unknown) => void this.errors.push(error);
   private readonly refresher = setInterval(() => this.vpc.refresh().catch(this.onError), 200).unref();
+  private nextProxyPort = 3128;
   private closed = false;
 
   constructor(readonly vpc: Vpc) {
@@ -55,6 +56,16 @@ export class Guests implements Hypervisor {
   /** The path of a volume's loop device. */
   async disk(volumeId: string): Promise<string> {
     return (await this.diskOf(this.lab.world.volumes.get(volumeId)!)).device;
+  }
+
+  /** A forward proxy to the lab that every guest reaches, also one that has no way out. */
+  proxy(options: ProxyOptions = {}): Promise<HttpProxy> {
+    const port = this.nextProxyPort++;
+    const listen = async (server: Server) => {
+      await this.vpc.listen(server, ADDRESSES.proxy, port);
+      return `${ADDRESSES.proxy}:${port}`;
+    };
+    return this.lab.proxy(options, { listen, endpoint: `http://${ADDRESSES.api}` });
   }
 
   /** Drops every packet between the two. Resolves to the function that heals that. */

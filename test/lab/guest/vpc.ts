@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { createServer, type RequestListener, type RequestOptions } from "node:http";
+import { createServer, type RequestListener, type RequestOptions, type Server } from "node:http";
 import type { Server as Listener } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -11,6 +11,7 @@ import { Queue, run, SYSTEM_PATH } from "./shell";
 export const ADDRESSES = {
   metadata: "169.254.77.1",
   api: "198.18.0.1",
+  proxy: "198.18.0.2",
   echo: "198.51.100.1",
   client: "203.0.113.10",
   client6: "2001:db8:ffff::10",
@@ -83,9 +84,13 @@ export class Vpc {
   }
 
   /** Answers a port of one of the router's addresses from this process. */
-  async serve(host: string, handler: RequestListener, port = 80): Promise<void> {
+  serve(host: string, handler: RequestListener, port = 80): Promise<void> {
+    return this.listen(createServer(handler), host, port);
+  }
+
+  /** Hands the connections to a port of one of the router's addresses to a server of this process. */
+  async listen(server: Server, host: string, port: number): Promise<void> {
     const { handle } = await this.ask("listen", { host, port });
-    const server = createServer(handler);
     (handle as Listener).on("connection", (socket) => {
       // A connection whose link has vanished never closes, and must not keep this process alive.
       server.emit("connection", socket.unref());
