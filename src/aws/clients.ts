@@ -1,4 +1,5 @@
 import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
+import { CloudWatchClient } from "@aws-sdk/client-cloudwatch";
 import { EC2Client } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancingV2Client } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { explain } from "./errors";
@@ -16,10 +17,13 @@ export interface Aws {
   readonly ec2: EC2Client;
   readonly autoScaling: AutoScalingClient;
   readonly elb: ElasticLoadBalancingV2Client;
+  /** Gives up sooner than the others, since many accounts have no endpoint for it and do without. */
+  readonly cloudWatch: CloudWatchClient;
 }
 
 // With the SDK's backoff, eight attempts outlast about half a minute of throttling.
 const MAX_ATTEMPTS = 8;
+const CLOUDWATCH_ATTEMPTS = 3;
 
 export async function connect({ region, profile }: AwsOptions = {}): Promise<Aws> {
   // The SDK's notice about its own future releases is nothing that a user of this command can act on.
@@ -33,13 +37,15 @@ export async function connect({ region, profile }: AwsOptions = {}): Promise<Aws
   const ec2 = new EC2Client(config);
   const autoScaling = new AutoScalingClient(config);
   const elb = new ElasticLoadBalancingV2Client(config);
+  const cloudWatch = new CloudWatchClient({ ...config, maxAttempts: CLOUDWATCH_ATTEMPTS });
 
   ec2.middlewareStack.add(explaining("ec2"));
   autoScaling.middlewareStack.add(explaining("autoscaling"));
   elb.middlewareStack.add(explaining("elasticloadbalancing"));
+  cloudWatch.middlewareStack.add(explaining("cloudwatch"));
 
   try {
-    return { region: await ec2.config.region(), ec2, autoScaling, elb };
+    return { region: await ec2.config.region(), ec2, autoScaling, elb, cloudWatch };
   } catch (error) {
     throw explain(error, "Finding the region");
   }

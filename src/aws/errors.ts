@@ -22,7 +22,10 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/AuthFailure|InvalidClientTokenId|SignatureDoesNotMatch/, "Check the credentials, and that the region is enabled."],
   [/UnauthorizedOperation|AccessDenied/, "Allow this action for your own role or user."],
   [/RequestLimitExceeded|Throttling/, "AWS throttled every attempt. Try again, or raise AWS_MAX_ATTEMPTS."],
-  [/ENOTFOUND|EAI_AGAIN|ECONN|ETIMEDOUT|TimeoutError/, "Check the region's name, the network and AWS_ENDPOINT_URL."],
+  [
+    /ENOTFOUND|EAI_AGAIN|ECONN|ETIMEDOUT|TimeoutError|AbortError/,
+    "Check the region's name, the network and AWS_ENDPOINT_URL.",
+  ],
 ];
 
 export function explain(error: unknown, action: string): AwsError {

@@ -86,7 +86,9 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
   const groups = own.groups.toSorted((a, b) => Number(b.CreatedTime) - Number(a.CreatedTime));
   const members = new Map(groups.flatMap((group) => group.Instances ?? []).map((it) => [it.InstanceId, it]));
   const interfaces = enis.map(describeInterface);
-  const standbys = new Map(groups.map((group) => [group, describeSpares(group, inventory.pools, clock.now)]));
+  const standbys = new Map(
+    groups.map((group) => [group, describeSpares(group, inventory.pools, inventory.signs, clock.now)]),
+  );
   const spareIds = [...standbys.values()].flatMap(({ spares }) => spares.map(({ id }) => id));
   const instances = own.instances
     .filter(({ InstanceId = "" }) => !spareIds.includes(InstanceId))
@@ -109,6 +111,7 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     targets,
     wantPublicIp: enis.filter((eni) => tagsOf(eni.TagSet)[TAG.public] === "true").map((eni) => eni.NetworkInterfaceId),
     impaired: inventory.impaired.has(instance?.id ?? ""),
+    doubtOnSilence: inventory.signs.get(instance?.id ?? "")?.doubt,
     markedUnhealthy: isMarkedUnhealthy(members.get(instance?.id)),
     scaledToZero: groups.some((it) => it.AutoScalingGroupName === instance?.autoScalingGroup && !it.DesiredCapacity),
     young: clock.now < startOf(instance) + clock.launchTimeoutSeconds * 1000,
@@ -186,7 +189,7 @@ function describeInstance(
     launchedAt: it.LaunchTime?.toISOString() ?? "",
     autoScalingGroup: tags[TAG.autoScalingGroup],
     lifecycleState: group?.Instances?.find(isIt)?.LifecycleState,
-    ...(group ? wordOn(group, id, now) : { ...wordAt(console, from.agents.get(id), now), console }),
+    ...(group ? wordOn(group, id, from.signs.get(id), now) : { ...wordAt(console, from.agents.get(id), now), console }),
     endedAtLaunch: endedAtLaunch(it),
     failure: from.resignations.get(id),
     awaitsRecycling: TAG.recycle in tags,

@@ -64,3 +64,9 @@ export function reportIn({ text, live }: ConsoleOutput, started = new Date(0)): 
   if (!state || !(at.getTime() + 1000 > started.getTime())) return undefined;
   return { state, at, expires: live && !!repeats && REPEATED.includes(state) };
 }
+
+/** The time of the agent's last sign of life. */
+export function lastRepeatIn({ text }: ConsoleOutput): Date | undefined {
+  const [, time] = [...text.matchAll(STATE_LINE)].findLast(([, , , repeats]) => repeats) ?? [];
+  return time ? new Date(time) : undefined;
+}

@@ -8,6 +8,8 @@ export interface Evidence {
   /** Ids of the interfaces that should have an Elastic IP. */
   readonly wantPublicIp: readonly (string | undefined)[];
   readonly impaired: boolean;
+  /** Why its agent may live although it seems silent. */
+  readonly doubtOnSilence?: string;
   /** By Auto Scaling. */
   readonly markedUnhealthy: boolean;
   /** Its Auto Scaling group is, so its instance is about to be terminated, and no other will come. */
@@ -51,7 +53,7 @@ export function judge(evidence: Evidence): Verdict {
       const state = instance.lifecycleState ?? "not in its Auto Scaling group";
       return { health: launching ? "starting" : "down", problems: [`${instance.id} is ${state}`, ...problems] };
     }
-    if (problems.length === 0) return byItsWord(instance);
+    if (problems.length === 0) return byItsWord(instance, evidence.doubtOnSilence);
     // Past the launch hook, only a load balancer may still be making up its mind.
     return { health: young && missing.length === 0 ? "starting" : "down", problems };
   }
@@ -87,9 +89,10 @@ function doubtsOn(instance: InstanceStatus): string[] {
 }
 
 /** Of a server in which AWS sees nothing wrong. */
-function byItsWord({ agent, silent, reportedAt }: InstanceStatus): Verdict {
+function byItsWord({ agent, silent, reportedAt }: InstanceStatus, doubt?: string): Verdict {
   if (silent) {
-    return { health: "silent", problems: [`its agent has not reported${reportedAt ? ` since ${reportedAt}` : ""}`] };
+    const silence = `its agent has not reported${reportedAt ? ` since ${reportedAt}` : ""}`;
+    return { health: "silent", problems: doubt ? [silence, doubt.replace(/\.$/, "")] : [silence] };
   }
   return agent === "healthy" ? { health: "unready", problems: [NOT_READY] } : { health: "up", problems: [] };
 }

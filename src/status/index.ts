@@ -21,7 +21,8 @@ export { withSnapshots } from "./volumes";
 /** From AWS alone: needs neither Terraform nor its state. Only for showing, since it goes by names. */
 export async function readStatus(aws: Aws, names: Names, launchTimeoutSeconds = 900): Promise<GroupStatus[]> {
   const tagged = await readTagged(aws, names);
-  const found = assess(await readInventory(aws, tagged), { now: Date.now(), launchTimeoutSeconds });
+  const now = Date.now();
+  const found = assess(await readInventory(aws, tagged, now), { now, launchTimeoutSeconds });
   return addVanished(aws, names, tagged, found);
 }
 
@@ -55,7 +56,8 @@ export async function readNamesakes(aws: Aws, planned: GroupPlan): Promise<strin
 
 async function assessOwn(aws: Aws, planned: GroupPlan, own: Tagged, only?: string): Promise<GroupStatus> {
   const { deployedName: name, launchTimeoutSeconds } = planned;
-  const found = assessDeployment(await readInventory(aws, own), { now: Date.now(), launchTimeoutSeconds });
+  const now = Date.now();
+  const found = assessDeployment(await readInventory(aws, own, now), { now, launchTimeoutSeconds });
   const vanished = vanishedIn(planned).filter((server) => server === (only ?? server));
   return withVanished({ ...found, name }, vanished);
 }

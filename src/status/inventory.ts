@@ -4,8 +4,9 @@ import { type Aws, chunks, ignoring, mapGently, type Tags, tagsOf } from "../aws
 import { DEFERRED_TEMPLATE_FIELDS, type Failure, registrationsOf, TAG } from "../protocol";
 import { failureIn, kindOf, readConsole, type Report, reportIn } from "./console";
 import { readLaunchFailures, readResignations } from "./launches";
+import { readSignsOfLife, type SignOfLife } from "./liveness";
 import type { ConsoleKind } from "./model";
-import { type Pools, readPools } from "./spares";
+import { type Pools, readPools } from "./pools";
 import type { Tagged } from "./tagged";
 
 /** What AWS says of the things that carry Berth's tags. */
@@ -25,11 +26,14 @@ export interface Inventory extends Tagged {
   /** By Auto Scaling group, why it cannot launch its instance. */
   readonly launchFailures: ReadonlyMap<string, string>;
   readonly pools: Pools;
+  /** By instance of an Auto Scaling group or its warm pool, where the tag of its agent is old. */
+  readonly signs: ReadonlyMap<string, SignOfLife>;
   /** By instance, why its agent gave up the launch of a new generation. */
   readonly resignations: ReadonlyMap<string, string>;
 }
 
-export async function readInventory(aws: Aws, tagged: Tagged): Promise<Inventory> {
+/** It has to be judged at the same `now`, or a sign of life that was just fresh enough would no longer be. */
+export async function readInventory(aws: Aws, tagged: Tagged, now: number): Promise<Inventory> {
   const { interfaces, instances, groups } = tagged;
   const running = instances.filter((instance) => instance.State?.Name === "running");
   const [targets, impaired, current, consoles, launchFailures, resignations, pools] = await Promise.all([
@@ -41,7 +45,8 @@ export async function readInventory(aws: Aws, tagged: Tagged): Promise<Inventory
     readResignations(aws, tagged),
     readPools(aws, groups),
   ]);
-  return { ...tagged, ...consoles, targets, impaired, current, launchFailures, resignations, pools };
+  const signs = await readSignsOfLife(aws, groups, pools, now);
+  return { ...tagged, ...consoles, targets, impaired, current, launchFailures, resignations, pools, signs };
 }
 
 async function readTargets(aws: Aws, tags: readonly Tags[]): Promise<Inventory["targets"]> {

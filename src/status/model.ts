@@ -62,6 +62,7 @@ export interface InstanceStatus {
   readonly lifecycleState?: string;
   /** What its agent says of it. Missing while it is `silent`. */
   readonly agent?: AgentState;
+  /** When its agent last gave a sign of life. */
   readonly reportedAt?: string;
   /** Its agent should have reported by now, and has not. */
   readonly silent: boolean;

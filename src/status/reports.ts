@@ -1,7 +1,8 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { tagsOf } from "../aws";
-import { readHealthReport, SILENCE_SECONDS, TAG } from "../protocol";
+import { TAG } from "../protocol";
 import type { Report } from "./console";
+import { isFresh, reportOfServer, type SignOfLife } from "./liveness";
 import type { ConsoleKind, InstanceStatus } from "./model";
 
 export type AgentWord = Pick<InstanceStatus, "agent" | "reportedAt" | "silent">;
@@ -12,12 +13,9 @@ const NOTHING: AgentWord = { silent: false };
 function wordIn(report: Report | undefined, now: number): AgentWord {
   if (!report) return NOTHING;
   const { state, at, expires } = report;
-  const age = now - at.getTime();
-  if (Number.isNaN(age)) return { silent: true };
+  if (Number.isNaN(at.getTime())) return { silent: true };
   const reportedAt = at.toISOString();
-  return expires && age > SILENCE_SECONDS * 1000
-    ? { reportedAt, silent: true }
-    : { agent: state, reportedAt, silent: false };
+  return expires && !isFresh(at, now) ? { reportedAt, silent: true } : { agent: state, reportedAt, silent: false };
 }
 
 /** EC2 takes a copy while the instance boots, and perhaps no other, so "starting" may stand there for good. */
@@ -26,9 +24,15 @@ export function wordAt(console: ConsoleKind | undefined, report: Report | undefi
 }
 
 /** What the health tag says of one of the group's instances. Until that is in service, the launch hook speaks for it. */
-export function wordOn(group: AutoScalingGroup, instanceId: string, now: number): AgentWord {
+export function wordOn(
+  group: AutoScalingGroup,
+  instanceId: string,
+  sign: SignOfLife | undefined,
+  now: number,
+): AgentWord {
   const member = group.Instances?.find(({ InstanceId }) => InstanceId === instanceId);
-  const report = readHealthReport(tagsOf(group.Tags)[TAG.health]);
-  if (!report || member?.LifecycleState !== "InService") return NOTHING;
-  return report.instanceId === instanceId ? wordIn({ ...report, expires: true }, now) : { silent: true };
+  if (!tagsOf(group.Tags)[TAG.health] || member?.LifecycleState !== "InService") return NOTHING;
+  const report = reportOfServer(group);
+  if (report?.instanceId !== instanceId) return { silent: true };
+  return wordIn({ state: report.state, at: sign?.at ?? report.at, expires: true }, now);
 }

@@ -1,35 +1,24 @@
-import { type AutoScalingGroup, DescribeWarmPoolCommand, type Instance as Member } from "@aws-sdk/client-auto-scaling";
-import { type Aws, ignoring, mapGently, tagsOf } from "../aws";
-import { readHealthReport, SILENCE_SECONDS, STANDBY_STATES, TAG } from "../protocol";
+import type { AutoScalingGroup, Instance as Member } from "@aws-sdk/client-auto-scaling";
+import { tagsOf } from "../aws";
+import { STANDBY_STATES, TAG } from "../protocol";
+import { isFresh, reportOfWatchingSpare, type SignOfLife } from "./liveness";
 import type { AutoScalingGroupStatus, SpareStatus } from "./model";
-
-/** The instances in each group's warm pool, by the group's name. */
-export type Pools = ReadonlyMap<string, readonly Member[]>;
-
-export async function readPools(aws: Aws, groups: readonly AutoScalingGroup[]): Promise<Pools> {
-  const pooled = groups.filter(({ WarmPoolConfiguration }) => WarmPoolConfiguration);
-  const entries = await mapGently(pooled, async ({ AutoScalingGroupName = "" }) => {
-    // The group may have just been deleted.
-    const command = new DescribeWarmPoolCommand({ AutoScalingGroupName });
-    const reply = await aws.autoScaling.send(command).catch(ignoring(/^ValidationError/));
-    return [AutoScalingGroupName, reply?.Instances ?? []] as const;
-  });
-  return new Map(entries);
-}
+import type { Pools } from "./pools";
 
 export function describeSpares(
   group: AutoScalingGroup,
   pools: Pools,
+  signs: ReadonlyMap<string, SignOfLife>,
   now: number,
 ): Pick<AutoScalingGroupStatus, "standby" | "spares"> {
   const tags = tagsOf(group.Tags);
-  const report = readHealthReport(tags[TAG.spare]);
-  const fresh = report && now - report.at.getTime() <= SILENCE_SECONDS * 1000 ? report : undefined;
-  const stateOf = ({ InstanceId, LifecycleState = "Pending" }: Member): SpareStatus["state"] => {
+  const watcher = reportOfWatchingSpare(group, pools)?.instanceId;
+  const stateOf = ({ InstanceId = "", LifecycleState = "Pending" }: Member): SpareStatus["state"] => {
     if (LifecycleState.includes("Terminat")) return "leaving";
     if (LifecycleState.includes("Pending")) return "preparing";
     if (LifecycleState !== "Warmed:Running") return "stopped";
-    return fresh?.instanceId === InstanceId && fresh?.state === "ready" ? "watching" : "not-watching";
+    const sign = signs.get(InstanceId);
+    return InstanceId === watcher && (!sign || isFresh(sign.at, now)) ? "watching" : "not-watching";
   };
   // One that was drawn between the two readings is in both.
   const pool = pools.get(group.AutoScalingGroupName ?? "") ?? [];

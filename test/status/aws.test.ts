@@ -1,44 +1,12 @@
-import { createServer, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
+import { describe, expect, test } from "@jest/globals";
 import { connect } from "../../src/aws";
 import { UserError } from "../../src/errors";
 import { readConsole, readPlannedStatus, readStatus } from "../../src/status";
 import type { ChangeJson } from "../../src/terraform/plan/json";
 import { type Action, groupOf, marker, resource } from "../terraform/plans";
+import { mockAws, type Reply } from "./mock-aws";
 
-type Reply = string | { status: number; code: string };
-
-let server: Server;
-let reply: (action: string, params: URLSearchParams) => Reply | undefined;
-
-beforeAll(async () => {
-  server = createServer(async (request, response) => {
-    const params = new URLSearchParams(Buffer.concat(await request.toArray()).toString());
-    const action = params.get("Action")!;
-    const answer = reply(action, params) ?? `<${action}Result></${action}Result>`;
-    if (typeof answer === "string") return response.end(`<${action}Response>${answer}</${action}Response>`);
-    const error = `<Error><Code>${answer.code}</Code><Message>No.</Message></Error>`;
-    const isEc2 = params.get("Version") === "2016-11-15";
-    response
-      .writeHead(answer.status)
-      .end(isEc2 ? `<Response><Errors>${error}</Errors></Response>` : `<ErrorResponse>${error}</ErrorResponse>`);
-  });
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
-});
-afterAll(() => void server.close().closeAllConnections());
-
-beforeEach(() => {
-  for (const name of Object.keys(process.env)) if (name.startsWith("AWS_")) delete process.env[name];
-  Object.assign(process.env, {
-    AWS_ENDPOINT_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    AWS_EC2_METADATA_DISABLED: "true",
-    AWS_CONFIG_FILE: "/nonexistent",
-    AWS_SHARED_CREDENTIALS_FILE: "/nonexistent",
-    AWS_ACCESS_KEY_ID: "test",
-    AWS_SECRET_ACCESS_KEY: "test",
-  });
-});
+const mock = mockAws();
 
 const read = async () => readStatus(await connect({ region: "eu-west-1" }), { group: "proxy" });
 
@@ -58,7 +26,7 @@ test("reads every page, through throttling and server errors", async () => {
     interfacePage("b"),
   ];
   const tokens: (string | null)[] = [];
-  reply = (action, params) => {
+  mock.reply = (action, params) => {
     if (action !== "DescribeNetworkInterfaces") return undefined;
     tokens.push(params.get("NextToken"));
     return pages.shift();
@@ -69,13 +37,13 @@ test("reads every page, through throttling and server errors", async () => {
 }, 60_000);
 
 test("a denied call names the action", async () => {
-  reply = (action) => (action === "DescribeVolumes" ? { status: 403, code: "UnauthorizedOperation" } : undefined);
+  mock.reply = (action) => (action === "DescribeVolumes" ? { status: 403, code: "UnauthorizedOperation" } : undefined);
   await expect(read()).rejects.toThrow(/^ec2:DescribeVolumes failed: UnauthorizedOperation: No\. Allow this action/);
 });
 
 test("throttling that never ends says what to raise", async () => {
   process.env.AWS_MAX_ATTEMPTS = "1";
-  reply = (action) => (action === "DescribeVolumes" ? { status: 503, code: "RequestLimitExceeded" } : undefined);
+  mock.reply = (action) => (action === "DescribeVolumes" ? { status: 503, code: "RequestLimitExceeded" } : undefined);
   await expect(read()).rejects.toThrow("raise AWS_MAX_ATTEMPTS");
 });
 
@@ -91,7 +59,7 @@ test("no credentials is the user's to mend", async () => {
 
 test("the console of an instance without live output is EC2's copy, as plain text", async () => {
   const output = Buffer.from("\x1b[32m  OK  \x1b[0m started\x07\r\n").toString("base64");
-  reply = (_, params) =>
+  mock.reply = (_, params) =>
     params.get("Latest") === "true" ? { status: 400, code: "UnsupportedOperation" } : `<output>${output}</output>`;
   expect(await readConsole(await connect({ region: "eu-west-1" }), "i-1")).toEqual({
     text: "  OK   started\n",
@@ -105,7 +73,7 @@ test("a policy that does not allow reading scaling activities costs only their m
     .join("");
   const group = `<AutoScalingGroupName>a1</AutoScalingGroupName><DesiredCapacity>1</DesiredCapacity><Tags>${tags}</Tags>`;
   const asked: string[] = [];
-  reply = (action) => {
+  mock.reply = (action) => {
     asked.push(action);
     if (action === "DescribeScalingActivities") return { status: 403, code: "AccessDenied" };
     if (action !== "DescribeAutoScalingGroups") return undefined;
@@ -125,19 +93,21 @@ describe("credentials for another account than the provider's", () => {
 
   test("are refused, though that account has a group of the name", async () => {
     const twin = interfacePage("a").replace("<tagSet>", "<ownerId>222222222222</ownerId><tagSet>");
-    reply = (action) => (action === "DescribeNetworkInterfaces" ? twin : undefined);
+    mock.reply = (action) => (action === "DescribeNetworkInterfaces" ? twin : undefined);
     await expect(readWith(eni("keep", { id: "eni-own", owner_id: "111111111111" }))).rejects.toThrow(
       /in account 111111111111, but Berth finds none of them in eu-west-1 of account 222222222222. .*--profile/,
     );
   });
 
   test("are refused in a new workspace", async () => {
-    reply = (action) => (action === "DescribeSubnets" ? { status: 400, code: "InvalidSubnetID.NotFound" } : undefined);
+    mock.reply = (action) =>
+      action === "DescribeSubnets" ? { status: 400, code: "InvalidSubnetID.NotFound" } : undefined;
     await expect(readWith(eni("create", { subnet_id: "subnet-1" }))).rejects.toThrow(/subnet-1.*--profile/);
   });
 
   test("are not assumed where a policy does not allow reading subnets", async () => {
-    reply = (action) => (action === "DescribeSubnets" ? { status: 403, code: "UnauthorizedOperation" } : undefined);
+    mock.reply = (action) =>
+      action === "DescribeSubnets" ? { status: 403, code: "UnauthorizedOperation" } : undefined;
     expect(await readWith(eni("create", { subnet_id: "subnet-1" }))).toMatchObject({ name: "proxy", servers: [] });
   });
 });

@@ -200,6 +200,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
     failures: new Map(),
     resignations: new Map(),
     pools: new Map(),
+    signs: new Map(),
     launchFailures: new Map(
       all.flatMap(({ groups = [] }) =>
         groups.flatMap((it) => (it.launchFailure ? [[it.name, it.launchFailure] as const] : [])),
