@@ -4,7 +4,7 @@ import { z } from "zod";
 import { starterSpec } from "../src/init";
 import { type Starter, STARTERS } from "../src/init/starters";
 import { specSchema } from "../src/spec";
-import { keyTables, variableList } from "./spec-reference";
+import { keyTables, lifecycleTable, variableList } from "./spec-reference";
 import { specTypes } from "./spec-types";
 
 const GENERATED = "<!-- The rest of this page is written by: npm run regenerate -->";
@@ -24,7 +24,15 @@ export function derivedFiles(): Map<string, string> {
     starterSpec(name, { schema: "../schema/spec.schema.json" }),
   ]);
   const [introduction] = readFileSync(join(__dirname, "../docs/spec.md"), "utf8").split(GENERATED);
-  const reference = [introduction + GENERATED, "## Keys", ...keyTables(schema), "## Module variables", variableList()];
+  const reference = [
+    introduction + GENERATED,
+    "## Keys by lifecycle",
+    lifecycleTable(),
+    "## Keys",
+    ...keyTables(schema),
+    "## Module variables",
+    variableList(),
+  ];
   return new Map([
     ...examples,
     ["schema/spec.schema.json", `${JSON.stringify(fileSchema, null, 2)}\n`],

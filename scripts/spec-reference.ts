@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { inputsOf } from "../src/constructs";
-import { parseSpec } from "../src/spec";
+import { LIFECYCLES } from "../src/protocol";
+import { LIFECYCLE_KEYS, parseSpec } from "../src/spec";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
@@ -44,6 +45,16 @@ function typeOf(schema: Schema): string {
 
 function defaultOf({ default: value }: Schema): string {
   return value === undefined || typeof value === "object" ? "" : code(value);
+}
+
+export function lifecycleTable(): string {
+  const rows = Object.entries(LIFECYCLE_KEYS).map(([key, { suits, refusal }]) => {
+    const otherwise = refusal ? "refused" : "no effect";
+    return row(code(key), ...LIFECYCLES.map((lifecycle) => (suits.includes(lifecycle) ? "yes" : otherwise)));
+  });
+  const head = ["Key", ...LIFECYCLES.map(code)];
+  const table = [row(...head), row(...head.map(() => "---")), ...rows].join("\n");
+  return `A key that is not in this table suits all three [lifecycles](modes.md).\n\n${table}`;
 }
 
 export function variableList(): string {

@@ -38,7 +38,7 @@ export interface Definition {
 
 /** The only definition of a group's resources. A stack and a module differ in the context's host alone. */
 export function defineGroup(context: Context): Definition {
-  const { spec, servers } = context.group;
+  const { spec, lifecycle, servers } = context.group;
   const vpc = ownVpc(context);
   context.deployment = addDeployment(context);
   const firewall = addFirewall(context);
@@ -63,7 +63,7 @@ export function defineGroup(context: Context): Definition {
     // Waiting for the server that is maxUnavailable places ahead makes that many lanes.
     const before = turns[turns.length - spec.rollout.maxUnavailable]?.autoScalingGroup;
     const runner =
-      spec.mode === "instance" ? addInstanceServer(context, launch) : addAutoScalingServer(context, launch, before);
+      lifecycle === "instance" ? addInstanceServer(context, launch) : addAutoScalingServer(context, launch, before);
     addIdentityAlarm(context, identity.server, claim);
     runners.set(identity.server, runner);
     turns.push(runner);

@@ -10,7 +10,10 @@ export interface Output {
 }
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the keys are the type
-export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall, permissions, servers }: Definition) {
+export function outputsOf(
+  { spec, lifecycle, interfaces, records }: Group,
+  { vpc, firewall, permissions, servers }: Definition,
+) {
   const byServer = (read: (server: DefinedServer) => Value | undefined): ValueMap =>
     Object.fromEntries(servers.map((it) => [it.server.name, read(it)]));
   const byInterface = (read: (eni: PinnedInterface) => Value | undefined): ValueMap =>
@@ -74,14 +77,14 @@ export function outputsOf({ spec, interfaces, records }: Group, { vpc, firewall,
     instance_ids: {
       description: `Instance id by server. ${risk}`,
       value: only(
-        spec.instanceOutputs && spec.mode === "instance",
+        spec.instanceOutputs && lifecycle === "instance",
         byServer(({ runner }) => runner?.instance?.id),
       ),
     },
     autoscaling_group_names: {
       description: "Auto Scaling group by server.",
       value: only(
-        spec.instanceOutputs && spec.mode === "autoscaling",
+        spec.instanceOutputs && lifecycle !== "instance",
         byServer(({ runner }) => runner?.autoScalingGroup?.get("name")),
       ),
     },

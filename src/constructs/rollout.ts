@@ -10,14 +10,14 @@ import type { Runner } from "./servers/runner";
 
 /** How the commands find the group in a plan or a state. It lists the resources, so it is added after them all. */
 export function addMarker(context: Context): Ref {
-  const { spec, running, createsFirst } = context.group;
+  const { spec, running, lifecycle } = context.group;
   const { shared, servers } = context.declared;
   // A stack and a module label a rule with a token differently, and a move between them must not change the marker.
   const isIngress = (address: string): boolean => address.startsWith(`${VpcSecurityGroupIngressRule.tfResourceType}.`);
   const input: MarkerInput<Value> = {
     group: context.name,
     mode: spec.mode,
-    strategy: createsFirst ? "create_first" : "destroy_first",
+    strategy: lifecycle === "handover" ? "create_first" : "destroy_first",
     max_unavailable: budgetOf(context),
     launch_timeout: spec.rollout.launchTimeoutSeconds,
     protect: spec.protect,
@@ -39,7 +39,7 @@ export function budgetOf(context: Context): Value {
  * Terraform's own decision to replace is always made at plan time, so each server records when it was last made.
  */
 export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>): void {
-  const { createsFirst, spec } = context.group;
+  const { lifecycle, spec } = context.group;
   const { maxUnavailable, turns } = spec.rollout;
   const watched = [...runners].filter(([, { disruptedBy }]) => disruptedBy.length > 0);
   if (watched.length <= 1) return;
@@ -51,7 +51,7 @@ export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>)
   const down = build.local("disrupted", call("compact", verdicts), "The servers that this plan takes down.");
   const servers = text`${call("join", ", ", down)} of ${context.name}`;
   const byApplies = turns ? "change one server's turn in each apply" : "set rollout.turns to do so by plain applies";
-  const ways = createsFirst ? "" : `, ${byApplies}`;
+  const ways = lifecycle === "handover" ? "" : `, ${byApplies}`;
   const wayOn = `Run berth roll to change them one at a time${ways}, or set allow_all_at_once to accept the outage.`;
   const precondition = {
     condition: hcl`${context.input("allow_all_at_once")} || length(${down}) <= ${maxUnavailable}`,

@@ -68,7 +68,7 @@ export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOption
   }
   const forecast = forecastOf(before, group);
   const { allowAllAtOnce, maxUnavailable } = group.spec.rollout;
-  const rollsOnApply = group.createsFirst || allowAllAtOnce || forecast.replaced.length <= maxUnavailable;
+  const rollsOnApply = group.lifecycle === "handover" || allowAllAtOnce || forecast.replaced.length <= maxUnavailable;
   return {
     changed: [...edits.keys()],
     ...forecast,

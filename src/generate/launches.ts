@@ -6,15 +6,18 @@ import { hashOf } from "./manifest";
 
 /** By running server: a hash of its launch inputs, as far as the spec knows them. */
 export function launchesOf(group: Group): Record<string, string> {
-  const { spec, createsFirst } = group;
+  const { spec, lifecycle } = group;
   const shared = hashOfData(sharedUserData(group));
-  const bootPublicIp = createsFirst ? inputsOf(group).boot_public_ip.value : undefined;
+  const bootPublicIp = lifecycle === "handover" ? inputsOf(group).boot_public_ip.value : undefined;
   const launchOf = (server: Server): string => {
     const inputs = launchValuesOf<unknown>(spec, {
       image: server.amiId ?? spec.amiId ?? spec.amiSsmParameter,
       instance_type: server.instanceType ?? spec.instanceType,
       // A pinned one is among the interfaces in the user data.
-      eth0: createsFirst ? (own(spec.bootInterface.subnetIds, server.name) ?? subnetOf(group, server)) : undefined,
+      eth0:
+        lifecycle === "handover"
+          ? (own(spec.bootInterface.subnetIds, server.name) ?? subnetOf(group, server))
+          : undefined,
       user_data: [shared, serverUserData(group, server)],
       instance_profile: spec.instanceProfile,
       security_group: spec.createSecurityGroup,
@@ -28,7 +31,7 @@ export function launchesOf(group: Group): Record<string, string> {
 }
 
 function sharedUserData(group: Group): unknown[] {
-  const { spec, scripts, targets } = group;
+  const { spec, lifecycle, scripts, targets } = group;
   const always = [
     agentOf(group).sent,
     scripts,
@@ -36,9 +39,9 @@ function sharedUserData(group: Group): unknown[] {
     placeRowsOf(group),
     group.files.map(({ content }) => hashOf(content)),
     group.secrets.map(({ service, id }) => [service, id]),
-    spec.mode === "autoscaling" && (spec.rollout.keepFailedSeconds ?? 0),
+    lifecycle !== "instance" && (spec.rollout.keepFailedSeconds ?? 0),
   ];
-  if (spec.mode === "instance" || targets.length === 0) return always;
+  if (lifecycle === "instance" || targets.length === 0) return always;
   const registrations = targets.map((it) => [
     own(spec.targetGroupArns, it.name),
     it.port,
@@ -49,7 +52,7 @@ function sharedUserData(group: Group): unknown[] {
 
 /** Only the ids that the spec gives are here. Whether one of the module's own parts gets a new id depends on its past. */
 function serverUserData(group: Group, server: Server): unknown[] {
-  const { spec, interfaces, volumes } = group;
+  const { spec, lifecycle, interfaces, volumes } = group;
   const depthOf = ({ mountPoint }: Volume): number => mountPoint?.split("/").length ?? 0;
   const inMountOrder = volumes.toSorted((left, right) => depthOf(left) - depthOf(right));
   return [
@@ -62,7 +65,7 @@ function serverUserData(group: Group, server: Server): unknown[] {
       .filter((part) => isHeldAtLaunch(group, part))
       .map(({ name, deviceIndex, elasticIp }) => [
         [name, own(server.interfaces, name)?.id, deviceIndex],
-        spec.mode === "autoscaling" && elasticIp,
+        lifecycle !== "instance" && elasticIp,
       ]),
   ];
 }

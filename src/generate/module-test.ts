@@ -52,9 +52,9 @@ function inputsFor(group: Group, variables: readonly Variable[]): ValueMap {
   return { ...exampleInputs(group, variables), ...Object.fromEntries(declared) };
 }
 
-function launchesFromImage({ spec }: Group, { name }: Server): Block {
+function launchesFromImage({ lifecycle }: Group, { name }: Server): Block {
   const label = labelOf(name);
-  const image = spec.mode === "instance" ? `aws_instance.${label}.ami` : `aws_launch_template.${label}.image_id`;
+  const image = lifecycle === "instance" ? `aws_instance.${label}.ami` : `aws_launch_template.${label}.image_id`;
   const condition = hcl`${new Expression(image)} == var.ami_id`;
   return { type: "assert", body: attributes({ condition, error_message: `Server ${name} has another image.` }) };
 }

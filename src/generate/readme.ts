@@ -11,15 +11,15 @@ import { findingsOf } from "./scanner-findings";
 const MAX_DEFAULT_LENGTH = 60;
 
 export function readmeOf(group: Group, variables: readonly Variable[], outputs: readonly [string, Output][]): string {
-  const { spec, servers, createsFirst, targets } = group;
+  const { spec, servers, lifecycle, targets } = group;
   return renderTemplate("module/README.md", {
     name: spec.name,
-    mode: spec.mode,
+    lifecycle,
     running: namesOf(group.running).map(code).join(", ") || "none",
     retired: namesOf(servers.filter(({ retired }) => retired))
       .map(code)
       .join(", "),
-    createsFirst,
+    handsOver: lifecycle === "handover",
     files: group.files.length > 0,
     turns: !!spec.rollout.turns,
     loader: usesLoader(group),

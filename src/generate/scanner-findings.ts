@@ -10,8 +10,8 @@ interface ScannerFinding {
 
 /** What checkov 3.2 and trivy say of a module at its defaults, and why it stays so. */
 export function findingsOf(group: Group): ScannerFinding[] {
-  const { spec, volumes, createsFirst } = group;
-  const isInstance = spec.mode === "instance";
+  const { spec, volumes, lifecycle } = group;
+  const isInstance = lifecycle === "instance";
   const rows = [
     {
       applies: spec.createSecurityGroup,
@@ -34,7 +34,7 @@ export function findingsOf(group: Group): ScannerFinding[] {
       reason: "It has the account's key for EBS. Set `kmsKeyArn` for another.",
     },
     {
-      applies: createsFirst && inputsOf(group).boot_public_ip.value === true,
+      applies: lifecycle === "handover" && inputsOf(group).boot_public_ip.value === true,
       checkov: "CKV_AWS_88",
       finding: "A public address",
       reason:

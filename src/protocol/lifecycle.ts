@@ -8,3 +8,8 @@
 export const LIFECYCLES = ["handover", "pinned-eth0", "instance"] as const;
 
 export type Lifecycle = (typeof LIFECYCLES)[number];
+
+export function lifecycleOf(mode: "instance" | "autoscaling", pinsEth0: boolean): Lifecycle {
+  if (mode === "instance") return "instance";
+  return pinsEth0 ? "pinned-eth0" : "handover";
+}

@@ -1,3 +1,5 @@
+import { type Lifecycle, lifecycleOf } from "./lifecycle";
+
 /** The resource whose input describes a group to the commands. A stack puts its construct's path before the label. */
 export const MARKER = { type: "terraform_data", label: "rollout" } as const;
 
@@ -11,6 +13,7 @@ export const ALL_SERVERS = "all";
 /** The marker's input as it is written. A module leaves some of it to Terraform, as a `Computed`. */
 export type MarkerInput<Computed = never> = {
   readonly group: string | Computed;
+  /** These two spell the lifecycle, as states hold it. */
   readonly mode: "instance" | "autoscaling";
   readonly strategy: "create_first" | "destroy_first";
   /** A number in a string, or `ALL_SERVERS`. */
@@ -30,6 +33,7 @@ export type MarkerInput<Computed = never> = {
 
 export interface Marker {
   readonly group: string;
+  readonly lifecycle: Lifecycle;
   readonly mode: MarkerInput["mode"];
   readonly createFirst: boolean;
   /** How many servers may be down at once. */
@@ -56,6 +60,7 @@ export function readMarker(input: unknown): Marker | undefined {
   const allowsAllAtOnce = max_unavailable === ALL_SERVERS;
   return {
     group,
+    lifecycle: lifecycleOf(mode === "instance" ? mode : "autoscaling", strategy !== "create_first"),
     mode: mode === "instance" ? mode : "autoscaling",
     createFirst: strategy === "create_first",
     // A budget that is unknown until the apply is taken at its smallest.

@@ -1,3 +1,4 @@
+import { type Lifecycle, lifecycleOf } from "../protocol";
 import { type Secret, secretsOf, type ServerFile } from "./files";
 import { defaultMinHealthySeconds } from "./launch-time";
 import type { ServerOverrides } from "./parts";
@@ -21,6 +22,7 @@ export interface Server extends ServerOverrides {
 /** A spec with everything that follows from it worked out. All other code reads this, not the raw keys. */
 export interface Group {
   readonly spec: FullSpec;
+  readonly lifecycle: Lifecycle;
   readonly scripts: Scripts;
   readonly files: readonly ServerFile[];
   readonly secrets: readonly Secret[];
@@ -34,8 +36,6 @@ export interface Group {
   readonly targets: readonly Target[];
   readonly records: readonly (DnsRecord & { readonly pattern: string })[];
   readonly routes: readonly Route[];
-  /** A successor can boot beside its predecessor only if eth0 is a throwaway. */
-  readonly createsFirst: boolean;
   readonly minHealthySeconds: number;
   /** For the user, of what is allowed and has no effect. */
   readonly notes?: readonly string[];
@@ -49,13 +49,15 @@ export function resolveGroup(spec: FullSpec, { scripts, files }: Pick<Group, "sc
   servers.sort((left, right) => (left.name < right.name ? -1 : 1));
   const running = servers.filter((server) => !server.retired);
   const interfaces = interfacesOf(spec);
-  const createsFirst = spec.mode === "autoscaling" && interfaces.every(({ deviceIndex }) => deviceIndex !== 0);
+  const pinsEth0 = interfaces.some(({ deviceIndex }) => deviceIndex === 0);
+  const lifecycle = lifecycleOf(spec.mode, pinsEth0);
   const onInterface = <Part extends { interface?: string }>(part: Part): Part & { interface: string } => ({
     ...part,
     interface: part.interface ?? interfaces[0]?.name ?? "",
   });
   return {
     spec,
+    lifecycle,
     scripts,
     files,
     secrets: secretsOf(spec),
@@ -69,8 +71,7 @@ export function resolveGroup(spec: FullSpec, { scripts, files }: Pick<Group, "sc
     routes: withNames(spec.routes).map((route) =>
       onInterface({ ...route, servers: route.servers ?? running.map(({ name }) => name) }),
     ),
-    createsFirst,
-    minHealthySeconds: spec.rollout.minHealthySeconds ?? defaultMinHealthySeconds(spec, createsFirst),
+    minHealthySeconds: spec.rollout.minHealthySeconds ?? defaultMinHealthySeconds(spec, lifecycle),
   };
 }
 

@@ -3,6 +3,7 @@ export { readSpec } from "./extends";
 export type { Secret, ServerFile } from "./files";
 export * from "./group";
 export { ingressLabelOf, labelOf } from "./labels";
+export { LIFECYCLE_KEYS } from "./lifecycle-keys";
 export { givenAddressesOf, isHeldAtLaunch, type OwnPart, ownPartsOf, subnetOf, volumeNameOf } from "./own-parts";
 export { parseNetwork, parseSpec, type SpecSource } from "./parse";
 export { type Problem, SpecError } from "./problems";

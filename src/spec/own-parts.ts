@@ -48,8 +48,8 @@ export function givenAddressesOf({ servers, interfaces }: Group): OwnPart[] {
 }
 
 /** In instance mode, any interface but eth0 comes and goes while the instance runs. */
-export function isHeldAtLaunch({ spec }: Group, { deviceIndex }: Interface): boolean {
-  return spec.mode === "autoscaling" || deviceIndex === 0;
+export function isHeldAtLaunch({ lifecycle }: Group, { deviceIndex }: Interface): boolean {
+  return lifecycle !== "instance" || deviceIndex === 0;
 }
 
 /** Text that changes when the server's subnet does. */

@@ -13,8 +13,8 @@ export interface TagRoom {
 type Keys = readonly (string | false | undefined)[];
 
 export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
-  const { spec, interfaces, volumes, targets } = group;
-  const isScaled = spec.mode === "autoscaling";
+  const { spec, lifecycle, interfaces, volumes, targets } = group;
+  const isScaled = lifecycle !== "instance";
   const roomOn = (of: string, ownTags: object | undefined, berths: Keys): TagRoom => ({
     of: `${of} of server ${server.name}`,
     ownKeys: Object.keys({ Name: "", ...ownTags }),

@@ -39,3 +39,11 @@ test.each([null, "2026-01-01T00:00:00Z", [], { group: "proxy" }, { strategy: "cr
   "%j is no marker",
   (input) => expect(readMarker(input)).toBeUndefined(),
 );
+
+test.each([
+  ["autoscaling", "create_first", "handover"],
+  ["autoscaling", "destroy_first", "pinned-eth0"],
+  ["instance", "destroy_first", "instance"],
+])("a marker that says %s and %s has the lifecycle %s", (mode, strategy, lifecycle) =>
+  expect(readMarker({ group: "proxy", mode, strategy, servers: {} })?.lifecycle).toBe(lifecycle),
+);

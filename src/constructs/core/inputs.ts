@@ -24,7 +24,7 @@ export type InputName = keyof ReturnType<typeof inputsOf>;
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- the keys are the type
 export function inputsOf(group: Group) {
-  const { spec, servers, running, interfaces, volumes, targets, records, routes } = group;
+  const { spec, lifecycle, servers, running, interfaces, volumes, targets, records, routes } = group;
   const ofServers = must.haveKeysAmong("server", namesOf(servers));
   const ofInterfaces = [ofServers, must.haveInnerKeysAmong("interface", namesOf(interfaces))];
   const ofVolumes = [ofServers, must.haveInnerKeysAmong("volume", namesOf(volumes))];
@@ -48,7 +48,7 @@ export function inputsOf(group: Group) {
       description: "Tags for every resource, on top of the spec's; null removes one.",
       type: "map(string)",
       value: {},
-      rules: [must.beTags, ...(spec.mode === "autoscaling" ? [must.removeOnly(Object.keys(spec.tags))] : [])],
+      rules: [must.beTags, ...(lifecycle !== "instance" ? [must.removeOnly(Object.keys(spec.tags))] : [])],
       always: true,
     },
     ami_id: {

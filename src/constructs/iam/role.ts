@@ -36,7 +36,7 @@ const SESSION_MANAGER: Statement = {
 };
 
 export function addPermissions(context: Context): Permissions {
-  const { spec, createsFirst } = context.group;
+  const { spec, lifecycle } = context.group;
   const build = context.main.in("iam.tf");
   const role = spec.role ? undefined : addServiceRole(context, build, "this", "ec2");
   const roleName = role?.get("name") ?? spec.role ?? null;
@@ -51,7 +51,7 @@ export function addPermissions(context: Context): Permissions {
   );
   const attached = attachPolicies(context, build, roleName);
   // Create-first would pass from a server to the attachments, and then a policy that moves in the list is lost.
-  return { role, roleName, profile, profileName, policies: createsFirst ? own : [...own, attached] };
+  return { role, roleName, profile, profileName, policies: lifecycle === "handover" ? own : [...own, attached] };
 }
 
 export function addServiceRole(context: Context, build: Builder, label: string, service: string): Ref<IamRole> {
@@ -77,9 +77,9 @@ export function policyNameOf(context: Context): Text {
 }
 
 function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
-  const { spec, volumes } = context.group;
+  const { spec, lifecycle, volumes } = context.group;
   const statements = withExpressions((standIn) => [
-    ...(spec.mode === "autoscaling"
+    ...(lifecycle !== "instance"
       ? agentStatements({
           group: standIn(context.name),
           partition: standIn(context.partition),
@@ -103,8 +103,8 @@ function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
 }
 
 function addTargetPolicy(context: Context, build: Builder, role: Value): Ref[] {
-  const { spec, targets } = context.group;
-  if (spec.mode !== "autoscaling" || targets.length === 0) return [];
+  const { lifecycle, targets } = context.group;
+  if (lifecycle === "instance" || targets.length === 0) return [];
   const arns = targets.map(({ name }) => at(context.input("target_group_arns"), name) as Text);
   const policy = policyOf(withExpressions((standIn) => targetStatements(arns.map(standIn))));
   const comment =

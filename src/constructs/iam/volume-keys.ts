@@ -17,10 +17,10 @@ const MAX_POLICIES = 10;
  * snapshot's or an existing volume's. The volume itself says which key it has.
  */
 export function allowVolumeKeys(context: Context, role: Value, identity: Identity, all: readonly Identity[]): Ref[] {
-  const { spec, createsFirst, running } = context.group;
-  if (spec.mode !== "autoscaling") return [];
+  const { lifecycle, running } = context.group;
+  if (lifecycle === "instance") return [];
   // Servers that are destroyed first are rolled with -target, which a shared policy would lead to the others' volumes.
-  if (!createsFirst && running.length <= MAX_POLICIES) {
+  if (lifecycle !== "handover" && running.length <= MAX_POLICIES) {
     return addPolicy(context, context.of(identity.server), labelOf(identity.server.name, "keys"), role, [identity]);
   }
   const holders = all.filter(({ server }) => !server.retired);

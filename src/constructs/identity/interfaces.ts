@@ -77,8 +77,8 @@ export function interfaceSubnetOf(context: Context, server: Server, part: Interf
   return lookup(context.input("interface_subnet_ids"), [server.name, part.name], subnetIdOf(context, server));
 }
 
-function agentsTagsOf({ group: { spec, interfaces } }: Context, part: Interface): string[] {
-  return spec.mode === "autoscaling" && part === interfaces[0] ? FAILURE_TAGS.map((key) => `tags["${key}"]`) : [];
+function agentsTagsOf({ group: { lifecycle, interfaces } }: Context, part: Interface): string[] {
+  return lifecycle !== "instance" && part === interfaces[0] ? FAILURE_TAGS.map((key) => `tags["${key}"]`) : [];
 }
 
 function addressCountsOf(context: Context, server: Server, part: Interface): PinnedInterface["addressCounts"] {
@@ -119,8 +119,8 @@ function ipv6AddressOf(context: Context, server: Server, part: Interface, eni: R
 
 /** How the boot agent and `berth status` find an interface and learn what it is for. */
 function identityTags(context: Context, server: Server, part: Interface): ValueMap {
-  const { spec, interfaces, targets } = context.group;
-  const registers = spec.mode === "autoscaling" && !server.retired;
+  const { lifecycle, interfaces, targets } = context.group;
+  const registers = lifecycle !== "instance" && !server.retired;
   const flag = (isSet: boolean): string | undefined => (isSet ? "true" : undefined);
   return {
     ...context.deploymentTag,

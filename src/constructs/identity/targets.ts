@@ -9,8 +9,8 @@ export function targetGroupOf(context: Context, { name }: Target): Text {
 
 /** Tells `berth status`, and a departing server, which registrations are meant to be there. */
 export function targetTags(context: Context, targets: readonly Target[]): ValueMap {
-  const { spec, interfaces } = context.group;
-  const isAmbiguous = spec.mode === "instance" && interfaces.length > 1;
+  const { lifecycle, interfaces } = context.group;
+  const isAmbiguous = lifecycle === "instance" && interfaces.length > 1;
   return Object.fromEntries(
     targets.map((target) => {
       const carrier = isAmbiguous && target.type === "ip" ? target.interface : undefined;

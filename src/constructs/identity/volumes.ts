@@ -107,7 +107,7 @@ function keepsData({ group }: Context, part: Volume, isKept: boolean, conditions
     ...(isKept ? [KEPT] : inUse),
     // Lifting the protection leaves the last snapshot on, which spares one of the few modifications that AWS allows a day.
     ...(group.spec.protect && part.type === "gp3" ? [] : [LAST_SNAPSHOT]),
-    ...(group.spec.mode === "autoscaling" ? [RECORD] : []),
+    ...(group.lifecycle !== "instance" ? [RECORD] : []),
   ];
   return {
     notes: { ignore_changes: ignored.map(({ why }) => why).join(" ") },

@@ -64,7 +64,7 @@ export function addFirewall(context: Context): Firewall {
   return {
     securityGroup,
     // A create-first server passes that order on, and an inbound rule that is replaced so could meet its own double.
-    rules: group.createsFirst ? egress : [...egress, ...ingress],
+    rules: group.lifecycle === "handover" ? egress : [...egress, ...ingress],
     groupIds: main.local("security_group_ids", concat([securityGroup.id], given)),
   };
 }

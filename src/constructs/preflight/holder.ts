@@ -22,9 +22,9 @@ const LOOKUP = "type_of_the_instance_holding_it";
  * the launch template.
  */
 export function addHolderCheck(context: Context, { server, interfaces }: Identity, launcher: Ref): void {
-  const { spec, createsFirst } = context.group;
+  const { lifecycle } = context.group;
   // With a pinned eth0, a new type ends the old instance before any interface changes.
-  if (spec.mode === "autoscaling" && !createsFirst) return;
+  if (lifecycle === "pinned-eth0") return;
   const growing = interfaces.filter((it) => it.resource && IP_VERSIONS.some((version) => mayBeSeveral(it, version)));
   if (growing.length === 0) return;
 
@@ -50,7 +50,7 @@ function lookUpOldType(context: Context, server: Server, launcher: Ref): Express
   const comment = "Through a local, or Terraform would put off the lookup until the change is applied.";
   const id = build.local(`${label}_launcher`, launcher.id, comment);
   const found: Ref =
-    context.group.spec.mode === "instance"
+    context.group.lifecycle === "instance"
       ? build.add(DataAwsInstance, label, { instanceId: id })
       : build.add(DataAwsLaunchTemplate, label, { id });
   // A stack may leave the type out of the template.

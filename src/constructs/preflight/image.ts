@@ -35,7 +35,7 @@ export function addImageRecord(context: Context, server: Server, stamp: LaunchSt
     errorMessage: `The image of server ${server.name} was not found. ${fix}`,
   };
   const comment = "Kept from the launch, so that the image may be deregistered while the server runs.";
-  const conditions = context.group.spec.mode === "autoscaling" ? [isFound] : undefined;
+  const conditions = context.group.lifecycle !== "instance" ? [isFound] : undefined;
   return build.local(label, addRecord(build, label, facts, comment, stamp.id, conditions).get("input"));
 }
 

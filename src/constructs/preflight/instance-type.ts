@@ -34,7 +34,7 @@ export function lookUpTypes(context: Context, server: Server): TypeLookup[] {
 
 export function typeConditions(context: Context, { server, interfaces }: Identity, lookup: TypeLookup): Condition[] {
   const { type } = lookup;
-  const { spec, createsFirst } = context.group;
+  const { spec, lifecycle } = context.group;
   const name = type.get("instance_type");
   const holds = (limit: Expression, needed: Text, what: string, ending: string): Condition => ({
     condition: hcl`${limit} >= ${needed}`,
@@ -49,8 +49,8 @@ export function typeConditions(context: Context, { server, interfaces }: Identit
     return [holds(limit, needed, `IPv${version} addresses an interface`, `. ${fix}`)];
   };
 
-  const needed = interfaces.length + (createsFirst ? 1 : 0);
-  const remark = createsFirst ? ", counting the throwaway eth0" : "";
+  const needed = interfaces.length + (lifecycle === "handover" ? 1 : 0);
+  const remark = lifecycle === "handover" ? ", counting the throwaway eth0" : "";
   const spot = {
     condition: hcl`contains(${type.get("supported_usages_classes")}, "spot")`,
     errorMessage: text`There is no Spot capacity of ${name}. Use another type, or remove spot from the spec.`,

@@ -23,7 +23,7 @@ function offersType(context: Context, server: Server, stamp: LaunchStamp): Condi
     filter: [{ name: "instance-type", values: [type] }],
   });
   let stays = hcl`!${stamp.launches}`;
-  if (context.group.spec.mode === "instance") {
+  if (context.group.lifecycle === "instance") {
     const comment = "The type at launch. Another one restarts the instance, and needs no new one.";
     const first = addRecord(build, labelOf(server.name, "type"), type, comment, stamp.id);
     stays = hcl`(${stays} && ${first.get("input")} == ${type})`;
@@ -36,13 +36,13 @@ function offersType(context: Context, server: Server, stamp: LaunchStamp): Condi
 
 /** An instance launches in the zone of its eth0, and only then finds that it cannot attach what is elsewhere. */
 function holdsSubnets(context: Context, { server, interfaces, volumes }: Identity): Condition[] {
-  const { createsFirst, spec } = context.group;
-  if (spec.mode === "instance" && interfaces.length + volumes.length === 1) return [];
+  const { lifecycle } = context.group;
+  if (lifecycle === "instance" && interfaces.length + volumes.length === 1) return [];
 
   const build = builderOf(context, server);
   const zone = zoneOf(context, server);
   const used: Value[] = interfaces.map(({ subnetId }) => subnetId);
-  if (createsFirst) used.push(bootSubnetOf(context, server));
+  if (lifecycle === "handover") used.push(bootSubnetOf(context, server));
   const ids = build.local(labelOf(server.name, "subnets"), call("distinct", used));
   const inZone = build.add(DataAwsSubnets, labelOf(server.name), {
     filter: [

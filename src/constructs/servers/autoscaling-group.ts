@@ -38,7 +38,7 @@ const TAG_BLOCK = { key: hcl`tag.key`, value: hcl`tag.value`, propagate_at_launc
 
 /** An Auto Scaling group of one. `before` is the group whose turn in a roll comes before this one's. */
 export function addAutoScalingServer(context: Context, launch: Launch, before: Ref | undefined): Runner {
-  const { spec, createsFirst } = context.group;
+  const { spec, lifecycle } = context.group;
   const { identity, firewall, permissions } = launch;
   const { server } = identity;
   const { launchTemplate, revision } = addLaunchTemplate(context, launch);
@@ -64,7 +64,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
       timeouts: { delete: `${spec.drainSeconds + LEAVING_SECONDS + TERMINATION_SECONDS}s` },
     },
     {
-      comment: createsFirst ? CREATES_FIRST : DESTROYS_FIRST,
+      comment: lifecycle === "handover" ? CREATES_FIRST : DESTROYS_FIRST,
       errorHint: RESIGNED,
       notes: {
         ignore_failed_scaling_activities: RETRIES_LAUNCHES,
@@ -75,12 +75,12 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
       dynamic: { tag: { for_each: hcl`${tagsOf(context, launch, revision)}`, content: TAG_BLOCK } },
       // Not the launch template: the documents and the secrets of an earlier version may be gone.
       lifecycle: waitingFor(turn, ["name_prefix", "initial_lifecycle_hook"], {
-        createBeforeDestroy: createsFirst || undefined,
+        createBeforeDestroy: lifecycle === "handover" || undefined,
         ignoreChanges: ["desired_capacity", "tag"],
       }),
       // Not on the Elastic IP associations, which must not inherit create-first. The agent waits for those.
       dependsOn: [
-        ...(before && createsFirst ? [before] : []),
+        ...(before && lifecycle === "handover" ? [before] : []),
         ...[...identity.interfaces, ...identity.volumes].flatMap(({ tags }) => tags ?? []),
         ...firewall.rules,
         ...permissions.policies,
@@ -99,18 +99,22 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
   );
 
   const pinned = identity.interfaces.flatMap(({ resource }) => resource?.id ?? []);
-  const disruptedBy = [...(createsFirst ? [] : [autoScalingGroup.id]), ...pinned, ...associationsOf(identity)];
+  const disruptedBy = [
+    ...(lifecycle === "handover" ? [] : [autoScalingGroup.id]),
+    ...pinned,
+    ...associationsOf(identity),
+  ];
   const awaitsTurn = turn && hcl`${autoScalingGroup.get("name_prefix")} != ${namePrefix}`;
   return { launchTemplate, autoScalingGroup, disruptedBy, awaitsTurn };
 }
 
 function placementOf(context: Context, server: Server): Partial<Arguments<AutoscalingGroupConfig>> {
-  if (context.group.createsFirst) return { vpcZoneIdentifier: [bootSubnetOf(context, server)] };
+  if (context.group.lifecycle === "handover") return { vpcZoneIdentifier: [bootSubnetOf(context, server)] };
   return { availabilityZones: [zoneOf(context, server)] };
 }
 
 function hooksOf({
-  group: { spec, targets, volumes, createsFirst },
+  group: { spec, targets, volumes, lifecycle },
 }: Context): Arguments<AutoscalingGroupConfig>["initialLifecycleHook"] {
   const launch = {
     name: HOOK.launch,
@@ -125,7 +129,8 @@ function hooksOf({
     defaultResult: "CONTINUE",
   };
   // A termination would hold up the detach of an interface, unless that is an eth0, which needs it.
-  const holdsTermination = createsFirst || targets.length + volumes.length > 0 || spec.rollout.keepFailedSeconds;
+  const holdsTermination =
+    lifecycle === "handover" || targets.length + volumes.length > 0 || spec.rollout.keepFailedSeconds;
   return holdsTermination ? [launch, terminate] : [launch];
 }
 

@@ -10,12 +10,12 @@ type Settings = Partial<Arguments<AutoscalingGroupConfig>>;
 
 /** Where an Auto Scaling group gets its next instance from. */
 export function capacityOf(context: Context, server: Server, launchTemplate: Ref): Settings {
-  const { spec, createsFirst } = context.group;
+  const { spec, lifecycle } = context.group;
   return {
     ...sourceOf(context, server, launchTemplate),
     ...spareOf(context),
     // A successor cannot launch beside an instance that holds its eth0.
-    capacityRebalance: (spec.spot && createsFirst) || undefined,
+    capacityRebalance: (spec.spot && lifecycle === "handover") || undefined,
   };
 }
 

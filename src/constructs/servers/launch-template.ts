@@ -84,7 +84,7 @@ export function addLaunchTemplate(
 function addRevision(context: Context, launch: Launch): Value {
   const { server } = launch.identity;
   // The user data names a pinned eth0.
-  const subnet = context.group.createsFirst ? bootSubnetOf(context, server) : undefined;
+  const subnet = context.group.lifecycle === "handover" ? bootSubnetOf(context, server) : undefined;
   return context
     .of(server)
     .local(

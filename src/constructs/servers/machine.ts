@@ -12,7 +12,7 @@ const OF_SERVER = ["image", "instance_type", "eth0", "user_data"];
 
 /** The values that a server is launched with, as Terraform has them. */
 export function launchInputsOf(context: Context, launch: Launch, eth0: Value | undefined): LaunchValue<Value>[] {
-  const { spec, createsFirst, minHealthySeconds } = context.group;
+  const { spec, lifecycle, minHealthySeconds } = context.group;
   const { server } = launch.identity;
   const inputs = launchValuesOf<Value>(spec, {
     image: imageOf(context, server),
@@ -21,7 +21,7 @@ export function launchInputsOf(context: Context, launch: Launch, eth0: Value | u
     user_data: launch.userData.fingerprint,
     instance_profile: launch.permissions.profileName,
     security_group: launch.firewall.securityGroup?.id,
-    boot_public_ip: createsFirst ? context.input("boot_public_ip") : undefined,
+    boot_public_ip: lifecycle === "handover" ? context.input("boot_public_ip") : undefined,
     egress_interface: context.group.egress,
     min_healthy: minHealthySeconds,
   });

@@ -14,9 +14,9 @@ export const TURNS_NOTE = "What needs a new instance waits for this server's tur
 
 /** Changes with each turn. Missing if the spec has none. */
 export function addTurn(context: Context, { server, interfaces, volumes }: Identity): Expression | undefined {
-  const { mode, rollout } = context.group.spec;
-  if (!rollout.turns) return undefined;
-  const held = interfaces.filter(({ part }) => mode === "autoscaling" || part.deviceIndex === 0);
+  const { spec, lifecycle } = context.group;
+  if (!spec.rollout.turns) return undefined;
+  const held = interfaces.filter(({ part }) => lifecycle !== "instance" || part.deviceIndex === 0);
   const triggers = [lookup(context.input("turns"), [server.name], 0), ...[...held, ...volumes].map(({ id }) => id)];
   const comment = "This server's turn. It cannot wait if it gets another interface or volume.";
   return context

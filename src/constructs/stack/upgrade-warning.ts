@@ -25,7 +25,7 @@ export function warnOfUpgrade(scope: Construct, group: Group, marker: Ref): void
   const earlier = earlierMarker(scope, marker.element.friendlyUniqueId);
   const { features = stamp.features, agent } = earlier?.["//"]?.berth ?? {};
   if (!earlier || features !== stamp.features || agent === stamp.agent || group.running.length === 0) return;
-  const how = group.createsFirst ? "The next deploy rolls them" : "berth roll replaces them one at a time";
+  const how = group.lifecycle === "handover" ? "The next deploy rolls them" : "berth roll replaces them one at a time";
   Annotations.of(scope).addWarning(
     `The boot agent has changed since the last synth, as it does with an upgrade of Berth. ` +
       `That replaces these servers: ${namesOf(group.running).join(", ")}. ${how}.`,

@@ -3,6 +3,7 @@ import { environmentRules } from "./environment";
 import { fileRules } from "./files";
 import { interfaceRules } from "./interfaces";
 import { launchTimeRules } from "./launch-time";
+import { lifecycleRules } from "./lifecycle";
 import { machineRules } from "./machine";
 import { nameRules } from "./names";
 import { recoveryRules } from "./recovery";
@@ -23,6 +24,7 @@ export const RULES: readonly SpecRule[] = [
   volumeRules,
   fileRules,
   trafficRules,
+  lifecycleRules,
   machineRules,
   tagRules,
   recoveryRules,

@@ -5,10 +5,10 @@ import type { Path, Problem } from "../problems";
 import { clashes, pathOf } from "./rule";
 
 export function* interfaceRules(group: Group): Iterable<Problem> {
-  const { spec, interfaces } = group;
+  const { spec, lifecycle, interfaces } = group;
   if (interfaces.length === 0) {
     yield { path: ["interfaces"], message: "A server needs an interface. Name one, or remove the key to get main." };
-  } else if (spec.mode === "instance" && interfaces.every(({ deviceIndex }) => deviceIndex !== 0)) {
+  } else if (lifecycle === "instance" && interfaces.every(({ deviceIndex }) => deviceIndex !== 0)) {
     yield { path: ["interfaces"], message: "In instance mode eth0 is pinned. Give one interface deviceIndex: 0." };
   }
   yield* clashes(
@@ -43,11 +43,11 @@ function* secondaryElasticIps({ servers }: Group, part: Interface): Iterable<Pro
   }
 }
 
-function* capacity({ interfaces, createsFirst }: Group, type: string, path: Path): Iterable<Problem> {
-  const needed = interfaces.length + (createsFirst ? 1 : 0);
+function* capacity({ interfaces, lifecycle }: Group, type: string, path: Path): Iterable<Problem> {
+  const needed = interfaces.length + (lifecycle === "handover" ? 1 : 0);
   const limit = limitsOf(type)?.interfaces ?? Infinity;
   if (needed > limit) {
-    const extra = createsFirst ? ", counting the throwaway eth0 of autoscaling mode" : "";
+    const extra = lifecycle === "handover" ? ", counting the throwaway eth0 of autoscaling mode" : "";
     yield {
       path,
       message: `${type} holds ${limit} network interfaces, and a server needs ${needed}${extra}. Use a larger type, or fewer interfaces.`,

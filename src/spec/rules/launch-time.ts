@@ -2,15 +2,15 @@ import type { Group } from "../group";
 import { drainOfLaunch, usableSeconds } from "../launch-time";
 import type { Problem } from "../problems";
 
-export function* launchTimeRules({ spec, createsFirst, minHealthySeconds }: Group): Iterable<Problem> {
+export function* launchTimeRules({ spec, lifecycle, minHealthySeconds }: Group): Iterable<Problem> {
   const timeout = spec.rollout.launchTimeoutSeconds;
-  const drain = drainOfLaunch(spec, createsFirst);
+  const drain = drainOfLaunch(spec, lifecycle);
   const needed = drain + minHealthySeconds;
-  const usable = usableSeconds(timeout, createsFirst);
+  const usable = usableSeconds(timeout, lifecycle);
   if (needed < usable) return;
 
   let enough = timeout;
-  while (usableSeconds(enough, createsFirst) <= needed) enough++;
+  while (usableSeconds(enough, lifecycle) <= needed) enough++;
   const waits = [
     ...(drain > 0 ? [`drain for ${drain} s`] : []),
     ...(minHealthySeconds > 0 ? [`stay healthy for ${minHealthySeconds} s`] : []),

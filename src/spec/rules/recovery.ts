@@ -1,18 +1,10 @@
 import type { Group } from "../group";
 import type { Problem } from "../problems";
 
-const NEEDS_OVERLAP = "This needs autoscaling mode without a pinned eth0. Remove it, or change the mode.";
-
-/** Of the keys that depend on whether a successor can boot beside its predecessor. */
-export function* recoveryRules({ spec, volumes, createsFirst }: Group): Iterable<Problem> {
+/** Of the keys that bring a lost server back sooner. */
+export function* recoveryRules({ spec, volumes }: Group): Iterable<Problem> {
   const problem = (key: string, message: string): Problem => ({ path: [key], message });
 
-  for (const key of ["standby", "hardFence", "fallbackInstanceTypes"] as const) {
-    if (spec[key] && !createsFirst) yield problem(key, NEEDS_OVERLAP);
-  }
-  if (spec.rollout.turns && createsFirst) {
-    yield { path: ["rollout", "turns"], message: "One plain apply already rolls this group. Remove this." };
-  }
   if (spec.standby && spec.spot) {
     yield problem("standby", "AWS keeps no warm pool of Spot instances. Remove this or spot.");
   }

@@ -3,10 +3,7 @@ import { type Problem, unknownName } from "../problems";
 import { clashes, pathOf } from "./rule";
 
 export function* subnetRules(group: Group): Iterable<Problem> {
-  const { bootInterface, network } = group.spec;
-  if (!group.createsFirst && (bootInterface.publicIp !== undefined || bootInterface.subnetIds)) {
-    yield { path: ["bootInterface"], message: "With a pinned eth0 there is no boot interface. Remove this key." };
-  }
+  const { network } = group.spec;
   yield* network ? ownNetwork(group, network.subnets) : callersNetwork(group);
 }
 
@@ -55,9 +52,9 @@ function* ownNetwork(group: Group, subnets: Record<string, { index: number }>): 
 }
 
 /** The subnets of `network` have no NAT gateway, and lend no public address to an interface that already exists. */
-function* wayToAws({ spec, interfaces, running }: Group): Iterable<Problem> {
+function* wayToAws({ spec, lifecycle, interfaces, running }: Group): Iterable<Problem> {
   const eth0 = interfaces.find(({ deviceIndex }) => deviceIndex === 0);
-  if (spec.mode !== "autoscaling" || !eth0 || eth0.elasticIp) return;
+  if (lifecycle !== "pinned-eth0" || !eth0 || eth0.elasticIp) return;
   const isCutOff = (server: Server): boolean => {
     const { id, subnetId } = own(server.interfaces, eth0.name) ?? {};
     const variables = Object.keys({ ...spec.environment, ...server.environment });

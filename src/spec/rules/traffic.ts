@@ -54,7 +54,7 @@ function* ingress({ spec }: Group): Iterable<Problem> {
   );
 }
 
-function* targets({ spec, targets, interfaces, createsFirst }: Group): Iterable<Problem> {
+function* targets({ spec, targets, interfaces, lifecycle }: Group): Iterable<Problem> {
   for (const { name, type } of targets) {
     const chosen = interfaces.find((part) => part.name === spec.targets[name]?.interface);
     if (type === "instance" && chosen && chosen.deviceIndex !== 0) {
@@ -65,8 +65,7 @@ function* targets({ spec, targets, interfaces, createsFirst }: Group): Iterable<
     }
   }
   // The successor of a pinned eth0 may wait for it that long. Where launches overlap, launchTimeRules asks for more.
-  const waitsForEth0 = spec.mode === "autoscaling" && !createsFirst;
-  if (targets.length > 0 && waitsForEth0 && spec.drainSeconds >= spec.rollout.launchTimeoutSeconds) {
+  if (targets.length > 0 && lifecycle === "pinned-eth0" && spec.drainSeconds >= spec.rollout.launchTimeoutSeconds) {
     yield {
       path: ["drainSeconds"],
       message: `A launch waits for the drain, and ends after ${spec.rollout.launchTimeoutSeconds} s. Raise rollout.launchTimeoutSeconds.`,
