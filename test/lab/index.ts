@@ -1,4 +1,6 @@
+export type { RateLimit, RateLimits } from "./aws/throttle";
 export { AwsError } from "./aws/wire";
+export type { CrowdOptions } from "./crowd";
 export type { Fault } from "./faults";
 export type { Network } from "./fixtures";
 export type { Hypervisor, Machine } from "./hypervisor";

@@ -7,7 +7,10 @@ import { findTools, type Tools, type ToolSet } from "../../scripts/tools";
 import { ACCOUNT_ID, Cloud, newId, REGION } from "./aws/cloud";
 import { find } from "./aws/describe";
 import { Front } from "./aws/front";
+import { loadModels } from "./aws/members";
+import type { RateLimit } from "./aws/throttle";
 import { createCertificate } from "./certificate";
+import { addCrowd, type CrowdOptions } from "./crowd";
 import type { Fault } from "./faults";
 import {
   createNetwork,
@@ -68,6 +71,7 @@ export class Lab {
     const profile = PROFILES[options.profile ?? "fast"];
     const timing = { ...profile.timing, ...options.timing };
     const quirks = { ...profile.quirks, ...options.quirks };
+    if (quirks.replySeed !== undefined) loadModels();
     const cloud = new Cloud(await Moto.start(tools.moto), options.hypervisor ?? {}, timing, quirks);
     const server = createServer({ keepAliveTimeout: 600_000 });
     await listenOnLoopback(server);
@@ -192,6 +196,11 @@ export class Lab {
     return createTargetGroup(this.call, `fixture-${this.cloud.next("target group")}`, options);
   }
 
+  /** Fills the account with other teams' resources. Returns the function that removes them. */
+  crowd(options: CrowdOptions): () => void {
+    return addCrowd(this.cloud, options);
+  }
+
   /** A forward proxy to the lab, by default for commands on this machine. It ends with the lab at the latest. */
   async proxy(
     options: ProxyOptions = {},
@@ -230,6 +239,14 @@ export class Lab {
 
   clearFaults(): void {
     this.front.faults.clear();
+  }
+
+  /** Sets one of `quirks.rateLimits`, with full buckets. Returns the function that puts the earlier limit back. */
+  throttle(key: string, limit: RateLimit | undefined): () => void {
+    const earlier = this.quirks.rateLimits?.[key];
+    // The profile's own limits are shared by every lab, so they are replaced and not changed.
+    this.quirks.rateLimits = { ...this.quirks.rateLimits, [key]: limit && { ...limit } };
+    return () => void this.throttle(key, earlier);
   }
 
   stickShutdown(instanceId: string): () => void {

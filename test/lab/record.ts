@@ -14,6 +14,8 @@ export interface Call {
   outcome?: string;
   /** The kind of the injected fault that hit it. */
   fault?: string;
+  /** The key of the rate limit that refused it. */
+  throttledBy?: string;
   /** True if it came through one of the lab's proxies. */
   proxied?: boolean;
 }

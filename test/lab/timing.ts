@@ -1,3 +1,5 @@
+import { AWS_RATE_LIMITS, type RateLimits } from "./aws/throttle";
+
 /** How long the lab's AWS takes, in milliseconds, on top of what the hypervisor takes. */
 export interface Timing {
   /** In `pending`. */
@@ -62,8 +64,12 @@ const AWS_TIMING: Timing = {
 export interface Quirks {
   /** A group that is scaled in leaves an instance in Pending:Wait alone until its hook ends. */
   scaleInWaitsForHook: boolean;
-  /** The most results in one reply to a Describe call that names no ids. */
+  /** The most results in one reply to a Describe call that names no ids, where AWS's own limit is not lower. */
   pageSize: number;
+  /** EC2 cuts a page and then applies the filters on tags, so an empty page may have a token. [aws/aws-sdk-js#940] */
+  pagesBeforeTagFilters?: boolean;
+  /** The account's token buckets. Left out, nothing is throttled. */
+  rateLimits?: RateLimits;
   /** Left out, EC2's replies are compact and the other services' are indented. */
   indentXml?: boolean;
   /** Shuffles the members of each reply by this seed, and sends instances every member that the SDK's model has. */
@@ -91,6 +97,8 @@ const AWS_QUIRKS: Quirks = {
   detachCutsLinkAtOnce: true,
   firstLaunchFails: true,
   manyInterfaces: true,
+  pagesBeforeTagFilters: true,
+  rateLimits: AWS_RATE_LIMITS,
   busyActivities: 1,
 };
 

@@ -3,7 +3,8 @@ import { randomUUID } from "node:crypto";
 import { allMembersOf, type Group, type Hook, type Member, type Params, type World } from "../world";
 import { describeActivity, describeGroup, describeMember, describePool, describeTags } from "./autoscaling-replies";
 import { ACCOUNT_ID, now, REGION, type Actions, type Cloud } from "./cloud";
-import { filter, page, withinLimit } from "./describe";
+import { filter, withinLimit } from "./describe";
+import { autoScalingPage } from "./paging";
 import { isLeaving, Scaler } from "./scaling";
 import { deregister, register } from "./targets";
 import { findTemplate, templateData } from "./templates";
@@ -183,18 +184,15 @@ export const autoScalingActions: Actions = {
   DescribeAutoScalingGroups(params, { cloud, world }) {
     const names = params.AutoScalingGroupNames;
     const named = [...world.groups.values()].filter(({ name }) => !names || names.includes(name));
-    const [groups, NextToken] = page(cloud, filter(named, params.Filters, {}), params, names);
+    const found = filter(named, params.Filters, {});
+    const [groups, NextToken] = autoScalingPage(cloud, "DescribeAutoScalingGroups", params, found, names);
     return { AutoScalingGroups: groups.map((group) => describeGroup(world, group)), NextToken };
   },
 
   DescribeAutoScalingInstances(params, { cloud, world }) {
     const ids = params.InstanceIds;
-    const [members, NextToken] = page(
-      cloud,
-      membersOf(world).filter(([, one]) => !ids || ids.includes(one.instanceId)),
-      params,
-      ids,
-    );
+    const found = membersOf(world).filter(([, one]) => !ids || ids.includes(one.instanceId));
+    const [members, NextToken] = autoScalingPage(cloud, "DescribeAutoScalingInstances", params, found, ids);
     const AutoScalingInstances = members.map(([group, member]) => ({
       ...describeMember(world, group, member),
       AutoScalingGroupName: group.name,
@@ -207,11 +205,8 @@ export const autoScalingActions: Actions = {
   DescribeScalingActivities(params, { cloud, world }) {
     const name = params.AutoScalingGroupName;
     if (name && params.IncludeDeletedGroups !== "true") findGroup(world, name);
-    const [activities, NextToken] = page(
-      cloud,
-      world.activities.filter(({ groupName }) => !name || groupName === name).reverse(),
-      params,
-    );
+    const found = world.activities.filter(({ groupName }) => !name || groupName === name).reverse();
+    const [activities, NextToken] = autoScalingPage(cloud, "DescribeScalingActivities", params, found);
     return { Activities: activities.map(describeActivity), NextToken };
   },
 
@@ -234,14 +229,15 @@ export const autoScalingActions: Actions = {
     return {};
   },
 
-  DescribeTags({ Filters }, { world }) {
+  DescribeTags(params, { cloud, world }) {
     const rows = [...world.groups.values()].flatMap(describeTags).map((row) => ({ row, tags: {} }));
-    const found = filter(rows, Filters, {
+    const found = filter(rows, params.Filters, {
       "auto-scaling-group": ({ row }) => row.ResourceId,
       key: ({ row }) => row.Key,
       value: ({ row }) => row.Value,
     });
-    return { Tags: found.map(({ row }) => row) };
+    const [tags, NextToken] = autoScalingPage(cloud, "DescribeTags", params, found);
+    return { Tags: tags.map(({ row }) => row), NextToken };
   },
 
   PutLifecycleHook: onGroup(putHook),
@@ -336,10 +332,12 @@ export const autoScalingActions: Actions = {
     pool.deleting = true;
   }),
 
-  DescribeWarmPool({ AutoScalingGroupName }, { world }) {
-    const group = findGroup(world, AutoScalingGroupName);
-    const Instances = (group.pool?.members ?? []).map((member) => describeMember(world, group, member));
-    return { WarmPoolConfiguration: describePool(group), Instances };
+  DescribeWarmPool(params, { cloud, world }) {
+    const group = findGroup(world, params.AutoScalingGroupName);
+    const spares = group.pool?.members ?? [];
+    const [members, NextToken] = autoScalingPage(cloud, "DescribeWarmPool", params, spares, [group.name]);
+    const Instances = members.map((member) => describeMember(world, group, member));
+    return { WarmPoolConfiguration: describePool(group), Instances, NextToken };
   },
 
   SetInstanceProtection: onGroup(() => {}),

@@ -1,6 +1,5 @@
-/** What the Describe calls share: look-up by id, filters, paging and tags. */
+/** What the Describe calls share: look-up by id, filters and tags. */
 import type { Params, Tags } from "../world";
-import type { Cloud } from "./cloud";
 import { list, refuse } from "./wire";
 
 /** The filters that a kind of resource has, besides those on tags. */
@@ -50,13 +49,6 @@ export function filter<T extends { tags: Tags }>(items: T[], wanted: Params[] | 
 function wildcard(text: string): RegExp {
   const literal = text.replace(/[.+^${}()|[\]\\]/g, "\\$&");
   return new RegExp(`^${literal.replaceAll("*", ".*").replaceAll("?", ".")}$`, "s");
-}
-
-export function page<T>(cloud: Cloud, items: T[], params: Params, named?: unknown): [T[], string | undefined] {
-  const start = Number(params.NextToken?.replace("page/", "") ?? 0);
-  const asked = Number(params.MaxResults ?? params.MaxRecords ?? Infinity);
-  const end = start + Math.min(asked, named ? Infinity : cloud.quirks.pageSize);
-  return [items.slice(start, end), end < items.length ? `page/${end}` : undefined];
 }
 
 export function tagSet(tags: Tags): Params[] | undefined {

@@ -21,11 +21,13 @@ import { shuffled, withEveryMember } from "./members";
 import { metricActions } from "./metrics";
 import { offeringActions } from "./offerings";
 import { Pace } from "./pace";
+import { checkMaxResults } from "./paging";
 import { securityGroupActions } from "./security-groups";
 import { isSignedBy, readSignature } from "./signature";
 import { tagActions } from "./tags";
 import { targetActions } from "./targets";
 import { templateActions } from "./templates";
+import { Throttle, throttlingError } from "./throttle";
 import { volumeActions } from "./volumes";
 import { reachesApi, vpcActions } from "./vpc";
 import { API_VERSIONS, AwsError, decodeForm, encodeForm, refuse, renderError, renderResult, Reply } from "./wire";
@@ -59,7 +61,7 @@ interface Origin {
 
 function protocolOf({ headers }: IncomingMessage): Origin["protocol"] {
   if (headers["smithy-protocol"] === "rpc-v2-cbor") return "cbor";
-  return headers["content-type"] === "application/x-amz-json-1.0" ? "json" : undefined;
+  return headers["content-type"]?.startsWith("application/x-amz-json-") ? "json" : undefined;
 }
 
 /** The action and parameters of a request, in whichever of AWS's protocols it came. */
@@ -86,16 +88,14 @@ function errorOf(fault: Fault | undefined, service: string): AwsError | undefine
   if (fault?.kind === "error") return new AwsError(fault.code, fault.message ?? "Injected by a test", fault.status);
   if (fault?.kind === "server-error")
     return new AwsError(ec2 ? "InternalError" : "InternalFailure", "An internal error has occurred", 500);
-  if (fault?.kind !== "throttle") return undefined;
-  return ec2
-    ? new AwsError("RequestLimitExceeded", "Request limit exceeded.", 503)
-    : new AwsError("Throttling", "Rate exceeded");
+  return fault?.kind === "throttle" ? throttlingError(service) : undefined;
 }
 
 export class Front {
   readonly faults = new Faults();
   private readonly dlm = new Dlm();
   private readonly pace = new Pace();
+  private readonly throttle = new Throttle();
   /** Copies of the world, kept only while stale reads are asked for. */
   private past: { time: number; world: World }[] = [];
 
@@ -168,11 +168,11 @@ export class Front {
   }
 
   /** Undefined: the connection is cut. */
-  private async answer(call: Call, forward: () => Promise<Reply>, origin: Origin = {}): Promise<Reply | undefined> {
+  private async answer(call: Call, forward: () => Promise<Reply>, origin?: Origin): Promise<Reply | undefined> {
     const { cloud } = this;
     const { caller, service, action, params } = call;
     const routed =
-      call.proxied || !cloud.hosts.has(caller) || (await reachesApi(cloud, caller, service, origin.address));
+      call.proxied || !cloud.hosts.has(caller) || (await reachesApi(cloud, caller, service, origin?.address));
     const fault = routed ? this.faults.take(call) : undefined;
     call.fault = fault?.kind;
     if (!routed || fault?.kind === "unreachable") return void (call.outcome = "unreachable");
@@ -183,6 +183,10 @@ export class Front {
     try {
       const injected = errorOf(fault, service);
       if (injected) throw injected;
+      // Calls without HTTP come from fixtures and stand-ins, which do not try again.
+      call.throttledBy = origin && this.throttle.take(call, cloud.quirks.rateLimits);
+      if (call.throttledBy) throw throttlingError(service);
+      if (service === "ec2") checkMaxResults(action, params);
       const handler = SERVICES[service]?.[action];
       if (!handler && service === "autoscaling") refuse("InvalidAction", `The lab lacks ${action}`);
       const world = fault?.kind === "stale" ? this.worldAt(Date.now() - fault.ms) : cloud.world;
@@ -198,7 +202,7 @@ export class Front {
     return fault?.kind === "lost-reply" ? undefined : reply;
   }
 
-  private render(call: Call, outcome: Params | Reply | AwsError, { protocol }: Origin): Reply {
+  private render(call: Call, outcome: Params | Reply | AwsError, { protocol }: Origin = {}): Reply {
     const { service, action } = call;
     const { indentXml, replySeed } = this.cloud.quirks;
     if (outcome instanceof Reply) return outcome;

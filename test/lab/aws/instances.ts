@@ -1,10 +1,11 @@
 import { interfacesOf, publicIpOf, volumesOf } from "../world";
 import type { Image, Instance, InstanceState, Params, World } from "../world";
 import { ACCOUNT_ID, now, type Actions, type Request } from "./cloud";
-import { find, page, select, tagSet, type Filters } from "./describe";
+import { find, select, tagSet, type Filters } from "./describe";
 import type { Host } from "./host";
 import { checkLimits, describeInterface, limitsOf, privateDnsName, publicDnsName } from "./interfaces";
 import { checkUserData, launch, profileArn } from "./launch";
+import { ec2Page } from "./paging";
 import { asResponse, templateData, templateTags } from "./templates";
 import { securityGroupsIn } from "./vpc";
 import { list, refuse } from "./wire";
@@ -141,8 +142,8 @@ export const instanceActions: Actions = {
   },
 
   DescribeInstances(params, { cloud, world }) {
-    const found = select(world.instances, params.InstanceId, params.Filter, filters(world));
-    const [instances, nextToken] = page(cloud, found, params, params.InstanceId);
+    const source = { items: world.instances, ids: params.InstanceId, filters: filters(world) };
+    const [instances, nextToken] = ec2Page(cloud, "DescribeInstances", params, source);
     const reservationSet = instances.map((one) => ({
       ...reservation(one),
       instancesSet: [describeInstance(world, one)],
@@ -150,9 +151,11 @@ export const instanceActions: Actions = {
     return { reservationSet, nextToken };
   },
 
-  DescribeInstanceStatus({ InstanceId, Filter, IncludeAllInstances }, { cloud, world }) {
-    const instanceStatusSet = select(world.instances, InstanceId, Filter, filters(world))
-      .filter(({ state }) => state === "running" || IncludeAllInstances === "true")
+  DescribeInstanceStatus(params, { cloud, world }) {
+    const source = { items: world.instances, ids: params.InstanceId, filters: filters(world) };
+    const [instances, nextToken] = ec2Page(cloud, "DescribeInstanceStatus", params, source);
+    const instanceStatusSet = instances
+      .filter(({ state }) => state === "running" || params.IncludeAllInstances === "true")
       .map((instance) => ({ ...instance, impaired: cloud.failsStatusChecks(instance) }))
       .map(({ id, zone, state, impaired }) => ({
         instanceId: id,
@@ -164,7 +167,7 @@ export const instanceActions: Actions = {
           status: state !== "running" ? "not-applicable" : cloud.failsEbsCheck(id) ? "impaired" : "ok",
         },
       }));
-    return { instanceStatusSet };
+    return { instanceStatusSet, nextToken };
   },
 
   // [EC2 API, StartInstances, StopInstances and TerminateInstances; EC2 errors: IncorrectInstanceState]

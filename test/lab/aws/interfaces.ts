@@ -2,7 +2,8 @@ import { randomBytes } from "node:crypto";
 import { addressOf, interfacesOf, publicIpOf } from "../world";
 import type { NetworkInterface, Params, Tags, World } from "../world";
 import { ACCOUNT_ID, newId, type Actions, type Cloud } from "./cloud";
-import { find, page, select, tagSet, tagsFor, type Filters } from "./describe";
+import { find, tagSet, tagsFor, type Filters } from "./describe";
+import { ec2Page } from "./paging";
 import { findSubnet, securityGroupsIn } from "./vpc";
 import { list, refuse } from "./wire";
 
@@ -188,8 +189,8 @@ export const interfaceActions: Actions = {
     const narrowed = params.NetworkInterfaceId || list(params.Filter).some(({ Name }) => NARROWING.includes(Name));
     if (cloud.quirks.manyInterfaces && !narrowed && !params.MaxResults)
       refuse("OperationNotPermitted", "The request returns too many network interfaces. Use pagination or a filter.");
-    const found = select(world.interfaces, params.NetworkInterfaceId, params.Filter, filters(world));
-    const [enis, nextToken] = page(cloud, found, params, params.NetworkInterfaceId);
+    const source = { items: world.interfaces, ids: params.NetworkInterfaceId, filters: filters(world) };
+    const [enis, nextToken] = ec2Page(cloud, "DescribeNetworkInterfaces", params, source);
     return { networkInterfaceSet: enis.map((eni) => describeInterface(world, eni)), nextToken };
   },
 

@@ -1,4 +1,4 @@
-/** The JSON 1.0 protocol, which the SDK for JavaScript speaks to CloudWatch. [@aws-sdk/client-cloudwatch, runtimeConfig] */
+/** The JSON protocol of SSM and others, which the SDK for JavaScript also speaks to CloudWatch. [@aws-sdk/client-cloudwatch, runtimeConfig] */
 import type { Params } from "../world";
 import { AwsError, Reply } from "./wire";
 

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { NormalizedSchema } from "@smithy/core/schema";
 import type { Params } from "../world";
 
-/** Loaded on first use, since EC2's takes a second. */
+/** Loaded only when needed, since EC2's takes a second. */
 const MODELS: Record<string, () => Params> = {
   /* eslint-disable @typescript-eslint/no-require-imports */
   ec2: () => require("@aws-sdk/client-ec2"),
@@ -11,6 +11,11 @@ const MODELS: Record<string, () => Params> = {
   elasticloadbalancing: () => require("@aws-sdk/client-elastic-load-balancing-v2"),
   /* eslint-enable @typescript-eslint/no-require-imports */
 };
+
+/** Jest refuses to load a module once one of several concurrent tests has ended, so a lab loads these when it starts. */
+export function loadModels(): void {
+  for (const load of Object.values(MODELS)) load();
+}
 
 /** A member that the lab names stays as it is, also if that is undefined. Each of the others gets a made-up value. */
 export function withEveryMember(service: string, action: string, result: Params): Params {

@@ -1,7 +1,8 @@
 /** Launch templates. moto stores a second version's user data in the wrong form. */
 import type { LaunchTemplate, Params, Tags, World } from "../world";
 import { ACCOUNT_ID, newId, now, type Actions } from "./cloud";
-import { filter, find, tagSet, tagsFor } from "./describe";
+import { find, tagSet, tagsFor } from "./describe";
+import { ec2Page } from "./paging";
 import { checkUserData } from "./launch";
 import { list, refuse } from "./wire";
 
@@ -109,15 +110,17 @@ export const templateActions: Actions = {
     return { launchTemplate: describeTemplate(template) };
   },
 
-  DescribeLaunchTemplates({ LaunchTemplateId, LaunchTemplateName, Filter }, { world }) {
+  DescribeLaunchTemplates(params, { cloud, world }) {
     const named = [
-      ...list(LaunchTemplateId).map((id) => findTemplate(world, { LaunchTemplateId: id })),
-      ...list(LaunchTemplateName).map((name) => findTemplate(world, { LaunchTemplateName: name })),
+      ...list(params.LaunchTemplateId).map((id) => findTemplate(world, { LaunchTemplateId: id })),
+      ...list(params.LaunchTemplateName).map((name) => findTemplate(world, { LaunchTemplateName: name })),
     ];
-    const found = filter(named.length ? named : [...world.templates.values()], Filter, {
-      "launch-template-name": ({ name }) => name,
+    const [templates, nextToken] = ec2Page(cloud, "DescribeLaunchTemplates", params, {
+      items: world.templates,
+      ids: named.length ? named.map(({ id }) => id) : undefined,
+      filters: { "launch-template-name": ({ name }) => name },
     });
-    return { launchTemplates: found.map(describeTemplate) };
+    return { launchTemplates: templates.map(describeTemplate), nextToken };
   },
 
   DescribeLaunchTemplateVersions(params, { world }) {

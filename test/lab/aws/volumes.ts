@@ -1,7 +1,8 @@
 import { volumesOf, type Params, type Snapshot, type Tags, type Volume, type World } from "../world";
 import { ACCOUNT_ID, newId, now, type Actions } from "./cloud";
-import { find, page, select, tagSet, tagsFor, type Filters } from "./describe";
+import { find, select, tagSet, tagsFor, type Filters } from "./describe";
 import { encryptionOf } from "./encryption";
+import { ec2Page } from "./paging";
 import { refuse } from "./wire";
 
 /** A volume from CreateVolume's parameters or a block device mapping. The caller puts it into the world. */
@@ -93,8 +94,8 @@ export const volumeActions: Actions = {
   },
 
   DescribeVolumes(params, { cloud, world }) {
-    const found = select(world.volumes, params.VolumeId, params.Filter, FILTERS);
-    const [volumes, nextToken] = page(cloud, found, params, params.VolumeId);
+    const source = { items: world.volumes, ids: params.VolumeId, filters: FILTERS };
+    const [volumes, nextToken] = ec2Page(cloud, "DescribeVolumes", params, source);
     return { volumeSet: volumes.map(describeVolume), nextToken };
   },
 
@@ -174,14 +175,16 @@ export const volumeActions: Actions = {
     return describeSnapshot(snapshot);
   },
 
-  DescribeSnapshots({ SnapshotId, Filter }, { world }) {
-    const found = select(world.snapshots, SnapshotId, Filter, {
+  DescribeSnapshots(params, { cloud, world }) {
+    const filters: Filters<Snapshot> = {
       "snapshot-id": (snapshot) => snapshot.id,
       "volume-id": (snapshot) => snapshot.volumeId,
       "volume-size": (snapshot) => String(snapshot.sizeGib),
       status: () => "completed",
-    });
-    return { snapshotSet: found.map(describeSnapshot) };
+    };
+    const source = { items: world.snapshots, ids: params.SnapshotId, filters };
+    const [snapshots, nextToken] = ec2Page(cloud, "DescribeSnapshots", params, source);
+    return { snapshotSet: snapshots.map(describeSnapshot), nextToken };
   },
 
   DeleteSnapshot: ({ SnapshotId }, { world }) => ({
