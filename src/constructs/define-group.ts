@@ -19,7 +19,6 @@ import { addGuard, addMarker } from "./rollout";
 import { addIdentityAlarm } from "./servers/alarms";
 import { addAutoScalingServer } from "./servers/autoscaling-group";
 import { addInstanceServer } from "./servers/instance";
-import { claimName } from "./servers/name-claim";
 import type { Runner } from "./servers/runner";
 
 export interface DefinedServer extends Identity {
@@ -52,19 +51,18 @@ export function defineGroup(context: Context): Definition {
   const runners = new Map<Server, Runner>();
   const turns: Runner[] = [];
   for (const identity of identities.filter(({ server }) => !server.retired)) {
-    const claim = claimName(context, identity);
     const keys = allowVolumeKeys(context, permissions.roleName, identity, identities);
     const launch = {
       identity,
       firewall,
-      permissions: { ...permissions, policies: [...permissions.policies, ...keys, ...claim] },
+      permissions: { ...permissions, policies: [...permissions.policies, ...keys] },
       userData: addUserData(context, identity, identities, permissions),
     };
     // Waiting for the server that is maxUnavailable places ahead makes that many lanes.
     const before = turns[turns.length - spec.rollout.maxUnavailable]?.autoScalingGroup;
     const runner =
       lifecycle === "instance" ? addInstanceServer(context, launch) : addAutoScalingServer(context, launch, before);
-    addIdentityAlarm(context, identity.server, claim);
+    addIdentityAlarm(context, identity.server, runner);
     runners.set(identity.server, runner);
     turns.push(runner);
   }

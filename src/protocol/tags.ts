@@ -20,7 +20,7 @@ export const TAG = {
   server: "berth:server",
   /**
    * A random id from Terraform's state, which tells apart two deployments of one name. It is on pinned interfaces,
-   * data volumes, instances and Auto Scaling groups, except those that Berth 0.1.0 wrote last.
+   * data volumes, instances and Auto Scaling groups. The servers' role goes by it.
    */
   deployment: "berth:deployment",
   /** The name of a pinned interface, also on its Elastic IP. */
@@ -30,8 +30,6 @@ export const TAG = {
   peer: "berth:peer",
   /** On an interface that is meant to have an Elastic IP. */
   public: "berth:public",
-  /** On the first interface of a server that has CloudWatch alarms. */
-  alarms: "berth:alarms",
   /** The name of a data volume. */
   volume: "berth:volume",
   /** In its place, on a volume that a restore has set aside. */

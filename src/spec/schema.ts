@@ -8,7 +8,7 @@ const named = <Part extends z.ZodType>(schema: Part): z.ZodRecord<z.ZodString, P
 
 const group = {
   version: z.literal(1).default(1).describe("Version of the spec format."),
-  name: field.groupName.describe("Name of the group. With alarm or recovery, unique in its account and region."),
+  name: field.groupName.describe("Name of the group. It can change only while every server is retired."),
   mode: z.enum(["autoscaling", "instance"]).default("autoscaling").describe("What runs each server."),
   servers: part.servers.describe("Server names, or a map from name to overrides."),
   retired: part.servers.default([]).describe("Servers with no instance, whose addresses and volumes are kept."),

@@ -13,7 +13,7 @@ export interface TagRoom {
 type Keys = readonly (string | false | undefined)[];
 
 export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
-  const { spec, lifecycle, interfaces, volumes, targets } = group;
+  const { lifecycle, interfaces, volumes, targets } = group;
   const isScaled = lifecycle !== "instance";
   const roomOn = (of: string, ownTags: object | undefined, berths: Keys): TagRoom => ({
     of: `${of} of server ${server.name}`,
@@ -24,7 +24,7 @@ export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
 
   const ofInterfaces = interfaces.flatMap(({ name, elasticIp }, index) => {
     const { tags, elasticIpTags } = own(server.interfaces, name) ?? {};
-    const ofFirst = [TAG.peer, (spec.alarm ?? spec.recovery) && TAG.alarms, ...(isScaled ? FAILURE_TAGS : [])];
+    const ofFirst = [TAG.peer, ...(isScaled ? FAILURE_TAGS : [])];
     return [
       roomOn(`interface ${name}`, tags, [
         ...[TAG.deployment, TAG.interface, TAG.deviceIndex, TAG.retired, elasticIp && TAG.public],

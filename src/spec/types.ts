@@ -7,7 +7,7 @@ export interface Spec {
    * @default 1
    */
   version?: 1;
-  /** Name of the group. With alarm or recovery, unique in its account and region. */
+  /** Name of the group. It can change only while every server is retired. */
   name: string;
   /**
    * What runs each server.

@@ -232,7 +232,7 @@ describe.each(CASES.map((it, index) => ({ ...it, index })))("in $mode mode, a $f
   test("raises an alarm for a silent server, and recovers an instance", () => {
     const alarms = stored("aws_cloudwatch_metric_alarm").filter(({ alarm_name }) => alarm_name.includes("-a-"));
     const identity = {
-      dimensions: { Group: name, Server: "a" },
+      dimensions: { Group: name, Server: "a", Deployment: instanceOf("a").tags["berth:deployment"] },
       treat_missing_data: "breaching",
       alarm_actions: [TOPIC],
     };

@@ -143,7 +143,7 @@ export function ownersOf(names: Names): Map<string, string> {
 
     add("aws_route", names.routes);
     add("aws_cloudwatch_metric_alarm", ["identity"]);
-    add("terraform_data", ["launch", "image", "preflight", "name"]);
+    add("terraform_data", ["launch", "image", "preflight"]);
     if (interfaces.length > 1 && !adopted.includes(server)) add("terraform_data", ["holder"]);
     const isGuarded = (name: string) => names.mode === "instance" || !adopted.includes(name);
     if (isGuarded(server) && servers.filter(isGuarded).length > 1) add("terraform_data", ["added", "disrupted"]);

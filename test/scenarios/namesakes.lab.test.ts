@@ -1,14 +1,19 @@
-/** Two deployments of one name in an account: what Terraform names is each one's own, or the second is refused. */
-import { cpSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+/** Two deployments of one name in an account: what Terraform names is each one's own. */
 import { describe, expect, test } from "@jest/globals";
-import { parse } from "yaml";
 import type { Spec } from "../../src/spec";
-import { standInAgent, type Params } from "../lab";
+import { type Access, Permissions } from "../agent/takeover/permissions";
+import { standInAgent, type Params, type Tags } from "../lab";
 import { variants } from "../support/thorough";
-import { Deployment, Hcl, moduleCall, subnetsFor, useLab } from "./deployment";
+import { Deployment, Hcl, subnetsFor, useLab } from "./deployment";
 
-const TAKEN = /Another\s+deployment\s+of\s+\S+\s+has\s+a\s+server\s+a/;
+const SCALING_ACTIONS = [
+  "CompleteLifecycleAction",
+  "CreateOrUpdateTags",
+  "DeleteWarmPool",
+  "SetDesiredCapacity",
+  "SetInstanceHealth",
+  "TerminateInstanceInAutoScalingGroup",
+];
 
 describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
   // In such an account the provider cannot wait for a detach, so it must find each interface free, as the agent leaves it.
@@ -25,59 +30,63 @@ describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
     structuredClone([...shared.lab.world.alarms].filter(([name]) => name.startsWith(`${group}-`)));
 
   test.each(variants(["autoscaling"], tools === "main" ? ["instance"] : []))(
-    "in %s mode, a second one with alarms is refused until it is renamed, and the first goes on",
+    "in %s mode, each has alarms of its own, on a metric of its own",
     async (mode) => {
-      const { lab } = shared;
-      const spec = { name: mode, mode, ...(mode === "instance" ? { recovery: true } : { alarm: {} }) };
-      const [production, staging, other] = [define(spec), define(spec), define(spec)];
+      const spec = { name: mode, mode, alarm: {}, recovery: mode === "instance" };
+      const [production, staging] = [define(spec), define(spec)];
       await production.tf.apply();
       const alarms = alarmsOf(mode);
-      expect(alarms.map(([name]) => name)).toEqual([`${mode}-a-${mode === "instance" ? "recovery" : "identity"}`]);
+      expect(alarms).toHaveLength(mode === "instance" ? 2 : 1);
 
-      const span = lab.mark();
-      expect((await staging.tf.tryApply()).output).toMatch(TAKEN);
-      expect((await staging.tf.tryPlan()).output).toMatch(TAKEN);
-      expect((await other.tf.tryApply()).output).toMatch(TAKEN);
-      expect(span.writes.filter(({ action }) => /RunInstances|CreateAutoScalingGroup|Alarm/.test(action))).toEqual([]);
+      await staging.tf.apply();
+      const watched = alarmsOf(mode).map(([, { request }]) => JSON.stringify(request.Dimensions));
+      expect(new Set(watched).size).toBe(2 * alarms.length);
       expect(await production.changes()).toEqual({});
-      await other.tf.destroy();
-
-      await staging.set({ name: `staging-${mode}` }).tf.apply();
-      expect(staging.server("a").whole).toBe(true);
-      expect((await staging.set({ name: mode }).tf.tryPlan()).output).toMatch(TAKEN);
       await staging.tf.destroy();
       expect(alarmsOf(mode)).toEqual(alarms);
     },
   );
 
-  onMain?.("a twin is found in a VPC that the same apply creates", async () => {
-    const network = { cidr: "10.6.0.0/16", subnets: { a: { zone: "a", index: 0 } } };
-    const spec = { name: "apart", mode: "instance", recovery: true, network } as const;
-    const inputs = { ami_id: shared.net.images[0], subnet_ids: undefined };
-    const twin = { "twin.tf": moduleCall("twin", { ...inputs, vpc_cidr: "10.7.0.0/16" }) };
+  onMain?.("the role of one is refused on all that the other has", async () => {
+    const { lab, net } = shared;
+    const permissions = new Permissions(lab);
+    const given = async (): Promise<Partial<Spec>> => {
+      const eni = await lab.call("ec2", "CreateNetworkInterface", { SubnetId: net.subnetIds[0] });
+      const volume = await lab.call("ec2", "CreateVolume", { AvailabilityZone: net.zones[0], Size: 1 });
+      const interfaces = { lent: { id: eni.networkInterface.networkInterfaceId } };
+      return { servers: { a: { interfaces, volumes: { lent: { id: volume.volumeId } } } } };
+    };
+    const parts = { interfaces: { main: {}, lent: {} }, volumes: { data: { sizeGib: 1 }, lent: { sizeGib: 1 } } };
+    for (const more of [await given(), await given()]) await define({ name: "roles", ...parts, ...more }).tf.apply();
 
-    expect((await define(spec, inputs, twin).tf.tryApply()).output).toMatch(TAKEN);
+    const [ours, theirs] = lab.instances({ "berth:group": "roles" });
+    const policies = permissions.readPolicies(ours!.profileArn!);
+    const accessesTo = ({ id, tags }: NonNullable<typeof ours>): Access[] => {
+      const group = lab.world.groups.get(tags["aws:autoscaling:groupName"]!)!;
+      const inEc2 = (type: string, actions: string[], all: { id: string; tags: Tags }[]) =>
+        all.flatMap(({ id, tags }) => {
+          const resource = `arn:aws:ec2:${lab.region}:${lab.accountId}:${type}/${id}`;
+          return actions.map((action) => ({ action: `ec2:${action}`, resource, tags }));
+        });
+      const owner = { "berth:deployment": tags["berth:deployment"]! };
+      const [pinned, volumes] = [lab.interfaces(owner), lab.volumes(owner)];
+      expect([pinned.length, volumes.length]).toEqual([2, 2]);
+      return [
+        ...inEc2("instance", ["DetachNetworkInterface", "DetachVolume", "GetConsoleOutput"], [{ id, tags }]),
+        ...inEc2("network-interface", ["AttachNetworkInterface", "DetachNetworkInterface", "CreateTags"], pinned),
+        ...inEc2("volume", ["AttachVolume", "DetachVolume"], volumes),
+        ...SCALING_ACTIONS.map((action) => ({
+          action: `autoscaling:${action}`,
+          resource: group.arn,
+          tags: group.tags,
+        })),
+      ].map((access) => ({ ...access, policies, context: {} }));
+    };
+    expect(await permissions.refused(accessesTo(theirs!))).toHaveLength(accessesTo(theirs!).length);
+    expect(await permissions.refused(accessesTo(ours!))).toEqual([]);
   });
 
-  onMain?.("two calls that refuse each other are told apart, and told the way out", async () => {
-    const { net } = shared;
-    const twin = (name?: string) => ({
-      "twin.tf": moduleCall("twin", { name, ami_id: net.images[0], subnet_ids: { a: net.subnetIds[1] } }),
-    });
-    const group = define({ name: "both", mode: "instance", recovery: true }, {}, twin());
-    // As in a first apply that makes both interfaces before either call looks.
-    await group.tf.apply({ args: ["group", "twin"].map((it) => `-target=module.${it}.aws_network_interface.a_main`) });
-
-    const refusal = (await group.tf.tryApply()).stderr.replace(/\s+/g, " ");
-    for (const subnet of net.subnetIds.slice(0, 2)) expect(refusal).toContain(`this one, in ${subnet},`);
-    expect(refusal).toContain("-target");
-
-    await group.tf.write(twin("other")).apply({ args: ["-target=module.twin"] });
-    await group.tf.apply();
-    expect(group.server("a").whole).toBe(true);
-  });
-
-  onMain?.("twins without alarms share nothing, and only one of them may add alarms", async () => {
+  onMain?.("twins share nothing, also where they bring the same role", async () => {
     const { lab } = shared;
     const AssumeRolePolicyDocument = JSON.stringify({ Version: "2012-10-17", Statement: [] });
     await lab.call("iam", "CreateRole", { RoleName: "common", AssumeRolePolicyDocument });
@@ -88,6 +97,7 @@ describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
       role: "common",
       sessionManager: true,
       loader: true,
+      recovery: true,
       volumes,
     } as const;
     const [first, second] = [define(spec), define(spec)];
@@ -104,9 +114,6 @@ describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
       const [[schedule], [volume]] = [await resourcesOf(twin, /dlm/), await resourcesOf(twin, /ebs_volume/)];
       expect(lab.volumes(schedule!.policy_details[0].target_tags).map(({ id }) => id)).toEqual([volume!.id]);
     }
-
-    await first.regenerate({ recovery: true }).tf.apply();
-    expect((await second.regenerate({ recovery: true }).tf.tryPlan()).output).toMatch(TAKEN);
   });
 
   onMain?.("a group is no twin of itself when it moves, and depends_on replaces nothing", async () => {
@@ -128,24 +135,5 @@ describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
       .tf.write(before(2))
       .apply();
     expect(span.writes.filter(({ action }) => /^(Create|Delete|Run|Terminate)/.test(action))).toEqual([]);
-  });
-
-  onMain?.("a twin of version 0.1.0 is noticed, and can itself be upgraded beside what was refused", async () => {
-    const { net } = shared;
-    const released = join(__dirname, "../upgrade/released/0.1.0/autoscaling");
-    const spec: Spec = { ...parse(readFileSync(`${released}.yaml`, "utf8")), name: "released", alarm: {} };
-    const inputs = {
-      name: "released",
-      subnet_ids: subnetsFor(net, ["a", "b", "c"]),
-      target_group_arns: { web: await shared.lab.targetGroup(net) },
-    };
-    const production = define(spec, inputs);
-    rmSync(production.tf.path("group"), { recursive: true });
-    cpSync(released, production.tf.path("group"), { recursive: true });
-    await production.tf.apply();
-
-    expect((await define({ name: "released", alarm: {} }).tf.tryApply()).output).toMatch(TAKEN);
-    await production.regenerate({}).tf.apply();
-    expect(alarmsOf("released")).toHaveLength(3);
   });
 });

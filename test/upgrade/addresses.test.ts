@@ -6,6 +6,9 @@ import { contentsOf } from "../support";
 import { synthesize } from "../support/stack";
 import { MODULES, releasedModule, releasedSpecFile, releasedStackFile, STACKS } from "./releases";
 
+/** A server's claim to the name of its alarms held nothing in AWS, and alarms now go by the deployment's id. */
+const isDropped = (address: string): boolean => /^terraform_data\.\w+_name$/.test(address);
+
 /** `count` and `for_each` put a key into the address. */
 function addressOf(type: string, label: string, keyedBy?: string): string {
   return `${type}.${label}${keyedBy ? `[${keyedBy}]` : ""}`;
@@ -30,7 +33,7 @@ test.each(STACKS)("a stack keeps every address in %s", (name) => {
   const { id, props, addresses } = JSON.parse(readFileSync(releasedStackFile(name), "utf8"));
   const today = addressesInStack(synthesize((stack) => new ServerGroup(stack, id, props)).resource);
 
-  expect(addresses.filter((address: string) => !today.includes(address))).toEqual([]);
+  expect(addresses.filter((address: string) => !today.includes(address) && !isDropped(address))).toEqual([]);
 });
 
 // The folder of the other one remembers a volume that its spec does not name, which generate/restore.test.ts covers.
@@ -39,5 +42,5 @@ test.each(MODULES.filter((name) => name !== "0.2.0/restored"))("a module keeps e
   const today = addressesInModule(renderModule(releasedSpecFile(name)));
 
   expect(released).toContain("aws_ebs_volume.a_data");
-  expect(released.filter((address) => !today.includes(address))).toEqual([]);
+  expect(released.filter((address) => !today.includes(address) && !isDropped(address))).toEqual([]);
 });

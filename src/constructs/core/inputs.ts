@@ -38,7 +38,7 @@ export function inputsOf(group: Group) {
 
   return {
     name: {
-      description: "Name of the group. With alarm or recovery, unique in its account and region.",
+      description: "Name of the group. It can change only while every server is retired.",
       type: "string",
       value: spec.name,
       rules: [must.beGroupName],

@@ -1,4 +1,4 @@
-import { FAILURE_RECORD, STATE_TAG_PREFIX, TAG } from "../../protocol";
+import { FAILURE_RECORD, METRIC, STATE_TAG_PREFIX, TAG } from "../../protocol";
 
 /** One statement of an IAM policy, as IAM's JSON spells it. */
 export interface Statement {
@@ -11,30 +11,31 @@ export interface Statement {
 
 /** What the boot agent of a group works with. Any of the strings may be a Terraform token. */
 export interface AgentNeeds {
-  readonly group: string;
+  /** The deployment's id. */
+  readonly deployment: string;
   readonly partition: string;
   readonly volumes: boolean;
   readonly kmsKeyArns: string[];
   readonly takeOverFrom: string[];
   readonly keepsFailed?: boolean;
-  /** The deployment's id, if its instances may be ended without a shutdown. */
-  readonly hardFence?: string;
+  readonly hardFence?: boolean;
 }
 
-/** Lets a server report the metric that its alarm watches, in either mode. */
+/** Lets a server send the metric that its alarm watches, and that may be its sign of life. */
 export const metricStatement: Statement = allow("ReportIdentity", ["cloudwatch:PutMetricData"], ["*"], {
-  StringEquals: { "cloudwatch:namespace": "Berth" },
+  StringEquals: { "cloudwatch:namespace": METRIC.namespace },
 });
 
 /**
  * What the boot agent may do in autoscaling mode.
  *
- * Resources are matched by the group's tag rather than by id, so the policy stays true for the instances and
- * Auto Scaling groups of earlier generations, which still serve during a roll.
+ * Resources are matched by the tag with the deployment's id. So the policy stays true for the instances and Auto
+ * Scaling groups of earlier generations, which still serve during a roll, and reaches no other deployment of the name.
  */
 export function agentStatements(needs: AgentNeeds): Statement[] {
   return [
     ...identityStatements(needs),
+    ...livenessStatements(needs),
     ...recordStatements(needs),
     ...scalingStatements(needs),
     ...fenceStatements(needs),
@@ -62,7 +63,7 @@ export function targetStatements(targetGroupArns: string[]): Statement[] {
   ];
 }
 
-function identityStatements({ group, partition, volumes }: AgentNeeds): Statement[] {
+function identityStatements({ deployment, partition, volumes }: AgentNeeds): Statement[] {
   const ifVolumes = (...items: string[]): string[] => (volumes ? items : []);
   return [
     // IAM cannot narrow these to a resource.
@@ -84,30 +85,42 @@ function identityStatements({ group, partition, volumes }: AgentNeeds): Statemen
         ...ifVolumes("ec2:AttachVolume", "ec2:DetachVolume"),
       ],
       ["instance", "network-interface", ...ifVolumes("volume")].map((type) => ec2Arn(partition, type)),
-      { StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group } },
+      { StringEquals: ownedBy(deployment) },
     ),
   ];
 }
 
+/** An agent shows that it lives on its console or, where that cannot be read back, in the metric. Its peers read both. */
+function livenessStatements({ deployment, partition }: AgentNeeds): Statement[] {
+  return [
+    allow("ReadConsoles", ["ec2:GetConsoleOutput"], [ec2Arn(partition, "instance")], {
+      StringEquals: ownedBy(deployment),
+    }),
+    // IAM cannot narrow this to a namespace.
+    allow("ReadMetrics", ["cloudwatch:GetMetricStatistics"], ["*"]),
+    metricStatement,
+  ];
+}
+
 /** The agent may record a failure, and mark a volume as used. Nothing lets it take that mark back. */
-function recordStatements({ group, partition, volumes }: AgentNeeds): Statement[] {
+function recordStatements({ deployment, partition, volumes }: AgentNeeds): Statement[] {
   const failures = allow("RecordFailure", ["ec2:CreateTags"], [ec2Arn(partition, "network-interface")], {
-    StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group },
+    StringEquals: ownedBy(deployment),
     "ForAllValues:StringLike": { "aws:TagKeys": `${FAILURE_RECORD.prefix}*` },
   });
   if (!volumes) return [failures];
   return [
     failures,
     allow("RecordVolumeUse", ["ec2:CreateTags"], [ec2Arn(partition, "volume")], {
-      StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group, [`aws:RequestTag/${TAG.used}`]: "true" },
+      StringEquals: { ...ownedBy(deployment), [`aws:RequestTag/${TAG.used}`]: "true" },
       "ForAllValues:StringEquals": { "aws:TagKeys": TAG.used },
     }),
   ];
 }
 
-function scalingStatements({ group, partition, keepsFailed }: AgentNeeds): Statement[] {
+function scalingStatements({ deployment, partition, keepsFailed }: AgentNeeds): Statement[] {
   const anyGroup = [autoScalingGroupArn(partition, "*")];
-  const ours = { StringEquals: { [`aws:ResourceTag/${TAG.group}`]: group } };
+  const ours = { StringEquals: ownedBy(deployment) };
   return [
     allow(
       "ReplaceInstances",
@@ -134,12 +147,11 @@ function scalingStatements({ group, partition, keepsFailed }: AgentNeeds): State
   ];
 }
 
-/** This can lose data, so it does not even reach another deployment of the same name. */
-function fenceStatements({ partition, hardFence }: AgentNeeds): Statement[] {
+function fenceStatements({ deployment, partition, hardFence }: AgentNeeds): Statement[] {
   if (!hardFence) return [];
   return [
     allow("HardFence", ["ec2:TerminateInstances"], [ec2Arn(partition, "instance")], {
-      StringEquals: { [`aws:ResourceTag/${TAG.deployment}`]: hardFence },
+      StringEquals: ownedBy(deployment),
     }),
   ];
 }
@@ -157,7 +169,7 @@ export function keyStatements(keyArns: string[]): Statement[] {
   ];
 }
 
-/** A detachment is checked against the instance that loses the interface, which here lacks the group's tag. */
+/** A detachment is checked against the instance that loses the interface, which here lacks the deployment's tag. */
 function cutOverStatements({ partition, takeOverFrom }: AgentNeeds): Statement[] {
   if (takeOverFrom.length === 0) return [];
   return [
@@ -170,6 +182,10 @@ function cutOverStatements({ partition, takeOverFrom }: AgentNeeds): Statement[]
       StringEquals: { [`aws:ResourceTag/${TAG.autoScalingGroup}`]: takeOverFrom },
     }),
   ];
+}
+
+function ownedBy(deployment: string): Record<string, string> {
+  return { [`aws:ResourceTag/${TAG.deployment}`]: deployment };
 }
 
 function allow(Sid: string, Action: string[], Resource: string[], Condition?: Statement["Condition"]): Statement {

@@ -81,16 +81,16 @@ function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
   const statements = withExpressions((standIn) => [
     ...(lifecycle !== "instance"
       ? agentStatements({
-          group: standIn(context.name),
+          deployment: standIn(context.deploymentId),
           partition: standIn(context.partition),
           volumes: volumes.length > 0,
           kmsKeyArns: volumes.filter(fixedKeyOf).map((volume) => standIn(volumeKeyOf(context, volume) as Text)),
           takeOverFrom: Object.values(spec.takeOverFrom ?? {}).flat(),
           keepsFailed: !!spec.rollout.keepFailedSeconds,
-          hardFence: spec.hardFence ? standIn(context.deploymentId) : undefined,
+          hardFence: spec.hardFence,
         })
       : []),
-    ...(spec.alarm ? [metricStatement] : []),
+    ...(lifecycle === "instance" && spec.alarm ? [metricStatement] : []),
     ...(spec.sessionManager ? [SESSION_MANAGER] : []),
   ]);
   if (statements.length === 0) return [];

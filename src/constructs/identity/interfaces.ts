@@ -127,16 +127,10 @@ function identityTags(context: Context, server: Server, part: Interface): ValueM
     [TAG.interface]: part.name,
     [TAG.deviceIndex]: String(part.deviceIndex),
     [TAG.peer]: flag(part === interfaces[0]),
-    ...(part === interfaces[0] && alarmsTag(context)),
     [TAG.public]: flag(part.elasticIp),
     [TAG.retired]: flag(server.retired),
     ...targetTags(context, registers ? targets.filter((target) => target.interface === part.name) : []),
   };
-}
-
-/** For a server's first interface. */
-export function alarmsTag({ group: { spec } }: Context): ValueMap {
-  return spec.alarm || spec.recovery ? { [TAG.alarms]: "true" } : {};
 }
 
 function givenIdOf(context: Context, server: Server, part: Interface): Value {

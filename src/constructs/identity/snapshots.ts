@@ -42,16 +42,18 @@ function addSnapshotRole(context: Context, build: Builder): { role: Ref; policy:
   const role = addServiceRole(context, build, "snapshots", "dlm");
   const volumes = text`arn:${context.partition}:ec2:*:*:volume/*`;
   const snapshots = text`arn:${context.partition}:ec2:*::snapshot/*`;
-  const Condition = { StringEquals: { [`aws:ResourceTag/${TAG.group}`]: context.name } };
+  const ofDeployment = { StringEquals: { [`aws:ResourceTag/${TAG.deployment}`]: context.deploymentId } };
+  // A schedule expires only its own snapshots, of which the oldest may be from before the deployment had an id.
+  const ofGroup = { StringEquals: { [`aws:ResourceTag/${TAG.group}`]: context.name } };
   const statements = [
     {
       Effect: "Allow",
       Action: ["ec2:DescribeInstances", "ec2:DescribeSnapshots", "ec2:DescribeVolumes"],
       Resource: "*",
     },
-    { Effect: "Allow", Action: "ec2:CreateSnapshot", Resource: volumes, Condition },
+    { Effect: "Allow", Action: "ec2:CreateSnapshot", Resource: volumes, Condition: ofDeployment },
     { Effect: "Allow", Action: ["ec2:CreateSnapshot", "ec2:CreateTags"], Resource: snapshots },
-    { Effect: "Allow", Action: "ec2:DeleteSnapshot", Resource: snapshots, Condition },
+    { Effect: "Allow", Action: "ec2:DeleteSnapshot", Resource: snapshots, Condition: ofGroup },
   ];
   const policy = build.add(IamRolePolicy, "snapshots", {
     name: "snapshots",

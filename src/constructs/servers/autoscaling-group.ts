@@ -105,7 +105,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
     ...associationsOf(identity),
   ];
   const awaitsTurn = turn && hcl`${autoScalingGroup.get("name_prefix")} != ${namePrefix}`;
-  return { launchTemplate, autoScalingGroup, disruptedBy, awaitsTurn };
+  return { resource: autoScalingGroup, launchTemplate, autoScalingGroup, disruptedBy, awaitsTurn };
 }
 
 function placementOf(context: Context, server: Server): Partial<Arguments<AutoscalingGroupConfig>> {

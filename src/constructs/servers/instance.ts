@@ -53,6 +53,7 @@ export function addInstanceServer(context: Context, launch: Launch): Runner {
 
   const attached = [...interfaces.values(), ...volumes].map(({ id }) => id);
   return {
+    resource: instance,
     instance,
     awaitsTurn,
     disruptedBy: [instance.id, ...Object.values(restartedBy(instance)), ...attached, ...associationsOf(identity)],

@@ -18,6 +18,8 @@ export interface Launch {
 
 /** What runs a server: an instance, or an Auto Scaling group of one. */
 export interface Runner {
+  /** Whichever of the two it is. */
+  readonly resource: Ref;
   readonly instance?: Ref<Instance>;
   readonly launchTemplate?: Ref<LaunchTemplate>;
   readonly autoScalingGroup?: Ref<AutoscalingGroup>;

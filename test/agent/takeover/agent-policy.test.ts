@@ -5,8 +5,9 @@ import { ACCOUNT_ID, isAllowed } from "./iam";
 // What no agent in the lab calls for. faults.guest.test.ts judges the rest of the policy, on real calls.
 
 const KEY = `arn:aws:kms:us-east-1:${ACCOUNT_ID}:key/ours`;
+const [OURS, NAMESAKE] = ["id-of-staging", "id-of-production"];
 const PLAIN: AgentNeeds = {
-  group: "proxy",
+  deployment: OURS,
   partition: "aws",
   volumes: false,
   kmsKeyArns: [],
@@ -31,38 +32,50 @@ test.each([
 
 test("an agent may mark its group's volumes as used, and write no other tag or value", async () => {
   const volume = `arn:aws:ec2:us-east-1:${ACCOUNT_ID}:volume/vol-1`;
-  const mayTag = (resource: string, group: string, tags: Record<string, string>) =>
+  const mayTag = (resource: string, deployment: string, tags: Record<string, string>) =>
     allows({ volumes: true }, "ec2:CreateTags", resource, {
-      "aws:ResourceTag/berth:group": group,
+      "aws:ResourceTag/berth:deployment": deployment,
       "aws:TagKeys": Object.keys(tags),
       ...Object.fromEntries(Object.entries(tags).map(([key, value]) => [`aws:RequestTag/${key}`, value])),
     });
   const used = { "berth:state:used": "true" };
 
-  expect(await mayTag(volume, "proxy", used)).toBe(true);
-  expect(await mayTag(volume, "store", used)).toBe(false);
-  expect(await mayTag(volume.replace("volume/vol", "instance/i"), "proxy", used)).toBe(false);
-  expect(await mayTag(volume, "proxy", { "berth:state:used": "" })).toBe(false);
-  expect(await mayTag(volume, "proxy", { ...used, "berth:server": "b" })).toBe(false);
+  expect(await mayTag(volume, OURS, used)).toBe(true);
+  expect(await mayTag(volume, NAMESAKE, used)).toBe(false);
+  expect(await mayTag(volume.replace("volume/vol", "instance/i"), OURS, used)).toBe(false);
+  expect(await mayTag(volume, OURS, { "berth:state:used": "" })).toBe(false);
+  expect(await mayTag(volume, OURS, { ...used, "berth:server": "b" })).toBe(false);
 });
 
 test("an agent may delete an Auto Scaling group of its own, but none that has ever served", async () => {
   const group = `arn:aws:autoscaling:us-east-1:${ACCOUNT_ID}:autoScalingGroup:1:autoScalingGroupName/proxy-a`;
   const mayDelete = (key: string, value: string) =>
     allows({}, "autoscaling:DeleteAutoScalingGroup", group, {
-      "aws:ResourceTag/berth:group": "proxy",
+      "aws:ResourceTag/berth:deployment": OURS,
       [`aws:ResourceTag/${key}`]: value,
     });
 
   expect(await mayDelete("berth:server", "a")).toBe(true);
-  expect(await mayDelete("berth:group", "store")).toBe(false);
+  expect(await mayDelete("berth:deployment", NAMESAKE)).toBe(false);
   expect(await mayDelete("berth:state:proven", "true")).toBe(false);
   expect(await mayDelete("berth:state:revived", "2026")).toBe(false);
 });
 
+test("an agent may read the console of its own deployment's instances alone, and send only Berth's metrics", async () => {
+  const instance = `arn:aws:ec2:us-east-1:${ACCOUNT_ID}:instance/i-1`;
+  const mayRead = (id: string) =>
+    allows({}, "ec2:GetConsoleOutput", instance, { "aws:ResourceTag/berth:deployment": id });
+  const maySend = (namespace: string) =>
+    allows({}, "cloudwatch:PutMetricData", "*", { "cloudwatch:namespace": namespace });
+
+  expect([await mayRead(OURS), await mayRead(NAMESAKE)]).toEqual([true, false]);
+  expect([await maySend("Berth"), await maySend("Billing")]).toEqual([true, false]);
+  expect(await allows({}, "cloudwatch:GetMetricStatistics", "*")).toBe(true);
+});
+
 test("the policy names its own partition", async () => {
   const eni = `arn:aws-cn:ec2:cn-north-1:${ACCOUNT_ID}:network-interface/eni-1`;
-  const tags = { "aws:ResourceTag/berth:group": "proxy" };
+  const tags = { "aws:ResourceTag/berth:deployment": OURS };
 
   expect(await allows({ partition: "aws-cn" }, "ec2:AttachNetworkInterface", eni, tags)).toBe(true);
   expect(await allows({ partition: "aws" }, "ec2:AttachNetworkInterface", eni, tags)).toBe(false);

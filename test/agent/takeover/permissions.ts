@@ -49,13 +49,13 @@ export class Permissions {
     for (const { resource, tags } of this.resourcesOf(call)) {
       // Calls that differ only in an id get the same answer.
       const kind = resource.replace(/\/(i|eni|vol)-\w+$|autoScalingGroup:.*/, "");
-      const owner = tags["berth:group"] ?? resource;
+      const owner = tags["berth:deployment"] ?? resource;
       const access = { policies: this.policies.get(version)!, action, resource, tags: { ...tags }, context };
       this.seen.set(JSON.stringify([version, action, kind, owner, context]), access);
     }
   }
 
-  private async readPolicies(profile: string): Promise<Params[]> {
+  async readPolicies(profile: string): Promise<Params[]> {
     const iam = (action: string, params: Params) => this.lab.call("iam", action, params);
     const { InstanceProfile } = await iam("GetInstanceProfile", { InstanceProfileName: profile.split("/").at(-1) });
     const RoleName: string = InstanceProfile.Roles[0].RoleName;
@@ -70,7 +70,7 @@ export class Permissions {
   /** By AWS's Service Authorization Reference. What is gone already is left out: AWS says so, whoever asks. */
   private resourcesOf({ service, action, params }: Call): Resource[] {
     const { world, region, accountId } = this.lab;
-    if (action.startsWith("Describe") || action === "PutMetricData") return [{ resource: "*", tags: {} }];
+    if (action.startsWith("Describe") || service === "monitoring") return [{ resource: "*", tags: {} }];
     if (action === "GetParameter")
       return [{ resource: `arn:aws:ssm:${region}:${accountId}:parameter/${params.Name.replace(/^\//, "")}`, tags: {} }];
     if (service === "secretsmanager") {
@@ -88,7 +88,7 @@ export class Permissions {
       const group = world.groups.get(name);
       return group ? [{ resource: group.arn, tags: group.tags }] : [];
     }
-    if (!/^((At|De)tach(NetworkInterface|Volume)|CreateTags|TerminateInstances)$/.test(action))
+    if (!/^((At|De)tach(NetworkInterface|Volume)|CreateTags|GetConsoleOutput|TerminateInstances)$/.test(action))
       throw new Error(`Unknown call ${service}:${action}`);
 
     const attached = this.lab
