@@ -2,6 +2,7 @@ import type { Context } from "./core/context";
 import { TerraformData } from "./core/helper-resources";
 import type { Ref } from "./core/ref";
 import { NOW } from "./core/stamps";
+import { addKeptName } from "./kept-name";
 import { namesakeConditions } from "./protection/address";
 import { addProtectedLists } from "./protection/lists";
 
@@ -14,7 +15,7 @@ export function addDeployment(context: Context): Ref {
     {
       comment:
         "Its random id tells this deployment from any other of the same name. Its input is the time of its first plan.",
-      dependsOn: addProtectedLists(context),
+      dependsOn: [...addProtectedLists(context), ...addKeptName(context)],
       lifecycle: { ignoreChanges: ["input"], postcondition: namesakeConditions(context) },
     },
   );

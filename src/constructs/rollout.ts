@@ -1,32 +1,10 @@
-import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-security-group-ingress-rule";
 import { call, choose, type Expression, hcl, text, type Value } from "../hcl";
-import { ALL_SERVERS, MARKER, type MarkerInput } from "../protocol";
+import { ALL_SERVERS } from "../protocol";
 import { labelOf, type Server } from "../spec";
 import type { Context } from "./core/context";
 import { TerraformData } from "./core/helper-resources";
-import type { Ref } from "./core/ref";
 import { NOW } from "./core/stamps";
 import type { Runner } from "./servers/runner";
-
-/** How the commands find the group in a plan or a state. It lists the resources, so it is added after them all. */
-export function addMarker(context: Context): Ref {
-  const { spec, running, lifecycle } = context.group;
-  const { shared, servers } = context.declared;
-  // A stack and a module label a rule with a token differently, and a move between them must not change the marker.
-  const isIngress = (address: string): boolean => address.startsWith(`${VpcSecurityGroupIngressRule.tfResourceType}.`);
-  const input: MarkerInput<Value> = {
-    group: context.name,
-    mode: spec.mode,
-    strategy: lifecycle === "handover" ? "create_first" : "destroy_first",
-    max_unavailable: budgetOf(context),
-    launch_timeout: spec.rollout.launchTimeoutSeconds,
-    protect: spec.protect,
-    servers: Object.fromEntries(running.map(({ name }) => [name, labelOf(name)])),
-    resources: { shared: shared.filter((address) => !isIngress(address)), servers },
-  };
-  const comment = "Describes the group to berth roll, which reads from the plan which resources are which server's.";
-  return context.main.in("rollout.tf").add(TerraformData, MARKER.label, { input: hcl`${input}` }, { comment });
-}
 
 export function budgetOf(context: Context): Value {
   return choose(context.input("allow_all_at_once"), ALL_SERVERS, String(context.group.spec.rollout.maxUnavailable));

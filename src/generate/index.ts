@@ -6,6 +6,7 @@ import { type Frozen, type Group, namesOf, ownPartsOf, parseSpec, readSpec, type
 import { isToken } from "../tokens";
 import { factsOf, type Forecast, forecastOf, refuseLosses } from "./consequences";
 import { hashOf, MANIFEST, type Manifest, parseManifest, printManifest } from "./manifest";
+import { refuseRename } from "./renaming";
 import { type Files, renderGroup } from "./render";
 import { refuseHastyRestores } from "./restores";
 
@@ -57,7 +58,10 @@ export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOption
 
   if (!options.check) {
     if (before) refuseHastyRestores(before, group);
-    if (before && !options.allowDestroy) refuseLosses(before, group);
+    if (before && !options.allowDestroy) {
+      refuseRename(folder, group);
+      refuseLosses(before, group);
+    }
     if (foreign.length > 0 && !options.force) {
       throw new UserError(
         `These files in ${options.out} were edited by hand, or are not Berth's:\n  ${foreign.join("\n  ")}\n` +

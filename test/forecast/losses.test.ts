@@ -62,6 +62,20 @@ test("the command is sure only of the loss of what left the spec", async () => {
   );
 });
 
+test("a new name is refused, also in a folder of 0.2.0, unless every server is retired", () => {
+  const released = join(ROOT, "test/upgrade/released/0.2.0/instance");
+  const out = scratch();
+  cpSync(released, out, { recursive: true });
+  const spec: Spec = parse(readFileSync(`${released}.yaml`, "utf8"));
+  const refusal = /Group licence cannot change its name .* retired/;
+
+  expect(() => generateModule({ ...spec, name: "other" }, { out })).toThrow(refusal);
+  generateModule(spec, { out });
+  expect(() => generateModule({ ...spec, name: "other" }, { out })).toThrow(refusal);
+  generateModule({ ...spec, name: "other", servers: [], retired: spec.servers }, { out });
+  expect(generateModule({ ...spec, name: "other" }, { out }).destroyed).toEqual([]);
+});
+
 describe.each(["autoscaling", "instance"])("a folder that 0.1.0 wrote in %s mode", (mode) => {
   const released = join(ROOT, "test/upgrade/released/0.1.0", mode);
   const upgrade = (patch: Patch) => {

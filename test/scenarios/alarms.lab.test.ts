@@ -1,12 +1,17 @@
 /** The agent of 0.2.0 sends its metric without the deployment's id. An upgrade leaves no server with a false alarm. */
 import { expect, test } from "@jest/globals";
 import type { Spec } from "../../src/spec";
-import type { Params } from "../lab";
+import { type Params, standInAgent } from "../lab";
 import { variants } from "../support/thorough";
 import { type Deployment, useLab } from "./deployment";
 import { deployRelease, SERVERS } from "./released";
 
-const shared = useLab();
+// The stand-in for the agent knows no spares, and in one would take the identity.
+const shared = useLab({
+  hypervisor: standInAgent({
+    boot: (machine) => (machine.targetLifecycleState()?.startsWith("Warmed") ? "HANG" : undefined),
+  }),
+});
 
 /** No released module has alarms, so they are added as 0.2.0 wrote them. */
 async function deployWithAlarms(release: string, name: string, more: Partial<Spec> = {}): Promise<Deployment> {
@@ -39,8 +44,7 @@ function upgradedIn(name: string): string[] {
 }
 
 test.concurrent("a handover that halts changes the alarms of the servers that it has replaced", async () => {
-  // The stand-in for the agent knows no spares.
-  const { tf } = await deployWithAlarms("autoscaling", "halted", { standby: undefined });
+  const { tf } = await deployWithAlarms("autoscaling", "halted");
   const lift = shared.lab.inject({
     kind: "error",
     code: "LimitExceeded",
