@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { deliveryRules, servicesOf, signsForOldCurl, usesLoader } from "../agent";
 import { UserError } from "../errors";
 import { Folder } from "../folder";
+import { UPGRADE_STEP } from "../protocol";
 import { type Frozen, type Group, namesOf, ownPartsOf, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
 import { isToken } from "../tokens";
 import { factsOf, type Forecast, forecastOf, refuseLosses } from "./consequences";
@@ -39,7 +40,7 @@ export interface GenerateResult extends Forecast {
   readonly needsRecentCurl: boolean;
   /** The volumes that restores have set aside, such as `server a: volume data`. */
   readonly keptVolumes: readonly string[];
-  /** Of keys that have no effect. */
+  /** Of keys that have no effect, and of a step that the upgrade of this folder needs. */
   readonly notes: readonly string[];
 }
 
@@ -82,8 +83,17 @@ export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOption
     services: servicesOf(group),
     needsRecentCurl: servicesOf(group).length > 0 && !signsForOldCurl(group),
     keptVolumes: namesOf(ownPartsOf(group).filter(({ kind, heldAtLaunch }) => kind === "volume" && !heldAtLaunch)),
-    notes: group.notes ?? [],
+    notes: [...(group.notes ?? []), ...upgradeNotes(before, group)],
   };
+}
+
+function upgradeNotes(before: Manifest | undefined, { lifecycle }: Group): string[] {
+  if (!before || before.madeWith) return [];
+  const otherwise =
+    lifecycle === "handover"
+      ? "Until then the plan refuses this module."
+      : "If an outage is acceptable, apply this module with allow_all_at_once instead.";
+  return [`Berth 0.1.0 wrote this folder. ${UPGRADE_STEP} ${otherwise}`];
 }
 
 function groupOf(spec: Frozen<SpecOrFile>): Group {

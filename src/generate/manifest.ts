@@ -15,7 +15,7 @@ const manifestSchema = z.object({
   launches: z.record(z.string(), z.string()),
   /** What would be destroyed if the spec no longer named it. */
   identities: z.array(z.string()),
-  /** By interface and volume: the settings that it cannot change. Berth 0.1.0 did not record them. */
+  /** By interface and volume: the settings that it cannot change. Missing from a folder of the first release. */
   madeWith: z.record(z.string(), z.record(z.string(), z.string())).optional(),
   /** The spec's `rollout.turns`. */
   turns: z.record(z.string(), z.number()).optional(),

@@ -10,6 +10,9 @@ export const prefixOfName = (group: string): string => `berth_${group}_`;
 /** The budget, in the marker and in a tag, of a group whose servers may all be down at once. */
 export const ALL_SERVERS = "all";
 
+/** What a deployment without an id has to do, since ownership goes by that id. */
+export const UPGRADE_STEP = "Upgrade to Berth 0.2.0 and roll once, and then upgrade to this release.";
+
 /** The marker's input as it is written. A module leaves some of it to Terraform, as a `Computed`. */
 export type MarkerInput<Computed = never> = {
   readonly group: string | Computed;
@@ -23,8 +26,8 @@ export type MarkerInput<Computed = never> = {
   readonly protect?: boolean;
   /** Labels by name, for the active servers. */
   readonly servers: Readonly<Record<string, string>>;
-  /** Each as `type.label`, without a stack's prefix. Berth 0.1.0 wrote none. */
-  readonly resources?: {
+  /** Each as `type.label`, without a stack's prefix. */
+  readonly resources: {
     readonly shared: readonly string[];
     /** By name, for the retired servers too. */
     readonly servers: Readonly<Record<string, readonly string[]>>;

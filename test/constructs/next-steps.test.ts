@@ -163,9 +163,6 @@ test("a synth warns if the one before it had another agent, unless the props ask
   expect([warnings(), warnings(), warnings({ alarm: {} }), warnings()]).toEqual([[], [], [], []]);
   edit(/"agent": "\w+"/, '"agent": "older"');
   expect([warnings(), warnings()]).toEqual([warning, []]);
-  // As Berth 0.1.0 wrote it.
-  edit(/"berth": \{[^}]*\},/, "");
-  expect(warnings()).toEqual(warning);
 });
 
 test("an aspect can add to the tags of the role, which are only those that IAM allows", () => {

@@ -88,6 +88,13 @@ describe.each(["autoscaling", "instance"])("a folder that 0.1.0 wrote in %s mode
     expect(upgrade({})).toMatchObject({ replaced: ["a", "b", "c"], replacedInterfaces: [], destroyed: [] });
   });
 
+  test("is told the step that it has to take, once", () => {
+    const out = scratch();
+    cpSync(released, out, { recursive: true });
+    const notes = () => generateModule(`${released}.yaml`, { out }).notes;
+    expect([notes(), notes()]).toEqual([[expect.stringContaining("Upgrade to Berth 0.2.0 and roll once")], []]);
+  });
+
   test("is not held to settings, or to the ownership of addresses, that it did not record", () => {
     expect(upgrade({ ...NEW_KEY, servers: GIVEN_ADDRESS })).toMatchObject({ replacedInterfaces: [], destroyed: [] });
   });

@@ -72,18 +72,6 @@ const HOSTS = {
   },
 };
 
-/** What Berth 0.1.0 never declared, and so a marker always lists. */
-const ALWAYS_LISTED =
-  /\b(terraform_data\.(\w*_)?(deployment|launch|image|preflight|holder|name|type|bundle)|aws_iam_role_policy\.(\w*_)?(keys|bundle)|aws_ssm_document\.\w+)$/;
-
-/** As Berth 0.1.0 would have it, whose markers list no resources. */
-function withoutLists(json: Params): Params {
-  const isList = (key: string, value: Params) => key === "resources" && value?.shared !== undefined;
-  const isReleased = (item: Params) => !ALWAYS_LISTED.test(`${item?.type}.${item?.name}`);
-  const released = (value: Params) => (Array.isArray(value) ? value.filter(isReleased) : value);
-  return JSON.parse(JSON.stringify(json, (key, value) => (isList(key, value) ? undefined : released(value))));
-}
-
 function isAccepted(names: Names): boolean {
   try {
     return renderModule(specOf(names)).size > 0;
@@ -110,25 +98,22 @@ describe.each(variants(["modules"], ["a stack"]))("in %s", (kind) => {
     return groupsIn(new Plan(json)).find(({ markerAddress }) => markerAddress === marker)!;
   }
 
-  /** With the markers' lists and without them, each resource has one group, and the right server or none. */
-  function expectAttributed(listed: Params, groups: Groups): void {
-    for (const json of [listed, withoutLists(listed)]) {
-      const { planned } = new Plan(json);
-      const owned = groupsIn(new Plan(json)).flatMap(({ resources }) => resources.map(({ address }) => address));
-      expect(owned.sort()).toEqual(planned.map(({ address }) => address).sort());
+  /** Each resource has one group, and the right server or none. */
+  function expectAttributed(json: Params, groups: Groups): void {
+    const { planned } = new Plan(json);
+    const owned = groupsIn(new Plan(json)).flatMap(({ resources }) => resources.map(({ address }) => address));
+    expect(owned.sort()).toEqual(planned.map(({ address }) => address).sort());
 
-      for (const [id, names] of Object.entries(groups)) {
-        const group = groupIn(json, id);
-        const found = [...names.servers, ...(names.retired ?? [])].flatMap((server) =>
-          group.resourcesOf(server).map(({ block }) => [block, server]),
-        );
-        // Without tags, the one with a `for_each` over them comes to nothing.
-        const expected = [...ownersOf(names)]
-          .filter(([address]) => !address.startsWith("aws_autoscaling_group_tag."))
-          .filter(([address]) => json === listed || !ALWAYS_LISTED.test(address))
-          .map(([address, server]) => [addressOf(id, address), server]);
-        expect(Object.fromEntries(found)).toEqual(Object.fromEntries(expected));
-      }
+    for (const [id, names] of Object.entries(groups)) {
+      const group = groupIn(json, id);
+      const found = [...names.servers, ...(names.retired ?? [])].flatMap((server) =>
+        group.resourcesOf(server).map(({ block }) => [block, server]),
+      );
+      // Without tags, the one with a `for_each` over them comes to nothing.
+      const expected = [...ownersOf(names)]
+        .filter(([address]) => !address.startsWith("aws_autoscaling_group_tag."))
+        .map(([address, server]) => [addressOf(id, address), server]);
+      expect(Object.fromEntries(found)).toEqual(Object.fromEntries(expected));
     }
   }
 
@@ -146,8 +131,6 @@ describe.each(variants(["modules"], ["a stack"]))("in %s", (kind) => {
   ])("%s plan, and are attributed", async (_, all) => {
     const groups = Object.fromEntries(all.map((names, index) => [`g${index}`, names]));
     const { tf } = await workspaceOf(groups);
-    // A plan shows no tags until the deployment has its id. Those of 0.1.0, which the tags are read for, had none.
-    await tf.apply({ args: Object.keys(groups).map((id) => `-target=${addressOf(id, "terraform_data.deployment")}`) });
     const { json } = await tf.plan();
     expectAttributed(json, groups);
 
@@ -174,11 +157,10 @@ describe.each(variants(["modules"], ["a stack"]))("in %s", (kind) => {
       deployed.change(groups);
       const { json } = await deployed.tf.plan();
       expectAttributed(json, groups);
-      for (const group of [groupIn(json, "s"), groupIn(withoutLists(json), "s")]) {
-        const attachment = addressOf("s", "aws_volume_attachment.db_backup");
-        expect(requestFor(group, "db", false).targets).toContain(attachment);
-        expect(requestFor(group, "db-backup", false).targets).not.toContain(attachment);
-      }
+      const group = groupIn(json, "s");
+      const attachment = addressOf("s", "aws_volume_attachment.db_backup");
+      expect(requestFor(group, "db", false).targets).toContain(attachment);
+      expect(requestFor(group, "db-backup", false).targets).not.toContain(attachment);
     });
 
     test.each([
@@ -200,8 +182,6 @@ describe.each(variants(["modules"], ["a stack"]))("in %s", (kind) => {
         for (const [id, names] of Object.entries(groups)) {
           const ofServers = [...ownersOf(names).keys()].map((address) => addressOf(id, address));
           expect(blocksOf(listed, id)).toEqual(expect.arrayContaining(ofServers));
-          const released = blocksOf(listed, id).filter((block) => !ALWAYS_LISTED.test(block));
-          expect(blocksOf(withoutLists(listed), id)).toEqual(released);
         }
         expect(blocksOf(listed, "s").length + blocksOf(listed, "s_db").length).toBe(all.length);
       });

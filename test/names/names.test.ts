@@ -32,7 +32,7 @@ function inModule(names: Names): Declared {
       ...locals.map((name) => `local.${name}`),
     ],
     source,
-    marker: /"terraform_data" "rollout" \{\n {2}input = ([^]*?)\n\}/.exec(source)![1]!,
+    marker: /"terraform_data" "rollout" \{\n {2}input = ([^]*?\n {2}\})/.exec(source)![1]!,
   };
 }
 

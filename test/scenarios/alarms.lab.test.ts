@@ -29,7 +29,9 @@ async function deployWithAlarms(release: string, name: string, more: Partial<Spe
 }
 `,
   );
-  const group = await deployRelease(shared, `0.2.0/${release}`, name, { "group/alarms.tf": alarms.join("") });
+  const group = await deployRelease(shared, `0.2.0/${release}`, name, (tf) =>
+    tf.write({ "group/alarms.tf": alarms.join("") }),
+  );
   group.tf.write({ "group/alarms.tf": "" });
   return group.regenerate({ alarm: {}, ...more });
 }

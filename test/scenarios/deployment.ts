@@ -55,7 +55,7 @@ export class Deployment {
   }
 
   /** Edits the spec and generates the module again. */
-  regenerate(changes: Partial<Spec>, options: { allowDestroy?: boolean } = {}): this {
+  regenerate(changes: Partial<Spec>, options: { allowDestroy?: boolean; force?: boolean } = {}): this {
     const spec = { ...this.spec, ...changes };
     generateModule(spec, { out: this.tf.path("group"), ...options });
     this.spec = spec;

@@ -2,7 +2,7 @@
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { parse } from "yaml";
 import type { Spec } from "../../src/spec";
-import type { Lab, Network } from "../lab";
+import type { Lab, Network, Workspace } from "../lab";
 import { releasedModule, releasedSpecFile } from "../upgrade/releases";
 import { Deployment, subnetsFor } from "./deployment";
 
@@ -13,7 +13,7 @@ export async function deployRelease(
   { lab, net }: { lab: Lab; net: Network },
   release: string,
   name: string,
-  files: Record<string, string> = {},
+  prepare: (tf: Workspace) => unknown = () => {},
 ): Promise<Deployment> {
   const spec: Spec = parse(readFileSync(releasedSpecFile(release), "utf8"));
   const group = new Deployment(lab, spec, {
@@ -24,6 +24,7 @@ export async function deployRelease(
   });
   rmSync(group.tf.path("group"), { recursive: true });
   cpSync(releasedModule(release), group.tf.path("group"), { recursive: true });
-  await group.tf.write(files).apply();
+  prepare(group.tf);
+  await group.tf.apply();
   return group;
 }

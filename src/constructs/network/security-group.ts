@@ -11,8 +11,6 @@ import { vpcIdOf, vpcRangeOf } from "./subnets";
 
 type IngressRule = FullSpec["ingress"][number];
 
-const STARTER_RANGE = "The starters of Berth 0.1.0 named this range instead.";
-
 export interface Firewall {
   readonly securityGroup?: Ref<SecurityGroup>;
   /** Servers wait for these, so that none boots without a way out. */
@@ -52,7 +50,7 @@ export function addFirewall(context: Context): Firewall {
         tags: context.tags,
       },
       {
-        notes: { ignore_changes: "Berth 0.1.0 wrote none, which is no reason to touch a rule that servers rely on." },
+        notes: { ignore_changes: "A description is no reason to touch a rule that servers rely on." },
         lifecycle: { ignoreChanges: ["description"] },
       },
     );
@@ -105,13 +103,13 @@ function addIngress(context: Context, securityGroup: Ref, rule: IngressRule, pos
     tags: context.tags,
   });
   const { name, ...unnamed } = rule;
-  if (name) succeed(context, ingressLabelOf(unnamed, position), added, "For a rule that had no name before.");
-  else if (rule.vpc) succeed(context, ingressLabelOf({ ...rule, cidr: "10.0.0.0/16" }, 0), added, STARTER_RANGE);
+  if (name) moveFromUnnamed(context, ingressLabelOf(unnamed, position), added);
   return added;
 }
 
-/** EC2 would refuse the new rule while the old one, which allows the same, is still there. */
-function succeed({ group, host }: Context, oldLabel: string, added: Ref, comment: string): void {
+/** EC2 would refuse the named rule while the unnamed one, which allows the same, is still there. */
+function moveFromUnnamed({ group, host }: Context, oldLabel: string, added: Ref): void {
   if (group.spec.ingress.some((other, position) => ingressLabelOf(other, position) === oldLabel)) return;
-  host.move(`${VpcSecurityGroupIngressRule.tfResourceType}.${oldLabel}`, added, { file: "main.tf", comment });
+  const placement = { file: "main.tf", comment: "For a rule that had no name before." };
+  host.move(`${VpcSecurityGroupIngressRule.tfResourceType}.${oldLabel}`, added, placement);
 }

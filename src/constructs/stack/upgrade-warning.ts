@@ -9,7 +9,7 @@ import { MARKER } from "../../protocol";
 import { type Group, namesOf } from "../../spec";
 import type { Ref } from "../core/ref";
 
-/** Kept in the marker's comment, which Terraform ignores. Berth 0.1.0 wrote none. */
+/** Kept in the marker's comment, which Terraform ignores. */
 const stampSchema = z.object({ features: z.string(), agent: z.string() });
 const markerSchema = z.object({ "//": z.object({ berth: stampSchema.optional() }).optional() });
 const stackSchema = z.object({ resource: z.object({ [MARKER.type]: z.record(z.string(), markerSchema) }) });
@@ -22,9 +22,8 @@ export function warnOfUpgrade(scope: Construct, group: Group, marker: Ref): void
   };
   marker.element.addOverride("//.berth", stamp);
 
-  const earlier = earlierMarker(scope, marker.element.friendlyUniqueId);
-  const { features = stamp.features, agent } = earlier?.["//"]?.berth ?? {};
-  if (!earlier || features !== stamp.features || agent === stamp.agent || group.running.length === 0) return;
+  const earlier = earlierMarker(scope, marker.element.friendlyUniqueId)?.["//"]?.berth;
+  if (earlier?.features !== stamp.features || earlier.agent === stamp.agent || group.running.length === 0) return;
   const how = group.lifecycle === "handover" ? "The next deploy rolls them" : "berth roll replaces them one at a time";
   Annotations.of(scope).addWarning(
     `The boot agent has changed since the last synth, as it does with an upgrade of Berth. ` +
