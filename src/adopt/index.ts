@@ -8,7 +8,7 @@ import { type Adoption, planAdoption } from "./adoption";
 import { filesOf, REPORT_FILE } from "./files";
 import { requireFit } from "./fit";
 import { nameServers } from "./names";
-import { NAME_RULE, parseSelection, requireFreeName, selectInstances } from "./select";
+import { NAME_RULE, parseSelection, selectInstances } from "./select";
 import { survey } from "./survey";
 
 export interface AdoptOptions extends AwsOptions {
@@ -30,7 +30,6 @@ export async function adopt(instances: readonly string[], options: AdoptOptions)
   const aws = await connect(options);
   const found = await survey(aws, await selectInstances(aws, selection));
   requireFit(found);
-  await requireFreeName(aws, name);
   const adoption = planAdoption(name, nameServers(found, name, selection.ids));
   const files = render(adoption, aws.region);
 

@@ -1,12 +1,6 @@
-import {
-  type Filter,
-  type Instance,
-  paginateDescribeInstances,
-  paginateDescribeNetworkInterfaces,
-} from "@aws-sdk/client-ec2";
+import { type Filter, type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
 import { type Aws, chunks, collect } from "../aws";
 import { UserError } from "../errors";
-import { TAG } from "../protocol";
 import { GROUP_NAME } from "../spec/fields";
 
 /** Which instances the command line names. */
@@ -57,13 +51,4 @@ export async function selectInstances({ ec2, region }: Aws, { ids, filters }: Se
   const moving = instances.find(({ State }) => !SETTLED.includes(State?.Name ?? ""));
   if (moving) throw new UserError(`${moving.InstanceId} is ${moving.State?.Name}. Wait until that is over.`);
   return instances;
-}
-
-/** The servers' role is scoped by the group's name, and agents of Berth 0.1.0 go by nothing else. */
-export async function requireFreeName({ ec2, region }: Aws, name: string): Promise<void> {
-  const Filters = [{ Name: `tag:${TAG.group}`, Values: [name] }];
-  const pages = paginateDescribeNetworkInterfaces({ client: ec2, pageSize: 500 }, { Filters });
-  if ((await collect(pages, (page) => page.NetworkInterfaces)).length > 0) {
-    throw new UserError(`A Berth group named ${name} already exists in ${region}. Choose another --name.`);
-  }
 }

@@ -20,12 +20,11 @@ export function registerMoved(program: Command): void {
     .addHelpText("after", EXAMPLES)
     .action(async (module: string, options: MovedOptions) => {
       const { writeMoved } = await import("../moved/index.js");
-      const { moves, lost, doubtful, added, to } = await writeMoved(module, options);
+      const { moves, lost, added, to } = await writeMoved(module, options);
       const say = (heading: string, addresses: readonly string[]): void => {
         if (addresses.length > 0) console.log([heading, ...addresses].join("\n  "));
       };
       say("The module lacks these, so the move would destroy them:", lost);
-      say("These are not in the module. Unless they are your own, the move destroys them:", doubtful);
       say("These are not in the stack, so the move creates them:", added);
       if (lost.length > 0) {
         console.log("Nothing was written. Generate the module from the same props as the deployed construct.");

@@ -41,11 +41,9 @@ export async function maintain(
 
 async function takeOut(subject: Subject, force: boolean): Promise<void> {
   const { name, health } = subject.server;
-  const { id, autoScalingGroup, lifecycleState, agent, silent } = subject.instance;
+  const { id, autoScalingGroup, lifecycleState } = subject.instance;
   if (autoScalingGroup && lifecycleState !== "InService")
     throw new Halt(`${id} is still launching. Try again once it is up.`);
-  if (autoScalingGroup && !agent && !silent)
-    throw new Halt(`The agent of ${name} is of Berth 0.1.0. Finish the upgrade first.`);
   if (health !== "maintenance" && isClaimed(subject.server))
     throw new Halt(`${name} is being replaced. Try again afterwards.`);
 

@@ -6,6 +6,7 @@ import { TAG } from "../protocol";
 import { Halt } from "../roll/halt";
 import { setTag } from "../roll/tags";
 import { type GroupStatus, type InstanceStatus, readStatus, type ServerStatus } from "../status";
+import { OutdatedError } from "../upgrade";
 
 const POLL_MS = 2000;
 
@@ -24,7 +25,10 @@ export class Subject {
     names: { group: string; server: string; deployment?: string },
     signal: AbortSignal,
   ): Promise<Subject> {
-    const group = chooseDeployment(await readStatus(aws, { group: names.group }), names, aws.region);
+    const { groups, outdated } = await readStatus(aws, { group: names.group });
+    // A server without an id may be one of this deployment's, and would be missing from its budget.
+    if (outdated.length > 0) throw new OutdatedError(outdated);
+    const group = chooseDeployment(groups, names, aws.region);
     const server = group.servers.find(({ name }) => name === names.server);
     if (!server) {
       const choices = group.servers.map(({ name }) => name).join(", ");
@@ -44,7 +48,7 @@ export class Subject {
 
   async lookAgain(): Promise<void> {
     await sleep(POLL_MS, undefined, { signal: this.signal });
-    const groups = await readStatus(this.aws, { group: this.group.name });
+    const { groups } = await readStatus(this.aws, { group: this.group.name });
     const group = groups.find(({ deployment }) => deployment === this.group.deployment);
     const server = group?.servers.find(({ instance }) => instance?.id === this.instance.id);
     if (!group || !server?.instance) {
@@ -85,11 +89,8 @@ function chooseDeployment(
   }
   const [only, ...others] = groups.filter(({ deployment = "" }) => deployment.startsWith(start));
   if (!only || others.length > 0) {
-    const choices = groups.map(({ deployment = "none, of Berth 0.1.0", vpcId }) => `${deployment} (${vpcId})`);
+    const choices = groups.map(({ deployment, vpcId }) => `${deployment} (${vpcId})`);
     throw new UserError(`Say which ${name} is meant. Pass --deployment with one of: ${choices.join(", ")}.`);
-  }
-  if (!only.deployment) {
-    throw new UserError(`The agents of ${name} are of Berth 0.1.0, and know no maintenance. Generate again, and roll.`);
   }
   return only;
 }

@@ -13,8 +13,6 @@ export interface Match {
   readonly moves: readonly Move[];
   /** Resources of the group that the module lacks, and that would be destroyed. */
   readonly lost: readonly string[];
-  /** Named like the group's, with no tag to say whose they are, and not in the module. */
-  readonly doubtful: readonly string[];
   /** Resources of the module that the stack lacks. */
   readonly added: readonly string[];
 }
@@ -24,16 +22,15 @@ export function match(group: StackResources, module: readonly ModuleResource[]):
   const free = new Set(module.map(({ address }) => address));
   const moves: Move[] = [];
   const lost: string[] = [];
-  const doubtful: string[] = [];
   // One block moves all the instances of a resource.
   for (const [from, resource] of new Map(group.resources.map((it) => [it.block, it]))) {
     const labels = [group.labelOf(resource), ...ingressLabelsOf(resource)];
     const to = labels.map((label) => `${resource.type}.${label}`).find((address) => free.delete(address));
     if (to) moves.push({ from, to });
-    else (group.doubtful.has(resource) ? doubtful : lost).push(from);
+    else lost.push(from);
   }
   const added = module.filter((it) => free.has(it.address) && !it.isOptional).map(({ address }) => address);
-  return { moves, lost, doubtful, added };
+  return { moves, lost, added };
 }
 
 /** A stack labels a rule that holds a token by its position. A module labels it by the values that the state has. */

@@ -51,7 +51,7 @@ export function agendaFor(group: GroupPlan, status: GroupStatus, wishes: Wishes)
   const others = !wishes.server || itinerary.chained.length > 0 ? otherChanges(group, steps) : [];
   // An unrecorded group may hold the eth0 that a destroy-first server's successor needs.
   const leftovers = leftoversOf(group, status).filter(
-    ({ server }) => !wishes.server || (!group.createFirst && hasStep(server)),
+    ({ server }) => !wishes.server || (group.lifecycle !== "handover" && hasStep(server)),
   );
   const deleted = [
     ...leftovers.map(({ name }) => name),

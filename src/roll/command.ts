@@ -3,7 +3,7 @@ import { CreateTagsCommand } from "@aws-sdk/client-ec2";
 import { type Aws, type AwsOptions, connect } from "../aws";
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
-import { type GroupStatus, type Health, readNamesakes, readPlannedStatus, type ServerStatus } from "../status";
+import { type GroupStatus, type Health, readPlannedStatus, type ServerStatus } from "../status";
 import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
 import { type Agenda, agendaFor } from "./agenda";
 import { describeHealth, SILENT_ADVICE } from "./budget";
@@ -11,7 +11,7 @@ import { rollChained } from "./chained";
 import { refuseLosses } from "./deletions";
 import { Halt } from "./halt";
 import { refuseLostImages } from "./images";
-import { refuseNamesakes, refuseOutage } from "./inspect";
+import { refuseOutage } from "./inspect";
 import { deleteLeftovers } from "./leftovers";
 import { rollOneByOne } from "./one-by-one";
 import { preview } from "./preview";
@@ -39,6 +39,7 @@ export async function roll(name: string | undefined, options: RollOptions, signa
   try {
     console.log(`Planning in ${terraform.dir}`);
     const group = chooseGroup(await planGroups(terraform), name, terraform.dir);
+    group.requireUpgraded();
     refuseOutage(group);
     const aws = await connect({ profile: options.profile, region: options.region ?? group.region });
     session = new Session(aws, terraform, group, options, signal);
@@ -48,7 +49,6 @@ export async function roll(name: string | undefined, options: RollOptions, signa
     console.log(`\n${preview(group, aws.region, agenda)}\n`);
     if (!options.allowDestroy) refuseLosses(agenda.losses);
     session.accept(agenda.losses);
-    if (agenda.steps.length > 0) refuseNamesakes(group, await readNamesakes(aws, group));
     await refuseLostImages(aws, group, agenda);
     if (agenda.steps.length + agenda.others.length + agenda.leftovers.length === 0) {
       refuseUnwell(agenda.spared);

@@ -1,5 +1,5 @@
 import { DescribeImagesCommand } from "@aws-sdk/client-ec2";
-import { type Aws, ignoring } from "../aws";
+import type { Aws } from "../aws";
 import type { GroupPlan } from "../terraform";
 import type { Agenda } from "./agenda";
 import { mayServe } from "./budget";
@@ -35,9 +35,7 @@ function imageOf(group: GroupPlan, server: string): string[] {
 
 async function isLost(aws: Aws, image: string): Promise<boolean> {
   const Filters = [{ Name: "image-id", Values: [image] }];
-  // A deprecated image still launches. A policy that was written for Berth 0.1.0 may not allow this call.
-  const reply = await aws.ec2
-    .send(new DescribeImagesCommand({ Filters, IncludeDeprecated: true }))
-    .catch(ignoring(/^(UnauthorizedOperation|AccessDenied)/));
-  return !!reply && !reply.Images?.some(({ State }) => State === "available");
+  // A deprecated image still launches.
+  const { Images = [] } = await aws.ec2.send(new DescribeImagesCommand({ Filters, IncludeDeprecated: true }));
+  return !Images.some(({ State }) => State === "available");
 }

@@ -67,15 +67,6 @@ export function refuseOutage(group: GroupPlan): void {
   );
 }
 
-/** The agents of Berth 0.1.0 take every Auto Scaling group of their group's name for an older generation. */
-export function refuseNamesakes(group: GroupPlan, namesakes: readonly string[]): void {
-  refuse(
-    `these Auto Scaling groups of another ${group.name} are not in this state, and its agents would scale them to zero`,
-    group.mode === "autoscaling" && !group.deployment ? namesakes : [],
-    "Check the workspace and the backend. For a second deployment, give it another name or generate the module again.",
-  );
-}
-
 /** An import does not clear the flag, and no plan shows it. */
 export function refuseLoss(servers: readonly ServerStatus[]): void {
   refuse(

@@ -18,7 +18,7 @@ export interface Itinerary {
  * brings in those before it. A server that has to go out of turn is relaunched.
  */
 export function itineraryFor(group: GroupPlan, steps: readonly Step[]): Itinerary {
-  if (!group.createFirst) return { relaunched: [], oneByOne: steps, chained: [] };
+  if (group.lifecycle !== "handover") return { relaunched: [], oneByOne: steps, chained: [] };
 
   const skipped = group.pending.filter((server) => !steps.some((step) => step.server === server));
   // -target also destroys the deposed groups of a halted apply, in which other servers may still run.

@@ -37,7 +37,7 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
       continue;
     }
     await session.beginReplacing();
-    if (before && !group.createFirst) {
+    if (before && group.lifecycle !== "handover") {
       if (runsUnrecorded(before, plan.group)) {
         // Terminating it takes the server down outside any apply, so first make every other roll's plan stale.
         const touch = await session.plan(session.markerOnly, []);
@@ -46,14 +46,15 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
       }
       await removeUnrecorded(session, before, plan.group);
     }
-    if (before && step.action === "remove" && !group.createFirst) await announceRetirement(session.aws, before);
+    if (before && step.action === "remove" && group.lifecycle !== "handover")
+      await announceRetirement(session.aws, before);
     const endsFirst = before && !drained && canTerminateFirst(plan.group, before);
     const drain = endsFirst && (await planDrain(session, plan.group, server));
     if (drain) {
       if (!(await hasRoom()) || !(await session.apply(drain))) continue;
       drained = before;
       await terminate(session, before);
-    } else if (await (group.mode === "autoscaling" ? applyAndWatch(session, plan) : session.apply(plan))) {
+    } else if (await (group.lifecycle === "instance" ? session.apply(plan) : applyAndWatch(session, plan))) {
       return drained ?? before;
     }
   }

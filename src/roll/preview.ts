@@ -14,8 +14,9 @@ export function preview(group: GroupPlan, region: string, agenda: Agenda): strin
   });
   const section = (heading: string, lines: readonly string[]): string =>
     lines.length > 0 ? [heading, ...lines.map((line) => `  ${line}`)].join("\n") : "";
+  const mode = group.lifecycle === "instance" ? "instance" : "autoscaling";
   return [
-    `${group.name} in ${region}: ${group.mode} mode, at most ${group.maxUnavailable} of ${group.servers.length} down`,
+    `${group.name} in ${region}: ${mode} mode, at most ${group.maxUnavailable} of ${group.servers.length} down`,
     section("Servers:", rows.length > 0 ? align(rows).split("\n") : []),
     section(
       "Instances to terminate:",

@@ -11,7 +11,7 @@ export async function rehearse(session: Session, { itinerary, steps }: Agenda, w
   for (const [index, { server, force }] of oneByOne.entries()) {
     const request = requestFor(group, server, force);
     // A create-first server brings in those before it, which by its turn will have nothing left to change.
-    await (group.createFirst && index > 0 ? session.checkScope(request) : session.plan(request, [server]));
+    await (group.lifecycle === "handover" && index > 0 ? session.checkScope(request) : session.plan(request, [server]));
   }
   if (chained.length > 0) {
     await session.plan(

@@ -47,8 +47,6 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   await lock(session, server, home.name, remaining);
   await session.beginReplacing();
   await setTag(session.aws, home.name, TAG.revived, new Date().toISOString());
-  // Terraform does not retag a group of Berth 0.1.0, in which a later agent has to find its deployment's id.
-  if (template.deployment) await setTag(session.aws, home.name, TAG.deployment, template.deployment);
   // An unproven group resigns if its launch fails, even when this roll is no longer there to see it.
   if (!unchanged) await setTag(session.aws, home.name, TAG.proven, undefined);
   await dropSpares(session, server, home);
@@ -72,8 +70,6 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
 
   // The new version may have written to the volumes, so the old one comes back only if the group asks for that.
   await restoreProof();
-  // The old version's agent may be one that never reports, and would seem silent beside another's report.
-  await setTag(session.aws, home.name, TAG.health, undefined);
   const capacity = unchanged || home.rollsBack ? home.desiredCapacity : 0;
   await launchFrom(home.launchTemplateVersion, capacity);
   if (capacity === 0) session.log(scaledDown(server, home.name));
@@ -99,18 +95,14 @@ function sourceOf(
 }
 
 /** The launch template is not part of the chain, so it can be targeted. */
-async function updateTemplate(
-  session: Session,
-  server: string,
-): Promise<{ id: string; version: string; deployment?: string }> {
+async function updateTemplate(session: Session, server: string): Promise<{ id: string; version: string }> {
   const address = session.group.templateOf(server)?.address ?? "";
   // The second plan is what tells the new version's number.
   for (let attempt = 0; attempt < 5; attempt++) {
     const plan = await session.plan({ targets: [address] }, []);
     const template = plan.group.templateOf(server);
     if (template && !template.isChanged) {
-      const deployment = plan.group.deployment?.was("id");
-      return { id: String(template.was("id")), version: String(template.was("latest_version")), deployment };
+      return { id: String(template.was("id")), version: String(template.was("latest_version")) };
     }
     await session.apply(plan);
   }

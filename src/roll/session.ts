@@ -42,8 +42,8 @@ export class Session {
   /** Whether the roll may have left anything to resume or to undo. */
   hasChanged = false;
   private readonly narrator = new Narrator();
-  /** Of every plan and apply so far. The roll sees only what they lead to, and so cannot touch anything else. */
-  private readonly ownIds: Set<string>;
+  /** The roll sees only what has this id, and so cannot touch anything else. In a new workspace, an apply makes it. */
+  private deployment?: string;
   private readonly ignoresReady: boolean;
   private acceptedLosses = new Set<string>();
   private hasReplaced = false;
@@ -58,7 +58,7 @@ export class Session {
     private readonly wishes: Wishes,
     private readonly signal: AbortSignal,
   ) {
-    this.ownIds = new Set(group.ownIds);
+    this.deployment = group.deploymentId;
     this.ignoresReady = ignoresReady(group, wishes);
   }
 
@@ -77,7 +77,7 @@ export class Session {
 
   /** Reads the group, or one server of it, and logs what has changed since the last look. */
   async look(server?: string): Promise<GroupStatus> {
-    const status = await readOwnStatus(this.aws, this.group, this.ownIds, server);
+    const status = await readOwnStatus(this.aws, this.group, this.deployment, server);
     if (this.isWaiving) await renewWaiver(this.aws, status);
     for (const line of status.servers.flatMap((found) => this.narrator.newsOf(found))) this.log(line);
     return status;
@@ -93,7 +93,7 @@ export class Session {
       await work();
     } finally {
       this.isWaiving = false;
-      await readOwnStatus(this.aws, this.group, this.ownIds)
+      await readOwnStatus(this.aws, this.group, this.deployment)
         .then((status) => withdrawWaiver(this.aws, status))
         .catch((error: unknown) => this.log(`--ignore-ready holds for a few minutes more. ${messageOf(error)}`));
     }
@@ -209,7 +209,7 @@ export class Session {
   async plan(request: PlanRequest, allowed: readonly string[]): Promise<InspectedPlan> {
     const saved = await this.terraform.plan(request);
     const group = this.group.in(saved.plan);
-    for (const id of group.ownIds) this.ownIds.add(id);
+    this.deployment ??= group.deploymentId;
     inspect(group, allowed);
     refuseLosses(group.resources.filter((it) => isLost(it) && !this.acceptedLosses.has(it.address)));
     return { saved, group };
@@ -234,7 +234,7 @@ export class Session {
     if (!group.resources.some(({ isChanged }) => isChanged) && !saved.plan.changesOutputs) return true;
     const onProgress = ({ line, done }: Progress): void => {
       const resource = done && saved.plan.at(done.address);
-      if (resource && group.isOwning(resource)) this.ownIds.add(done.id);
+      if (resource && group.isDeployment(resource)) this.deployment = done.id;
       if (!BOOKKEEPING.test(line)) this.log(`  ${line}`);
     };
     const { hasChanged } = this;

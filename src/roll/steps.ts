@@ -1,4 +1,5 @@
 import { UserError } from "../errors";
+import type { Lifecycle } from "../protocol";
 import type { GroupStatus, Health, ServerStatus } from "../status";
 import type { GroupPlan, Resource } from "../terraform";
 import { Halt } from "./halt";
@@ -103,7 +104,7 @@ function stepFor(group: GroupPlan, server: string, found: ServerStatus | undefin
   if (!group.servers.includes(server)) {
     return { ...step, action: "remove", reason: "it is retired, or no longer in the group" };
   }
-  if (!found || isNew(found, compute, group.createFirst)) return { ...step, action: "add", reason: "it is new" };
+  if (!found || isNew(found, compute, group.lifecycle)) return { ...step, action: "add", reason: "it is new" };
 
   const due = changeFor(group, found, recycle);
   if (found.health !== "down" && found.health !== "starting") return due && { ...step, ...due };
@@ -140,8 +141,8 @@ function changeFor(
  * Retired servers, and those whose interfaces an earlier step's plan created, have never been expected to serve. Nor has
  * a create-first server without an Auto Scaling group, since each stays until the next has proved itself.
  */
-function isNew(found: ServerStatus, compute: readonly Resource[], createFirst: boolean): boolean {
-  const hasRun = found.instance ?? found.autoScalingGroups[0] ?? (!createFirst && found.otherInstances[0]);
+function isNew(found: ServerStatus, compute: readonly Resource[], lifecycle: Lifecycle): boolean {
+  const hasRun = found.instance ?? found.autoScalingGroups[0] ?? (lifecycle !== "handover" && found.otherInstances[0]);
   return (found.health === "retired" || !hasRun) && compute.every(({ existsBefore }) => !existsBefore);
 }
 

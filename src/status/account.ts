@@ -1,5 +1,5 @@
 import { DescribeSubnetsCommand } from "@aws-sdk/client-ec2";
-import { type Aws, AwsError, ignoring } from "../aws";
+import { type Aws, AwsError } from "../aws";
 import { UserError } from "../errors";
 import type { GroupPlan, Resource } from "../terraform";
 import type { Tagged } from "./tagged";
@@ -29,8 +29,7 @@ async function requireSubnets(aws: Aws, planned: GroupPlan, interfaces: readonly
   const SubnetIds = [...new Set(interfaces.flatMap((it) => it.after("subnet_id")))].slice(0, 1);
   if (SubnetIds.length === 0) return;
   try {
-    // A policy that was written for Berth 0.1.0 may not allow this call.
-    await aws.ec2.send(new DescribeSubnetsCommand({ SubnetIds })).catch(ignoring(/^UnauthorizedOperation/));
+    await aws.ec2.send(new DescribeSubnetsCommand({ SubnetIds }));
   } catch (error) {
     if (!(error instanceof AwsError && error.code === "InvalidSubnetID.NotFound")) throw error;
     throw new UserError(

@@ -3,7 +3,7 @@ import type { Instance, NetworkInterface, Volume } from "@aws-sdk/client-ec2";
 import { type Tags, tagsOf } from "../aws";
 import { cached } from "../collections";
 import { readFailure, registrationsOf, TAG } from "../protocol";
-import { deploymentsIn } from "./deployments";
+import { deploymentsIn, ownedBy } from "./deployments";
 import { describeFailure } from "./failures";
 import { judge } from "./health";
 import type { Inventory } from "./inventory";
@@ -32,8 +32,7 @@ interface Belongings {
 export function assess(inventory: Inventory, clock: Clock): model.GroupStatus[] {
   const orderOf = ({ name, vpcId, deployment }: model.GroupStatus): string => `${name} ${vpcId} ${deployment}`;
   return deploymentsIn(inventory)
-    .map((own) => assessDeployment({ ...inventory, ...own }, clock))
-    .filter(({ servers }) => servers.length > 0)
+    .map((id) => assessDeployment({ ...inventory, ...ownedBy(id, inventory) }, clock))
     .sort((a, b) => (orderOf(a) < orderOf(b) ? -1 : 1));
 }
 
@@ -46,7 +45,7 @@ export function assessDeployment(inventory: Inventory, clock: Clock): model.Grou
   ];
   return {
     name: tags[0]?.[TAG.group] ?? "",
-    deployment: tags.map((it) => it[TAG.deployment]).find(Boolean),
+    deployment: tags[0]?.[TAG.deployment],
     vpcId: interfaces[0]?.VpcId,
     maxUnavailable: budgetIn(inventory),
     servers: sorted(sortOut(inventory))
@@ -215,13 +214,12 @@ function describeTargets(
   inventory: Inventory,
 ): model.TargetStatus[] {
   return registrationsOf(tags).map(({ name, arn, port, type, carrier }) => {
-    // Berth 0.1.0 names no interface, so any may be the one.
-    const carriers = enis.filter((eni) => !carrier || tagsOf(eni.TagSet)[TAG.interface] === carrier);
-    const ids = type === "instance" ? [instance?.id] : carriers.map((eni) => eni.PrivateIpAddress);
-    const found = inventory.targets.get(arn)?.find(({ Target }) => ids.includes(Target?.Id) && Target?.Port === port);
+    const eni = carrier ? enis.find((it) => tagsOf(it.TagSet)[TAG.interface] === carrier) : enis[0];
+    const id = type === "instance" ? instance?.id : eni?.PrivateIpAddress;
+    const found = inventory.targets.get(arn)?.find(({ Target }) => Target?.Id === id && Target?.Port === port);
     const registered = found?.TargetHealth?.Reason !== "Target.NotRegistered";
     const state = (registered && found?.TargetHealth?.State) || "unregistered";
-    return { name, arn, id: found?.Target?.Id ?? ids[0], port, state };
+    return { name, arn, id, port, state };
   });
 }
 

@@ -1,113 +1,65 @@
+// A thing belongs to the deployment whose id is in its tags. Its name, its VPC and what it is attached to prove nothing.
 import { type Tags, tagsOf } from "../aws";
-import { indexBy } from "../collections";
+import { UserError } from "../errors";
 import { TAG } from "../protocol";
-import { type Tagged, TEMPLATE_TAG, templateIdOf } from "./tagged";
+import type { GroupPlan } from "../terraform";
+import { OutdatedError } from "../upgrade";
+import type { Tagged } from "./tagged";
 
-/** An interface, a volume, an instance or an Auto Scaling group. */
-interface Thing {
-  readonly source: object;
+/** A part of a server that is in use, and so must have a deployment's id. */
+interface LivePart {
+  /** Its own id, and for an instance also the name of its Auto Scaling group. */
+  readonly ids: readonly (string | undefined)[];
   readonly tags: Tags;
-  /** Things that share one of these ids are attached to each other, or launch each other. */
-  readonly links: readonly (string | undefined)[];
-  /** What a deployment has only one of. */
-  readonly role?: string;
-  readonly vpc?: string;
-  readonly subnets?: readonly (string | undefined)[];
 }
 
-/** Things that are known to belong together. */
-type Cluster = Thing[];
-
-/**
- * Tells apart the deployments in a region, without their states. What Berth 0.1.0 wrote last has no deployment's id,
- * and goes by attachments, launch templates and VPCs. That is good enough to show, and never a reason to act.
- */
-export function deploymentsIn(all: Tagged): Tagged[] {
-  const byName = indexBy(thingsIn(all), ({ tags }) => [tags[TAG.server] && tags[TAG.group]]);
-  return [...byName.values()]
-    .flatMap((things) => gather(link(things)))
-    .map((cluster) => {
-      const sources = new Set(cluster.map(({ source }) => source));
-      const own = <Item extends object>(items: readonly Item[]): Item[] => items.filter((item) => sources.has(item));
-      const { interfaces, volumes, instances, groups } = all;
-      return { interfaces: own(interfaces), volumes: own(volumes), instances: own(instances), groups: own(groups) };
-    });
-}
-
-function thingsIn({ interfaces, volumes, instances, groups }: Tagged): Thing[] {
-  return [
-    ...interfaces.map((source): Thing => {
-      const tags = tagsOf(source.TagSet);
-      const role = roleOf(tags, TAG.interface);
-      const links = [source.Attachment?.InstanceId];
-      return { source, tags, role, links, vpc: source.VpcId, subnets: [source.SubnetId] };
-    }),
-    ...groups.map((source): Thing => {
-      const tags = tagsOf(source.Tags);
-      const links = [source.AutoScalingGroupName, templateIdOf(source)];
-      const subnets = source.VPCZoneIdentifier?.split(",");
-      return { source, tags, role: `${tags[TAG.server]} template`, links, subnets };
-    }),
-    ...instances.map((source): Thing => {
-      const tags = tagsOf(source.Tags);
-      const links = [source.InstanceId, tags[TAG.autoScalingGroup], tags[TEMPLATE_TAG]];
-      return { source, tags, links, vpc: source.VpcId };
-    }),
-    ...volumes.map((source): Thing => {
-      const tags = tagsOf(source.Tags);
-      const links = source.Attachments?.map(({ InstanceId }) => InstanceId) ?? [];
-      return { source, tags, role: roleOf(tags, TAG.volume), links };
-    }),
-  ];
-}
-
-/** None for a boot interface or a root disk. */
-const roleOf = (tags: Tags, key: string): string | undefined => tags[key] && `${tags[TAG.server]} ${key} ${tags[key]}`;
-
-/** Joins what has one deployment's id, and then what is linked, but never two ids. */
-function link(things: readonly Thing[]): Cluster[] {
-  const clusters = new Map(things.map((thing) => [thing, [thing]]));
-  const join = ([first, ...others]: readonly Thing[]): void => {
-    for (const other of others) {
-      const [into, from] = [first && clusters.get(first), clusters.get(other)];
-      if (!into || !from || into === from || (idOf(into) && idOf(from) && idOf(into) !== idOf(from))) continue;
-      into.push(...from);
-      for (const thing of from) clusters.set(thing, into);
-    }
+/** What one deployment owns. One that has no id yet owns nothing. */
+export function ownedBy(deployment: string | undefined, all: Tagged): Tagged {
+  const isOwn = (tags: Parameters<typeof tagsOf>[0]): boolean =>
+    !!deployment && tagsOf(tags)[TAG.deployment] === deployment;
+  return {
+    interfaces: all.interfaces.filter(({ TagSet }) => isOwn(TagSet)),
+    volumes: all.volumes.filter(({ Tags }) => isOwn(Tags)),
+    instances: all.instances.filter(({ Tags }) => isOwn(Tags)),
+    groups: all.groups.filter(({ Tags }) => isOwn(Tags)),
   };
-  for (const same of indexBy(things, ({ tags }) => [tags[TAG.deployment]]).values()) join(same);
-  for (const linked of indexBy(things, ({ links }) => links).values()) join(linked);
-  return [...new Set(clusters.values())];
 }
 
-/** Puts each cluster that has no id with the likeliest deployment that it fits. */
-function gather(clusters: readonly Cluster[]): Cluster[] {
-  const deployments = clusters.filter(idOf);
-  const rest = clusters.filter((cluster) => !idOf(cluster));
-  // What is attached to nothing has no VPC, and so comes last.
-  for (const cluster of rest.sort((a, b) => Number(b.some(vpcOf)) - Number(a.some(vpcOf)))) {
-    const likeness = (other: Cluster): number =>
-      4 * Number(share(cluster, other, ({ subnets }) => subnets)) +
-      2 * Number(share(cluster, other, ({ tags }) => [tags[TAG.server]])) +
-      Number(!idOf(other));
-    const [home] = deployments.filter((other) => fit(cluster, other)).sort((a, b) => likeness(b) - likeness(a));
-    if (home) home.push(...cluster);
-    else deployments.push(cluster);
-  }
-  return deployments;
+/** The ids of the deployments that have a server. */
+export function deploymentsIn(all: Tagged): string[] {
+  return [...new Set(livePartsOf(all).flatMap(({ tags }) => tags[TAG.deployment] ?? []))];
 }
 
-function fit(a: Cluster, b: Cluster): boolean {
-  const elsewhere = a.some(vpcOf) && b.some(vpcOf) && !share(a, b, ({ vpc }) => [vpc]);
-  return !elsewhere && !share(a, b, ({ role }) => [role]);
+/** The names of the groups that have a server without an id. */
+export function outdatedIn(all: Tagged): string[] {
+  const names = livePartsOf(all).flatMap(({ tags }) => (tags[TAG.deployment] ? [] : (tags[TAG.group] ?? [])));
+  return [...new Set(names)].sort();
 }
 
-function share(a: Cluster, b: Cluster, valuesOf: (thing: Thing) => Thing["subnets"]): boolean {
-  const values = new Set(a.flatMap((thing) => valuesOf(thing) ?? []));
-  return b.some((thing) => valuesOf(thing)?.some((value) => value && values.has(value)));
+/** Refuses a state whose servers lack its id. They would seem to be missing, and be replaced whatever the budget. */
+export function requireOwnId(planned: GroupPlan, all: Tagged): void {
+  const recorded = new Set(planned.resources.flatMap((resource) => resource.before("id")));
+  const strays = livePartsOf(all).filter(
+    ({ ids, tags }) =>
+      ids.some((id) => id && recorded.has(id)) &&
+      (!tags[TAG.deployment] || tags[TAG.deployment] !== planned.deploymentId),
+  );
+  if (strays.some(({ tags }) => !tags[TAG.deployment])) throw new OutdatedError([planned.deployedName]);
+  const [stray] = strays;
+  if (!stray) return;
+  throw new UserError(
+    `${stray.ids[0]} is in the state of ${planned.deployedName}, but is tagged for the deployment ` +
+      `${stray.tags[TAG.deployment]}, which is not. Restore the state that has that id in terraform_data.deployment.`,
+  );
 }
 
-const idOf = (cluster: Cluster): string | undefined =>
-  cluster.find(({ tags }) => tags[TAG.deployment])?.tags[TAG.deployment];
-
-const vpcOf = ({ vpc }: Thing): string | undefined => vpc;
+function livePartsOf({ interfaces, instances, groups }: Tagged): LivePart[] {
+  const pinned = interfaces
+    .map((eni) => ({ ids: [eni.NetworkInterfaceId], tags: tagsOf(eni.TagSet) }))
+    .filter(({ tags }) => tags[TAG.interface]);
+  const staying = instances
+    .filter(({ State }) => State?.Name !== "terminated" && State?.Name !== "shutting-down")
+    .map(({ InstanceId, Tags }) => ({ ids: [InstanceId, tagsOf(Tags)[TAG.autoScalingGroup]], tags: tagsOf(Tags) }));
+  const launchers = groups.map((group) => ({ ids: [group.AutoScalingGroupName], tags: tagsOf(group.Tags) }));
+  return [...pinned, ...staying, ...launchers].filter(({ tags }) => tags[TAG.server]);
+}

@@ -2,9 +2,9 @@ import type { Aws } from "../aws";
 import type { GroupPlan } from "../terraform";
 import { requireSameAccount } from "./account";
 import { assess, assessDeployment } from "./assess";
+import { outdatedIn, ownedBy, requireOwnId } from "./deployments";
 import { readInventory } from "./inventory";
 import type { GroupStatus, InstanceStatus, ServerStatus } from "./model";
-import { ownedBy } from "./ownership";
 import { type Names, readTagged, type Tagged } from "./tagged";
 import { addVanished, vanishedIn, withVanished } from "./vanished";
 
@@ -18,40 +18,41 @@ export { hasFailed, launchFailuresOf, wordsFor } from "./notes";
 export { align, formatGroup, formatGroups } from "./table";
 export { withSnapshots } from "./volumes";
 
-/** From AWS alone: needs neither Terraform nor its state. Only for showing, since it goes by names. */
-export async function readStatus(aws: Aws, names: Names, launchTimeoutSeconds = 900): Promise<GroupStatus[]> {
+export interface RegionStatus {
+  /** One for each deployment. */
+  readonly groups: readonly GroupStatus[];
+  /** The names of the groups that need the upgrade step. Of these, `groups` has only a part or nothing. */
+  readonly outdated: readonly string[];
+}
+
+/** From AWS alone: needs neither Terraform nor its state. */
+export async function readStatus(aws: Aws, names: Names, launchTimeoutSeconds = 900): Promise<RegionStatus> {
   const tagged = await readTagged(aws, names);
   const now = Date.now();
   const found = assess(await readInventory(aws, tagged, now), { now, launchTimeoutSeconds });
-  return addVanished(aws, names, tagged, found);
+  return { groups: await addVanished(aws, names, tagged, found), outdated: outdatedIn(tagged) };
 }
 
-/** Only what the `ids` of the group's state lead to: all of it, or one server. */
+/** Only what has the id of the group's `deployment`: all of it, or one server. */
 export async function readOwnStatus(
   aws: Aws,
   planned: GroupPlan,
-  ids: ReadonlySet<string>,
+  deployment: string | undefined,
   server?: string,
 ): Promise<GroupStatus> {
-  return assessOwn(aws, planned, ownedBy(ids, await readTagged(aws, { group: planned.deployedName, server })), server);
+  const tagged = await readTagged(aws, { group: planned.deployedName, server });
+  return assessOwn(aws, planned, ownedBy(deployment, tagged), server);
 }
 
 /** From AWS and a plan, which also knows of changes that nobody has begun to apply. */
 export async function readPlannedStatus(aws: Aws, planned: GroupPlan): Promise<GroupStatus> {
+  planned.requireUpgraded();
   const tagged = await readTagged(aws, { group: planned.deployedName });
   await requireSameAccount(aws, planned, tagged);
-  const status = await assessOwn(aws, planned, ownedBy(new Set(planned.ownIds), tagged));
+  requireOwnId(planned, tagged);
+  const status = await assessOwn(aws, planned, ownedBy(planned.deploymentId, tagged));
   const revise = (it: ServerStatus): ServerStatus => ({ ...it, revision: isStale(it, planned) ? "stale" : "current" });
   return { ...status, servers: status.servers.map(revise) };
-}
-
-/** The Auto Scaling groups of other deployments that have the group's name, and want an instance. */
-export async function readNamesakes(aws: Aws, planned: GroupPlan): Promise<string[]> {
-  const tagged = await readTagged(aws, { group: planned.name });
-  const own = ownedBy(new Set(planned.ownIds), tagged).groups;
-  return tagged.groups.flatMap((it) =>
-    own.includes(it) || !it.DesiredCapacity ? [] : (it.AutoScalingGroupName ?? []),
-  );
 }
 
 async function assessOwn(aws: Aws, planned: GroupPlan, own: Tagged, only?: string): Promise<GroupStatus> {

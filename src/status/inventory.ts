@@ -87,7 +87,7 @@ async function readCurrent(aws: Aws, groups: Inventory["groups"]): Promise<Inven
   return new Map(entries.flat());
 }
 
-/** The fields still count beside the revision: a stack may override any, and a template of Berth 0.1.0 has no revision. */
+/** The fields still count beside the revision, since a stack may override any of them. */
 function launchSettingsOf({ LaunchTemplateData: data }: ec2.LaunchTemplateVersion): string {
   const instanceTags = data?.TagSpecifications?.find(({ ResourceType }) => ResourceType === "instance")?.Tags;
   return JSON.stringify([tagsOf(instanceTags)[TAG.revision], data], (key, value: unknown) =>

@@ -24,8 +24,8 @@ export async function readLaunchFailures(aws: Aws, groups: readonly AutoScalingG
   );
   const entries = await mapGently(lacking, async ({ AutoScalingGroupName = "" }) => {
     const command = new DescribeScalingActivitiesCommand({ AutoScalingGroupName, MaxRecords: RECENT_ACTIVITIES });
-    // A policy that was written for Berth 0.1.0 does not allow this call, and the group may have just been deleted.
-    const reply = await aws.autoScaling.send(command).catch(ignoring(/^(AccessDenied|ValidationError)/));
+    // The group may have just been deleted.
+    const reply = await aws.autoScaling.send(command).catch(ignoring(/^ValidationError/));
     const last = reply?.Activities?.find(({ Description }) => Description?.startsWith("Launching"));
     return last?.StatusCode === "Failed" ? [[AutoScalingGroupName, last.StatusMessage ?? "no reason"] as const] : [];
   });
@@ -37,7 +37,7 @@ export async function readResignations(aws: Aws, { instances, groups }: Tagged):
   const hasResigned = ({ Tags, LaunchTime = new Date() }: Instance): boolean => {
     const tags = tagsOf(Tags);
     const generations = groups.filter((it) =>
-      [TAG.group, TAG.server].every((key) => tagsOf(it.Tags)[key] === tags[key]),
+      [TAG.deployment, TAG.server].every((key) => tagsOf(it.Tags)[key] === tags[key]),
     );
     const home = generations.find(({ AutoScalingGroupName }) => AutoScalingGroupName === tags[TAG.autoScalingGroup]);
     const isOver = !home || (!home.DesiredCapacity && !(TAG.proven in tagsOf(home.Tags)));
@@ -45,9 +45,7 @@ export async function readResignations(aws: Aws, { instances, groups }: Tagged):
     return TAG.autoScalingGroup in tags && isOver && isLatest;
   };
   const entries = await mapGently(instances.filter(hasResigned), async ({ InstanceId = "" }) => {
-    // Nothing else in autoscaling mode needs the right to read a console.
-    const output = await readConsole(aws, InstanceId).catch(ignoring(/^UnauthorizedOperation/));
-    const failure = output && failureIn(output, InstanceId)?.cause;
+    const failure = failureIn(await readConsole(aws, InstanceId), InstanceId)?.cause;
     return failure ? [[InstanceId, failure] as const] : [];
   });
   return new Map(entries.flat());

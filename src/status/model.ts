@@ -3,10 +3,10 @@ import type { AgentState, Failure, Standby } from "../protocol";
 /** What `berth status --json` prints, for each group. */
 export interface GroupStatus {
   readonly name: string;
-  /** Tells it from others of its name. Missing if Berth 0.1.0 deployed it. */
+  /** Tells it from others of its name. Missing before its first apply. */
   readonly deployment?: string;
   readonly vpcId?: string;
-  /** As its tags have it. Missing for a lifted budget, and where Berth 0.1.0 deployed it in instance mode. */
+  /** As its tags have it. Missing for a lifted budget. */
   readonly maxUnavailable?: number;
   readonly servers: readonly ServerStatus[];
 }
@@ -89,7 +89,7 @@ export interface PartStatus {
 export interface VolumeStatus extends PartStatus {
   /** The snapshot that it was made from. */
   readonly fromSnapshot?: string;
-  /** The newest that is complete. Missing if Berth may not ask. */
+  /** The newest that is complete. Only `berth status` asks for it. */
   readonly latestSnapshot?: { readonly id: string; readonly takenAt: string } | null;
 }
 

@@ -1,6 +1,4 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import { tagsOf } from "../aws";
-import { TAG } from "../protocol";
 import type { Report } from "./console";
 import { isFresh, reportOfServer, type SignOfLife } from "./liveness";
 import type { ConsoleKind, InstanceStatus } from "./model";
@@ -31,7 +29,7 @@ export function wordOn(
   now: number,
 ): AgentWord {
   const member = group.Instances?.find(({ InstanceId }) => InstanceId === instanceId);
-  if (!tagsOf(group.Tags)[TAG.health] || member?.LifecycleState !== "InService") return NOTHING;
+  if (member?.LifecycleState !== "InService") return NOTHING;
   const report = reportOfServer(group);
   if (report?.instanceId !== instanceId) return { silent: true };
   return wordIn({ state: report.state, at: sign?.at ?? report.at, expires: true }, now);

@@ -40,13 +40,6 @@ export async function readTagged(aws: Aws, names: Names): Promise<Tagged> {
   return { interfaces, volumes, groups, instances: reservations.flatMap((reservation) => reservation.Instances ?? []) };
 }
 
-/** EC2's own tag, on an instance that was launched from a template. */
-export const TEMPLATE_TAG = "aws:ec2launchtemplate:id";
-
 export function templateOf(group: autoScaling.AutoScalingGroup): autoScaling.LaunchTemplateSpecification | undefined {
   return group.LaunchTemplate ?? group.MixedInstancesPolicy?.LaunchTemplate?.LaunchTemplateSpecification;
-}
-
-export function templateIdOf(group: autoScaling.AutoScalingGroup): string | undefined {
-  return templateOf(group)?.LaunchTemplateId;
 }

@@ -3,7 +3,7 @@ import { type Aws, collect, ignoring, mapGently, type Tags, tagsOf } from "../aw
 import { TAG } from "../protocol";
 import type { GroupPlan } from "../terraform";
 import type { GroupStatus } from "./model";
-import { filtersOf, type Names, type Tagged, templateIdOf } from "./tagged";
+import { filtersOf, type Names, type Tagged, templateOf } from "./tagged";
 
 // An apply that fails while it replaces a pinned eth0 leaves a server without an instance, a group or an interface.
 
@@ -43,19 +43,16 @@ export async function addVanished(
   found: readonly GroupStatus[],
 ): Promise<GroupStatus[]> {
   const groups = [...found];
-  const homeOf = (tags: Tags): number =>
-    groups.findIndex(
-      ({ name, deployment }) => name === tags[TAG.group] && (tags[TAG.deployment] ?? deployment) === deployment,
-    );
+  const homeOf = (tags: Tags): number => groups.findIndex(({ deployment }) => deployment === tags[TAG.deployment]);
   const templates = await readIdleTemplates(aws, names, tagged);
   // A volume may have been kept from a deployment that is gone, so it counts only beside other servers.
   const volumes = tagged.volumes
     .map(({ Tags }) => tagsOf(Tags))
-    .filter((tags) => tags[TAG.volume] && tags[TAG.deployment] && homeOf(tags) >= 0);
+    .filter((tags) => tags[TAG.volume] && homeOf(tags) >= 0);
 
   for (const tags of [...templates, ...volumes]) {
     const { [TAG.group]: name, [TAG.server]: server, [TAG.deployment]: deployment } = tags;
-    if (!name || !server) continue;
+    if (!name || !server || !deployment) continue;
     const index = homeOf(tags);
     const group = withVanished(groups[index] ?? { name, deployment, servers: [] }, [server]);
     groups[index < 0 ? groups.length : index] = group;
@@ -66,10 +63,9 @@ export async function addVanished(
 /** For each launch template that no Auto Scaling group uses, the tags that it gives an instance. */
 async function readIdleTemplates(aws: Aws, names: Names, { groups }: Tagged): Promise<Tags[]> {
   const pages = ec2.paginateDescribeLaunchTemplates({ client: aws.ec2, pageSize: 200 }, { Filters: filtersOf(names) });
-  // A policy that was written for Berth 0.1.0 does not allow this call.
-  const all = await collect(pages, (page) => page.LaunchTemplates).catch(ignoring(/^UnauthorizedOperation/));
-  const used = new Set(groups.map(templateIdOf));
-  const idle = (all ?? []).filter(({ LaunchTemplateId }) => !used.has(LaunchTemplateId));
+  const all = await collect(pages, (page) => page.LaunchTemplates);
+  const used = new Set(groups.map((group) => templateOf(group)?.LaunchTemplateId));
+  const idle = all.filter(({ LaunchTemplateId }) => !used.has(LaunchTemplateId));
   return mapGently(idle, async ({ LaunchTemplateId }) => {
     const command = new ec2.DescribeLaunchTemplateVersionsCommand({ LaunchTemplateId, Versions: ["$Latest"] });
     const reply = await aws.ec2.send(command).catch(ignoring(/NotFound/));

@@ -1,5 +1,5 @@
 import { paginateDescribeSnapshots, type Volume } from "@aws-sdk/client-ec2";
-import { type Aws, chunks, collect, ignoring, mapGently, tagsOf } from "../aws";
+import { type Aws, chunks, collect, mapGently, tagsOf } from "../aws";
 import { TAG } from "../protocol";
 import type { GroupStatus, ServerStatus, VolumeStatus } from "./model";
 
@@ -41,7 +41,7 @@ function describeVolume(volume: Volume): VolumeStatus {
 /** Adds each volume's latest snapshot, whoever took it. */
 export async function withSnapshots<Group extends GroupStatus>(aws: Aws, group: Group): Promise<Group> {
   const ids = group.servers.flatMap(({ volumes, keptVolumes }) => [...volumes, ...keptVolumes]).map(({ id }) => id);
-  const read = mapGently(chunks(ids, MAX_FILTER_VALUES), (Values) => {
+  const found = await mapGently(chunks(ids, MAX_FILTER_VALUES), (Values) => {
     const Filters = [
       { Name: "volume-id", Values },
       { Name: "status", Values: ["completed"] },
@@ -49,11 +49,7 @@ export async function withSnapshots<Group extends GroupStatus>(aws: Aws, group: 
     const pages = paginateDescribeSnapshots({ client: aws.ec2, pageSize: 1000 }, { OwnerIds: ["self"], Filters });
     return collect(pages, (page) => page.Snapshots);
   });
-  // A policy that was written for Berth 0.1.0 does not allow this call.
-  const snapshots = (await read.catch(ignoring(/^UnauthorizedOperation/)))?.flat();
-  if (!snapshots) return group;
-
-  snapshots.sort((a, b) => Number(a.StartTime) - Number(b.StartTime));
+  const snapshots = found.flat().sort((a, b) => Number(a.StartTime) - Number(b.StartTime));
   const latest = new Map(
     snapshots.map((it) => [it.VolumeId, { id: it.SnapshotId ?? "", takenAt: it.StartTime?.toISOString() ?? "" }]),
   );

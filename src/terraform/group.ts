@@ -1,6 +1,7 @@
 import { indexBy } from "../collections";
 import { UserError } from "../errors";
-import { type Marker, restartingArguments, TAG } from "../protocol";
+import { type Lifecycle, restartingArguments, TAG } from "../protocol";
+import { OutdatedError } from "../upgrade";
 import { labelIn, type FoundMarker, Owners } from "./owners";
 import type { Plan } from "./plan/plan";
 import type { Resource } from "./plan/resource";
@@ -21,8 +22,6 @@ const VITAL = [
   "aws_lb_target_group_attachment",
 ];
 
-/** The ids of these, and of the deployment, lead to everything that a group has in AWS. */
-const OWNING = [...COMPUTE, "aws_launch_template", "aws_network_interface", "aws_ebs_volume"];
 const DEPLOYMENT = { type: "terraform_data", label: "deployment" };
 
 /** No server has this name. */
@@ -33,8 +32,7 @@ export class GroupPlan {
   readonly name: string;
   /** The name before the plan. */
   readonly deployedName: string;
-  readonly mode: Marker["mode"];
-  readonly createFirst: boolean;
+  readonly lifecycle: Lifecycle;
   readonly maxUnavailable: number;
   readonly allowsAllAtOnce: boolean;
   readonly launchTimeoutSeconds: number;
@@ -53,8 +51,7 @@ export class GroupPlan {
     const { marker, deployed = marker } = marked;
     this.name = marker.group;
     this.deployedName = deployed.group;
-    this.mode = marker.mode;
-    this.createFirst = marker.createFirst;
+    this.lifecycle = marker.lifecycle;
     this.servers = marker.servers;
     this.maxUnavailable = marker.maxUnavailable;
     this.allowsAllAtOnce = marker.allowsAllAtOnce;
@@ -78,19 +75,24 @@ export class GroupPlan {
     return (markerResource.module + prefix).replace(/[._]$/, "");
   }
 
-  /** The ids in the state that prove what is this deployment's. A name proves nothing. */
-  get ownIds(): string[] {
-    return this.plan.resources.filter((it) => this.isOwning(it)).flatMap((it) => it.before("id"));
+  /** The id in the state, which is in the tags of all that the deployment owns. Missing before the first apply. */
+  get deploymentId(): string | undefined {
+    return this.plan
+      .ofType(DEPLOYMENT.type)
+      .find((it) => this.isDeployment(it))
+      ?.was("id");
   }
 
-  /** Whether the resource's id is one of the `ownIds`, or will be once it has been created. */
-  isOwning(resource: Resource): boolean {
-    return !resource.isData && (OWNING.includes(resource.type) || this.isDeployment(resource)) && this.owns(resource);
+  /** Whether it is the resource whose id is the `deploymentId`. */
+  isDeployment(resource: Resource): boolean {
+    return (
+      resource.type === DEPLOYMENT.type && labelIn(this.marked, resource) === DEPLOYMENT.label && this.owns(resource)
+    );
   }
 
-  /** Missing from a module of Berth 0.1.0, whose agents go by the group's name. */
-  get deployment(): Resource | undefined {
-    return this.plan.ofType(DEPLOYMENT.type).find((it) => it.existsAfter && this.isDeployment(it) && this.owns(it));
+  /** Refuses a group whose module or state is too old for this release. */
+  requireUpgraded(): void {
+    if (this.marked.isOutdated) throw new OutdatedError([this.deployedName]);
   }
 
   get lacksReadyCheck(): boolean {
@@ -145,10 +147,6 @@ export class GroupPlan {
   /** The changes by which the server differs from its configuration in more than tags and the like. */
   pendingOf(server: string): Resource[] {
     return this.resourcesOf(server).filter((it) => disrupts(it) || (it.creates && COMPUTE.includes(it.type)));
-  }
-
-  private isDeployment(resource: Resource): boolean {
-    return resource.type === DEPLOYMENT.type && labelIn(this.marked, resource) === DEPLOYMENT.label;
   }
 
   private serverOf(resource: Resource): string | undefined {

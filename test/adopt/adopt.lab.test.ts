@@ -227,8 +227,6 @@ test("says what to do, and writes nothing, when it cannot read or cannot adopt",
   await expectFailure(/no instance i-0123 in us-east-1/, "i-0123");
   const { id } = await launchGroup(lab, net, "pair", 2, 2);
   await expectFailure(/group pair holds several instances/, id);
-  await createInterface(lab, { SubnetId: net.subnetIds[2] }, { "berth:group": "none" });
-  await expectFailure(/group named none already exists/, (await launch(lab, net, { SubnetId: net.subnetIds[2] })).id);
   const lift = lab.inject({ kind: "error", action: "DescribeVolumes", code: "UnauthorizedOperation", status: 403 });
   await expectFailure(/ec2:DescribeVolumes failed.*Allow this action/, id);
   lift();

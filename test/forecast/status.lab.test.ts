@@ -2,13 +2,11 @@ import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
 import { EC2Client } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancingV2Client } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
-import { join } from "node:path";
 import { generateModule, type Spec } from "../../src";
 import type { Aws } from "../../src/aws";
 import { readPlannedStatus, readStatus } from "../../src/status";
 import { groupsIn, Plan } from "../../src/terraform";
 import { Lab, type Params, standInAgent, type Workspace } from "../lab";
-import { ROOT } from "../support";
 import { changesOf, patched, startsOf, type Surroundings } from "./changes";
 import { createSurroundings } from "./surroundings";
 
@@ -65,7 +63,7 @@ afterAll(() => lab.stop());
 
 test("status calls a server stale exactly when Terraform would replace it", async () => {
   const { changes, json } = await tf.plan();
-  const groups = await readStatus(aws, {});
+  const { groups } = await readStatus(aws, {});
   expect({
     terraform: byTitle((name) =>
       changes[`module.${name}.aws_autoscaling_group.a`]?.includes("create") ? "stale" : "current",
@@ -85,26 +83,4 @@ test("with a plan that goes back to the old values, every server is current", as
     if (type === "aws_autoscaling_group") change.after.name_prefix += "other-";
   }
   expect(await plannedRevisions(json)).toEqual(byTitle(() => "stale"));
-});
-
-test("the templates of 0.1.0, which hold no revision, are compared by their fields", async () => {
-  const released = lab.workspace({
-    "main.tf": `
-variable "ami_id" {}
-variable "tags" {}
-module "proxy" {
-  source            = "${join(ROOT, "test/upgrade/released/0.1.0/autoscaling")}"
-  ami_id            = var.ami_id
-  tags              = var.tags
-  subnet_ids        = { for name in ["a", "b", "c"] : name => "${has.subnetIds[0]}" }
-  target_group_arns = { web = "${has.targetGroupArns[0]}" }
-}`,
-  });
-  const updateTemplate = (server: string, vars: Params) =>
-    released.apply({ vars, args: [`-target=module.proxy.aws_launch_template.${server}`] });
-  await released.apply({ vars: { ami_id: has.images[0], tags: {} }, timeoutMs: 300_000 });
-  await updateTemplate("b", { tags: { Team: "edge" } });
-  await updateTemplate("c", { ami_id: has.images[1] });
-  const [group] = await readStatus(aws, { group: "proxy" });
-  expect(group!.servers.map(({ revision }) => revision)).toEqual(["current", "current", "stale"]);
 });

@@ -22,12 +22,12 @@ const resource = (address: string, attributes: object = {}, more: object = {}) =
   const [type, name] = address.split(".");
   return { mode: "managed", type, name, instances: [{ attributes, ...more }] };
 };
-const marker = (prefix: string, group: string) =>
+const marker = (prefix: string, group: string, shared: string[] | null = []) =>
   resource(`terraform_data.${prefix}_rollout`, {
-    input: { value: { group, strategy: "create_first", servers: { a: "a" } } },
+    input: { value: { group, strategy: "create_first", servers: { a: "a" }, resources: shared && { shared } } },
   });
 const stateOf = (...resources: object[]): string => JSON.stringify({ version: 4, resources });
-const PROXY = marker("edge", "my-proxy");
+const PROXY = marker("edge", "my-proxy", ["aws_autoscaling_group.a"]);
 
 function moved(state: string, options: Partial<MovedOptions> = {}, files = {}) {
   const folder = scratch({ state, ...files });
@@ -35,7 +35,7 @@ function moved(state: string, options: Partial<MovedOptions> = {}, files = {}) {
   return { out, result: writeMoved(modulePath, { ...options, state: join(folder, "state"), out }) };
 }
 
-test("writes blocks for the group's resources, and names those that it cannot place", async () => {
+test("writes blocks for the group's resources, and for none of the user's own", async () => {
   const state = stateOf(
     PROXY,
     resource("aws_network_interface.edge_a_main", { tags: { "berth:group": "my-proxy" } }),
@@ -47,7 +47,6 @@ test("writes blocks for the group's resources, and names those that it cannot pl
   const { out, result } = moved(state, { group: "my-proxy" });
   expect(await result).toMatchObject({
     lost: [],
-    doubtful: ["aws_route53_record.edge_alias"],
     added: expect.arrayContaining(["aws_autoscaling_group.a"]),
   });
   expect((await result).added).not.toContain("aws_iam_role_policy_attachment.this");
@@ -64,7 +63,11 @@ test("finds a rule that a token had labelled, by the values that it came to have
     resource(`aws_vpc_security_group_ingress_rule.edge_${label}`, { security_group_id: "sg-1", ...values });
   const { moves } = await moved(
     stateOf(
-      PROXY,
+      marker(
+        "edge",
+        "my-proxy",
+        ["tcp_token0_80_from_members", "all_from_token1"].map((it) => `aws_vpc_security_group_ingress_rule.${it}`),
+      ),
       rule("tcp_token0_80_from_members", {
         ip_protocol: "tcp",
         from_port: 80,
@@ -82,6 +85,7 @@ test.each<[string, string, Partial<MovedOptions>, RegExp]>([
   ["what terraform show prints", '{"format_version":"1.0"}', {}, /not Terraform's raw state/],
   ["a group that is already in a module", stateOf({ ...PROXY, module: "module.a" }), {}, /no ServerGroup/],
   ["several groups", stateOf(PROXY, marker("db", "store")), {}, /--group one of: my-proxy, store/],
+  ["a group of 0.1.0", stateOf(marker("edge", "my-proxy", null)), {}, /Upgrade to Berth 0.2.0 and roll once/],
   ["an unknown group", stateOf(PROXY), { group: "proxy" }, /no group named proxy/],
   ["a halted roll", stateOf(PROXY, resource("aws_autoscaling_group.edge_a", {}, { deposed: "1" })), {}, /berth roll/],
   ["an address that is no module", stateOf(PROXY), { to: "module.a\n}" }, /not the address of a module call/],

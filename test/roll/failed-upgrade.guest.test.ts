@@ -1,4 +1,4 @@
-/** A successor that deletes its Auto Scaling group, beside groups of a release whose agents never did. */
+/** A successor of today that fails and deletes its Auto Scaling group, beside the groups of the last release. */
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { ReleasedGroup, SERVERS } from "../upgrade/released-group";
 import { type Site, startSite } from "./deployment";
@@ -8,7 +8,7 @@ beforeAll(async () => void (site = await startSite()));
 afterAll(() => site.stop());
 
 test("a failed upgrade deletes only its own group and rolls back, and the next apply upgrades", async () => {
-  const released = await ReleasedGroup.deploy(site, "0.1.0/autoscaling", "proxy");
+  const released = await ReleasedGroup.deploy(site, "0.2.0/autoscaling", "proxy");
   const { lab } = site;
   const group = released.deployment;
   const deployed = await released.lasting();

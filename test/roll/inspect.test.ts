@@ -1,5 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
-import { inspect, refuseLoss, refuseMoves, refuseNamesakes, refuseOutage } from "../../src/roll/inspect";
+import { inspect, refuseLoss, refuseMoves, refuseOutage } from "../../src/roll/inspect";
 import { formatGroup } from "../../src/status";
 import type { ChangeJson } from "../../src/terraform/plan/json";
 import { statusOf } from "../status/inventory";
@@ -51,12 +51,4 @@ test("a server whose volume would go with its instance is up, but is not rolled"
   const status = statusOf({ a: { instances: [{ id: "i-a", agent: "ready" }], deleteOnTermination: true } });
   expect(formatGroup(status, "eu-west-1")).toMatch(/1 of 1 up[^]*a: vol-a has DeleteOnTermination set/);
   expect(() => refuseLoss(status.servers)).toThrow(/DeleteOnTermination.*\n {2}vol-a of server a\n/);
-});
-
-test("a module of Berth 0.1.0, whose agents go by name, is not rolled beside another deployment", () => {
-  const released = [marker(CHAINED), scalingGroup("a", "create")];
-  expect(() => refuseNamesakes(groupOf(...released), ["proxy-a-1"])).toThrow(/proxy-a-1\nCheck the workspace/);
-  expect(() => refuseNamesakes(groupOf(...released), [])).not.toThrow();
-  const today = groupOf(...released, resource("create", "terraform_data.deployment"));
-  expect(() => refuseNamesakes(today, ["proxy-a-1"])).not.toThrow();
 });

@@ -43,7 +43,7 @@ const plan = async ({ replace = [] }: { replace?: string[] }) => {
   const resource_changes = scene.resources.map((it) => (replace.includes(it.address) ? forced(it) : it));
   return { plan: new Plan({ resource_changes }) };
 };
-async function read(_aws: unknown, _group: unknown, _ids: unknown, only?: string) {
+async function read(_aws: unknown, _group: unknown, _deployment: unknown, only?: string) {
   const status = statusOf(scene.servers);
   return { ...status, servers: status.servers.filter(({ name }) => name === (only ?? name)) };
 }
@@ -51,7 +51,7 @@ async function read(_aws: unknown, _group: unknown, _ids: unknown, only?: string
 const mock = (path: string, fakes: object) =>
   jest.doMock(path, () => ({ ...jest.requireActual<object>(path), ...fakes }));
 mock("../../src/aws", { connect: async () => ({ region: "eu-west-1", ec2: { send }, autoScaling: { send } }) });
-mock("../../src/status", { readPlannedStatus: read, readOwnStatus: read, readNamesakes: async () => [] });
+mock("../../src/status", { readPlannedStatus: read, readOwnStatus: read });
 mock("../../src/terraform", {
   Terraform: { open: async () => ({ dir: ".", plan, apply, close: () => undefined }) },
   planGroups: async () => groupsIn(planned()),
@@ -153,8 +153,12 @@ describe("an image that is gone", () => {
     });
   });
 
+  test("is not ruled out by a lookup that is denied", async () => {
+    const images = new AwsError("UnauthorizedOperation", "ec2:DescribeImages failed");
+    await expect(rollIn({ ...instances(), images }, RECYCLE_A)).rejects.toBe(images);
+  });
+
   test.each<[string, Scene, RollOptions]>([
-    ["the lookup is denied", { ...instances(), images: new AwsError("UnauthorizedOperation", "No.") }, RECYCLE_A],
     ["the server only restarts", { ...instances({}, "update", { instance_type: "m5.large" }), images: [] }, {}],
     ["the server is down already", { ...instances(DOWN), images: [] }, {}],
   ])("stops nothing if %s", async (_, given, options) => {
@@ -249,4 +253,10 @@ test("a relaunch that fails says that it scales the group to zero", async () => 
   const { stdout, stderr } = await relaunchB({ b: failed });
   expect(stderr).toContain("The new instance of b did not come into service");
   expect(stdout).toContain("b: scaled b1 to zero");
+});
+
+test("a roll of a group of 0.1.0 names the upgrade step, and calls nothing", async () => {
+  const given = { ...instances(), resources: [marker({ resources: undefined }), instance("a", "replace")] };
+  await expect(rollIn(given, {})).rejects.toThrow("Upgrade to Berth 0.2.0 and roll once");
+  expect(calls).toEqual([]);
 });

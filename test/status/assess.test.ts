@@ -124,6 +124,7 @@ describe.each([
 });
 
 test.each<[string, FakeServer, string, string[]]>([
+  ["no report is silence", { instances: inGroup({ report: null }) }, "silent", ["its agent has not reported"]],
   [
     "a report of another instance is silence",
     { instances: inGroup({ report: { state: "unhealthy", instanceId: "i-0" } }) },

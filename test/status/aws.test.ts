@@ -2,19 +2,18 @@ import { describe, expect, test } from "@jest/globals";
 import { connect } from "../../src/aws";
 import { UserError } from "../../src/errors";
 import { readConsole, readPlannedStatus, readStatus } from "../../src/status";
+import { status } from "../../src/status/command";
 import type { ChangeJson } from "../../src/terraform/plan/json";
 import { type Action, groupOf, marker, resource } from "../terraform/plans";
-import { mockAws, type Reply } from "./mock-aws";
+import { ec2Tags, groupReply, mockAws, OWN_TAGS, type Reply } from "./mock-aws";
 
 const mock = mockAws();
 
-const read = async () => readStatus(await connect({ region: "eu-west-1" }), { group: "proxy" });
+const read = async () => (await readStatus(await connect({ region: "eu-west-1" }), { group: "proxy" })).groups;
 
 function interfacePage(name: string, next = ""): string {
-  const tags = Object.entries({ "berth:group": "proxy", "berth:server": name, "berth:interface": "main" })
-    .map(([key, value]) => `<item><key>${key}</key><value>${value}</value></item>`)
-    .join("");
-  const eni = `<item><networkInterfaceId>eni-${name}</networkInterfaceId><tagSet>${tags}</tagSet></item>`;
+  const tags = ec2Tags({ ...OWN_TAGS, "berth:server": name, "berth:interface": "main" });
+  const eni = `<item><networkInterfaceId>eni-${name}</networkInterfaceId>${tags}</item>`;
   return `<networkInterfaceSet>${eni}</networkInterfaceSet>${next && `<nextToken>${next}</nextToken>`}`;
 }
 
@@ -36,9 +35,22 @@ test("reads every page, through throttling and server errors", async () => {
   expect(tokens).toEqual([null, "second", "second", "second"]);
 }, 60_000);
 
-test("a denied call names the action", async () => {
-  mock.reply = (action) => (action === "DescribeVolumes" ? { status: 403, code: "UnauthorizedOperation" } : undefined);
-  await expect(read()).rejects.toThrow(/^ec2:DescribeVolumes failed: UnauthorizedOperation: No\. Allow this action/);
+test.each([
+  "ec2:DescribeVolumes",
+  "ec2:DescribeLaunchTemplates",
+  "ec2:DescribeSnapshots",
+  "autoscaling:DescribeScalingActivities",
+])("a denied call names the action %s", async (denied) => {
+  const volume = `<volumeId>vol-1</volumeId>${ec2Tags({ ...OWN_TAGS, "berth:volume": "data" })}`;
+  const replies: Record<string, Reply> = {
+    DescribeAutoScalingGroups: groupReply(OWN_TAGS),
+    DescribeVolumes: `<volumeSet><item>${volume}</item></volumeSet>`,
+  };
+  const code = denied.startsWith("ec2") ? "UnauthorizedOperation" : "AccessDenied";
+  mock.reply = (action) => (denied.endsWith(`:${action}`) ? { status: 403, code } : replies[action]);
+  await expect(status("proxy", { region: "eu-west-1" })).rejects.toThrow(
+    new RegExp(`^${denied} failed: ${code}: No\\. Allow this action`),
+  );
 });
 
 test("throttling that never ends says what to raise", async () => {
@@ -67,24 +79,6 @@ test("the console of an instance without live output is EC2's copy, as plain tex
   });
 });
 
-test("a policy that does not allow reading scaling activities costs only their messages", async () => {
-  const tags = Object.entries({ "berth:group": "proxy", "berth:server": "a" })
-    .map(([key, value]) => `<member><Key>${key}</Key><Value>${value}</Value></member>`)
-    .join("");
-  const group = `<AutoScalingGroupName>a1</AutoScalingGroupName><DesiredCapacity>1</DesiredCapacity><Tags>${tags}</Tags>`;
-  const asked: string[] = [];
-  mock.reply = (action) => {
-    asked.push(action);
-    if (action === "DescribeScalingActivities") return { status: 403, code: "AccessDenied" };
-    if (action !== "DescribeAutoScalingGroups") return undefined;
-    return `<${action}Result><AutoScalingGroups><member>${group}</member></AutoScalingGroups></${action}Result>`;
-  };
-  expect(await read()).toMatchObject([
-    { servers: [{ autoScalingGroups: [{ name: "a1", launchFailure: undefined }] }] },
-  ]);
-  expect(asked).toContain("DescribeScalingActivities");
-});
-
 describe("credentials for another account than the provider's", () => {
   const eni = (action: Action, values: object) =>
     resource(action, "aws_network_interface.a_main", { server: "a", before: values });
@@ -105,9 +99,9 @@ describe("credentials for another account than the provider's", () => {
     await expect(readWith(eni("create", { subnet_id: "subnet-1" }))).rejects.toThrow(/subnet-1.*--profile/);
   });
 
-  test("are not assumed where a policy does not allow reading subnets", async () => {
+  test("are not ruled out where a policy does not allow reading subnets", async () => {
     mock.reply = (action) =>
       action === "DescribeSubnets" ? { status: 403, code: "UnauthorizedOperation" } : undefined;
-    expect(await readWith(eni("create", { subnet_id: "subnet-1" }))).toMatchObject({ name: "proxy", servers: [] });
+    await expect(readWith(eni("create", { subnet_id: "subnet-1" }))).rejects.toThrow("ec2:DescribeSubnets failed");
   });
 });

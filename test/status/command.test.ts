@@ -9,7 +9,7 @@ jest.doMock("../../src/aws", () => ({
 }));
 jest.doMock("../../src/status", () => ({
   ...jest.requireActual<object>("../../src/status"),
-  readStatus: async () => groups,
+  readStatus: async () => ({ groups, outdated: [] }),
   withSnapshots: async (_: unknown, group: GroupStatus) => group,
 }));
 afterEach(() => void jest.restoreAllMocks());

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "@jest/globals";
 import { formatGroups } from "../../src/status";
 import { assess } from "../../src/status/assess";
-import { ownedBy } from "../../src/status/ownership";
+import { outdatedIn, ownedBy, requireOwnId } from "../../src/status/deployments";
+import { CHAINED, groupOf, marker, resource, scalingGroup } from "../terraform/plans";
 import { CLOCK, type FakeServer, inventoryOf } from "./inventory";
 
 // A key such as `a2` is the second deployment's server a.
@@ -17,25 +18,13 @@ const ELSEWHERE = { vpc: "vpc-2" };
 
 describe("without a plan, status tells apart", () => {
   const APART = ["eni-a1 up, eni-b1 up", "eni-a2 up, eni-b2 up"];
-  const halfUpgraded = { ...server("a1", ONE), ...server("b1") };
-  const released = { ...ONE, groups: [{ name: "g-b1", deployment: null }] };
   const scaledToZero = { instances: [], groups: [{ name: "g-a2", desired: 0 }] };
 
   test.each<[string, Record<string, FakeServer>, string[]]>([
     ["two deployments in one VPC", { ...pair("1", ONE), ...pair("2", TWO) }, APART],
-    ["two of 0.1.0 in two VPCs", { ...pair("1"), ...pair("2", ELSEWHERE) }, APART],
-    ["two of 0.1.0 in one VPC", { ...pair("1"), ...pair("2") }, APART],
-    ["one of 0.1.0 and one of today", { ...pair("1", ONE), ...pair("2") }, APART],
-    ["a half-upgraded one and one of today", { ...halfUpgraded, ...pair("2", TWO) }, APART],
-    ["a half-upgraded one and one of 0.1.0", { ...halfUpgraded, ...pair("2", ELSEWHERE) }, APART],
-    [
-      "but keeps a released group with its retagged interface",
-      { ...server("a1", ONE), ...server("b1", released) },
-      [APART[0]!],
-    ],
     [
       "one that is scaled to zero",
-      { ...server("a1"), ...server("a2", { ...ELSEWHERE, ...scaledToZero }) },
+      { ...server("a1", ONE), ...server("a2", { ...TWO, ...scaledToZero }) },
       ["eni-a1 up", "eni-a2 down"],
     ],
     [
@@ -51,53 +40,70 @@ describe("without a plan, status tells apart", () => {
   });
 
   test("and says which is which", () => {
-    const groups = assess(inventoryOf({ ...pair("1", ONE), ...pair("2", ELSEWHERE) }), CLOCK);
+    const groups = assess(inventoryOf({ ...pair("1", ONE), ...pair("2", { ...TWO, ...ELSEWHERE }) }), CLOCK);
     const text = formatGroups(groups.map((group) => ({ ...group, region: "eu-west-1" })));
     expect(text.match(/^proxy.*/gm)).toEqual([
       "proxy in eu-west-1 (vpc-1, deployment one): 2 of 2 up",
-      "proxy in eu-west-1 (vpc-2): 2 of 2 up",
+      "proxy in eu-west-1 (vpc-2, deployment two): 2 of 2 up",
     ]);
   });
 });
 
-describe("the ids of a state lead to", () => {
-  const alone = { instances: [{ id: "i-a1" }] };
+test.each<[string | undefined, string[]]>([
+  ["one", ["g-a1", "i-a1", "eni-a1", "vol-root-a1", "vol-a1"]],
+  [undefined, []],
+])("the deployment %s owns what has its id, and no instance that only holds its interface", (id, expected) => {
+  const all = inventoryOf({
+    ...server("a1", { ...ONE, interfaceHolder: "i-a3" }),
+    ...server("a2", TWO),
+    ...server("a3", { deployment: null }),
+  });
+  const { groups, instances, interfaces, volumes } = ownedBy(id, all);
+  expect([
+    ...groups.map((it) => it.AutoScalingGroupName),
+    ...instances.map((it) => it.InstanceId),
+    ...interfaces.map((it) => it.NetworkInterfaceId),
+    ...volumes.map((it) => it.VolumeId),
+  ]).toEqual(expected);
+});
 
-  test.each<[string, string[], Record<string, FakeServer>, string[]]>([
-    ["nothing, if it is empty", [], { ...server("a1"), ...server("a2", TWO) }, []],
+describe("the upgrade step is due", () => {
+  const planned = groupOf(
+    marker(CHAINED),
+    scalingGroup("a"),
+    resource("keep", "terraform_data.deployment", { before: { id: "one" } }),
+  );
+  const running = { id: "i-a", group: "a1" };
+  const withoutId = { tags: { "berth:deployment": "" } };
+
+  test.each<[string, FakeServer, boolean]>([
+    ["for a server of 0.1.0", { deployment: null, instances: [running] }, true],
     [
-      "whatever has the deployment's id",
-      ["one"],
-      { ...server("a1", ONE), ...server("a2", TWO) },
-      ["g-a1", "i-a1", "eni-a1"],
+      "for one whose interface alone has the id",
+      { ...ONE, instances: [running], groups: [{ name: "a1", deployment: null }] },
+      true,
     ],
-    ["an unrecorded group of its launch template", ["lt-a1"], { ...server("a1"), ...server("a2") }, ["g-a1", "i-a1"]],
-    ["the instance of a recorded group", ["g-a1"], { ...server("a1"), ...server("a2") }, ["g-a1", "i-a1"]],
-    ["an unrecorded instance on its eth0", ["eni-a1"], { ...server("a1", alone), ...server("a2") }, ["i-a1", "eni-a1"]],
+    ["for one that a failed relaunch took back to 0.1.0", { ...ONE, instances: [{ ...running, ...withoutId }] }, true],
     [
-      "no instance of another deployment on its eth0",
-      ["eni-a1"],
-      {
-        ...server("a1", { instances: [], interfaceHolder: "i-x" }),
-        ...server("a2", { ...TWO, instances: [{ id: "i-x" }] }),
-      },
-      ["eni-a1"],
+      "not for one that 0.2.0 has relaunched in the Auto Scaling group of 0.1.0, and has tagged",
+      { ...ONE, instances: [running, { id: "i-old", group: "a1", state: "terminated", ...withoutId }] },
+      false,
     ],
-    [
-      "no instance that has only borrowed a secondary interface",
-      ["eni-a1-second"],
-      {
-        ...server("a1", { instances: [], secondInterfaceHolder: "i-x" }),
-        ...server("a2", { instances: [{ id: "i-x" }] }),
-      },
-      ["eni-a1-second"],
-    ],
-  ])("%s", (_, ids, servers, expected) => {
-    const { groups, instances, interfaces } = ownedBy(new Set(ids), inventoryOf(servers));
-    expect([
-      ...groups.map((it) => it.AutoScalingGroupName),
-      ...instances.map((it) => it.InstanceId),
-      ...interfaces.map((it) => it.NetworkInterfaceId),
-    ]).toEqual(expected);
+  ])("%s", (_, a, isDue) => {
+    const all = inventoryOf({ a });
+    expect(outdatedIn(all)).toEqual(isDue ? ["proxy"] : []);
+    const check = expect(() => requireOwnId(planned, all));
+    if (isDue) check.toThrow("Upgrade to Berth 0.2.0 and roll once");
+    else check.not.toThrow();
+  });
+
+  test("not for a state beside a namesake of 0.1.0", () => {
+    const all = inventoryOf({ a: { ...ONE, instances: [running] }, ...server("a2", { deployment: null }) });
+    expect(() => requireOwnId(planned, all)).not.toThrow();
+  });
+
+  test("not for a state that has another id than its servers, which is refused too", () => {
+    const all = inventoryOf({ a: { ...TWO, instances: [running] } });
+    expect(() => requireOwnId(planned, all)).toThrow(/i-a is in the state of proxy.*deployment two/);
   });
 });

@@ -22,8 +22,8 @@ export interface FakeInstance {
   impaired?: boolean;
   stale?: boolean;
   agent?: AgentState;
-  /** Its Auto Scaling group's health tag, or without a group its live console. Default: fresh, and of this instance. */
-  report?: { state: AgentState; ageSeconds?: number; instanceId?: string };
+  /** Its Auto Scaling group's health tag, or without a group its live console. Default: in a group, a fresh `ready`. */
+  report?: { state: AgentState; ageSeconds?: number; instanceId?: string } | null;
   /** Default: live. */
   console?: ConsoleKind;
   /** EC2's code for why it ended. */
@@ -35,8 +35,8 @@ export interface FakeInstance {
 export interface FakeServer {
   /** Its name in the tags, so that a twin can share it. The key stays in every id. Default: the key. */
   name?: string;
-  /** On its interfaces, volumes, instances and Auto Scaling groups. Default: none, as Berth 0.1.0 left them. */
-  deployment?: string;
+  /** On its interfaces, volumes, instances and Auto Scaling groups. `null` for none. Default: d-1. */
+  deployment?: string | null;
   vpc?: string;
   instances?: FakeInstance[];
   interfaceHolder?: string | null;
@@ -56,8 +56,6 @@ export interface FakeGroup {
   name: string;
   desired?: number;
   tags?: Record<string, string>;
-  /** Its launch template's id. Default: `lt-<the server's key>`. */
-  template?: string;
   /** Also on its instances; `null` for none. Default: the server's. */
   deployment?: string | null;
   launchFailure?: string;
@@ -72,10 +70,10 @@ export function statusOf(servers: Record<string, FakeServer>): GroupStatus {
 
 export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
   const all = Object.entries(servers).map(([name, server], index) => {
-    const { instances = [], deployment, vpc = "vpc-1" } = server;
+    const { instances = [], deployment = "d-1", vpc = "vpc-1" } = server;
     const identity = { "berth:group": "proxy", "berth:server": server.name ?? name, "berth:deployment": deployment };
     const { interfaceHolder = instances[0]?.id, volumeHolder = instances[0]?.id } = server;
-    const tags = (more: Record<string, string | undefined | false> = {}) =>
+    const tags = (more: Record<string, string | null | undefined | false> = {}) =>
       Object.entries({ ...identity, ...more }).flatMap(([Key, Value]) => (Value ? [{ Key, Value }] : []));
     const targetTag = { "berth:target:web": server.target && `${ARN} 8080 ip` };
     const instanceMode = instances.length > 0 && instances.every(({ group }) => !group);
@@ -162,12 +160,12 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
         name,
       }));
       return (groups ?? named).map(
-        ({ name, desired = 1, tags: own, template = `lt-${key}`, ...rest }, index) =>
+        ({ name, desired = 1, tags: own, ...rest }, index) =>
           ({
             AutoScalingGroupName: name,
             CreatedTime: new Date(index),
             DesiredCapacity: desired,
-            LaunchTemplate: { LaunchTemplateId: template },
+            LaunchTemplate: { LaunchTemplateId: `lt-${key}` },
             Tags: tags({
               ...deploymentTagOf(rest),
               ...healthTagOf(instances.filter(({ group }) => group === name)),
@@ -214,9 +212,11 @@ function deploymentTagOf({ deployment }: Pick<FakeGroup, "deployment"> = {}): Re
 }
 
 function healthTagOf(members: readonly FakeInstance[]): Record<string, string> {
-  const reporter = members.find(({ report }) => report);
-  if (!reporter?.report) return {};
-  const { state, ageSeconds = 0, instanceId = reporter.id } = reporter.report;
+  const reporter =
+    members.find(({ report }) => report) ??
+    members.find(({ lifecycle, state }) => (lifecycle ?? "InService") === "InService" && state !== "terminated");
+  if (!reporter || reporter.report === null) return {};
+  const { state, ageSeconds = 0, instanceId = reporter.id } = reporter.report ?? { state: "ready" };
   return { "berth:state:health": `${instanceId} ${state} ${NOW / 1000 - ageSeconds}` };
 }
 

@@ -37,7 +37,8 @@ function serve(replies: Record<string, Reply>, { console = "", isXen, metric }: 
 }
 
 const connection = (): Promise<Aws> => connect({ region: "eu-west-1" });
-const look = async (aws?: Aws) => (await readStatus(aws ?? (await connection()), { group: "proxy" }))[0]!.servers[0]!;
+const look = async (aws?: Aws) =>
+  (await readStatus(aws ?? (await connection()), { group: "proxy" })).groups[0]!.servers[0]!;
 const sources = (): string[] => mock.asked.filter((action) => action === CONSOLE || action === METRIC);
 
 describe("a server", () => {

@@ -24,13 +24,13 @@ describe("what belongs to a group", () => {
       marker({ prefix: "proxy_" }, root),
       marker({ prefix: "proxy_eu_", group: "proxy-eu" }, root),
       resource("replace", "aws_instance.proxy_a", { ...root, server: "a" }),
-      resource("replace", "time_sleep.proxy_a_drain", root),
+      resource("delete", "time_sleep.proxy_a_drain", root),
       resource("replace", "aws_instance.proxy_eu_a", { ...root, server: "a", group: "proxy-eu" }),
-      resource("replace", "time_sleep.proxy_eu_a_drain", root),
-      resource("update", "aws_s3_bucket.proxy_logs", root),
+      resource("delete", "time_sleep.proxy_eu_a_drain", root),
+      resource("delete", "aws_s3_bucket.proxy_a_logs", root),
     );
     expect(names(group.resourcesOf("a"))).toEqual(["proxy_a", "proxy_a_drain"]);
-    expect(names(group.foreignChanges)).toEqual(["proxy_eu_a", "proxy_eu_a_drain", "proxy_logs"]);
+    expect(names(group.foreignChanges)).toEqual(["proxy_eu_a", "proxy_eu_a_drain", "proxy_a_logs"]);
   });
 
   test("an unlisted resource goes to the server whose label it has", () => {
@@ -132,14 +132,12 @@ describe("choosing a group", () => {
   });
 });
 
-test("a group's own ids are those of its state, without a neighbour's", () => {
-  const group = groupOf(
-    marker(),
-    instance("a", "replace"),
-    instance("b", "create"),
-    resource("keep", "terraform_data.deployment", { before: { id: "d-1" } }),
-    resource("keep", "terraform_data.deployment", { before: { id: "d-2" }, module_address: "module.staging" }),
-    instance("a", "keep", { before: { id: "i-twin" }, module_address: "module.staging" }),
-  );
-  expect(group.ownIds).toEqual(["i-a", "d-1"]);
+test("a group's id is that of its state, and not a neighbour's", () => {
+  const neighbour = resource("keep", "terraform_data.deployment", {
+    before: { id: "d-2" },
+    module_address: "module.staging",
+  });
+  const own = resource("keep", "terraform_data.deployment", { before: { id: "d-1" } });
+  expect(groupOf(marker(), neighbour, own).deploymentId).toBe("d-1");
+  expect(groupOf(marker(), neighbour).deploymentId).toBeUndefined();
 });

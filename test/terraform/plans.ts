@@ -46,6 +46,7 @@ export function marker({ prefix = "", ...input }: Record<string, unknown> = {}, 
     strategy: "destroy_first",
     max_unavailable: 1,
     servers: { a: "a", b: "b", c: "c" },
+    resources: { shared: [], servers: {} },
   };
   const after = { input: { ...defaults, ...input } };
   return resource("keep", `terraform_data.${prefix}rollout`, { after, ...details });

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync } from "node:fs";
 import { parse } from "yaml";
 import { generateModule, type GenerateResult, type Spec } from "../../src";
 import { Deployment, type Site } from "../roll/deployment";
@@ -7,6 +7,7 @@ import { type ServerView, viewServer } from "../scenarios/deployment";
 import { releasedModule, releasedSpecFile } from "./releases";
 
 export const SERVERS = ["a", "b", "c"];
+export const SECRET = "correct-horse";
 const PORT = 8080;
 const NOTES = ["/var/lib/data/note", "/var/lib/journal/note"];
 
@@ -21,10 +22,12 @@ interface Lasting extends Pick<ServerView, "identity" | "whole"> {
 export class ReleasedGroup {
   private constructor(
     readonly deployment: Deployment,
-    private readonly release: string,
+    private release: string,
   ) {}
 
   static async deploy(site: Site, release: string, name: string): Promise<ReleasedGroup> {
+    const secret = { Name: "/released/password", Value: SECRET, Type: "SecureString", Overwrite: true };
+    await site.lab.call("ssm", "PutParameter", secret);
     const spec: Spec = { ...parse(readFileSync(releasedSpecFile(release), "utf8")), name };
     const options = { module: releasedModule(release), subnetIds: site.network.subnetIds };
     const deployment = await Deployment.create(site, spec, options);
@@ -35,9 +38,29 @@ export class ReleasedGroup {
     return new ReleasedGroup(deployment, release);
   }
 
+  /** Applies a later release's module. Its command is not at hand, so a destroy-first group goes down all at once. */
+  async upgradeTo(release: string): Promise<void> {
+    const { tf, spec } = this.deployment;
+    rmSync(tf.path("group"), { recursive: true });
+    cpSync(releasedModule(release), tf.path("group"), { recursive: true });
+    this.release = release;
+    tf.write({
+      "override.tf.json": JSON.stringify({ module: { group: { allow_all_at_once: spec.mode === "instance" } } }),
+    });
+    await tf.init();
+    await tf.apply();
+    rmSync(tf.path("override.tf.json"));
+    await this.deployment.settle();
+  }
+
   /** Generates the released spec over the released module, with today's code. */
   regenerate(): GenerateResult {
     return generateModule(releasedSpecFile(this.release), { out: this.deployment.tf.path("group") });
+  }
+
+  /** How many spares its release's spec asks for. */
+  get spares(): number {
+    return parse(readFileSync(releasedSpecFile(this.release), "utf8")).standby ? SERVERS.length : 0;
   }
 
   lasting(): Promise<Lasting[]> {

@@ -1,22 +1,19 @@
 /** From a running release to today's code, with the real agents of both and their default timeouts. */
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { renderModule } from "../../src";
+import { upgradeStepFor } from "../../src/upgrade";
 import { type Site, startSite } from "../roll/deployment";
 import { MODES } from "../scenarios/deployment";
 import { contentsOf } from "../support";
-import { IS_THOROUGH } from "../support/thorough";
-import { ReleasedGroup, SERVERS } from "./released-group";
+import { IS_THOROUGH, variants } from "../support/thorough";
+import { ReleasedGroup, SECRET, SERVERS } from "./released-group";
 import { releasedSpecFile } from "./releases";
 
 const CURRENT = "up, current";
 const STALE = "up, stale";
-const SECRET = "correct-horse";
 
 let site: Site;
-beforeAll(async () => {
-  site = await startSite();
-  await site.lab.call("ssm", "PutParameter", { Name: "/released/password", Value: SECRET, Type: "SecureString" });
-});
+beforeAll(async () => void (site = await startSite()));
 afterAll(() => site.stop());
 
 /** Also gives the assertion that the group is as it was deployed, with nothing left to apply. */
@@ -41,19 +38,11 @@ async function deploy(release: string, name: string) {
   return { released, group, expectIntact };
 }
 
-test.concurrent.each(MODES)("in %s mode, status and roll work on a group of 0.1.0, and upgrade it", async (mode) => {
-  const { released, group, expectIntact } = await deploy(`0.1.0/${mode}`, `rolled-${mode}`);
+/** Takes a group of 0.2.0 to today's code in one roll, within the budget. */
+async function expectOneRoll({ released, group, expectIntact }: Awaited<ReturnType<typeof deploy>>, release: string) {
   expect(await released.status()).toEqual([0, CURRENT, CURRENT, CURRENT]);
-
-  const recycled = await group.roll("--recycle", "--server", "b");
-  expect(recycled).toMatchObject({ result: { code: 0 }, down: ["b"] });
-  expect(group.launched(recycled.span)).toEqual(["b"]);
-  await expectIntact();
-
-  expect(released.regenerate().replaced).toEqual(SERVERS);
-  expect(contentsOf(group.tf.path("group"))).toEqual(
-    Object.fromEntries(renderModule(releasedSpecFile(`0.1.0/${mode}`))),
-  );
+  expect(released.regenerate()).toMatchObject({ replaced: SERVERS, destroyed: [] });
+  expect(contentsOf(group.tf.path("group"))).toEqual(Object.fromEntries(renderModule(releasedSpecFile(release))));
 
   const upgraded = await group.observe(async () => {
     expect(await group.berth("roll", "--yes", "--server", "a")).toMatchObject({ code: 0 });
@@ -61,37 +50,46 @@ test.concurrent.each(MODES)("in %s mode, status and roll work on a group of 0.1.
     return group.berth("roll", "--yes");
   });
   expect(upgraded).toMatchObject({ result: { code: 0 }, down: SERVERS, mostDown: 1 });
+
   await expectIntact();
-  expect(group.launched(upgraded.span)).toEqual(SERVERS);
-});
+  for (const server of SERVERS) expect(await group.guestOf(server).run("cat /etc/app/password")).toBe(SECRET);
+  const spares = () => site.lab.groups(group.tagsOf()).flatMap(({ pool }) => pool?.members ?? []);
+  const watching = Array(released.spares).fill("Warmed:Running");
+  await site.lab.waitFor("the spares", () => String(spares().map(({ state }) => state)) === String(watching));
+  if (!released.spares) expect(group.launched(upgraded.span)).toEqual(SERVERS);
+}
 
-test.concurrent.each(["autoscaling", "pinned-eth0", "instance"])(
-  "one roll upgrades the %s group of 0.2.0, with its volumes and secrets",
-  async (lifecycle) => {
-    const { released, group, expectIntact } = await deploy(`0.2.0/${lifecycle}`, `second-${lifecycle}`);
-    expect(await released.status()).toEqual([0, CURRENT, CURRENT, CURRENT]);
+test.concurrent.each(MODES)(
+  "in %s mode, a group of 0.1.0 is sent through 0.2.0, and keeps everything",
+  async (mode) => {
+    const name = `first-${mode}`;
+    const deployed = await deploy(`0.1.0/${mode}`, name);
+    const { released, group } = deployed;
+    const step = { code: 2, stderr: `${upgradeStepFor([name])}\n` };
+    expect(await group.berth("status", name)).toMatchObject(step);
+    expect(await group.berth("maintain", name, "a")).toMatchObject(step);
+    released.regenerate();
+    expect(await group.berth("roll", "--yes")).toMatchObject(step);
 
-    expect(released.regenerate()).toMatchObject({ replaced: SERVERS, destroyed: [] });
-    expect(await group.roll()).toMatchObject({ result: { code: 0 }, down: SERVERS, mostDown: 1 });
-
-    await expectIntact();
-    for (const server of SERVERS) expect(await group.guestOf(server).run("cat /etc/app/password")).toBe(SECRET);
-    const spares = () => site.lab.groups(group.tagsOf()).flatMap(({ pool }) => pool?.members ?? []);
-    const watching = group.spec.standby ? SERVERS.map(() => "Warmed:Running") : [];
-    await site.lab.waitFor("the spares", () => String(spares().map(({ state }) => state)) === String(watching));
+    await released.upgradeTo(`0.2.0/${mode}`);
+    await expectOneRoll(deployed, `0.2.0/${mode}`);
   },
+);
+
+test.concurrent.each(variants(["pinned-eth0"], ["autoscaling", "instance"]))(
+  "one roll upgrades the %s group of 0.2.0, with its volumes and secrets",
+  async (name) => expectOneRoll(await deploy(`0.2.0/${name}`, `second-${name}`), `0.2.0/${name}`),
 );
 
 if (IS_THOROUGH) {
   test.concurrent("one plain apply upgrades a released group in autoscaling mode", async () => {
-    const { released, group, expectIntact } = await deploy("0.1.0/autoscaling", "applied");
+    const { released, group, expectIntact } = await deploy("0.2.0/autoscaling", "applied");
 
     expect(released.regenerate()).toMatchObject({ replaced: SERVERS, rollsOnApply: true });
     const upgraded = await group.apply();
 
     expect(upgraded).toMatchObject({ result: { code: 0 }, down: SERVERS, mostDown: 1 });
     await expectIntact();
-    expect(group.launched(upgraded.span)).toEqual(SERVERS);
     expect(site.lab.groups(group.tagsOf())).toHaveLength(3);
   });
 }

@@ -16,6 +16,8 @@ export interface FoundMarker {
   readonly isConfigured: boolean;
   /** The marker before the plan. */
   readonly deployed?: Marker;
+  /** Its module or its state is too old for this release, which shows in a marker that lists no resources. */
+  readonly isOutdated: boolean;
 }
 
 export interface Owner {
@@ -35,7 +37,10 @@ export function markedGroupsIn(plan: Plan): FoundMarker[] {
     if (!marker) return [];
     const prefix = name.slice(0, -MARKER.label.length);
     const fillsModule = module !== "" && prefix === "";
-    return [{ markerResource, prefix, fillsModule, marker, isConfigured: configured !== undefined, deployed }];
+    const isOutdated = [marker, deployed].some((it) => it && !it.owners);
+    return [
+      { markerResource, prefix, fillsModule, marker, isConfigured: configured !== undefined, deployed, isOutdated },
+    ];
   });
 }
 

@@ -1,26 +1,29 @@
 import { cached, indexBy } from "../../collections";
 import { TAG } from "../../protocol";
+import { labelOf } from "../../spec/labels";
 import type { Plan } from "../plan/plan";
 import type { Resource } from "../plan/resource";
 import { isNamed, isNamedAfter, labelIn, type FoundMarker, markedGroupsIn, type Owner } from "./found-marker";
-import { UnlistedOwners } from "./unlisted";
 
 export { labelIn, type FoundMarker, type Owner } from "./found-marker";
+
+/** What a server has that takes no tags. */
+const UNTAGGED =
+  /^(terraform_data|time_sleep|aws_(ec2_tag|autoscaling_group_tag|route|route53_record|eip_association|(volume|network_interface|lb_target_group)_attachment))$/;
 
 /** Which group, and which of its servers, each resource of a plan belongs to. */
 export class Owners {
   private readonly byModule: Map<string, FoundMarker[]>;
   private readonly found = new Map<Resource, Owner | undefined>();
-  private readonly unlisted: UnlistedOwners;
+  private readonly servers = new Map<FoundMarker, string[]>();
 
   /** A plan that is too narrow to hold the markers takes the `groups` of a wider one. */
   constructor(
-    plan: Plan,
+    private readonly plan: Plan,
     readonly groups: readonly FoundMarker[] = markedGroupsIn(plan),
   ) {
     const innermostFirst = groups.toSorted((a, b) => b.prefix.length - a.prefix.length);
     this.byModule = indexBy(innermostFirst, ({ markerResource }) => [markerResource.module]);
-    this.unlisted = new UnlistedOwners(plan);
   }
 
   of(resource: Resource): Owner | undefined {
@@ -33,15 +36,27 @@ export class Owners {
     });
   }
 
+  /** No marker lists what the user has added to a module, or what a halted apply has yet to destroy. */
   private unlistedOwner(resource: Resource, nearby: readonly FoundMarker[]): Owner | undefined {
-    const name = resource.tag(TAG.group);
-    const sure = nearby.find((group) => group.fillsModule || isNamed(group, name));
-    if (sure) return { group: sure, server: resource.tag(TAG.server) ?? this.unlisted.serverIn(sure, resource) };
-    if (name !== undefined) return undefined;
+    const group = nearby.find((it) => it.fillsModule || isNamed(it, resource.tag(TAG.group)));
+    if (group) return { group, server: resource.tag(TAG.server) ?? this.serverNamedBy(resource, group) };
+    if (resource.existsAfter || !UNTAGGED.test(resource.type)) return undefined;
+    return nearby.map((it) => ({ group: it, server: this.serverNamedBy(resource, it) })).find(({ server }) => server);
+  }
 
-    // A halted apply may have updated the marker, and not yet destroyed what that no longer lists.
-    const mayOwn = nearby.filter(({ marker }) => !marker.owners || !resource.existsAfter);
-    return this.unlisted.ownerAmong(mayOwn, resource);
+  /** The server whose label starts the resource's. */
+  private serverNamedBy(resource: Resource, group: FoundMarker): string | undefined {
+    return this.serversOf(group).find((server) => `${labelIn(group, resource)}_`.startsWith(`${labelOf(server)}_`));
+  }
+
+  /** The longest name first. Those that are retired or half removed are known by their tags. */
+  private serversOf(group: FoundMarker): string[] {
+    return cached(this.servers, group, () => {
+      const tagged = this.plan.resources
+        .filter((it) => it.module === group.markerResource.module && isNamed(group, it.tag(TAG.group)))
+        .flatMap((it) => it.tag(TAG.server) ?? []);
+      return [...new Set([...tagged, ...group.marker.servers])].sort((a, b) => b.length - a.length);
+    });
   }
 }
 
