@@ -26,6 +26,8 @@ const { metafile } = await build({
   mainFields: ["module", "main"],
   banner: { js: COMMON_JS },
   alias: HANDLEBARS,
+  // Terraform reads no PAC file either, and the JavaScript engine that runs one takes megabytes.
+  external: ["pac-proxy-agent"],
   minifyWhitespace: true,
   minifySyntax: true,
   legalComments: "none",

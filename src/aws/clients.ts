@@ -2,7 +2,9 @@ import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
 import { CloudWatchClient } from "@aws-sdk/client-cloudwatch";
 import { EC2Client } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancingV2Client } from "@aws-sdk/client-elastic-load-balancing-v2";
+import { defaultProvider } from "@aws-sdk/credential-provider-node";
 import { explain } from "./errors";
+import { proxyAgents } from "./proxy";
 
 export interface AwsOptions {
   /** @default - from the environment or the profile */
@@ -24,15 +26,19 @@ export interface Aws {
 // With the SDK's backoff, eight attempts outlast about half a minute of throttling.
 const MAX_ATTEMPTS = 8;
 const CLOUDWATCH_ATTEMPTS = 3;
+const TIMEOUTS = { connectionTimeout: 10_000, requestTimeout: 60_000, throwOnRequestTimeout: true };
 
 export async function connect({ region, profile }: AwsOptions = {}): Promise<Aws> {
   // The SDK's notice about its own future releases is nothing that a user of this command can act on.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+  const requestHandler = { ...TIMEOUTS, ...(await proxyAgents()) };
   const config = {
     region,
     profile,
     maxAttempts: process.env.AWS_MAX_ATTEMPTS ? undefined : MAX_ATTEMPTS,
-    requestHandler: { connectionTimeout: 10_000, requestTimeout: 60_000, throwOnRequestTimeout: true },
+    requestHandler,
+    // STS and IAM Identity Center get this handler. Instance metadata and a container's endpoint are called without it.
+    credentials: defaultProvider({ profile, clientConfig: { requestHandler } }),
   };
   const ec2 = new EC2Client(config);
   const autoScaling = new AutoScalingClient(config);

@@ -1,3 +1,4 @@
+import type { EC2ServiceException } from "@aws-sdk/client-ec2";
 import { messageOf, UserError } from "../errors";
 
 export class AwsError extends UserError {
@@ -12,6 +13,8 @@ export class AwsError extends UserError {
   }
 }
 
+const PROXY_WANTS_CREDENTIALS = 407;
+
 const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/Region is missing/, "Pass --region, or set AWS_REGION."],
   [
@@ -24,13 +27,17 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/RequestLimitExceeded|Throttling/, "AWS throttled every attempt. Try again, or raise AWS_MAX_ATTEMPTS."],
   [
     /ENOTFOUND|EAI_AGAIN|ECONN|ETIMEDOUT|TimeoutError|AbortError/,
-    "Check the region's name, the network and AWS_ENDPOINT_URL.",
+    "Check the region's name, the network, HTTPS_PROXY and AWS_ENDPOINT_URL.",
   ],
 ];
 
 export function explain(error: unknown, action: string): AwsError {
   const { code, name } = error as NodeJS.ErrnoException;
   const cause = code ?? name;
+  if ((error as Partial<EC2ServiceException>).$metadata?.httpStatusCode === PROXY_WANTS_CREDENTIALS) {
+    const advice = "Put the proxy's user and password in HTTPS_PROXY, as in http://user:password@host:3128.";
+    return new AwsError(cause, `${action} failed: the proxy answered ${PROXY_WANTS_CREDENTIALS}. ${advice}`);
+  }
   const detail = [cause === "Error" ? "" : cause, messageOf(error).replace(/\.$/, "")].filter(Boolean).join(": ");
   const advice = ADVICE.find(([pattern]) => pattern.test(detail))?.[1] ?? "";
   return new AwsError(cause, `${action} failed: ${detail}. ${advice}`.trimEnd());

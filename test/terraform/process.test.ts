@@ -1,7 +1,7 @@
 import { chmodSync } from "node:fs";
 import { delimiter, join, relative } from "node:path";
-import { afterEach, expect, test } from "@jest/globals";
-import { findProgram } from "../../src/terraform/process";
+import { afterEach, expect, jest, test } from "@jest/globals";
+import { findProgram, run } from "../../src/terraform/process";
 import { scratch } from "../support";
 
 const { PATH } = process.env;
@@ -29,4 +29,12 @@ test("what is found by a relative path is absolute, since it runs in another fol
   expect(findProgram("terraform")).toBe(join(folder, "terraform"));
   expect(findProgram(relative(".", join(folder, "terraform")))).toBe(join(folder, "terraform"));
   expect(findProgram("./terraform")).toBeUndefined();
+});
+
+test("a program gets the variables that name a proxy", async () => {
+  const proxies = { HTTPS_PROXY: "http://127.0.0.1:1", http_proxy: "http://127.0.0.1:2", NO_PROXY: ".example.test" };
+  const replaced = jest.replaceProperty(process, "env", { ...process.env, ...proxies });
+  const { stdout } = await run(process.execPath, ["-p", "JSON.stringify(process.env)"], { cwd: "." });
+  replaced.restore();
+  expect(JSON.parse(stdout)).toMatchObject(proxies);
 });
