@@ -1,5 +1,5 @@
 import { type Filter, type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
-import { type Aws, chunks, collect } from "../aws";
+import { type Aws, chunks, collect, LARGEST_PAGE } from "../aws";
 import { UserError } from "../errors";
 import { GROUP_NAME } from "../spec/fields";
 
@@ -38,7 +38,7 @@ export async function selectInstances({ ec2, region }: Aws, { ids, filters }: Se
   const byId = chunks([...ids.keys()], MOST_FILTER_VALUES).map((Values) => [{ Name: "instance-id", Values }]);
   const instances: Instance[] = [];
   for (const Filters of ids.size > 0 ? byId : [[...filters]]) {
-    const pages = paginateDescribeInstances({ client: ec2 }, { Filters });
+    const pages = paginateDescribeInstances({ client: ec2, pageSize: LARGEST_PAGE.instances }, { Filters });
     const found = await collect(pages, (page) => page.Reservations?.flatMap(({ Instances = [] }) => Instances));
     instances.push(...found.filter(({ State }) => State?.Name !== "terminated"));
   }

@@ -16,7 +16,7 @@ import {
   paginateDescribeTargetGroups,
 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { GetInstanceProfileCommand, IAMClient } from "@aws-sdk/client-iam";
-import { type Aws, collect, ignoring, mapGently, tagsOf } from "../aws";
+import { type Aws, collect, ignoring, LARGEST_PAGE, mapGently, tagsOf } from "../aws";
 import { explain } from "../aws/errors";
 import { TAG } from "../protocol";
 import type { FoundInstance, FoundInterface, FoundRoute, Registration } from "./found";
@@ -48,7 +48,7 @@ async function interfacesOf({ ec2 }: Aws, instanceId: string): Promise<FoundInte
   const Filters = [{ Name: "attachment.instance-id", Values: [instanceId] }];
   // In an account with very many interfaces, EC2 refuses this filter without a page size.
   const enis = await collect(
-    paginateDescribeNetworkInterfaces({ client: ec2, pageSize: 500 }, { Filters }),
+    paginateDescribeNetworkInterfaces({ client: ec2, pageSize: LARGEST_PAGE.interfaces }, { Filters }),
     (it) => it.NetworkInterfaces,
   );
   const Values = enis.map(({ NetworkInterfaceId = "" }) => NetworkInterfaceId);
@@ -67,7 +67,10 @@ async function interfacesOf({ ec2 }: Aws, instanceId: string): Promise<FoundInte
 
 async function disksOf({ ec2 }: Aws, instance: Instance): Promise<Pick<FoundInstance, "root" | "volumes">> {
   const Filters = [{ Name: "attachment.instance-id", Values: [instance.InstanceId ?? ""] }];
-  const volumes = await collect(paginateDescribeVolumes({ client: ec2 }, { Filters }), (page) => page.Volumes);
+  const volumes = await collect(
+    paginateDescribeVolumes({ client: ec2, pageSize: LARGEST_PAGE.volumes }, { Filters }),
+    (page) => page.Volumes,
+  );
   const disks = volumes
     .map((volume) => {
       const attachment = volume.Attachments?.find(({ InstanceId }) => InstanceId === instance.InstanceId);
@@ -121,7 +124,10 @@ async function imageExists({ ec2 }: Aws, { ImageId = "" }: Instance): Promise<bo
 
 /** No call says where an instance is registered, so this asks every target group of the VPCs. */
 async function registrationsIn({ elb }: Aws, vpcIds: readonly string[]): Promise<Registration[]> {
-  const groups = await collect(paginateDescribeTargetGroups({ client: elb }, {}), (page) => page.TargetGroups);
+  const groups = await collect(
+    paginateDescribeTargetGroups({ client: elb, pageSize: LARGEST_PAGE.targetGroups }, {}),
+    (page) => page.TargetGroups,
+  );
   const nearby = groups.filter(({ VpcId = "" }) => vpcIds.includes(VpcId));
   const byGroup = await mapGently(nearby, async ({ TargetGroupArn = "", TargetGroupName = "", Port = 0 }) => {
     const { TargetHealthDescriptions = [] } = await elb.send(new DescribeTargetHealthCommand({ TargetGroupArn }));
@@ -136,7 +142,10 @@ async function registrationsIn({ elb }: Aws, vpcIds: readonly string[]): Promise
 }
 
 async function routesIn({ ec2 }: Aws, Values: string[]): Promise<FoundRoute[]> {
-  const pages = paginateDescribeRouteTables({ client: ec2 }, { Filters: [{ Name: "vpc-id", Values }] });
+  const pages = paginateDescribeRouteTables(
+    { client: ec2, pageSize: LARGEST_PAGE.routeTables },
+    { Filters: [{ Name: "vpc-id", Values }] },
+  );
   return (await collect(pages, (page) => page.RouteTables)).flatMap(({ RouteTableId = "", Routes = [] }) =>
     Routes.map((route) => ({
       tableId: RouteTableId,

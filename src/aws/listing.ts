@@ -1,6 +1,18 @@
 export type Tags = Readonly<Record<string, string | undefined>>;
 
-/** Reads every page of an SDK paginator. */
+/** The largest page of each listing. EC2 may cut a page before it filters, so even a few results may take many pages. */
+export const LARGEST_PAGE = {
+  autoScalingGroups: 100,
+  instances: 1000,
+  interfaces: 1000,
+  launchTemplates: 200,
+  routeTables: 100,
+  snapshots: 1000,
+  targetGroups: 400,
+  volumes: 500,
+} as const;
+
+/** Reads every page of an SDK paginator, also past an empty one. */
 export async function collect<Page, Item>(
   pages: AsyncIterable<Page>,
   itemsOf: (page: Page) => readonly Item[] | undefined,

@@ -1,6 +1,6 @@
 import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import * as ec2 from "@aws-sdk/client-ec2";
-import { type Aws, collect } from "../aws";
+import { type Aws, collect, LARGEST_PAGE } from "../aws";
 import { TAG } from "../protocol";
 
 /** The things that carry Berth's tags. */
@@ -27,13 +27,24 @@ export function filtersOf({ group, server }: Names): { Name: string; Values: str
 
 export async function readTagged(aws: Aws, names: Names): Promise<Tagged> {
   const Filters = filtersOf(names);
-  const paged = { client: aws.ec2, pageSize: 500 };
   const [interfaces, volumes, reservations, groups] = await Promise.all([
-    collect(ec2.paginateDescribeNetworkInterfaces(paged, { Filters }), (page) => page.NetworkInterfaces),
-    collect(ec2.paginateDescribeVolumes(paged, { Filters }), (page) => page.Volumes),
-    collect(ec2.paginateDescribeInstances(paged, { Filters }), (page) => page.Reservations),
     collect(
-      autoScaling.paginateDescribeAutoScalingGroups({ client: aws.autoScaling, pageSize: 100 }, { Filters }),
+      ec2.paginateDescribeNetworkInterfaces({ client: aws.ec2, pageSize: LARGEST_PAGE.interfaces }, { Filters }),
+      (page) => page.NetworkInterfaces,
+    ),
+    collect(
+      ec2.paginateDescribeVolumes({ client: aws.ec2, pageSize: LARGEST_PAGE.volumes }, { Filters }),
+      (page) => page.Volumes,
+    ),
+    collect(
+      ec2.paginateDescribeInstances({ client: aws.ec2, pageSize: LARGEST_PAGE.instances }, { Filters }),
+      (page) => page.Reservations,
+    ),
+    collect(
+      autoScaling.paginateDescribeAutoScalingGroups(
+        { client: aws.autoScaling, pageSize: LARGEST_PAGE.autoScalingGroups },
+        { Filters },
+      ),
       (page) => page.AutoScalingGroups,
     ),
   ]);

@@ -1,5 +1,5 @@
 import * as ec2 from "@aws-sdk/client-ec2";
-import { type Aws, collect, ignoring, mapGently, type Tags, tagsOf } from "../aws";
+import { type Aws, collect, ignoring, LARGEST_PAGE, mapGently, type Tags, tagsOf } from "../aws";
 import { TAG } from "../protocol";
 import type { GroupPlan } from "../terraform";
 import type { GroupStatus } from "./model";
@@ -62,7 +62,10 @@ export async function addVanished(
 
 /** For each launch template that no Auto Scaling group uses, the tags that it gives an instance. */
 async function readIdleTemplates(aws: Aws, names: Names, { groups }: Tagged): Promise<Tags[]> {
-  const pages = ec2.paginateDescribeLaunchTemplates({ client: aws.ec2, pageSize: 200 }, { Filters: filtersOf(names) });
+  const pages = ec2.paginateDescribeLaunchTemplates(
+    { client: aws.ec2, pageSize: LARGEST_PAGE.launchTemplates },
+    { Filters: filtersOf(names) },
+  );
   const all = await collect(pages, (page) => page.LaunchTemplates);
   const used = new Set(groups.map((group) => templateOf(group)?.LaunchTemplateId));
   const idle = all.filter(({ LaunchTemplateId }) => !used.has(LaunchTemplateId));

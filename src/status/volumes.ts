@@ -1,5 +1,5 @@
 import { paginateDescribeSnapshots, type Volume } from "@aws-sdk/client-ec2";
-import { type Aws, chunks, collect, mapGently, tagsOf } from "../aws";
+import { type Aws, chunks, collect, LARGEST_PAGE, mapGently, tagsOf } from "../aws";
 import { TAG } from "../protocol";
 import type { GroupStatus, ServerStatus, VolumeStatus } from "./model";
 
@@ -46,7 +46,10 @@ export async function withSnapshots<Group extends GroupStatus>(aws: Aws, group: 
       { Name: "volume-id", Values },
       { Name: "status", Values: ["completed"] },
     ];
-    const pages = paginateDescribeSnapshots({ client: aws.ec2, pageSize: 1000 }, { OwnerIds: ["self"], Filters });
+    const pages = paginateDescribeSnapshots(
+      { client: aws.ec2, pageSize: LARGEST_PAGE.snapshots },
+      { OwnerIds: ["self"], Filters },
+    );
     return collect(pages, (page) => page.Snapshots);
   });
   const snapshots = found.flat().sort((a, b) => Number(a.StartTime) - Number(b.StartTime));
