@@ -1,7 +1,8 @@
 import { type AwsOptions, connect } from "../aws";
-import { blockersOf, describeHealth, explainBlockers, isClaimed, mayServe } from "../roll/budget";
-import { Halt } from "../roll/halt";
-import { isPassing } from "../status";
+import { type GroupStatus, isPassing, type ServerStatus } from "../status";
+import { blockersOf, describeHealth, explainBlockers, isClaimed, mayServe } from "../takedown/budget";
+import { Halt } from "../takedown/halt";
+import { type Lease, takeLease } from "../takedown/lease";
 import { Subject } from "./subject";
 
 export interface MaintainOptions extends AwsOptions {
@@ -10,7 +11,7 @@ export interface MaintainOptions extends AwsOptions {
   readonly deployment?: string;
 }
 
-/** For AWS to show a tag, and for an agent to report a repair. */
+/** For AWS to show a change, and for an agent to report a repair. */
 const NOTICE_SECONDS = 30;
 /** A Network Load Balancer takes minutes over a registration. */
 const REGISTRATION_SECONDS = 600;
@@ -47,18 +48,8 @@ async function takeOut(subject: Subject, force: boolean): Promise<void> {
   if (health !== "maintenance" && isClaimed(subject.server))
     throw new Halt(`${name} is being replaced. Try again afterwards.`);
 
-  const spendsBudget = !force && mayServe(health) && health !== "maintenance";
-  if (spendsBudget) refuseBeyondBudget(subject);
-  const isHeard = await subject.hold();
-  // As the agents do: declare, see the declaration, count. Of two that do so at once, at least one sees the other.
-  await subject.lookAgain();
-  await subject.until(() => subject.instance.inMaintenance, NOTICE_SECONDS);
-  try {
-    if (spendsBudget) refuseBeyondBudget(subject);
-  } catch (error) {
-    await subject.release();
-    throw error;
-  }
+  // A second run finds the place in the budget taken already, and must not give it up if it fails.
+  const isHeard = await (health === "maintenance" ? subject.hold() : holdWithinBudget(subject, force));
 
   const isDrained = (): boolean => subject.server.targets.every(({ state }) => state === "unregistered");
   if (!isDrained()) console.log(`Draining ${name}, for as long as its target groups' deregistration delay.`);
@@ -77,12 +68,30 @@ async function takeOut(subject: Subject, force: boolean): Promise<void> {
   }
 }
 
-function refuseBeyondBudget({ group, server }: Subject): void {
-  const { maxUnavailable = 1 } = group;
-  const blockers = blockersOf(server.name, group, maxUnavailable, []);
-  if (blockers.length === 0) return;
-  const [cause = "", ...rest] = explainBlockers(server.name, blockers, maxUnavailable).split("\n");
-  throw new Halt([cause, ...rest.slice(0, blockers.length), "To take it out all the same, pass --force."].join("\n"));
+/** Resolves to whether the agent can learn of it. */
+async function holdWithinBudget(subject: Subject, force: boolean): Promise<boolean> {
+  const { name, health } = subject.server;
+  const { maxUnavailable = 1 } = subject.group;
+  const blockersIn = (status: GroupStatus): ServerStatus[] =>
+    force || !mayServe(health) ? [] : blockersOf(name, status, maxUnavailable, []);
+  const refuse = (blockers: readonly ServerStatus[]): void => {
+    if (blockers.length === 0) return;
+    const [cause = "", ...rest] = explainBlockers(name, blockers, maxUnavailable).split("\n");
+    throw new Halt([cause, ...rest.slice(0, blockers.length), "To take it out all the same, pass --force."].join("\n"));
+  };
+
+  refuse(blockersIn(subject.group));
+  let isHeard = false;
+  const lease: Lease = {
+    server: name,
+    declare: async () => void (isHeard = await subject.hold()),
+    withdraw: () => subject.release(),
+    lookAgain: () => subject.lookAgain(),
+    isShownIn: ({ servers }) => servers.some((it) => it.name === name && it.instance?.inMaintenance),
+    blockersIn,
+  };
+  refuse(await takeLease(lease));
+  return isHeard;
 }
 
 /** The hold ends last, so that nothing counts on the server, or replaces it, before it serves. */

@@ -3,9 +3,9 @@ import { DeregisterTargetsCommand, RegisterTargetsCommand } from "@aws-sdk/clien
 import { type Aws, hideTag, showTag } from "../aws";
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
-import { Halt } from "../roll/halt";
-import { setTag } from "../roll/tags";
 import { type GroupStatus, type InstanceStatus, readStatus, type ServerStatus } from "../status";
+import { Halt } from "../takedown/halt";
+import { setTag } from "../takedown/tags";
 import { OutdatedError } from "../upgrade";
 
 const POLL_MS = 2000;
@@ -46,7 +46,7 @@ export class Subject {
     return true;
   }
 
-  async lookAgain(): Promise<void> {
+  async lookAgain(): Promise<GroupStatus> {
     await sleep(POLL_MS, undefined, { signal: this.signal });
     const { groups } = await readStatus(this.aws, { group: this.group.name });
     const group = groups.find(({ deployment }) => deployment === this.group.deployment);
@@ -55,6 +55,7 @@ export class Subject {
       throw new Halt(`${this.instance.id} is being replaced, which ends its maintenance. Run berth status.`);
     }
     [this.group, this.server, this.instance] = [group, server, server.instance];
+    return group;
   }
 
   /** Resolves to whether its agent can learn of it. */

@@ -4,21 +4,21 @@ import { type Aws, type AwsOptions, connect } from "../aws";
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
 import { type GroupStatus, type Health, readPlannedStatus, type ServerStatus } from "../status";
-import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
-import { type Agenda, agendaFor } from "./agenda";
-import { describeHealth, SILENT_ADVICE } from "./budget";
-import { rollChained } from "./chained";
+import { describeHealth, SILENT_ADVICE } from "../takedown/budget";
+import { Halt } from "../takedown/halt";
+import { changesSettings, chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
+import { rollChained } from "./all-in-one-apply";
 import { refuseLosses } from "./deletions";
-import { Halt } from "./halt";
-import { refuseLostImages } from "./images";
-import { refuseOutage } from "./inspect";
-import { deleteLeftovers } from "./leftovers";
+import { checkPlans } from "./dry-run";
+import { refuseLostImages } from "./lost-images";
 import { rollOneByOne } from "./one-by-one";
 import { preview } from "./preview";
-import { rehearse } from "./rehearsal";
+import { type Proposal, proposalFor } from "./proposal";
+import { refuseOutage } from "./refusals";
 import { relaunch } from "./relaunch";
 import { Session } from "./session";
 import type { Step, Wishes } from "./steps";
+import { deleteLeftovers } from "./unrecorded";
 
 export interface RollOptions extends AwsOptions, TerraformOptions, Wishes {
   readonly yes?: boolean;
@@ -45,28 +45,28 @@ export async function roll(name: string | undefined, options: RollOptions, signa
     session = new Session(aws, terraform, group, options, signal);
 
     const status = await settledStatus(session);
-    const agenda = agendaFor(group, status, options);
-    console.log(`\n${preview(group, aws.region, agenda)}\n`);
-    if (!options.allowDestroy) refuseLosses(agenda.losses);
-    session.accept(agenda.losses);
-    await refuseLostImages(aws, group, agenda);
-    if (agenda.steps.length + agenda.others.length + agenda.leftovers.length === 0) {
-      refuseUnwell(agenda.spared);
+    const proposal = proposalFor(group, status, options);
+    console.log(`\n${preview(group, aws.region, proposal)}\n`);
+    if (!options.allowDestroy) refuseLosses(proposal.losses);
+    session.accept(proposal.losses);
+    await refuseLostImages(aws, group, proposal);
+    if (proposal.steps.length + proposal.others.length + proposal.leftovers.length === 0) {
+      refuseUnwell(proposal.spared);
       console.log("Nothing to do. To replace servers all the same, pass --recycle.");
       return true;
     }
     if (options.dryRun) {
-      await rehearse(session, agenda, options);
+      await checkPlans(session, proposal, options);
       // The preview has said why.
-      if (agenda.refusal) return false;
-      refuseUnwell(agenda.spared);
+      if (proposal.refusal) return false;
+      refuseUnwell(proposal.spared);
       return true;
     }
     if (!options.yes && !(await confirm(signal))) throw new Halt("Nothing was changed.");
 
     // Not sooner, or a roll that is refused would leave the next one to replace servers unasked.
-    const beforeReplacing = options.recycle ? () => markForRecycling(aws, status, agenda.steps) : undefined;
-    await session.carryOut(carryOut.bind(undefined, session, agenda, options), beforeReplacing);
+    const beforeReplacing = options.recycle ? () => markForRecycling(aws, status, proposal.steps) : undefined;
+    await session.carryOut(carryOut.bind(undefined, session, proposal, options), beforeReplacing);
     return true;
   } catch (error) {
     if (!(error instanceof Halt)) throw error;
@@ -83,7 +83,7 @@ async function settledStatus(session: Session): Promise<GroupStatus> {
   const { aws, group } = session;
   const promising = ({ name, health }: ServerStatus): boolean => {
     const template = group.templateOf(name);
-    return health === "starting" && (template ? !template.isChanged : group.pendingOf(name).length === 0);
+    return health === "starting" && (template ? !changesSettings(template) : group.pendingOf(name).length === 0);
   };
 
   const first = await readPlannedStatus(aws, group);
@@ -98,8 +98,8 @@ async function settledStatus(session: Session): Promise<GroupStatus> {
   return starting.length > 0 ? readPlannedStatus(aws, group) : first;
 }
 
-async function carryOut(session: Session, { steps, itinerary, leftovers }: Agenda, wishes: Wishes): Promise<void> {
-  const { relaunched, oneByOne, chained } = itinerary;
+async function carryOut(session: Session, { steps, order, leftovers }: Proposal, wishes: Wishes): Promise<void> {
+  const { relaunched, oneByOne, chained } = order;
   for (const [index, step] of relaunched.entries()) {
     const done = relaunched.slice(0, index);
     await relaunch(

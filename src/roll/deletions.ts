@@ -1,5 +1,5 @@
+import { Halt } from "../takedown/halt";
 import type { Resource } from "../terraform";
-import { Halt } from "./halt";
 
 /** No later apply brings one of these back. */
 const IRREPLACEABLE: Partial<Record<string, (resource: Resource) => string | undefined>> = {

@@ -1,11 +1,11 @@
 import type { ServerStatus } from "../status";
 import type { GroupPlan, PlanRequest } from "../terraform";
-import { removeUnrecorded, runsUnrecorded } from "./leftovers";
 import { announceRetirement } from "./retirement";
 import { addressesOf, type Session } from "./session";
 import type { Step } from "./steps";
-import { canTerminateFirst, planDrain, terminate } from "./termination";
-import { applyAndWatch } from "./watch";
+import { canTerminateFirst, planDrain, terminate } from "./terminate-first";
+import { removeUnrecorded, runsUnrecorded } from "./unrecorded";
+import { applyAndWatch } from "./watch-apply";
 
 /** Gives each server a targeted apply, and waits for its health before the next. */
 export async function rollOneByOne(session: Session, steps: readonly Step[]): Promise<void> {

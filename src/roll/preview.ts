@@ -1,15 +1,15 @@
 import { align } from "../status";
+import { describeHealth } from "../takedown/budget";
 import { describeChange, type GroupPlan } from "../terraform";
-import type { Agenda } from "./agenda";
-import { describeHealth } from "./budget";
 import { describeLoss, isBookkeeping } from "./deletions";
-import { foreignWork } from "./inspect";
-import { orderOf } from "./itinerary";
+import { stepsInOrder } from "./order";
+import type { Proposal } from "./proposal";
+import { foreignWork } from "./refusals";
 
-export function preview(group: GroupPlan, region: string, agenda: Agenda): string {
-  const rows = orderOf(agenda.itinerary).map((step) => {
-    if (!agenda.steps.includes(step)) return [step.server, step.action, "once more, by Terraform"];
-    const note = agenda.itinerary.relaunched.includes(step) ? " (relaunched: down while its successor boots)" : "";
+export function preview(group: GroupPlan, region: string, proposal: Proposal): string {
+  const rows = stepsInOrder(proposal.order).map((step) => {
+    if (!proposal.steps.includes(step)) return [step.server, step.action, "once more, by Terraform"];
+    const note = proposal.order.relaunched.includes(step) ? " (relaunched: down while its successor boots)" : "";
     return [step.server, step.action, step.reason + note];
   });
   const section = (heading: string, lines: readonly string[]): string =>
@@ -20,32 +20,32 @@ export function preview(group: GroupPlan, region: string, agenda: Agenda): strin
     section("Servers:", rows.length > 0 ? align(rows).split("\n") : []),
     section(
       "Instances to terminate:",
-      agenda.terminated.map(({ server, instance }) =>
+      proposal.terminated.map(({ server, instance }) =>
         [server, instance.id, instance.autoScalingGroup ?? []].flat().join("  "),
       ),
     ),
-    section("Deleted for good:", agenda.losses.map(describeLoss)),
-    section("Also deleted:", agenda.removals.map(String)),
+    section("Deleted for good:", proposal.losses.map(describeLoss)),
+    section("Also deleted:", proposal.removals.map(String)),
     section(
       "Changes that take no server down:",
-      agenda.others.filter((it) => !isBookkeeping(it) && !agenda.losses.includes(it)).map(describeChange),
+      proposal.others.filter((it) => !isBookkeeping(it) && !proposal.losses.includes(it)).map(describeChange),
     ),
     section(
       "Auto Scaling groups to delete, which an interrupted apply did not record:",
-      agenda.leftovers.map(({ name }) => name),
+      proposal.leftovers.map(({ name }) => name),
     ),
     section(
       "Not replaced:",
-      agenda.spared.map((server) => `${server.name} is ${describeHealth(server)}`),
+      proposal.spared.map((server) => `${server.name} is ${describeHealth(server)}`),
     ),
-    section("Launches that fail:", agenda.launchFailures),
-    section("Last failures:", agenda.lastFailures),
+    section("Launches that fail:", proposal.launchFailures),
+    section("Last failures:", proposal.lastFailures),
     section("Outside the group, and not applied:", foreignWork(group).map(describeChange)),
     section(
       "Outside the group, and given the new default_tags if the group depends on them:",
       group.foreignChanges.filter((it) => it.takesOnlyDefaultTags).map(({ address }) => address),
     ),
-    section("Note: the roll will stop, unless this changes first:", agenda.refusal?.split("\n") ?? []),
+    section("Note: the roll will stop, unless this changes first:", proposal.refusal?.split("\n") ?? []),
   ]
     .filter(Boolean)
     .join("\n\n");

@@ -2,16 +2,14 @@ import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import { AwsError, ignoring } from "../aws";
 import { TAG } from "../protocol";
 import { type AutoScalingGroupStatus, instancesOf, type InstanceStatus, isLeaving, type ServerStatus } from "../status";
-import { mayServe } from "./budget";
-import { Halt } from "./halt";
+import { mayServe } from "../takedown/budget";
+import { Halt } from "../takedown/halt";
+import { setTag } from "../takedown/tags";
+import { lock, renewLock, unlock } from "./lock";
 import type { Session } from "./session";
 import { dropSpares, restoreSpares } from "./spares";
 import type { Step } from "./steps";
-import { epochSecondIn, setTag } from "./tags";
-import { scaledDown } from "./watch";
-
-/** Long enough for the terminated instance to show as leaving; short enough that a killed roll is soon forgotten. */
-const LOCK_SECONDS = 60;
+import { scaledDown } from "./watch-apply";
 
 /** Replaces a server's instance within its present Auto Scaling group, from the launch template as now configured. */
 export async function relaunch(session: Session, step: Step, remaining: readonly Step[]): Promise<void> {
@@ -54,7 +52,7 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   if (!(await terminateMembers(session, server, home, remaining))) {
     await restoreProof();
     await launchFrom(home.launchTemplateVersion, home.desiredCapacity);
-    await setTag(session.aws, home.name, TAG.lock, undefined);
+    await unlock(session, home.name);
     await restoreSpares(session, home);
     throw new Halt(
       `Auto Scaling was busy with ${home.name} for as long as the group could wait. ${server} is as it was.`,
@@ -62,7 +60,7 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   }
 
   const successor = await awaitLaunch(session, before);
-  await setTag(session.aws, home.name, TAG.lock, undefined);
+  await unlock(session, home.name);
   if (successor?.lifecycleState === "InService") {
     await restoreSpares(session, home);
     return session.awaitHealth(server, before.health);
@@ -116,23 +114,6 @@ function homeOf(server: ServerStatus, recorded: readonly string[]): AutoScalingG
 }
 
 /**
- * No apply guards this step, so it takes its place in the budget as the agents do: declare, see the declaration, count.
- * Of two that do so at once, at least one sees the other, withdraws, and tries again later.
- */
-async function lock(session: Session, server: string, group: string, remaining: readonly Step[]): Promise<void> {
-  const visible = async (): Promise<boolean> =>
-    !!(await session.lookAt(server))?.autoScalingGroups.some(({ claimedBy }) => claimedBy);
-  for (;;) {
-    await session.awaitBudget(server, remaining);
-    await setTag(session.aws, group, TAG.lock, epochSecondIn(LOCK_SECONDS));
-    await session.until(visible, LOCK_SECONDS / 2);
-    if ((await session.blockers(server, remaining)).length === 0) return;
-    await setTag(session.aws, group, TAG.lock, undefined);
-    await session.pause(Math.random() * 10_000);
-  }
-}
-
-/**
  * Auto Scaling refuses while another of its activities is under way. Resolves to false if that outlasts the launch timeout,
  * or if the group can meanwhile no longer spare the server.
  */
@@ -146,7 +127,7 @@ async function terminateMembers(
   if (staying.length > 0) session.log(`${server}: waiting for a scaling activity of ${home.name} to end`);
   await session.until(async () => {
     if (staying.length === 0) return true;
-    await setTag(session.aws, home.name, TAG.lock, epochSecondIn(LOCK_SECONDS));
+    await renewLock(session, home.name);
     // The activity may be this very instance's termination.
     const instances = instancesOf(await session.lookAt(server));
     staying = staying.filter((id) => instances.some((it) => it.id === id && !isLeaving(it)));

@@ -3,6 +3,16 @@ import type { Aws } from "../aws";
 import { messageOf } from "../errors";
 import { type GroupStatus, type Health, instancesOf, readOwnStatus, SAME_ACCOUNT, type ServerStatus } from "../status";
 import {
+  blockersOf,
+  explainBlockers,
+  isClaimed,
+  isRecovering,
+  isUnready,
+  mayServe,
+  UNKNOWN_ADVICE,
+} from "../takedown/budget";
+import { Halt } from "../takedown/halt";
+import {
   isGuard,
   type GroupPlan,
   type PlanRequest,
@@ -12,14 +22,12 @@ import {
   type Terraform,
   TerraformError,
 } from "../terraform";
-import { blockersOf, explainBlockers, isClaimed, isRecovering, isUnready, mayServe, UNKNOWN_ADVICE } from "./budget";
 import { isLost, refuseLosses } from "./deletions";
-import { evidenceOf } from "./evidence";
-import { Halt } from "./halt";
-import { inspect, refuseForeignWork } from "./inspect";
-import { Narrator } from "./narrator";
+import { evidenceOf } from "./failure-report";
+import { renewIgnoreReady, withdrawIgnoreReady } from "./ignore-ready";
+import { ProgressLog } from "./progress";
+import { inspect, refuseForeignWork } from "./refusals";
 import { ignoresReady, type Step, type Wishes } from "./steps";
-import { renewWaiver, withdrawWaiver } from "./waiver";
 
 const POLL_MS = 2000;
 /** A look costs a call or two for each server, so a large group is polled less often. */
@@ -41,13 +49,13 @@ export interface InspectedPlan {
 export class Session {
   /** Whether the roll may have left anything to resume or to undo. */
   hasChanged = false;
-  private readonly narrator = new Narrator();
+  private readonly progress = new ProgressLog();
   /** The roll sees only what has this id, and so cannot touch anything else. In a new workspace, an apply makes it. */
   private deployment?: string;
   private readonly ignoresReady: boolean;
   private acceptedLosses = new Set<string>();
   private hasReplaced = false;
-  private isWaiving = false;
+  private isIgnoringReady = false;
   private beforeReplacing?: () => Promise<void>;
 
   constructor(
@@ -78,8 +86,8 @@ export class Session {
   /** Reads the group, or one server of it, and logs what has changed since the last look. */
   async look(server?: string): Promise<GroupStatus> {
     const status = await readOwnStatus(this.aws, this.group, this.deployment, server);
-    if (this.isWaiving) await renewWaiver(this.aws, status);
-    for (const line of status.servers.flatMap((found) => this.narrator.newsOf(found))) this.log(line);
+    if (this.isIgnoringReady) await renewIgnoreReady(this.aws, status);
+    for (const line of status.servers.flatMap((found) => this.progress.newsOf(found))) this.log(line);
     return status;
   }
 
@@ -87,14 +95,14 @@ export class Session {
   async carryOut(work: () => Promise<void>, beforeReplacing?: () => Promise<void>): Promise<void> {
     this.beforeReplacing = beforeReplacing;
     if (!this.wishes.ignoreReady) return work();
-    this.isWaiving = true;
+    this.isIgnoringReady = true;
     try {
       await this.look();
       await work();
     } finally {
-      this.isWaiving = false;
+      this.isIgnoringReady = false;
       await readOwnStatus(this.aws, this.group, this.deployment)
-        .then((status) => withdrawWaiver(this.aws, status))
+        .then((status) => withdrawIgnoreReady(this.aws, status))
         .catch((error: unknown) => this.log(`--ignore-ready holds for a few minutes more. ${messageOf(error)}`));
     }
   }
@@ -117,8 +125,12 @@ export class Session {
   }
 
   async blockers(server: string, remaining: readonly Step[]): Promise<ServerStatus[]> {
+    return this.blockersIn(await this.look(), server, remaining);
+  }
+
+  blockersIn(status: GroupStatus, server: string, remaining: readonly Step[]): ServerStatus[] {
     const { group, ignoresReady, wishes } = this;
-    return blockersOf(server, await this.look(), group.maxUnavailable, remaining, ignoresReady, wishes.trustUnknown);
+    return blockersOf(server, status, group.maxUnavailable, remaining, ignoresReady, wishes.trustUnknown);
   }
 
   /** Whether a server that was only down no longer is. Silence is no reason to replace it either. */
@@ -200,7 +212,7 @@ export class Session {
 
   /** A halt that ends with why AWS could not launch the server, or with the instance's last console lines. */
   async failure(server: string, cause: string, instanceId: string | undefined): Promise<Halt> {
-    const message = [cause, ...this.narrator.failuresOf(server)].join("\n");
+    const message = [cause, ...this.progress.failuresOf(server)].join("\n");
     if (!instanceId) return new Halt(message);
     return new Halt([message, ...(await evidenceOf(this.aws, instanceId, () => this.lookAt(server)))].join("\n"));
   }

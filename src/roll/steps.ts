@@ -1,8 +1,8 @@
 import { UserError } from "../errors";
 import type { Lifecycle } from "../protocol";
 import type { GroupStatus, Health, ServerStatus } from "../status";
+import { Halt } from "../takedown/halt";
 import type { GroupPlan, Resource } from "../terraform";
-import { Halt } from "./halt";
 import { reasonFor, volumeChangesOf } from "./reasons";
 
 /** In the order in which a roll takes them. */

@@ -235,6 +235,8 @@ function describeGroup(
   // A claim lasts as long as the launch that made it.
   const ended = isMarkedUnhealthy(claimant) || instances.some((it) => it.id === claimant?.InstanceId && isLeaving(it));
   const byAgent = desiredCapacity > 0 && claimant?.LifecycleState?.startsWith("Pending") && !ended;
+  const lockEnd = new Date(Number(tags[TAG.lock]) * 1000);
+  const lockedUntil = lockEnd.getTime() > now ? lockEnd.toISOString() : undefined;
   return {
     name,
     desiredCapacity,
@@ -242,7 +244,8 @@ function describeGroup(
     launchTemplateVersion: templateOf(group)?.Version,
     proven: TAG.proven in tags,
     rollsBack: tags[TAG.rollback] === "true",
-    claimedBy: byAgent ? "agent" : Number(tags[TAG.lock]) * 1000 > now ? "roll" : undefined,
+    claimedBy: byAgent ? "agent" : lockedUntil ? "roll" : undefined,
+    lockedUntil,
     ignoresReadyUntil: new Date(Number(tags[TAG.ignoreReady]) * 1000).toJSON() ?? undefined,
     leftBehind: name !== home,
   };

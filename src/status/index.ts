@@ -1,5 +1,5 @@
 import type { Aws } from "../aws";
-import type { GroupPlan } from "../terraform";
+import { changesSettings, type GroupPlan } from "../terraform";
 import { requireSameAccount } from "./account";
 import { assess, assessDeployment } from "./assess";
 import { outdatedIn, ownedBy, requireOwnId } from "./deployments";
@@ -66,7 +66,7 @@ async function assessOwn(aws: Aws, planned: GroupPlan, own: Tagged, only?: strin
 function isStale({ name, instance, revision }: ServerStatus, planned: GroupPlan): boolean {
   if (planned.pendingOf(name).length > 0) return true;
   const template = planned.templateOf(name);
-  if (!template || !template.isChanged || !instance) return revision === "stale";
+  if (!template || !changesSettings(template) || !instance) return revision === "stale";
   // AWS compared the instance with a version that is about to be superseded, perhaps by the old values.
   if (!runsPlannedRevision(planned, name, instance)) return true;
   // A stack may override these two, which the revision does not see.

@@ -2,6 +2,7 @@ import * as ec2 from "@aws-sdk/client-ec2";
 import { DescribeTargetHealthCommand, type TargetHealthDescription } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { type Aws, chunks, ignoring, mapGently, type Tags, tagsOf } from "../aws";
 import { DEFERRED_TEMPLATE_FIELDS, type Failure, registrationsOf, TAG } from "../protocol";
+import { textOf } from "../terraform";
 import { failureIn, kindOf, readConsole, type Report, reportIn } from "./console";
 import { readLaunchFailures, readResignations } from "./launches";
 import { readSignsOfLife, type SignOfLife } from "./liveness";
@@ -90,7 +91,8 @@ async function readCurrent(aws: Aws, groups: Inventory["groups"]): Promise<Inven
 /** The fields still count beside the revision, since a stack may override any of them. */
 function launchSettingsOf({ LaunchTemplateData: data }: ec2.LaunchTemplateVersion): string {
   const instanceTags = data?.TagSpecifications?.find(({ ResourceType }) => ResourceType === "instance")?.Tags;
-  return JSON.stringify([tagsOf(instanceTags)[TAG.revision], data], (key, value: unknown) =>
+  const settings = { ...data, UserData: textOf(data?.UserData ?? "") };
+  return JSON.stringify([tagsOf(instanceTags)[TAG.revision], settings], (key, value: unknown) =>
     DEFERRED_TEMPLATE_FIELDS.includes(key) ? undefined : value,
   );
 }

@@ -124,6 +124,8 @@ export interface AutoScalingGroupStatus {
   readonly rollsBack: boolean;
   /** Its launching instance, or a roll or a spare, has reserved the right to take this server down. */
   readonly claimedBy?: "agent" | "roll";
+  /** When the claim of a roll or a spare ends. Missing once it has. */
+  readonly lockedUntil?: string;
   /** Until when a roll has told the successors to take no notice of the ready check. */
   readonly ignoresReadyUntil?: string;
   /** AWS's message, while the group lacks its instance because its last launch failed. */

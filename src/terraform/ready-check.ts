@@ -1,5 +1,5 @@
-import { gunzipSync } from "node:zlib";
 import type { Resource } from "./plan/resource";
+import { textOf } from "./user-data";
 
 const SCRIPT = /^(BASE64_)?FILES\[ready-check\]=/m;
 const SETTINGS = /^declare -A FILES=/m;
@@ -12,14 +12,5 @@ export function lacksReadyCheck(resources: readonly Resource[]): boolean {
     it.after(it.type === "aws_launch_template" ? "user_data" : "user_data_base64"),
   );
   const lacks = (text: string): boolean => SETTINGS.test(text) && !LOADER.test(text) && !SCRIPT.test(text);
-  return encoded.length > 0 && encoded.map(decode).every(lacks);
-}
-
-function decode(userData: string): string {
-  try {
-    return gunzipSync(Buffer.from(userData, "base64")).toString();
-  } catch {
-    // A stack has overridden it.
-    return "";
-  }
+  return encoded.length > 0 && encoded.map(textOf).every(lacks);
 }

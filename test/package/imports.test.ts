@@ -15,6 +15,7 @@ const LAYERS = [
   "aws",
   "check",
   "status",
+  "takedown",
   "roll",
   "maintain",
   "moved",

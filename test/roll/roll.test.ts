@@ -1,4 +1,5 @@
 /** The whole command, between a fake Terraform and fake SDK clients. */
+import { gzipSync } from "node:zlib";
 import { afterEach, describe, expect, jest, test } from "@jest/globals";
 import { AwsError } from "../../src/aws/errors";
 import type { RollOptions } from "../../src/roll/command";
@@ -14,9 +15,12 @@ interface Scene {
   readonly images?: { State: string }[] | AwsError;
   /** Auto Scaling refuses every termination, and calls this when it does. */
   readonly onBusy?: () => void;
+  /** What reads show of a lock that has been written. Default: that lock. */
+  readonly lockShown?: (written: string) => string | undefined;
 }
 
 const SERVERS = ["a", "b", "c"];
+const LOCK = "berth:state:lock";
 let scene: Scene;
 let calls: { name: string; input: object }[];
 
@@ -24,6 +28,9 @@ let calls: { name: string; input: object }[];
 async function send({ constructor, input }: { input: object }): Promise<object> {
   const name = constructor.name.replace(/Command$/, "");
   calls.push({ name, input });
+  const [tag] = (input as { Tags?: { ResourceId: string; Key: string; Value?: string }[] }).Tags ?? [];
+  if (tag?.Key === LOCK)
+    showLock(tag.ResourceId, tag.Value && (scene.lockShown ? scene.lockShown(tag.Value) : tag.Value));
   if (name === "TerminateInstanceInAutoScalingGroup" && scene.onBusy) {
     scene.onBusy();
     throw new AwsError("ScalingActivityInProgressFault", "Busy.");
@@ -32,6 +39,11 @@ async function send({ constructor, input }: { input: object }): Promise<object> 
   if (name !== "DescribeImages") return {};
   if (scene.images instanceof AwsError) throw scene.images;
   return { Images: scene.images ?? [{ State: "available" }] };
+}
+function showLock(name: string, value = ""): void {
+  const server = scene.servers[name[0]!]!;
+  const [group = { name }] = server.groups ?? [];
+  scene.servers[name[0]!] = { ...server, groups: [{ ...group, tags: { ...group.tags, [LOCK]: value } }] };
 }
 async function apply(): Promise<never> {
   calls.push({ name: "apply", input: {} });
@@ -111,7 +123,7 @@ test("a relaunch makes room in an Auto Scaling group whose maximum may be zero",
 });
 
 /** Out of turn. Once Auto Scaling has refused the termination, the servers are as in `meanwhile`. */
-async function relaunchB(meanwhile: object) {
+async function relaunchB(meanwhile: object, lockShown?: Scene["lockShown"]) {
   const proven = { name: "b1", tags: { "berth:state:proven": "true" } };
   const given = chain({ b: { instances: [{ id: "i-b", group: "b1" }], groups: [proven] } });
   const resources = given.resources.map((it) =>
@@ -120,7 +132,7 @@ async function relaunchB(meanwhile: object) {
   const plan = jest.spyOn((await import("../../src/roll/session.js")).Session.prototype, "plan");
   plan.mockImplementation(async () => ({ saved: {} as SavedPlan, group: groupsIn(planned())[0]! }));
   const onBusy = () => Object.assign(given.servers, meanwhile);
-  return rollIn({ ...given, resources, onBusy }, { recycle: true, server: ["b"] });
+  return rollIn({ ...given, resources, onBusy, lockShown }, { recycle: true, server: ["b"] });
 }
 
 test.each([
@@ -136,6 +148,15 @@ test.each([
     { name: "UpdateAutoScalingGroup", input: { LaunchTemplate: { Version: undefined }, DesiredCapacity: 1 } },
     { name: "DeleteTags", input: { Tags: [{ Key: "berth:state:lock" }] } },
   ]);
+});
+
+test.each<[string, Scene["lockShown"], string[]]>([
+  ["no lock withdraws its own", () => undefined, ["CreateOrUpdateTags", "DeleteTags"]],
+  ["only someone else's lock leaves that", (own) => String(Number(own) + 1), ["CreateOrUpdateTags"]],
+])("a relaunch that reads back %s, and replaces nothing", async (_, lockShown, writes) => {
+  const { done, names, stderr } = await relaunchB({}, lockShown);
+  expect([done, names.filter((name) => !name.startsWith("Describe"))]).toEqual([false, writes]);
+  expect(stderr).toContain("AWS has not shown the tag");
 });
 
 describe("an image that is gone", () => {
@@ -259,4 +280,24 @@ test("a roll of a group of 0.1.0 names the upgrade step, and calls nothing", asy
   const given = { ...instances(), resources: [marker({ resources: undefined }), instance("a", "replace")] };
   await expect(rollIn(given, {})).rejects.toThrow("Upgrade to Berth 0.2.0 and roll once");
   expect(calls).toEqual([]);
+});
+
+test("a starting server is waited for, and kept, where a plan only compresses its user data in another way", async () => {
+  const [before, after] = [9, 0].map((level) => ({ user_data: gzipSync("#!/bin/bash", { level }).toString("base64") }));
+  const given = chain({ a: { instances: [{ id: "i-a", group: "a1", lifecycle: "Pending:Wait" }] } });
+  const template = resource("update", "aws_launch_template.a", {
+    server: "a",
+    before: { id: "lt-a", latest_version: 1, ...before },
+    after: { latest_version: undefined, ...after },
+  });
+  const resources = given.resources.map((it) => (it.address === template.address ? template : it));
+  const { Session } = await import("../../src/roll/session.js");
+  jest.spyOn(Session.prototype, "lookAt").mockImplementation(async () => {
+    Object.assign(given.servers, chain().servers);
+    return statusOf(given.servers).servers[0];
+  });
+
+  const { stdout } = await rollIn({ ...given, resources }, { dryRun: true });
+  expect(stdout).toContain("a: waiting for i-a");
+  expect(stdout).not.toContain("Instances to terminate");
 });

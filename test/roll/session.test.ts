@@ -1,9 +1,9 @@
 import { afterEach, beforeEach, describe, expect, jest, test } from "@jest/globals";
 import type { Aws } from "../../src/aws";
-import { Narrator } from "../../src/roll/narrator";
+import { ProgressLog } from "../../src/roll/progress";
 import { Session } from "../../src/roll/session";
 import type { Step, Wishes } from "../../src/roll/steps";
-import { renewWaiver } from "../../src/roll/waiver";
+import { renewIgnoreReady } from "../../src/roll/ignore-ready";
 import { formatGroup, type Health } from "../../src/status";
 import type { Terraform } from "../../src/terraform";
 import { type FakeInstance, type FakeServer, NOW, statusOf } from "../status/inventory";
@@ -112,7 +112,7 @@ test("--ignore-ready is renewed on the Auto Scaling groups where it is missing o
   const sent: unknown[] = [];
   const send = async ({ input }: { input: { Tags: unknown[] } }) => sent.push(...input.Tags);
 
-  await renewWaiver({ autoScaling: { send } } as unknown as Aws, statusOf({ a: { groups } }));
+  await renewIgnoreReady({ autoScaling: { send } } as unknown as Aws, statusOf({ a: { groups } }));
 
   const tag = { Key: "berth:state:ignore-ready", Value: String(NOW / 1000 + 300) };
   expect(sent).toMatchObject([
@@ -122,23 +122,23 @@ test("--ignore-ready is renewed on the Auto Scaling groups where it is missing o
 });
 
 test("a failed launch is told once, and remembered for the halt until an instance launches", () => {
-  const narrator = new Narrator();
-  const see = (a: FakeServer) => narrator.newsOf(statusOf({ a }).servers[0]!);
+  const progress = new ProgressLog();
+  const see = (a: FakeServer) => progress.newsOf(statusOf({ a }).servers[0]!);
   const failing = { groups: [{ name: "a1", launchFailure: "No capacity." }] };
   const failure = "a: Auto Scaling group a1 cannot launch: No capacity.";
 
   expect([see(failing), see(failing)]).toEqual([[failure], []]);
   see({ groups: [{ name: "a1", desired: 0 }] });
-  expect(narrator.failuresOf("a")).toEqual([failure]);
+  expect(progress.failuresOf("a")).toEqual([failure]);
   see({ instances: [{ id: "i-a", group: "a1", lifecycle: "Pending:Wait" }] });
-  expect(narrator.failuresOf("a")).toEqual([]);
+  expect(progress.failuresOf("a")).toEqual([]);
 });
 
 test("a failed instance that an earlier roll has kept is not taken for a successor", () => {
-  const narrator = new Narrator();
+  const progress = new ProgressLog();
   const serving = { id: "i-a", group: "a1" };
   const kept = { id: "i-kept", group: "a2", lifecycle: "Pending:Wait" };
-  const see = (a: FakeServer) => narrator.newsOf(statusOf({ a }).servers[0]!);
+  const see = (a: FakeServer) => progress.newsOf(statusOf({ a }).servers[0]!);
   const both = (desired: number) => ({ instances: [serving, kept], groups: [{ name: "a1" }, { name: "a2", desired }] });
 
   see({ instances: [serving] });

@@ -1,3 +1,4 @@
+import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "@jest/globals";
 import { connect } from "../../src/aws";
 import { UserError } from "../../src/errors";
@@ -5,7 +6,7 @@ import { readConsole, readPlannedStatus, readStatus } from "../../src/status";
 import { status } from "../../src/status/command";
 import type { ChangeJson } from "../../src/terraform/plan/json";
 import { type Action, groupOf, marker, resource } from "../terraform/plans";
-import { ec2Tags, groupReply, mockAws, OWN_TAGS, type Reply } from "./mock-aws";
+import { ec2Tags, groupReply, mockAws, OWN_TAGS, type Reply, serverReplies } from "./mock-aws";
 
 const mock = mockAws();
 
@@ -103,5 +104,40 @@ describe("credentials for another account than the provider's", () => {
     mock.reply = (action) =>
       action === "DescribeSubnets" ? { status: 403, code: "UnauthorizedOperation" } : undefined;
     await expect(readWith(eni("create", { subnet_id: "subnet-1" }))).rejects.toThrow("ec2:DescribeSubnets failed");
+  });
+});
+
+test.each([
+  ["the same text, compressed in another way", "#!/bin/bash\ntrue\n", "current"],
+  ["another text", "#!/bin/bash\nfalse\n", "stale"],
+])("a server whose template now has %s", async (_, text, revision) => {
+  const versions = [gzipSync("#!/bin/bash\ntrue\n", { level: 9 }), gzipSync(text, { level: 0 })].map(
+    (bytes) => `<item><launchTemplateData><userData>${bytes.toString("base64")}</userData></launchTemplateData></item>`,
+  );
+  const DescribeLaunchTemplateVersions = `<launchTemplateVersionSet>${versions.join("")}</launchTemplateVersionSet>`;
+  const replies: Record<string, Reply> = { ...serverReplies({}), DescribeLaunchTemplateVersions };
+  mock.reply = (action) => replies[action];
+  expect(await read()).toMatchObject([{ servers: [{ revision }] }]);
+});
+
+test("every listing asks for the largest page, and goes on past an empty one", async () => {
+  const replies = serverReplies({});
+  const sizes: Record<string, (string | null)[]> = {};
+  mock.reply = (action, params) => {
+    const size = params.get("MaxResults") ?? params.get("MaxRecords");
+    if (!size) return undefined;
+    (sizes[action] ??= []).push(size);
+    if (params.has("NextToken")) return replies[action];
+    return params.has("MaxResults")
+      ? "<nextToken>2</nextToken>"
+      : `<${action}Result><NextToken>2</NextToken></${action}Result>`;
+  };
+  expect(await read()).toMatchObject([{ servers: [{ instance: { id: "i-1", lifecycleState: "InService" } }] }]);
+  expect(sizes).toEqual({
+    DescribeAutoScalingGroups: ["100", "100"],
+    DescribeInstances: ["1000", "1000"],
+    DescribeLaunchTemplates: ["200", "200"],
+    DescribeNetworkInterfaces: ["1000", "1000"],
+    DescribeVolumes: ["500", "500"],
   });
 });

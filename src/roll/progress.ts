@@ -1,8 +1,8 @@
 import { hasFailed, launchFailuresOf, type ServerStatus } from "../status";
-import { describeHealth } from "./budget";
+import { describeHealth } from "../takedown/budget";
 
 /** Says what has changed about each server since it was last seen. */
-export class Narrator {
+export class ProgressLog {
   private readonly reported = new Map<string, string>();
   private readonly launchFailures = new Map<string, string[]>();
 

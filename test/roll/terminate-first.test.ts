@@ -1,8 +1,8 @@
 import { expect, test } from "@jest/globals";
 import { type Aws, AwsError } from "../../src/aws";
-import { Halt } from "../../src/roll/halt";
+import { Halt } from "../../src/takedown/halt";
 import type { Session } from "../../src/roll/session";
-import { canTerminateFirst, planDrain, terminate } from "../../src/roll/termination";
+import { canTerminateFirst, planDrain, terminate } from "../../src/roll/terminate-first";
 import type { ChangeJson } from "../../src/terraform/plan/json";
 import { type FakeServer, statusOf } from "../status/inventory";
 import { groupOf, instance, marker, resource } from "../terraform/plans";

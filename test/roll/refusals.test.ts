@@ -1,5 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
-import { inspect, refuseLoss, refuseMoves, refuseOutage } from "../../src/roll/inspect";
+import { inspect, refuseLoss, refuseMoves, refuseOutage } from "../../src/roll/refusals";
 import { formatGroup } from "../../src/status";
 import type { ChangeJson } from "../../src/terraform/plan/json";
 import { statusOf } from "../status/inventory";

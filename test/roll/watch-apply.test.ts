@@ -1,9 +1,9 @@
 /** What a roll does with a launch when Terraform fails under it. */
 import { afterEach, beforeEach, expect, jest, test } from "@jest/globals";
 import type { Aws } from "../../src/aws";
-import { Halt } from "../../src/roll/halt";
+import { Halt } from "../../src/takedown/halt";
 import { type InspectedPlan, Session } from "../../src/roll/session";
-import { applyAndWatch } from "../../src/roll/watch";
+import { applyAndWatch } from "../../src/roll/watch-apply";
 import type { Terraform } from "../../src/terraform";
 import { type FakeGroup, type FakeInstance, type FakeServer, NOW, statusOf } from "../status/inventory";
 import { groupOf, marker } from "../terraform/plans";

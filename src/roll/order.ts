@@ -3,7 +3,7 @@ import type { GroupPlan } from "../terraform";
 import { type Step, takesDown } from "./steps";
 
 /** How each step is carried out, in this order. */
-export interface Itinerary {
+export interface Order {
   /** Through the Auto Scaling API, which terminates an instance before it launches the next. */
   readonly relaunched: readonly Step[];
   /** By one targeted apply each. */
@@ -17,7 +17,7 @@ export interface Itinerary {
  * A create-first group rolls by itself, but only in the order of its chain, since -target on one Auto Scaling group
  * brings in those before it. A server that has to go out of turn is relaunched.
  */
-export function itineraryFor(group: GroupPlan, steps: readonly Step[]): Itinerary {
+export function orderFor(group: GroupPlan, steps: readonly Step[]): Order {
   if (group.lifecycle !== "handover") return { relaunched: [], oneByOne: steps, chained: [] };
 
   const skipped = group.pending.filter((server) => !steps.some((step) => step.server === server));
@@ -50,7 +50,7 @@ export function itineraryFor(group: GroupPlan, steps: readonly Step[]): Itinerar
 }
 
 /** The steps as they will happen. A relaunched server comes twice if Terraform replaces it again. */
-export function orderOf({ relaunched, oneByOne, chained }: Itinerary): Step[] {
+export function stepsInOrder({ relaunched, oneByOne, chained }: Order): Step[] {
   const removals = chained.filter(({ action }) => action === "remove");
   const chain = chained.filter((step) => !removals.includes(step)).toSorted(byName);
   return [...relaunched, ...oneByOne, ...chain, ...removals];

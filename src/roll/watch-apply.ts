@@ -2,7 +2,7 @@ import { SetDesiredCapacityCommand } from "@aws-sdk/client-auto-scaling";
 import { ignoring } from "../aws";
 import { messageOf } from "../errors";
 import { type GroupStatus, instancesOf, isLeaving, type ServerStatus } from "../status";
-import { Halt } from "./halt";
+import { Halt } from "../takedown/halt";
 import type { InspectedPlan, Session } from "./session";
 import { restoreSpares } from "./spares";
 

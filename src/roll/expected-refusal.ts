@@ -1,5 +1,5 @@
 import type { GroupStatus, Health, ServerStatus } from "../status";
-import { blockersOf, explainBlockers, isClaimed } from "./budget";
+import { blockersOf, explainBlockers, isClaimed } from "../takedown/budget";
 import type { Step } from "./steps";
 
 /** Why the roll will stop, if each of the steps in their `order` succeeds and nothing else changes. */

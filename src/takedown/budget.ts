@@ -1,5 +1,10 @@
 import { type GroupStatus, type Health, type ServerStatus, wordsFor } from "../status";
-import type { Step } from "./steps";
+
+/** What a roll has yet to do to a server. */
+interface DueStep {
+  readonly server: string;
+  readonly action: "repair" | "add" | "update" | "recycle" | "remove";
+}
 
 /** Nothing says that such a server has stopped serving, so to take it down costs the group one. */
 export const mayServe = (health: Health): boolean => health !== "down" && health !== "starting" && health !== "retired";
@@ -12,14 +17,15 @@ export function blockersOf(
   server: string,
   status: GroupStatus,
   maxUnavailable: number,
-  remaining: readonly Step[],
+  remaining: readonly DueStep[],
   ignoresReady = false,
   trustsUnknown = false,
 ): ServerStatus[] {
   const self = status.servers.find(({ name }) => name === server);
   if (!self || !mayServe(self.health)) return [];
 
-  const actionOf = ({ name }: ServerStatus): string | undefined => remaining.find((it) => it.server === name)?.action;
+  const actionOf = ({ name }: ServerStatus): DueStep["action"] | undefined =>
+    remaining.find((it) => it.server === name)?.action;
   const peers = status.servers.filter(
     (peer) => peer !== self && peer.health !== "retired" && actionOf(peer) !== "add" && actionOf(peer) !== "remove",
   );

@@ -3,8 +3,8 @@
 import { TerminateInstancesCommand } from "@aws-sdk/client-ec2";
 import { ignoring } from "../aws";
 import type { ServerStatus } from "../status";
+import { Halt } from "../takedown/halt";
 import type { GroupPlan, Resource } from "../terraform";
-import { Halt } from "./halt";
 import { addressesOf, type InspectedPlan, type Session } from "./session";
 
 const DRAINING = ["time_sleep", "aws_lb_target_group_attachment"];

@@ -1,13 +1,13 @@
 import { DescribeImagesCommand } from "@aws-sdk/client-ec2";
 import type { Aws } from "../aws";
+import { mayServe } from "../takedown/budget";
+import { Halt } from "../takedown/halt";
 import type { GroupPlan } from "../terraform";
-import type { Agenda } from "./agenda";
-import { mayServe } from "./budget";
-import { Halt } from "./halt";
+import type { Proposal } from "./proposal";
 import { takesDown } from "./steps";
 
 /** A plan does not look up an image that is in use, so it passes although no successor could launch. */
-export async function refuseLostImages(aws: Aws, group: GroupPlan, { steps, terminated }: Agenda): Promise<void> {
+export async function refuseLostImages(aws: Aws, group: GroupPlan, { steps, terminated }: Proposal): Promise<void> {
   const needs = steps
     .filter((step) => takesDown(step) && step.health && mayServe(step.health))
     // A restart in place needs no image.

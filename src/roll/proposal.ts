@@ -9,18 +9,18 @@ import {
 } from "../status";
 import type { GroupPlan, Resource } from "../terraform";
 import { isBookkeeping, isLost } from "./deletions";
-import { foreseeRefusal } from "./forecast";
-import { refuseLoss, refuseMaintained, refuseMoves } from "./inspect";
-import { type Leftover, leftoversOf } from "./leftovers";
-import { orderOf, type Itinerary, itineraryFor } from "./itinerary";
+import { foreseeRefusal } from "./expected-refusal";
+import { stepsInOrder, type Order, orderFor } from "./order";
+import { refuseLoss, refuseMaintained, refuseMoves } from "./refusals";
 import { ignoresReady, type Step, stepsFor, type Wishes } from "./steps";
+import { type Leftover, leftoversOf } from "./unrecorded";
 
 type Doomed = Pick<InstanceStatus, "id" | "autoScalingGroup">;
 
 /** What the user agrees to. */
-export interface Agenda {
+export interface Proposal {
   readonly steps: readonly Step[];
-  readonly itinerary: Itinerary;
+  readonly order: Order;
   /** Changes within the group that are no server's step, such as tags or a larger volume. */
   readonly others: readonly Resource[];
   /** The interfaces, Elastic IPs and volumes that it deletes. */
@@ -39,16 +39,16 @@ export interface Agenda {
   readonly refusal?: string;
 }
 
-export function agendaFor(group: GroupPlan, status: GroupStatus, wishes: Wishes): Agenda {
+export function proposalFor(group: GroupPlan, status: GroupStatus, wishes: Wishes): Proposal {
   const steps = stepsFor(group, status, wishes);
   const hasStep = (name: string): boolean => steps.some(({ server }) => server === name);
   const due = status.servers.filter(({ name }) => hasStep(name));
   refuseLoss(due);
   refuseMaintained(due);
-  const itinerary = itineraryFor(group, steps);
-  if (itinerary.chained.length < steps.length || group.foreignChanges.length > 0) refuseMoves(group);
+  const order = orderFor(group, steps);
+  if (order.chained.length < steps.length || group.foreignChanges.length > 0) refuseMoves(group);
 
-  const others = !wishes.server || itinerary.chained.length > 0 ? otherChanges(group, steps) : [];
+  const others = !wishes.server || order.chained.length > 0 ? otherChanges(group, steps) : [];
   // An unrecorded group may hold the eth0 that a destroy-first server's successor needs.
   const leftovers = leftoversOf(group, status).filter(
     ({ server }) => !wishes.server || (group.lifecycle !== "handover" && hasStep(server)),
@@ -64,7 +64,7 @@ export function agendaFor(group: GroupPlan, status: GroupStatus, wishes: Wishes)
     const isReplaced = group.computeOf(server).some((it) => it.creates || it.destroys);
     return (
       step.force ||
-      itinerary.relaunched.includes(step) ||
+      order.relaunched.includes(step) ||
       isReplaced ||
       !group.recordedIdsOf(server).includes(autoScalingGroup ?? id)
     );
@@ -72,7 +72,7 @@ export function agendaFor(group: GroupPlan, status: GroupStatus, wishes: Wishes)
   const ofSteps = steps.flatMap(({ server }) => group.resourcesOf(server));
   return {
     steps,
-    itinerary,
+    order,
     others,
     losses: [...ofSteps, ...others].filter(isLost),
     removals: ofSteps.filter((it) => it.destroys && !it.creates && !isLost(it) && !isBookkeeping(it)),
@@ -89,7 +89,7 @@ export function agendaFor(group: GroupPlan, status: GroupStatus, wishes: Wishes)
     launchFailures: status.servers.flatMap(launchFailuresOf),
     lastFailures: status.servers.flatMap((server) => (server.lastFailure?.isPast ? [] : failureLinesOf(server))),
     refusal: foreseeRefusal(
-      orderOf(itinerary),
+      stepsInOrder(order),
       status,
       group.maxUnavailable,
       ignoresReady(group, wishes),

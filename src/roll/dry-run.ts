@@ -1,12 +1,12 @@
-import type { Agenda } from "./agenda";
 import { requestFor } from "./one-by-one";
+import type { Proposal } from "./proposal";
 import type { Session } from "./session";
 import type { Wishes } from "./steps";
 
 /** Makes the plans that the roll would apply, and halts on one that it would refuse. */
-export async function rehearse(session: Session, { itinerary, steps }: Agenda, wishes: Wishes): Promise<void> {
+export async function checkPlans(session: Session, { order, steps }: Proposal, wishes: Wishes): Promise<void> {
   const { group } = session;
-  const { relaunched, oneByOne, chained } = itinerary;
+  const { relaunched, oneByOne, chained } = order;
   for (const { server } of relaunched) await session.plan({ targets: [group.templateOf(server)?.address ?? ""] }, []);
   for (const [index, { server, force }] of oneByOne.entries()) {
     const request = requestFor(group, server, force);

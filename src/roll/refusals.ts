@@ -1,7 +1,7 @@
 import type { ServerStatus } from "../status";
+import { MAINTENANCE_ADVICE } from "../takedown/budget";
+import { Halt } from "../takedown/halt";
 import { describeChange, disrupts, type GroupPlan, type Resource } from "../terraform";
-import { MAINTENANCE_ADVICE } from "./budget";
-import { Halt } from "./halt";
 
 /** Every server stands on these, so none can be replaced under one server at a time. */
 const FOUNDATIONS = ["aws_vpc", "aws_subnet", "aws_internet_gateway"];

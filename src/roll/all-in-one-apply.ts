@@ -1,6 +1,6 @@
 import { addressesOf, type Session } from "./session";
 import { type Step, takesDown } from "./steps";
-import { applyAndWatch } from "./watch";
+import { applyAndWatch } from "./watch-apply";
 
 /** Applies the whole of a create-first group. The launch hooks pace it, and the agents keep it within the budget. */
 export async function rollChained(session: Session, agreed: readonly Step[]): Promise<void> {

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "@jest/globals";
 import { ALL_SERVERS, TAG } from "../../src/protocol";
-import { agendaFor } from "../../src/roll/agenda";
-import { blockersOf, explainBlockers } from "../../src/roll/budget";
-import { leftoversOf } from "../../src/roll/leftovers";
+import { proposalFor } from "../../src/roll/proposal";
+import { blockersOf, explainBlockers } from "../../src/takedown/budget";
+import { leftoversOf } from "../../src/roll/unrecorded";
 import { requestFor } from "../../src/roll/one-by-one";
 import { preview } from "../../src/roll/preview";
-import { itineraryFor } from "../../src/roll/itinerary";
+import { orderFor } from "../../src/roll/order";
 import { type Step, stepsFor, type Wishes } from "../../src/roll/steps";
-import { launchesIn } from "../../src/roll/watch";
+import { launchesIn } from "../../src/roll/watch-apply";
 import type { GroupStatus } from "../../src/status";
 import type { GroupPlan } from "../../src/terraform";
 import type { ChangeJson } from "../../src/terraform/plan/json";
@@ -68,7 +68,7 @@ describe("what a roll deletes", () => {
   );
 
   test("is in the preview, and bookkeeping is not", () => {
-    const text = preview(dropped, "us-east-1", agendaFor(dropped, running(), {}));
+    const text = preview(dropped, "us-east-1", proposalFor(dropped, running(), {}));
     expect(text.slice(text.indexOf("Deleted for good"))).toBe(`Deleted for good:
   volume vol-1, after a last snapshot (module.proxy.aws_ebs_volume.c_data)
   Elastic IP 192.0.2.1 (module.proxy.aws_eip.c_main)
@@ -86,7 +86,7 @@ Also deleted:
       resource("replace", "aws_network_interface.a_main", { server: "a" }),
       resource("delete", "aws_ebs_volume.b_data", { before: { tags: { [TAG.server]: "b", [TAG.kept]: "data" } } }),
     );
-    const lossesOf = (wishes: Wishes) => agendaFor(group, running(), wishes).losses.map(({ name }) => name);
+    const lossesOf = (wishes: Wishes) => proposalFor(group, running(), wishes).losses.map(({ name }) => name);
     expect(lossesOf({})).toEqual(["a_data", "b_data"]);
     expect(lossesOf({ server: ["c"] })).toEqual([]);
   });
@@ -141,7 +141,7 @@ describe("the steps of a roll", () => {
     );
     const status = running({ c: { ...inGroup("c", { state: "terminated" }), groups: [] } }, inGroup);
     const steps = stepsFor(group, status, {});
-    expect([brief(steps), itineraryFor(group, steps).relaunched]).toEqual(["add c, update a", []]);
+    expect([brief(steps), orderFor(group, steps).relaunched]).toEqual(["add c, update a", []]);
   });
 
   test("a server that runs in a group that Terraform never recorded is replaced", () => {
@@ -216,7 +216,7 @@ describe("the budget", () => {
   });
 });
 
-describe("the itinerary of a create-first group", () => {
+describe("the order of a create-first group", () => {
   const deposed = scalingGroup("b", "delete", { deposed: "1" });
   const newInterface = (server: string) => resource("replace first", `aws_network_interface.${server}_main`);
   const ALL = "update a, update b, update c";
@@ -272,15 +272,15 @@ describe("the itinerary of a create-first group", () => {
     ["does so too if only one of them changes beside an image", [newInterface("c")], {}, {}, { oneByOne: ALL }],
   ])("%s", (_, more, others, wishes, expected) => {
     const group = chain("replace first", ...more);
-    const itinerary = itineraryFor(group, stepsFor(group, running(others, inGroup), wishes));
-    const taken = Object.entries(itinerary).filter(([, steps]) => steps.length > 0);
+    const order = orderFor(group, stepsFor(group, running(others, inGroup), wishes));
+    const taken = Object.entries(order).filter(([, steps]) => steps.length > 0);
     expect(Object.fromEntries(taken.map(([way, steps]) => [way, brief(steps)]))).toEqual(expected);
   });
 
   test("cannot add a server behind one that --server leaves out", () => {
     const group = groupOf(marker(CHAINED), scalingGroup("a", "replace first"), scalingGroup("b", "create"));
     const steps = stepsFor(group, statusOf({ a: inGroup("a") }), { server: ["b"] });
-    expect(() => itineraryFor(group, steps)).toThrow("Terraform cannot add b without changing a too. Drop --server.");
+    expect(() => orderFor(group, steps)).toThrow("Terraform cannot add b without changing a too. Drop --server.");
   });
 });
 
@@ -308,8 +308,8 @@ test("the preview says what is done, and what is not", () => {
     resource("update", "aws_security_group.this"),
     resource("create", "aws_s3_bucket.logs", { module_address: undefined }),
   );
-  const agenda = agendaFor(group, running({ c: DOWN }), {});
-  expect(preview(group, "eu-west-1", agenda).split("\n")).toEqual([
+  const proposal = proposalFor(group, running({ c: DOWN }), {});
+  expect(preview(group, "eu-west-1", proposal).split("\n")).toEqual([
     "proxy in eu-west-1: instance mode, at most 1 of 3 down",
     "",
     "Servers:",
@@ -334,7 +334,7 @@ test.each<[string, Record<string, unknown>, Wishes, string[]]>([
   ["allow_all_at_once", { max_unavailable: ALL_SERVERS }, {}, ["a", "b", "c"]],
 ])("the preview has the real order of a chain with an unready server, under %s", (_, input, wishes, order) => {
   const group = groupOf(marker({ ...CHAINED, ...input }), ...SERVERS.map((it) => scalingGroup(it, "replace first")));
-  const text = preview(group, "eu-west-1", agendaFor(group, running({ c: inGroup("c", UNREADY) }, inGroup), wishes));
+  const text = preview(group, "eu-west-1", proposalFor(group, running({ c: inGroup("c", UNREADY) }, inGroup), wishes));
   expect(text.match(/\w(?= +update)/g)).toEqual(order);
 });
 
@@ -357,14 +357,14 @@ describe("the instances that a roll terminates", () => {
     ["one in a group that a killed apply did not record", chain("keep"), withStray, {}, ["i-stray"]],
     ["one in a deposed group", chain("keep", deposed), withStray, {}, ["i-stray"]],
   ])("%s", (_, group, status, wishes, ids) => {
-    expect(agendaFor(group, status, wishes).terminated.map(({ instance }) => instance.id)).toEqual(ids);
+    expect(proposalFor(group, status, wishes).terminated.map(({ instance }) => instance.id)).toEqual(ids);
   });
 });
 
 test("the preview names a server that it leaves unwell, and launches that fail", () => {
   const c = { ...inGroup("c"), groups: [{ name: "c1" }, { name: "c2", launchFailure: "No capacity." }] };
   const group = chain("keep");
-  const text = preview(group, "eu-west-1", agendaFor(group, running({ b: inGroup("b", SILENT), c }, inGroup), {}));
+  const text = preview(group, "eu-west-1", proposalFor(group, running({ b: inGroup("b", SILENT), c }, inGroup), {}));
   expect(text).toContain("Not replaced:\n  b is silent (its agent has not reported since");
   expect(text).toContain("Launches that fail:\n  c: Auto Scaling group c2 cannot launch: No capacity.");
 });

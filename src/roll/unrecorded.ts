@@ -4,7 +4,7 @@ import { ignoring } from "../aws";
 import { type GroupStatus, instancesOf, isLeaving, type ServerStatus } from "../status";
 import type { GroupPlan } from "../terraform";
 import type { Session } from "./session";
-import { awaitRelease } from "./termination";
+import { awaitRelease } from "./terminate-first";
 
 // An apply that is killed may have created something without recording it. A running apply's work looks the same, so
 // a thing counts as unrecorded only if it was seen before a plan, which waits for the state lock, and is not in it.
