@@ -63,7 +63,7 @@ export function refuseOutage(group: GroupPlan): void {
   refuse(
     "it renames the group, and servers of different groups do not hand over to each other",
     group.deployedName === group.name ? [] : [`${group.deployedName} -> ${group.name}`],
-    ALL_AT_ONCE,
+    "Keep the name. To rename the group, retire every server first, and change the name with terraform apply.",
   );
 }
 

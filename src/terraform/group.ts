@@ -1,6 +1,6 @@
 import { indexBy } from "../collections";
 import { UserError } from "../errors";
-import { type Lifecycle, restartingArguments, TAG } from "../protocol";
+import { type Lifecycle, restartingArguments, TAG, UPGRADE_STEP } from "../protocol";
 import { OutdatedError } from "../upgrade";
 import { labelIn, type FoundMarker, Owners } from "./owners";
 import type { Plan } from "./plan/plan";
@@ -167,7 +167,9 @@ export function disrupts(resource: Resource): boolean {
 
 /** Plans everything. A group's guard may refuse that plan, which is why the user came here, so it is only read. */
 export async function planGroups(terraform: Terraform, request: PlanRequest = {}): Promise<GroupPlan[]> {
-  return groupsIn((await terraform.plan(request, isGuard)).plan);
+  // A group that is too old says so by itself, and must not hide the others.
+  const isTolerated = (error: Diagnostic): boolean => isGuard(error) || !!error.detail?.includes(UPGRADE_STEP);
+  return groupsIn((await terraform.plan(request, isTolerated)).plan);
 }
 
 export function groupsIn(plan: Plan): GroupPlan[] {

@@ -6,8 +6,12 @@ import { failLaunches, type LaunchFault } from "../lab/aws/scaling";
 import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
 import { variants } from "../support/thorough";
 import { spawnBerth } from "./command";
+import { reportingAgent } from "./reporting-agent";
 
-const shared = useLab({ quirks: { replySeed: 1, manyInterfaces: true, busyActivities: 2 } });
+const shared = useLab({
+  hypervisor: reportingAgent(),
+  quirks: { replySeed: 1, manyInterfaces: true, busyActivities: 2 },
+});
 
 const berth = ({ tf }: Deployment, ...args: string[]) => spawnBerth(shared.lab, tf.dir, args).done;
 const statesOf = (name: string) =>

@@ -35,11 +35,11 @@ test("no plan may drop the addresses of more servers than the budget", () => {
   expect(() => inspect(groupOf(marker({ max_unavailable: 2 }), ...changes), ["a", "b"])).not.toThrow();
 });
 
-test.each<[string, ChangeJson[]]>([
-  ["replaces the network", [marker(), resource("replace", "aws_vpc.network")]],
-  ["renames the group", [marker({}, { before: marker({ group: "old" }).change.after! })]],
-])("a plan that %s is sent to terraform apply", (fault, changes) => {
-  expect(() => refuseOutage(groupOf(...changes))).toThrow(new RegExp(`${fault}[^]*allow_all_at_once`));
+test.each<[string, ChangeJson[], string]>([
+  ["replaces the network", [marker(), resource("replace", "aws_vpc.network")], "allow_all_at_once"],
+  ["renames the group", [marker({}, { before: marker({ group: "old" }).change.after! })], "retire every server"],
+])("a plan that %s is sent to terraform apply", (fault, changes, advice) => {
+  expect(() => refuseOutage(groupOf(...changes))).toThrow(new RegExp(`${fault}[^]*${advice}`));
 });
 
 test("pending moves are sent to a refresh-only apply", () => {

@@ -69,6 +69,7 @@ test.concurrent.each(MODES)(
     expect(await group.berth("status", name)).toMatchObject(step);
     expect(await group.berth("maintain", name, "a")).toMatchObject(step);
     released.regenerate();
+    expect(await group.berth("status", "--dir", ".")).toMatchObject(step);
     expect(await group.berth("roll", "--yes")).toMatchObject(step);
 
     await released.upgradeTo(`0.2.0/${mode}`);
