@@ -60,7 +60,7 @@ export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOption
   if (!options.check) {
     if (before) refuseHastyRestores(before, group);
     if (before && !options.allowDestroy) {
-      refuseRename(folder, group);
+      refuseRename(folder, before, group);
       refuseLosses(before, group);
     }
     if (foreign.length > 0 && !options.force) {

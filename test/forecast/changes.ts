@@ -192,7 +192,7 @@ export function changesOf(has: Surroundings): Change[] {
   plain("role", NEVER, { role: has.profiles[0]!.role });
   plain("more addresses", NEVER, { interfaces: { main: { secondaryIpCount: 2, ipv6: true } } });
 
-  plain("name, with the servers retired", NEVER, { name: "other", servers: [], retired: { a: {} } });
+  plain("name, with the servers retired", NEVER, { name: "other", servers: [], retired: { a: {} } }, only("instance"));
   plain("amiId", ALWAYS, { amiId: has.images[1] }, everywhere);
   plain("amiSsmParameter", ALWAYS, { amiId: undefined, amiSsmParameter: has.imageParameter });
   plain("instanceType", ALWAYS, { instanceType: "m5.xlarge" });

@@ -72,7 +72,11 @@ test("a new name is refused, also in a folder of 0.2.0, unless every server is r
   expect(() => generateModule({ ...spec, name: "other" }, { out })).toThrow(refusal);
   generateModule(spec, { out });
   expect(() => generateModule({ ...spec, name: "other" }, { out })).toThrow(refusal);
-  generateModule({ ...spec, name: "other", servers: [], retired: spec.servers }, { out });
+  const retired = { ...spec, servers: [], retired: spec.servers };
+  expect(() => generateModule({ ...retired, name: "other" }, { out })).toThrow(refusal);
+  generateModule(retired, { out });
+  expect(() => generateModule({ ...spec, name: "other" }, { out })).toThrow(refusal);
+  generateModule({ ...retired, name: "other" }, { out });
   expect(generateModule({ ...spec, name: "other" }, { out }).destroyed).toEqual([]);
 });
 
