@@ -1,9 +1,9 @@
-/** Runs ShellCheck on every handwritten shell script, and on the agent and its loader as they are assembled. */
+/** Runs ShellCheck on every handwritten shell script, and on the agents and their loader as they are assembled, and Ruff on their Python. */
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { agentWith, loaderFor } from "../src/agent";
-import { findTool } from "./tools";
+import { PROGRAMS } from "../src/agent";
+import { findTool, type Tool } from "./tools";
 
 const ASSEMBLED = ".cache/assembled";
 const NOT_BY_ITSELF = /^(modules-out|templates\/agent|test\/upgrade\/released)\/|\.hbs$/;
@@ -17,37 +17,26 @@ function handwritten(): string[] {
     .filter((file) => file && !NOT_BY_ITSELF.test(file) && existsSync(file) && isScript(file));
 }
 
-/** With every optional piece and with none, which between them hold every line. */
 function assembled(): string[] {
   rmSync(ASSEMBLED, { recursive: true, force: true });
   mkdirSync(ASSEMBLED, { recursive: true });
-  return (["instance", "autoscaling"] as const).flatMap((mode) => {
-    const ofService = { secrets: true, reasons: true, keepFailed: true };
-    const programs = {
-      full: agentWith({
-        mode,
-        volumes: true,
-        targets: true,
-        metric: true,
-        standby: "running",
-        hardFence: true,
-        ...ofService,
-      }),
-      stopped: agentWith({ mode, volumes: true, targets: false, metric: false, standby: "stopped", files: true }),
-      bare: agentWith({ mode, volumes: false, targets: false, metric: false, signature: false }),
-      loader: loaderFor(mode),
-    };
-    return Object.entries(programs).map(([name, { source }]) => {
-      const file = join(ASSEMBLED, `${mode}-${name}.sh`);
-      writeFileSync(file, source);
-      return file;
-    });
+  return Object.entries(PROGRAMS).map(([name, { source }]) => {
+    const file = join(ASSEMBLED, `${name}.sh`);
+    writeFileSync(file, source);
+    return file;
   });
 }
 
 async function main(): Promise<void> {
-  const { status } = spawnSync(await findTool("shellcheck"), [...handwritten(), ...assembled()], { stdio: "inherit" });
-  if (status !== 0) process.exitCode = 1;
+  const python = ["--no-cache", "--target-version=py39", "--line-length=120", "templates/agent"];
+  const runs: [Tool, string[]][] = [
+    ["shellcheck", [...handwritten(), ...assembled()]],
+    ["ruff", ["check", ...python]],
+    ["ruff", ["format", "--diff", "--quiet", ...python]],
+  ];
+  for (const [tool, args] of runs) {
+    if (spawnSync(await findTool(tool), args, { stdio: "inherit" }).status !== 0) process.exitCode = 1;
+  }
 }
 
 main().catch((error: Error) => {

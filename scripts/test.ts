@@ -93,7 +93,7 @@ async function main(): Promise<boolean> {
   mkdirSync(dirname(REPORT), { recursive: true });
   rmSync(REPORT, { force: true });
   const projects = suites.filter(([, lacks]) => !lacks.length).map(([suite]) => `--selectProjects=${suite}`);
-  // An agent starts curl for every call, and Debian's takes half as long again to start as this one.
+  // An agent starts curl for every read of metadata, and Debian's takes half as long again to start as this one.
   if (!lab.length) process.env.BERTH_GUEST_CURL = await findTool("curl");
   const passed = succeeds(
     process.execPath,

@@ -59,7 +59,35 @@ resource "aws_iam_role_policy" "this" {
           "arn:${data.aws_partition.current.partition}:ec2:*:*:network-interface/*",
           "arn:${data.aws_partition.current.partition}:ec2:*:*:volume/*",
         ]
-        Condition = { StringEquals = { "aws:ResourceTag/berth:group" = var.name } }
+        Condition = {
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
+        }
+      },
+      {
+        Sid      = "ReadConsoles"
+        Effect   = "Allow"
+        Action   = ["ec2:GetConsoleOutput"]
+        Resource = ["arn:${data.aws_partition.current.partition}:ec2:*:*:instance/*"]
+        Condition = {
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
+        }
+      },
+      {
+        Sid      = "ReadMetrics"
+        Effect   = "Allow"
+        Action   = ["cloudwatch:GetMetricStatistics"]
+        Resource = ["*"]
+      },
+      {
+        Sid       = "ReportIdentity"
+        Effect    = "Allow"
+        Action    = ["cloudwatch:PutMetricData"]
+        Resource  = ["*"]
+        Condition = { StringEquals = { "cloudwatch:namespace" = "Berth" } }
       },
       {
         Sid      = "RecordFailure"
@@ -67,7 +95,9 @@ resource "aws_iam_role_policy" "this" {
         Action   = ["ec2:CreateTags"]
         Resource = ["arn:${data.aws_partition.current.partition}:ec2:*:*:network-interface/*"]
         Condition = {
-          StringEquals              = { "aws:ResourceTag/berth:group" = var.name }
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
           "ForAllValues:StringLike" = { "aws:TagKeys" = "berth:state:failure:*" }
         }
       },
@@ -78,8 +108,8 @@ resource "aws_iam_role_policy" "this" {
         Resource = ["arn:${data.aws_partition.current.partition}:ec2:*:*:volume/*"]
         Condition = {
           StringEquals = {
-            "aws:ResourceTag/berth:group"     = var.name
-            "aws:RequestTag/berth:state:used" = "true"
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+            "aws:RequestTag/berth:state:used"  = "true"
           }
           "ForAllValues:StringEquals" = { "aws:TagKeys" = "berth:state:used" }
         }
@@ -94,8 +124,12 @@ resource "aws_iam_role_policy" "this" {
           "autoscaling:SetInstanceHealth",
           "autoscaling:TerminateInstanceInAutoScalingGroup",
         ]
-        Resource  = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*"]
-        Condition = { StringEquals = { "aws:ResourceTag/berth:group" = var.name } }
+        Resource = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*"]
+        Condition = {
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
+        }
       },
       {
         Sid      = "Resign"
@@ -103,7 +137,9 @@ resource "aws_iam_role_policy" "this" {
         Action   = ["autoscaling:DeleteAutoScalingGroup"]
         Resource = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*"]
         Condition = {
-          StringEquals = { "aws:ResourceTag/berth:group" = var.name }
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
           Null = {
             "aws:ResourceTag/berth:state:proven"  = "true"
             "aws:ResourceTag/berth:state:revived" = "true"
@@ -116,7 +152,9 @@ resource "aws_iam_role_policy" "this" {
         Action   = ["autoscaling:CreateOrUpdateTags"]
         Resource = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*"]
         Condition = {
-          StringEquals              = { "aws:ResourceTag/berth:group" = var.name }
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
           "ForAllValues:StringLike" = { "aws:TagKeys" = "berth:state:*" }
         }
       },

@@ -13,7 +13,7 @@ resource "terraform_data" "deployment" {
     }
   }
 
-  depends_on = [terraform_data.protected_keep_it_or_set_protect_false]
+  depends_on = [terraform_data.protected_keep_it_or_set_protect_false, terraform_data.name_kept]
 }
 
 locals {
@@ -55,7 +55,7 @@ resource "aws_vpc_security_group_egress_rule" "ipv4" {
   tags              = local.tags
 
   lifecycle {
-    # Berth 0.1.0 wrote none, which is no reason to touch a rule that servers rely on.
+    # A description is no reason to touch a rule that servers rely on.
     ignore_changes = [description]
   }
 }

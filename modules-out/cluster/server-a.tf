@@ -75,10 +75,11 @@ locals {
   a_settings = [
     "SERVER='a'",
     "VOLUMES=('data ${aws_ebs_volume.a_data.id} /dev/sdf xfs /var/lib/etcd root:root defaults')",
+    "TARGETS=()",
     "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
+    "DEPLOYMENT='${terraform_data.deployment.id}'",
     "SECRETS_PHASE=94",
     "INTERFACES=('main ${aws_network_interface.a_main.id} 1 private')",
-    "TARGETS=()",
   ]
 
   a_user_data      = join("\n", concat(local.group_lines, local.a_settings, local.loader))

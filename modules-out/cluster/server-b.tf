@@ -75,10 +75,11 @@ locals {
   b_settings = [
     "SERVER='b'",
     "VOLUMES=('data ${aws_ebs_volume.b_data.id} /dev/sdf xfs /var/lib/etcd root:root defaults')",
+    "TARGETS=()",
     "BASE64_FILES[environment]=${base64encode(local.b_exports)}",
+    "DEPLOYMENT='${terraform_data.deployment.id}'",
     "SECRETS_PHASE=56",
     "INTERFACES=('main ${aws_network_interface.b_main.id} 1 private')",
-    "TARGETS=()",
   ]
 
   b_user_data      = join("\n", concat(local.group_lines, local.b_settings, local.loader))

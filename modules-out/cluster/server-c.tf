@@ -75,10 +75,11 @@ locals {
   c_settings = [
     "SERVER='c'",
     "VOLUMES=('data ${aws_ebs_volume.c_data.id} /dev/sdf xfs /var/lib/etcd root:root defaults')",
+    "TARGETS=()",
     "BASE64_FILES[environment]=${base64encode(local.c_exports)}",
+    "DEPLOYMENT='${terraform_data.deployment.id}'",
     "SECRETS_PHASE=18",
     "INTERFACES=('main ${aws_network_interface.c_main.id} 1 private')",
-    "TARGETS=()",
   ]
 
   c_user_data      = join("\n", concat(local.group_lines, local.c_settings, local.loader))

@@ -5,12 +5,18 @@ locals {
   group_lines = [
     "#!/bin/bash",
     "GROUP='${var.name}'",
-    "EGRESS_INTERFACE=''",
+    "MODE=autoscaling",
+    "EGRESS_INTERFACE=",
     "LAUNCH_TIMEOUT=900",
     "HEALTH_TIMEOUT=300",
     "MIN_HEALTHY_SECONDS=30",
     "DRAIN_SECONDS=0",
+    "KEEP_SECONDS=",
+    "STANDBY=",
+    "HARD_FENCE=",
+    "ALARM=",
     "SECRETS=('ca.pem-7d5561f7 secretsmanager ${try(var.secret_ids["/etc/store/ca.pem"], "cluster/ca")}')",
+    "PEERS=",
     "declare -A FILES=() BASE64_FILES=()",
   ]
 

@@ -1,14 +1,19 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2153 # The settings are assigned outside this file.
 # attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
-# It needs bash, curl, iproute2, util-linux and systemd, and Python for secrets. It installs nothing.
-# Start reading at main, the last function.
+# On the server, `attach-eni status` says how that stands. Start reading at main, the last function.
 #
-# A server runs this file less its comments, after the settings that user-data.tf writes:
-#   GROUP, SERVER, EGRESS_INTERFACE                  names
-#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS    seconds
-#   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
+# It comes in two editions, each the same in every module of a release. The full one can call AWS, for which it needs
+# Python. The offline one is the full one less the parts that do so, and is small enough for user data.
+# Both need bash, curl, iproute2, util-linux and systemd, and install nothing.
+#
+# A server runs this file less its comments, after the settings that user-data.tf writes.
+# A feature is off when its setting is empty.
+#   MODE                  instance or autoscaling; a function named MODE::… is that mode's way to do something
+#   GROUP, SERVER         names
+#   DEPLOYMENT            the id that everything of this group is tagged with
 #   INTERFACES            rows of "name eni-id device-index public|private"
+#   EGRESS_INTERFACE      the name of the one that outbound traffic leaves by
 #   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
 #   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
 #   PEERS                 "a=10.0.1.10 b=10.0.2.10"; autoscaling mode finds them itself
@@ -16,24 +21,26 @@
 #   PLACES                rows of "name path owner mode", for files and secrets
 #   SECRETS               rows of "name secretsmanager|ssm id"
 #   SECRETS_PHASE         at which hundredth of a period this server reads them again
+#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS
+#   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   KEEP_SECONDS          how long a failed successor stays
+#   STANDBY               running or stopped: the kind of spare that each server has
+#   ALARM, HARD_FENCE     true if the spec asks for that
 #
 # Sourcing it defines its functions and runs nothing.
 
-# Logging, failing and waiting.
+VERSION=3
 
-# What survives a reboot, and what does not.
+# Saying what the agent does, and why it gives up.
+
+# The first survives a reboot, and the second does not.
 STATE_DIR=/var/lib/berth
 RUN_DIR=/run/berth
 
 # The step under way, which a failure names.
 STEP=install
-# Why the current wait makes no progress, as the arguments of fail.
-OBSTACLE=()
 # The line that says why the agent gave up.
 FAILURE=
-# When something last happened, by the clock of SECONDS.
-declare -A LAST=([obstacle]=0)
 
 # Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
@@ -41,37 +48,70 @@ log() {
   TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
 }
 
+# Keeps the latest word on a subject, with its time, for `attach-eni status`.
+note() {
+  local subject=$1 text=$2
+  { echo "$EPOCHSECONDS $text" >"$RUN_DIR/$subject.note"; } 2>/dev/null || true
+}
+
+# announce STATE [REMARK]: writes a line of the console that the commands and other agents read.
+announce() {
+  local state=$1
+
+  note state "$state"
+  log "state=$*"
+}
+
+step() {
+  STEP=$1
+  note step "$STEP"
+  note waiting ''
+  log "step $STEP"
+}
+
+fail() {
+  local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
+
+  FAILURE="FAILED at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
+  note failure "$FAILURE"
+  log "$FAILURE"
+  exit 1
+}
+
+# Pausing, and repeating a command until it succeeds.
+
+# Why the current wait makes no progress, as the arguments of fail.
+OBSTACLE=()
+# When something last happened, by the clock of SECONDS.
+declare -A LAST=([obstacle]=0)
+
 # is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
 is_due() {
   local event=$1 seconds=$2
+
   if [[ ${LAST[$event]-} ]] && ((SECONDS - ${LAST[$event]} < seconds)); then
     return 1
   fi
   LAST[$event]=$SECONDS
 }
 
-# announce STATE [NOTE]: a line of the console that `berth status` and `berth roll` read.
-announce() {
-  log "state=$*"
-}
-
-step() {
-  STEP=$1
-  log "step $STEP"
-}
-
-fail() {
-  local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
-  FAILURE="FAILED at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
-  log "$FAILURE"
-  exit 1
-}
-
-# bash handles a signal during "wait", but not during a command.
+# Sleeps in the background, since bash handles a signal during "wait" but not during a command.
 nap() {
   local seconds=$1
   sleep "$seconds" &
   wait $! || true
+}
+
+# Sleeps for the time between two rounds of the watchdog.
+pause() {
+  nap "${BERTH_WATCHDOG_SECONDS:-5}"
+}
+
+# Leaves a failure as the console's last word for long enough to be read, and gives its cause time to pass.
+pause_after_failure() {
+  for _ in {1..5}; do
+    pause
+  done
 }
 
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
@@ -92,14 +132,15 @@ wait_for() {
   done
 }
 
-# await SECONDS COMMAND...: as wait_for, but when time runs out the agent fails with the command's last obstacle.
+# await SECONDS COMMAND...: is like wait_for, but when time runs out the agent fails with the command's last obstacle.
 await() {
   local function=$2
+
   OBSTACLE=(AWS 'it does not answer' 'apply again' "$function")
   wait_for "$@" || fail "${OBSTACLE[@]}"
 }
 
-# Notes why there is no progress, and the functions between here and the wait.
+# Records why there is no progress, with the functions between here and the wait.
 obstacle() {
   local resource=$1 cause=$2 fix=$3
   local callers=${FUNCNAME[*]:1}
@@ -107,21 +148,10 @@ obstacle() {
   callers=${callers#blocked }
   callers=${callers%% wait_for *}
   OBSTACLE=("$resource" "$cause" "$fix" "${callers// /, from }")
+  note waiting "$resource: $cause"
 }
 
-# The time between two rounds of the watchdog.
-pause() {
-  nap "${BERTH_WATCHDOG_SECONDS:-5}"
-}
-
-# Leaves a failure as the console's last word for long enough to be read, and gives its cause time to pass.
-linger() {
-  for _ in {1..5}; do
-    pause
-  done
-}
-
-# Instance metadata. Like the calls to AWS, it answers in REPLY: a subshell would lose the token.
+# Reading instance metadata. The answer is in REPLY, since a subshell would lose the token.
 
 # Tokens, keys and the region. They stay in memory, and never touch a command line.
 declare -A SESSION=([token_expires]=0 [keys_expire]=0)
@@ -145,11 +175,132 @@ metadata() {
   REPLY=$(ask_metadata "meta-data/$path" "$@" --header @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
 }
 
-# Links: every address of every ENI, and routes that send a reply out by the ENI that owns its source address.
-# The VPC drops a packet that leaves by any other.
-#
-# The image's network manager keeps eth0. Everything here only adds, in routing tables of its own, and is marked
-# "protocol kernel", which is the one kind of foreign route or rule that systemd-networkd leaves alone.
+# Making this script a service.
+
+# The other verbs are for systemd.
+print_usage() {
+  echo 'Usage: attach-eni status. To stop or start the agent, use systemctl.' >&2
+  exit 2
+}
+
+# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
+install_units() {
+  if [[ $0 -ef /usr/local/sbin/attach-eni ]]; then
+    print_usage
+  fi
+  install -m 700 "$0" /usr/local/sbin/attach-eni
+  rm -rf "$STATE_DIR"
+  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth /etc/needrestart/conf.d
+
+  # After an update, Ubuntu's apt would restart the agent and wait for it, while the agent waits for apt in prepare.
+  # shellcheck disable=SC2016 # This is Perl.
+  echo '$nrconf{override_rc}{"attach-eni"} = 0;' >/etc/needrestart/conf.d/berth.conf
+
+  # The condition holds only on this instance, so an image made from it does not boot as this server.
+  # With KillMode=process, stopping or restarting the agent leaves the service running.
+  cat >/etc/systemd/system/attach-eni.service <<'UNIT'
+[Unit]
+Wants=network-online.target attach-eni-stop.service
+After=network-online.target attach-eni-stop.service
+ConditionPathExists=/var/lib/cloud/instance/berth
+
+[Service]
+Type=notify
+NotifyAccess=all
+User=root
+ExecStart=/usr/local/sbin/attach-eni run
+TimeoutStartSec=infinity
+Restart=on-failure
+RestartSec=5
+RestartPreventExitStatus=78
+KillMode=process
+StandardOutput=journal+console
+
+[Install]
+WantedBy=multi-user.target
+UNIT
+
+  # Only a shutdown stops this one: after the agent, whatever state that is in, and before the network.
+  cat >/etc/systemd/system/attach-eni-stop.service <<'UNIT'
+[Unit]
+After=network-online.target
+ConditionPathExists=/var/lib/cloud/instance/berth
+RefuseManualStop=yes
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+User=root
+ExecStop=/bin/bash /run/attach-eni stop
+TimeoutStopSec=120
+StandardOutput=journal+console
+UNIT
+  systemctl enable attach-eni
+  systemctl restart --no-block attach-eni
+}
+
+# What comes before any work.
+
+set_shell_options() {
+  set -Eeuo pipefail
+  shopt -s nullglob
+  mkdir -p "$RUN_DIR"
+  # This is where bash puts here-strings, which must not depend on room on the root disk.
+  TMPDIR=$RUN_DIR
+}
+
+# Writes the user's scripts and environment, each whole or not at all.
+unpack_files() {
+  local name draft=$STATE_DIR/draft
+
+  for name in "${!FILES[@]}" "${!BASE64_FILES[@]}"; do
+    if [[ -e $STATE_DIR/$name ]]; then
+      continue
+    elif [[ ${FILES[$name]+set} ]]; then
+      printf %s "${FILES[$name]}" >"$draft"
+    else
+      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
+    fi
+    chmod 700 "$draft"
+    mv "$draft" "$STATE_DIR/$name"
+  done
+}
+
+# Takes the endpoints and the proxy from the user's environment. The rest could collide with the agent's variables.
+import_environment() {
+  eval "$(
+    # shellcheck source=/dev/null
+    . "$STATE_DIR/environment"
+    for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@} {HTTP,HTTPS,NO}_PROXY {http,https,no}_proxy; do
+      [[ ! -v $name ]] || echo "export $name=${!name@Q}"
+    done
+  )"
+}
+
+on_error() {
+  local status=$1 line=$2
+
+  if ((BASH_SUBSHELL == 0)); then
+    fail attach-eni "the command \`$line\` exited with $status" 'read the output above' "${FUNCNAME[1]}"
+  fi
+}
+
+# From here on, any exit but a stop by systemd is a failure, which on_exit deals with.
+# Inside a trap, a bare "return" gives the status from before the trap. So every return here states its own.
+start_up() {
+  # This copy is for the shutdown, by when a volume at /usr/local may hide the original.
+  cp "$0" /run/attach-eni.new
+  mv /run/attach-eni.new /run/attach-eni
+  unpack_files
+  import_environment
+  trap 'trap - EXIT; exit 0' TERM
+  trap 'on_error $? "$BASH_COMMAND"' ERR
+  trap on_exit EXIT
+  note process $$
+  announce starting
+}
+
+# Finding the link of an ENI, and its addresses.
 
 # What is known of the links. While metadata is silent, what it last said stands.
 #   ENI.mac, ENI.ipv4, ENI.ipv6, ENI.subnet   from metadata; the primary IPv4 address comes first
@@ -212,6 +363,12 @@ has_expected_addresses() {
   [[ ${LINK[$eni.ipv4]-} ]]
 }
 
+# Addresses, and routes that send a reply out by the ENI that owns its source address. The VPC drops a packet that
+# leaves by any other.
+#
+# Everything here only adds, in routing tables of its own, and is marked "protocol kernel", which is the one kind of
+# foreign route or rule that systemd-networkd leaves alone.
+
 # Prints the commands for `ip` that set up one address family, 4 or 6. The rules, in order:
 #   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
 #   1001  a packet from an ENI's address leaves by that ENI
@@ -272,10 +429,12 @@ configure_family() {
   [[ ! ${LINK[$name.device]-} ]] || log "restored $link"
 }
 
+# Setting up the link of each interface, and keeping it so.
+
 # A network manager wipes a link whenever it gets new settings for it, which may be seconds after the service has
 # started. So it loses the link. It must keep eth0, for DNS; there, amazon-ec2-net-utils has its turn first.
 # No image has all of these programs.
-claim_link() {
+take_from_manager() {
   local link=$1 device_index=$2
 
   if ((device_index == 0)); then
@@ -314,7 +473,7 @@ configure_link() {
   if [[ $name == _boot ]]; then
     read -r 'LINK[mtu]' 2>/dev/null <"/sys/class/net/$link/mtu"
   elif [[ ${LINK[$name.device]-} != "$link" ]]; then
-    claim_link "$link" "$device_index" &>/dev/null
+    take_from_manager "$link" "$device_index" &>/dev/null
   fi
   # Strict reverse-path filtering would drop what a forwarding host receives here.
   # If the link has just been detached, that shows below.
@@ -368,6 +527,14 @@ repair_links() {
     fi
   done
   return $status
+}
+
+# A network manager that adopts a new link wipes it, often while the service is still starting.
+# So this runs in the background until the watchdog takes over, or the agent ends.
+guard_links() {
+  while pause && [[ -e /proc/$$ && ! -e $RUN_DIR/watching.$$ ]]; do
+    repair_links || true
+  done
 }
 
 # Telling a new volume from a damaged one, and formatting only the first.
@@ -425,19 +592,7 @@ format_if_new() {
   fi
 }
 
-# Which volumes have held data. Without AWS permissions, an instance knows only those that it has mounted itself.
-
-is_used() {
-  local volume_id=$1
-  [[ -e $STATE_DIR/$volume_id ]]
-}
-
-record_use() {
-  local volume_id=$1
-  touch "$STATE_DIR/$volume_id"
-}
-
-# Volumes: found by id, mounted, and grown with the disk.
+# Finding volumes by their ids, mounting them, and growing their filesystems with the disk.
 
 # NAME.device once a volume is found, and NAME.sectors once its filesystem has been grown to that size.
 declare -A DISK=()
@@ -461,7 +616,7 @@ find_disk() {
   DISK[$name.device]=/dev/$disk
 }
 
-# That volume, and not just anything.
+# Succeeds only if that very volume is mounted there.
 is_mounted() {
   local name=$1 directory=$2
   findmnt --source "${DISK[$name.device]}" --mountpoint "$directory" >/dev/null
@@ -475,7 +630,7 @@ mount_volume() {
   # An immutable mount point stops a service that starts too early from writing to the root disk instead.
   mkdir -p "$directory"
   chattr +i "$directory" 2>/dev/null || true
-  if ! is_used "$volume_id"; then
+  if ! "$MODE::is_used" "$volume_id"; then
     format_if_new "$name" "$volume_id" "$filesystem" "$directory"
   fi
   found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
@@ -529,7 +684,7 @@ mount_volumes() {
       mount_volume "$name" "$volume_id" "$filesystem" "$directory" "$options"
     fi
     # A server is worth more than its record, which the next launch tries again.
-    is_used "$volume_id" || record_use "$volume_id" || true
+    "$MODE::is_used" "$volume_id" || "$MODE::record_use" "$volume_id" || true
     # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
     if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
       chown "$owner" "$directory" ||
@@ -581,14 +736,14 @@ unmount_volumes() {
   return $status
 }
 
-# The user's side: scripts, checks and the environment file.
+# The file /etc/berth/environment, which tells the user's scripts of this server.
 
 print_environment() {
   local first=${INTERFACES[0]%% *}
   local addresses=${LINK[$first.addresses]-}
   local part name key
 
-  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS-}" ADDRESS "${addresses%% *}"
+  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "$PEERS" ADDRESS "${addresses%% *}"
   for part in "${INTERFACES[@]}"; do
     name=${part%% *}
     key=${name//-/_}
@@ -621,17 +776,106 @@ write_environment() {
   update_file /etc/berth/environment "$(print_environment)"
 }
 
+# The user's files and secrets. Each waits in STATE_DIR, for root alone, and is copied to its place before every start.
+
+has_secrets() {
+  ((${#SECRETS[@]} > 0))
+}
+
+# Runs after prepare, which makes the users, and while a predecessor still serves.
+check_owners() {
+  local place path owner
+
+  : >"$RUN_DIR/owner"
+  for place in "${PLACES[@]}"; do
+    read -r _ path owner _ <<<"$place"
+    chown "$owner" "$RUN_DIR/owner" || fail "$path" "cannot give it to $owner" 'create the user in the prepare script'
+  done
+}
+
+# Nobody else can read the draft before it has its owner and mode, and nobody reads half a file.
+place_file() {
+  local name=$1 path=$2 owner=$3 mode=$4
+  local draft=${path%/*}/.berth-draft
+
+  install -DTm 600 "$STATE_DIR/$name" "$draft" && chown -h "$owner" "$draft" && chmod "$mode" "$draft" &&
+    mv -T "$draft" "$path"
+}
+
+place_files() {
+  local place name path owner mode
+
+  if [[ -e $RUN_DIR/started ]]; then
+    return 0
+  fi
+  rm -f "$RUN_DIR/rotated"
+  for place in "${PLACES[@]}"; do
+    read -r name path owner mode <<<"$place"
+    place_file "$name" "$path" "$owner" "$mode" || fail "$path" 'it cannot be written' 'read the output above'
+  done
+}
+
+# BERTH_REASON tells start and stop why they run.
+
+# Whether there is nothing to carry on from: no file on a volume but those that the agent has placed there, or, without
+# a mounted volume, no earlier start on this instance.
+is_first_start() {
+  local volume directory directories=() place path others=()
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r _ _ _ _ directory _ <<<"$volume"
+    [[ $directory == - ]] || directories+=("$directory")
+  done
+  for place in "${PLACES[@]}"; do
+    read -r _ path _ <<<"$place"
+    others+=(! -path "$path")
+  done
+  if ((${#directories[@]})); then
+    [[ ! $(find "${directories[@]}" ! -type d "${others[@]}" -print -quit 2>&1) ]]
+  else
+    [[ ! -e $STATE_DIR/has-started ]]
+  fi
+}
+
+# Also records that there has now been a start.
+print_start_reason() {
+  if is_first_start; then
+    echo first
+  elif [[ -e $RUN_DIR/has-started ]]; then
+    echo failure
+  elif [[ -e $STATE_DIR/has-started ]]; then
+    echo reboot
+  else
+    echo replacement
+  fi
+  touch {"$RUN_DIR","$STATE_DIR"}/has-started || true
+}
+
+print_stop_reason() {
+  if [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
+    echo failure
+  elif "$MODE::is_retired"; then
+    echo retirement
+  elif [[ $STEP == leave ]]; then
+    echo replacement
+  else
+    echo shutdown
+  fi
+}
+
+# Running the user's scripts.
+
 has_script() {
   local name=$1
   [[ ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]
 }
 
-# Succeeds if the user gave no such script. The lock waits for a copy that a killed agent left running.
-# Through NOTIFY_SOCKET, a daemon would speak for the agent.
+# Runs a script, and succeeds if the user gave none of that name.
+# The lock waits for a copy that a killed agent left running. Through NOTIFY_SOCKET, a daemon would speak for the agent.
 run_script() {
   local name=$1 seconds=$2
   local script=$STATE_DIR/$name
-  local command=(bash -e "$script") start
+  local command=(bash -e "$script") start reason=
 
   if ! has_script "$name"; then
     return 0
@@ -642,8 +886,10 @@ run_script() {
   if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
     command=("$script")
   fi
-  give_reason "$name"
-  flock --close "$script" timeout --kill-after 5 "$seconds" \
+  if [[ $name == @(start|stop) ]]; then
+    reason=$("print_${name}_reason")
+  fi
+  BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   wait $!
 }
@@ -663,7 +909,7 @@ run_once() {
     tries=$((tries - 1))
     if ((tries > 0 && SECONDS < deadline)); then
       log "the $name script exited with $status; trying again"
-      linger
+      pause_after_failure
     fi
     seconds=$((deadline - SECONDS))
     if ((tries == 0 || seconds <= 0)); then
@@ -673,14 +919,65 @@ run_once() {
   : >"$marker"
 }
 
-# Once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
-prepare() {
-  local seconds=$1
-  run_once prepare "$seconds" "$STATE_DIR/prepared" 3
-  gather_files
+# The user's health check and ready check.
+
+# check health|ready: runs the check once. If it fails, CHECK_OUTPUT has its last words.
+check() {
+  local name=$1
+
+  if has_script "$name-check" && ! (run_script "$name-check" 10) &>"$RUN_DIR/$name"; then
+    CHECK_OUTPUT=$(tail -n 3 "$RUN_DIR/$name")
+    note "$name" "it fails${CHECK_OUTPUT:+ with: }${CHECK_OUTPUT//$'\n'/ }"
+    return 1
+  fi
+  note "$name" ''
 }
 
-# Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
+await_health() {
+  local seconds=$1
+
+  step health
+  if ! wait_for "$seconds" check health; then
+    fail 'the health check' "it did not pass in $seconds s ($CHECK_OUTPUT)" \
+      'repair the service, or raise rollout.healthTimeoutSeconds'
+  fi
+}
+
+# An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
+# service that restarts once; but only within the first period, since the server is down meanwhile.
+await_steady_health() {
+  local began=$SECONDS passing_since=$SECONDS
+
+  if ((MIN_HEALTHY_SECONDS == 0)) || [[ -e $RUN_DIR/steady ]]; then
+    return 0
+  fi
+  while ((SECONDS - passing_since <= MIN_HEALTHY_SECONDS)); do
+    nap 1
+    if check health; then
+      continue
+    elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
+      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($CHECK_OUTPUT)" \
+        'find out why the service stops after it has started'
+    fi
+    passing_since=$SECONDS
+  done
+  : >"$RUN_DIR/steady"
+}
+
+# Preparing, starting and stopping the user's service.
+
+# Runs once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
+prepare() {
+  local seconds=$1
+
+  run_once prepare "$seconds" "$STATE_DIR/prepared" 3
+  check_owners
+  if has_secrets; then
+    gather_secrets
+  fi
+}
+
+# Runs once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
   local seconds=$1
 
@@ -701,93 +998,179 @@ stop_service() (
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop 60 9>&- || log "the stop script exited with $?"
     # The instance may be gone soon after.
-    flush_mask
+    if has_secrets; then
+      flush_mask
+    fi
     rm -f "$RUN_DIR"/{needs-stop,started,steady}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 
-# Stops the service and unmounts its volumes. Returns 1 if one is still in use.
-release() {
+# Returns 1 if a volume is still in use afterwards.
+stop_and_unmount() {
   stop_service
   unmount_volumes
 }
 
-# check health|ready: runs the check once. Its output is kept for the message that reports a failure.
-check() {
-  local name=$1
-  if has_script "$name-check"; then
-    (run_script "$name-check" 10) &>"$RUN_DIR/$name"
-  fi
-}
+# What a failure leaves for whoever is on call.
 
-await_health() {
-  local seconds=$1
-
-  step health
-  if ! wait_for "$seconds" check health; then
-    fail 'the health check' "it did not pass in $seconds s ($(tail -n 3 "$RUN_DIR/health"))" \
-      'repair the service, or raise rollout.healthTimeoutSeconds'
-  fi
-}
-
-# An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
-# service that restarts once; but only within the first period, since the server is down meanwhile.
-await_steady_health() {
-  local began=$SECONDS passing_since=$SECONDS
-
-  if ((MIN_HEALTHY_SECONDS == 0)) || [[ -e $RUN_DIR/steady ]]; then
-    return 0
-  fi
-  while ((SECONDS - passing_since <= MIN_HEALTHY_SECONDS)); do
-    nap 1
-    if check health; then
-      continue
-    elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
-      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($(tail -n 3 "$RUN_DIR/health"))" \
-        'find out why the service stops after it has started'
-    fi
-    passing_since=$SECONDS
-  done
-  : >"$RUN_DIR/steady"
-}
-
-# This group has no files and no secrets.
-
-gather_files() { :; }
-place_files() { :; }
-renew_secrets() { :; }
-
-# This group has no secrets to mask.
-
-mask() { cat; }
-mask_output() { :; }
-flush_mask() { :; }
-
-# No script of this group names BERTH_REASON.
-
-give_reason() { :; }
-
-# What a failure leaves for whoever is on call. The mode supplies record_failure.
-
-# The journal since the start script began. If a unit or a script has failed, only its lines and the scripts' output.
+# Prints the journal since the start script began. If a unit or a script has failed, only its lines and the scripts'
+# output are of interest.
 print_journal() {
   local journal=(journalctl -q --no-hostname --since "-$((SECONDS - ${LAST[start]-0} + 1))s") unit
 
   unit=$("${journal[@]}" -o cat --output-fields UNIT MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c | tail -n 1)
-  [[ $STEP != @(prepare|start) ]] || unit=${unit:-attach-eni}
+  if [[ ! $unit && $STEP == @(prepare|start) ]]; then
+    unit=attach-eni
+  fi
   "${journal[@]}" ${unit:+-u "$unit" -u attach-eni} | grep -v " berth: " | tail -n 15
 }
 
-testify() {
+on_exit() {
   local journal
 
-  flush_mask
-  journal=$(print_journal 2>/dev/null | mask | sed "s/^/berth: | /")
+  set +e
+  trap - ERR
+  if has_secrets; then
+    flush_mask
+  fi
+  journal=$(print_journal 2>/dev/null | sed "s/^/berth: | /")
   echo "$journal" >&2
-  record_failure "$journal"
+  "$MODE::after_failure" "$journal"
 }
 
-# instance mode: Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
+# The watchdog. Only what the instance sees for itself makes it act: never a silent API, nor the state of its peers.
+
+# The state that was last published, or nothing if that failed.
+REPORTED=
+
+# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+report() {
+  local state=$1
+
+  if is_due report "60" || [[ $state != "$REPORTED" ]]; then
+    REPORTED=
+    "$MODE::publish" "$state" || return 1
+    REPORTED=$state
+  fi
+}
+
+report_up() {
+  if ((${#TARGETS[@]})) && is_joining; then
+    report starting
+  elif check ready; then
+    report ready
+  else
+    report healthy
+  fi
+}
+
+# handle_trouble volume|health|interface: reports it, and outside maintenance has the mode treat it.
+# After maintenance, the timeouts start again.
+handle_trouble() {
+  local trouble=$1
+
+  report unhealthy || true
+  if "$MODE::is_in_maintenance"; then
+    LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  else
+    "$MODE::treat" "$trouble"
+  fi
+}
+
+watch_once() {
+  local is_linked=false is_healthy=false
+
+  "$MODE::follow_changes"
+  if has_secrets; then
+    renew_secrets
+  fi
+  if repair_links; then
+    is_linked=true
+    LAST[linked]=$SECONDS
+  fi
+  # On a full disk the old file stays, which is no reason to end a server.
+  write_environment || true
+  if [[ -e $RUN_DIR/started ]] && check health; then
+    is_healthy=true
+    LAST[healthy]=$SECONDS
+  fi
+
+  if ! check_volumes; then
+    handle_trouble volume
+  elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
+    handle_trouble health
+  elif [[ $is_linked == false ]]; then
+    handle_trouble interface
+  elif [[ $is_healthy == true ]]; then
+    report_up || true
+    if [[ $ALARM ]] && is_due metric "60"; then
+      send_metric 1
+    fi
+  # One check that fails at once may be a blip. A second is not, nor is one that hangs.
+  elif ((SECONDS - LAST[healthy] >= 10)); then
+    report unhealthy || true
+  fi
+}
+
+watch() {
+  step watch
+  : >"$RUN_DIR/watching.$$"
+  LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  while :; do
+    watch_once
+    pause
+  done
+}
+
+# `attach-eni status`, for the person on the server. It changes nothing, and asks nobody but the kernel.
+
+print_row() {
+  printf '%-10s %s\n' "$@"
+}
+
+# Reads a note into REPLY, and its age in seconds into NOTE_AGE. An empty note is none.
+read_note() {
+  local subject=$1 second
+
+  read -r second REPLY 2>/dev/null <"$RUN_DIR/$subject.note" && [[ $REPLY ]] && NOTE_AGE=$((EPOCHSECONDS - second))
+}
+
+# Prints what the environment file says of an interface or a volume, such as its LINK.
+print_variable() {
+  local name=${1//-/_} suffix=$2
+  sed -n "s/^BERTH_${name^^}_$suffix='\(.*\)'/\1/p" /etc/berth/environment 2>/dev/null
+}
+
+# Returns 1 unless the agent runs, and has lately found the server up.
+print_status() {
+  local subject part name id directory status=1
+
+  print_row Server "$SERVER of $GROUP"
+  if read_note process && [[ -e /proc/$REPLY ]]; then
+    print_row Agent "version $VERSION, running"
+    read_note state && [[ $REPLY == @(ready|healthy) ]] && ((NOTE_AGE <= 150)) && status=0
+  else
+    print_row Agent "version $VERSION, not running. Run systemctl start attach-eni."
+  fi
+  for subject in state step waiting failure; do
+    read_note "$subject" && print_row "${subject^}" "$REPLY ($NOTE_AGE s ago)"
+  done
+  for part in "${INTERFACES[@]}"; do
+    read -r name id _ <<<"$part"
+    print_row Interface "$name ($id): $(ip -brief address show dev "$(print_variable "$name" LINK)" 2>/dev/null || echo 'no link')"
+  done
+  for part in "${VOLUMES[@]}"; do
+    read -r name id _ _ directory _ <<<"$part"
+    print_row Volume "$name ($id): $(findmnt -no SOURCE,TARGET,USE% --mountpoint "$directory" ||
+      echo "$(print_variable "$name" DEVICE), not mounted")"
+  done
+  for name in health ready; do
+    read_note "$name" && print_row Check "$name: $REPLY"
+  done
+  return $status
+}
+
+# Following the interfaces that Terraform attaches to a running instance, and detaches.
 
 # The interfaces that the instance was launched with.
 LAUNCH_INTERFACES=()
@@ -851,7 +1234,9 @@ is_expected() {
   [[ $seen ]] && ((SECONDS - seen <= 2 * HEALTH_TIMEOUT))
 }
 
-boot() {
+# In instance mode Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
+
+instance::boot() {
   LAUNCH_INTERFACES=("${INTERFACES[@]}")
 
   # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
@@ -874,281 +1259,91 @@ boot() {
   await_steady_health
 }
 
-look_around() {
+instance::follow_changes() {
   discover_interfaces || true
 }
 
-publish() {
+instance::publish() {
   local state=$1
   announce "$state" "every=60"
 }
 
 # `berth maintain` shows this tag in metadata.
-is_maintained() {
+instance::is_in_maintenance() {
   metadata "tags/instance/berth:state:maintenance"
 }
 
-# The instance stays, and so does its console.
-record_failure() { :; }
-
-# Terraform registers the targets.
-is_joining() { false; }
-
-treat_sickness() {
-  give_in
+# `berth roll` shows this tag in metadata before it retires a server.
+instance::is_retired() {
+  metadata "tags/instance/berth:retired"
 }
 
-# Only Terraform can attach one again.
-recover_interfaces() { :; }
+# Without AWS permissions, an instance knows of a volume's use only if it has mounted it itself.
+instance::is_used() {
+  local volume_id=$1
+  [[ -e $STATE_DIR/$volume_id ]]
+}
 
-# Nothing replaces an instance in this mode, so the cure for a lost volume or a dead service is to start over.
-condemn() {
-  local cause=$1
-  fail "server $SERVER" "$cause" 'none if the restart that follows works' "${FUNCNAME[1]}"
+instance::record_use() {
+  local volume_id=$1
+  touch "$STATE_DIR/$volume_id"
+}
+
+# Nothing replaces an instance in this mode, so the cure is to start over. Only Terraform can attach an interface again.
+instance::treat() {
+  local trouble=$1
+
+  if [[ $trouble != interface ]]; then
+    stop_and_unmount || true
+    fail "server $SERVER" 'it lost a volume, or its health check keeps failing' 'none if the restart that follows works'
+  fi
 }
 
 # systemd starts the agent again, and that starts a service that never came up afresh.
-on_failure() {
+instance::after_failure() {
+  announce failed
   if [[ $STEP == start || $STEP == health ]]; then
     stop_service
   fi
   if [[ $STEP != watch ]]; then
-    linger
+    pause_after_failure
   fi
 }
 
-# This group has no alarm.
+# The verbs.
 
-report_metric() { :; }
-
-# The watchdog. The mode supplies boot, look_around, is_joining, is_maintained, publish, recover_interfaces,
-# treat_sickness and condemn.
-
-# The state that was last published, or nothing if that failed.
-REPORTED=
-
-# A network manager that adopts a new link wipes it, often while the service is still starting.
-# So this runs in the background until the watchdog takes over, or the agent ends.
-guard_links() {
-  while pause && [[ -e /proc/$$ && ! -e $RUN_DIR/watching.$$ ]]; do
-    repair_links || true
-  done
-}
-
-# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
-report() {
-  local state=$1
-
-  if is_due report "60" || [[ $state != "$REPORTED" ]]; then
-    REPORTED=
-    publish "$state" || return 1
-    REPORTED=$state
-  fi
-}
-
-report_up() {
-  if is_joining; then
-    report starting
-  elif check ready; then
-    report ready
-  else
-    report healthy
-  fi
-}
-
-# Only what the instance sees for itself can condemn it: never a silent API, nor the state of its peers.
-watch_once() {
-  local linked=false healthy=false
-
-  look_around
-  renew_secrets
-  if repair_links; then
-    linked=true
-    LAST[linked]=$SECONDS
-  fi
-  # On a full disk the old file stays, which is no reason to end a server.
-  write_environment || true
-  if [[ -e $RUN_DIR/started ]] && check health; then
-    healthy=true
-    LAST[healthy]=$SECONDS
-  fi
-
-  if ! check_volumes; then
-    is_held || give_in
-  elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
-    is_held || treat_sickness
-  elif [[ $linked == false ]]; then
-    is_held || recover_interfaces || true
-  elif [[ $healthy == true ]]; then
-    report_up || true
-    report_metric
-  # One check that fails at once may be a blip. A second is not, nor is one that hangs.
-  elif ((SECONDS - LAST[healthy] >= 10)); then
-    report unhealthy || true
-  fi
-}
-
-# Reports trouble, and succeeds if that is all to do about it. After maintenance, the timeouts start again.
-is_held() {
-  report unhealthy || true
-  is_maintained && LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
-}
-
-give_in() {
-  release || true
-  condemn 'it lost a volume, or its health check keeps failing'
-}
-
-run() {
-  boot
-  step watch
-  : >"$RUN_DIR/watching.$$"
-  LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
-  while :; do
-    watch_once
-    pause
-  done
-}
-
-# Without a word, the server would count as up for as long as it takes to reboot.
+# Says that the server is down, or it would count as up for as long as it takes to reboot.
 shut_down() {
   local status=0
 
   step stop
-  publish unhealthy &
-  release || status=1
-  # Not for every child, since the mask is one.
+  "$MODE::publish" unhealthy &
+  stop_and_unmount || status=1
+  # It does not wait for every child, since the mask is one.
   wait $! || true
   return $status
 }
 
-# The frame. The pieces above supply run, shut_down, mask_output, testify and on_failure.
-
-# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
-install_units() {
-  install -m 700 "$0" /usr/local/sbin/attach-eni
-  rm -rf "$STATE_DIR"
-  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth /etc/needrestart/conf.d
-
-  # After an update, Ubuntu's apt would restart the agent and wait for it, while the agent waits for apt in prepare.
-  # shellcheck disable=SC2016 # This is Perl.
-  echo '$nrconf{override_rc}{"attach-eni"} = 0;' >/etc/needrestart/conf.d/berth.conf
-
-  # The condition holds only on this instance, so an image made from it does not boot as this server.
-  # With KillMode=process, stopping or restarting the agent leaves the service running.
-  cat >/etc/systemd/system/attach-eni.service <<'UNIT'
-[Unit]
-Wants=network-online.target attach-eni-stop.service
-After=network-online.target attach-eni-stop.service
-ConditionPathExists=/var/lib/cloud/instance/berth
-
-[Service]
-Type=notify
-NotifyAccess=all
-User=root
-ExecStart=/usr/local/sbin/attach-eni run
-TimeoutStartSec=infinity
-Restart=on-failure
-RestartSec=5
-RestartPreventExitStatus=78
-KillMode=process
-StandardOutput=journal+console
-
-[Install]
-WantedBy=multi-user.target
-UNIT
-
-  # Only a shutdown stops this one: after the agent, whatever state that is in, and before the network.
-  cat >/etc/systemd/system/attach-eni-stop.service <<'UNIT'
-[Unit]
-After=network-online.target
-ConditionPathExists=/var/lib/cloud/instance/berth
-RefuseManualStop=yes
-
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-User=root
-ExecStop=/bin/bash /run/attach-eni stop
-TimeoutStopSec=120
-StandardOutput=journal+console
-UNIT
-  systemctl enable attach-eni
-  systemctl restart --no-block attach-eni
-}
-
-# Writes the user's scripts and environment, each whole or not at all.
-unpack_files() {
-  local name draft=$STATE_DIR/draft
-
-  for name in "${!FILES[@]}" "${!BASE64_FILES[@]}"; do
-    if [[ -e $STATE_DIR/$name ]]; then
-      continue
-    elif [[ ${FILES[$name]+set} ]]; then
-      printf %s "${FILES[$name]}" >"$draft"
-    else
-      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
-    fi
-    chmod 700 "$draft"
-    mv "$draft" "$STATE_DIR/$name"
-  done
-}
-
-# Of the user's environment, only what is meant for the agent reaches it; the rest could collide with its variables.
-print_overrides() (
-  # shellcheck source=/dev/null
-  . "$STATE_DIR/environment"
-  for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do
-    echo "export $name=${!name@Q}"
-  done
-)
-
-on_error() {
-  local status=$1 line=$2
-  if ((BASH_SUBSHELL == 0)); then
-    fail attach-eni "the command \`$line\` exited with $status" 'read the output above' "${FUNCNAME[1]}"
-  fi
-}
-
-# Inside a trap, a bare "return" gives the status from before the trap. So every return here states its own.
-on_exit() {
-  set +e
-  trap - ERR
-  testify
-  announce failed
-  on_failure
-}
-
 main() {
   local verb=${1-install}
-  set -Eeuo pipefail
-  shopt -s nullglob
-  mkdir -p "$RUN_DIR"
-  # Where bash puts here-strings, which must not depend on room on the root disk.
-  TMPDIR=$RUN_DIR
 
+  set_shell_options
+  if has_secrets && [[ $verb != install ]]; then
+    mask_output
+  fi
   case $verb in
     install) install_units ;;
+    status) print_status || exit 1 ;;
     stop)
-      mask_output
-      eval "$(print_overrides)"
+      import_environment
       shut_down
       ;;
     run)
-      mask_output
-      # For the shutdown, by when a volume at /usr/local may hide this file.
-      cp "$0" /run/attach-eni.new
-      mv /run/attach-eni.new /run/attach-eni
-      unpack_files
-      eval "$(print_overrides)"
-      # Being stopped is no failure.
-      trap 'trap - EXIT; exit 0' TERM
-      trap 'on_error $? "$BASH_COMMAND"' ERR
-      trap on_exit EXIT
-      announce starting
-      run
+      start_up
+      "$MODE::boot"
+      watch
       ;;
-    *) fail attach-eni "it cannot $verb" 'use systemctl' ;;
+    *) print_usage ;;
   esac
 }
 

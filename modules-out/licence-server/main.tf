@@ -16,6 +16,7 @@ resource "terraform_data" "deployment" {
   depends_on = [
     terraform_data.protected_keep_it_or_set_protect_false,
     terraform_data.main_protected_keep_it_or_set_protect_false,
+    terraform_data.name_kept,
   ]
 }
 
@@ -51,7 +52,7 @@ resource "aws_vpc_security_group_egress_rule" "ipv4" {
   tags              = local.tags
 
   lifecycle {
-    # Berth 0.1.0 wrote none, which is no reason to touch a rule that servers rely on.
+    # A description is no reason to touch a rule that servers rely on.
     ignore_changes = [description]
   }
 }
@@ -70,12 +71,6 @@ resource "aws_vpc_security_group_ingress_rule" "tcp_8080_from_vpc" {
   tags              = local.tags
 }
 
-# The starters of Berth 0.1.0 named this range instead.
-moved {
-  from = aws_vpc_security_group_ingress_rule.tcp_8080_from_10_0_0_0_16
-  to   = aws_vpc_security_group_ingress_rule.tcp_8080_from_vpc
-}
-
 resource "aws_vpc_security_group_ingress_rule" "tcp_27000_27009_from_vpc" {
   security_group_id = aws_security_group.this.id
   description       = "Licence clients"
@@ -84,12 +79,6 @@ resource "aws_vpc_security_group_ingress_rule" "tcp_27000_27009_from_vpc" {
   to_port           = 27009
   cidr_ipv4         = data.aws_vpc.this.cidr_block
   tags              = local.tags
-}
-
-# The starters of Berth 0.1.0 named this range instead.
-moved {
-  from = aws_vpc_security_group_ingress_rule.tcp_27000_27009_from_10_0_0_0_16
-  to   = aws_vpc_security_group_ingress_rule.tcp_27000_27009_from_vpc
 }
 
 data "aws_partition" "current" {}

@@ -14,6 +14,8 @@ resource "terraform_data" "rollout" {
       shared = [
         "terraform_data.main_protected_keep_it_or_set_protect_false",
         "terraform_data.protected_keep_it_or_set_protect_false",
+        "terraform_data.name_changed",
+        "terraform_data.name_kept",
         "terraform_data.deployment",
         "aws_security_group.this",
         "aws_vpc_security_group_egress_rule.ipv4",
@@ -33,7 +35,6 @@ resource "terraform_data" "rollout" {
         a = [
           "aws_network_interface.a_main",
           "aws_ebs_volume.a_data",
-          "terraform_data.a_name",
           "terraform_data.a_boot",
           "time_sleep.a_release",
           "terraform_data.a_launch",
@@ -49,4 +50,16 @@ resource "terraform_data" "rollout" {
       }
     }
   }
+
+  lifecycle {
+    # These keep what the state has, for the conditions below.
+    ignore_changes = [input.group]
+
+    postcondition {
+      condition     = self.input.group == var.name
+      error_message = "Group ${self.input.group} cannot change its name while it has servers. Keep the name ${self.input.group}, or if a resource computes it, apply that first with -target. To rename the group, move every server to retired and apply, change the name and apply, and then bring the servers back. They keep their addresses and volumes."
+    }
+  }
+
+  depends_on = [terraform_data.deployment]
 }

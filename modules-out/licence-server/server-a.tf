@@ -15,7 +15,6 @@ resource "aws_network_interface" "a_main" {
     "berth:interface"    = "main"
     "berth:device-index" = "0"
     "berth:peer"         = "true"
-    "berth:alarms"       = "true"
   })
 
   lifecycle {
@@ -57,14 +56,6 @@ resource "aws_ebs_volume" "a_data" {
 }
 
 locals {
-  # Unknown while the interface is replaced, so that the look-up waits. A direct reference would always wait.
-  a_account = aws_network_interface.a_main.owner_id
-
-  a_twins = setsubtract(data.aws_network_interfaces.a_namesakes.ids, concat([aws_network_interface.a_main.id], data.aws_network_interfaces.own.ids))
-
-  # A server that already runs under this name yields only to a twin that is known to have alarms.
-  a_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.a_main.id) ? setintersection(local.a_twins, data.aws_network_interfaces.alarmed.ids) : local.a_twins
-
   a_environment = { for name, value in merge(var.environment, try(var.server_environment["a"], {})) : name => value if value != null }
 
   a_exports = join("", [
@@ -77,52 +68,12 @@ locals {
   a_settings = [
     "SERVER='a'",
     "VOLUMES=('data ${aws_ebs_volume.a_data.id} /dev/sdf ext4 /var/lib/licences root:root nodev,nosuid,noexec')",
+    "TARGETS=()",
     "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
   ]
 
   a_user_data      = join("\n", concat(local.group_lines, local.a_settings, ["INTERFACES=('main ${aws_network_interface.a_main.id} 0 private')"], local.bundle))
   a_encoded_length = length(base64gzip(local.a_user_data))
-}
-
-# Its filter only makes it wait with the look-up, so that it has the VPCs that this apply creates.
-data "aws_vpcs" "a_vpcs" {
-  filter {
-    name   = "state"
-    values = [local.a_account != "" ? "available" : "pending"]
-  }
-}
-
-data "aws_network_interfaces" "a_namesakes" {
-  tags = {
-    "berth:group"  = var.name
-    "berth:server" = "a"
-    "berth:peer"   = "true"
-  }
-
-  filter {
-    name   = "owner-id"
-    values = [local.a_account]
-  }
-
-  filter {
-    name   = "vpc-id"
-    values = coalescelist(data.aws_vpcs.a_vpcs.ids, ["none"])
-  }
-}
-
-# Remembers that the name was free when this server took it, so that only the latecomer is refused.
-resource "terraform_data" "a_name" {
-  input            = length(local.a_rivals) == 0
-  triggers_replace = var.name
-
-  lifecycle {
-    ignore_changes = [input]
-
-    postcondition {
-      condition     = self.input || length(local.a_rivals) == 0
-      error_message = "Another deployment of ${var.name} has a server a (${join(", ", local.a_rivals)}), and the two would share their alarms. Give this one, in ${try(var.interface_subnet_ids["a"]["main"], var.subnet_ids["a"])}, another name. If each refuses the other, apply the renamed one first, with -target."
-    }
-  }
 }
 
 # What needs a new instance besides the image and eth0. User data does, since it runs only once.
@@ -208,7 +159,6 @@ resource "aws_instance" "a" {
     aws_vpc_security_group_ingress_rule.tcp_27000_27009_from_vpc,
     aws_iam_role_policy.given,
     aws_iam_role_policy_attachment.this,
-    terraform_data.a_name,
     var.launch_after,
   ]
 }
@@ -245,7 +195,7 @@ resource "aws_lb_target_group_attachment" "a_web" {
 }
 
 resource "aws_cloudwatch_metric_alarm" "a_recovery" {
-  alarm_name          = "${var.name}-a-recovery"
+  alarm_name          = "${var.name}-a-recovery-${substr(terraform_data.deployment.id, 0, 8)}"
   alarm_description   = "Moves server a to another host when its own fails."
   namespace           = "AWS/EC2"
   metric_name         = "StatusCheckFailed_System"
@@ -257,4 +207,9 @@ resource "aws_cloudwatch_metric_alarm" "a_recovery" {
   evaluation_periods  = 2
   alarm_actions       = ["arn:${data.aws_partition.current.partition}:automate:${data.aws_region.current.region}:ec2:recover"]
   tags                = local.plain_tags
+
+  lifecycle {
+    # An alarm keeps the name that it was made with, so that the server is never without it.
+    ignore_changes = [alarm_name]
+  }
 }

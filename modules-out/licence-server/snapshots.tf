@@ -34,10 +34,14 @@ resource "aws_iam_role_policy" "snapshots" {
         Resource = "*"
       },
       {
-        Effect    = "Allow"
-        Action    = "ec2:CreateSnapshot"
-        Resource  = "arn:${data.aws_partition.current.partition}:ec2:*:*:volume/*"
-        Condition = { StringEquals = { "aws:ResourceTag/berth:group" = var.name } }
+        Effect   = "Allow"
+        Action   = "ec2:CreateSnapshot"
+        Resource = "arn:${data.aws_partition.current.partition}:ec2:*:*:volume/*"
+        Condition = {
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
+        }
       },
       {
         Effect   = "Allow"

@@ -5,11 +5,18 @@ locals {
   group_lines = [
     "#!/bin/bash",
     "GROUP='${var.name}'",
-    "EGRESS_INTERFACE=''",
+    "MODE=instance",
+    "EGRESS_INTERFACE=",
     "LAUNCH_TIMEOUT=900",
     "HEALTH_TIMEOUT=300",
     "MIN_HEALTHY_SECONDS=30",
     "DRAIN_SECONDS=0",
+    "KEEP_SECONDS=",
+    "STANDBY=",
+    "HARD_FENCE=",
+    "ALARM=",
+    "SECRETS=()",
+    "PEERS=",
     "declare -A FILES=() BASE64_FILES=()",
   ]
 
@@ -19,6 +26,7 @@ locals {
     "FILES[start]='${replace(file("${path.module}/scripts/start"), "'", "'\"'\"'")}'",
     "FILES[stop]='${replace(file("${path.module}/scripts/stop"), "'", "'\"'\"'")}'",
     "FILES[health-check]='${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
+    "PLACES=()",
     replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *#.*\\n/", ""),
   ]
 }

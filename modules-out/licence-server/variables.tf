@@ -104,7 +104,7 @@ variable "launch_after" {
 }
 
 variable "name" {
-  description = "Name of the group. With alarm or recovery, unique in its account and region."
+  description = "Name of the group. It can change only while every server is retired."
   type        = string
   nullable    = false
   default     = "licence-server"

@@ -52,7 +52,35 @@ resource "aws_iam_role_policy" "this" {
           "arn:${data.aws_partition.current.partition}:ec2:*:*:instance/*",
           "arn:${data.aws_partition.current.partition}:ec2:*:*:network-interface/*",
         ]
-        Condition = { StringEquals = { "aws:ResourceTag/berth:group" = var.name } }
+        Condition = {
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
+        }
+      },
+      {
+        Sid      = "ReadConsoles"
+        Effect   = "Allow"
+        Action   = ["ec2:GetConsoleOutput"]
+        Resource = ["arn:${data.aws_partition.current.partition}:ec2:*:*:instance/*"]
+        Condition = {
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
+        }
+      },
+      {
+        Sid      = "ReadMetrics"
+        Effect   = "Allow"
+        Action   = ["cloudwatch:GetMetricStatistics"]
+        Resource = ["*"]
+      },
+      {
+        Sid       = "ReportIdentity"
+        Effect    = "Allow"
+        Action    = ["cloudwatch:PutMetricData"]
+        Resource  = ["*"]
+        Condition = { StringEquals = { "cloudwatch:namespace" = "Berth" } }
       },
       {
         Sid      = "RecordFailure"
@@ -60,7 +88,9 @@ resource "aws_iam_role_policy" "this" {
         Action   = ["ec2:CreateTags"]
         Resource = ["arn:${data.aws_partition.current.partition}:ec2:*:*:network-interface/*"]
         Condition = {
-          StringEquals              = { "aws:ResourceTag/berth:group" = var.name }
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
           "ForAllValues:StringLike" = { "aws:TagKeys" = "berth:state:failure:*" }
         }
       },
@@ -74,8 +104,12 @@ resource "aws_iam_role_policy" "this" {
           "autoscaling:SetInstanceHealth",
           "autoscaling:TerminateInstanceInAutoScalingGroup",
         ]
-        Resource  = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*"]
-        Condition = { StringEquals = { "aws:ResourceTag/berth:group" = var.name } }
+        Resource = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*"]
+        Condition = {
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
+        }
       },
       {
         Sid      = "Resign"
@@ -83,7 +117,9 @@ resource "aws_iam_role_policy" "this" {
         Action   = ["autoscaling:DeleteAutoScalingGroup"]
         Resource = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*"]
         Condition = {
-          StringEquals = { "aws:ResourceTag/berth:group" = var.name }
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
           Null = {
             "aws:ResourceTag/berth:state:proven"  = "true"
             "aws:ResourceTag/berth:state:revived" = "true"
@@ -96,16 +132,11 @@ resource "aws_iam_role_policy" "this" {
         Action   = ["autoscaling:CreateOrUpdateTags"]
         Resource = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*"]
         Condition = {
-          StringEquals              = { "aws:ResourceTag/berth:group" = var.name }
+          StringEquals = {
+            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+          }
           "ForAllValues:StringLike" = { "aws:TagKeys" = "berth:state:*" }
         }
-      },
-      {
-        Sid       = "ReportIdentity"
-        Effect    = "Allow"
-        Action    = ["cloudwatch:PutMetricData"]
-        Resource  = ["*"]
-        Condition = { StringEquals = { "cloudwatch:namespace" = "Berth" } }
       },
     ]
   })

@@ -13,7 +13,7 @@ resource "terraform_data" "deployment" {
     }
   }
 
-  depends_on = [terraform_data.protected_keep_it_or_set_protect_false]
+  depends_on = [terraform_data.protected_keep_it_or_set_protect_false, terraform_data.name_kept]
 }
 
 locals {
@@ -64,7 +64,7 @@ resource "aws_vpc_security_group_egress_rule" "ipv4" {
   tags              = local.tags
 
   lifecycle {
-    # Berth 0.1.0 wrote none, which is no reason to touch a rule that servers rely on.
+    # A description is no reason to touch a rule that servers rely on.
     ignore_changes = [description]
   }
 }
@@ -79,12 +79,6 @@ resource "aws_vpc_security_group_ingress_rule" "all_from_vpc" {
   ip_protocol       = "-1"
   cidr_ipv4         = data.aws_vpc.this.cidr_block
   tags              = local.tags
-}
-
-# The starters of Berth 0.1.0 named this range instead.
-moved {
-  from = aws_vpc_security_group_ingress_rule.all_from_10_0_0_0_16
-  to   = aws_vpc_security_group_ingress_rule.all_from_vpc
 }
 
 data "aws_partition" "current" {}

@@ -16,7 +16,6 @@ resource "aws_network_interface" "a_main" {
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
-    "berth:alarms"       = "true"
     "berth:public"       = "true"
   })
 
@@ -66,14 +65,6 @@ resource "aws_route" "a_internet" {
 }
 
 locals {
-  # Unknown while the interface is replaced, so that the look-up waits. A direct reference would always wait.
-  a_account = aws_network_interface.a_main.owner_id
-
-  a_twins = setsubtract(data.aws_network_interfaces.a_namesakes.ids, concat([aws_network_interface.a_main.id], data.aws_network_interfaces.own.ids))
-
-  # A server that already runs under this name yields only to a twin that is known to have alarms.
-  a_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.a_main.id) ? setintersection(local.a_twins, data.aws_network_interfaces.alarmed.ids) : local.a_twins
-
   a_environment = { for name, value in merge(var.environment, try(var.server_environment["a"], {})) : name => value if value != null }
 
   a_exports = join("", [
@@ -81,17 +72,19 @@ locals {
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
-  a_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.a_exports)}"], local.bundle))))
+  a_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.a_exports)}"], local.loader))))
 
   a_settings = [
     "SERVER='a'",
     "VOLUMES=()",
-    "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
-    "INTERFACES=('main ${aws_network_interface.a_main.id} 1 public')",
     "TARGETS=()",
+    "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
+    "DEPLOYMENT='${terraform_data.deployment.id}'",
+    "SECRETS_PHASE=94",
+    "INTERFACES=('main ${aws_network_interface.a_main.id} 1 public')",
   ]
 
-  a_user_data      = join("\n", concat(local.group_lines, local.a_settings, local.bundle))
+  a_user_data      = join("\n", concat(local.group_lines, local.a_settings, local.loader))
   a_encoded_length = length(base64gzip(local.a_user_data))
 
   # Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.
@@ -102,47 +95,6 @@ locals {
     local.a_user_data,
     local.machine,
   ])), 0, 8)
-}
-
-# Its filter only makes it wait with the look-up, so that it has the VPCs that this apply creates.
-data "aws_vpcs" "a_vpcs" {
-  filter {
-    name   = "state"
-    values = [local.a_account != "" ? "available" : "pending"]
-  }
-}
-
-data "aws_network_interfaces" "a_namesakes" {
-  tags = {
-    "berth:group"  = var.name
-    "berth:server" = "a"
-    "berth:peer"   = "true"
-  }
-
-  filter {
-    name   = "owner-id"
-    values = [local.a_account]
-  }
-
-  filter {
-    name   = "vpc-id"
-    values = coalescelist(data.aws_vpcs.a_vpcs.ids, ["none"])
-  }
-}
-
-# Remembers that the name was free when this server took it, so that only the latecomer is refused.
-resource "terraform_data" "a_name" {
-  input            = length(local.a_rivals) == 0
-  triggers_replace = var.name
-
-  lifecycle {
-    ignore_changes = [input]
-
-    postcondition {
-      condition     = self.input || length(local.a_rivals) == 0
-      error_message = "Another deployment of ${var.name} has a server a (${join(", ", local.a_rivals)}), and the two would share their alarms. Give this one, in ${try(var.interface_subnet_ids["a"]["main"], var.subnet_ids["a"])}, another name. If each refuses the other, apply the renamed one first, with -target."
-    }
-  }
 }
 
 resource "aws_launch_template" "a" {
@@ -201,7 +153,7 @@ resource "aws_launch_template" "a" {
   lifecycle {
     precondition {
       condition     = local.a_encoded_length <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Shorten cloudConfig or the environment."
     }
   }
 
@@ -278,7 +230,6 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
     aws_vpc_security_group_egress_rule.ipv4,
     aws_iam_role_policy.this,
     aws_iam_role_policy.given,
-    terraform_data.a_name,
     var.launch_after,
   ]
 }
@@ -296,16 +247,17 @@ resource "aws_autoscaling_group_tag" "a" {
   }
 }
 
-# A server reports only while it is up, so silence is the alarm.
+# Silence is an alarm too. So this changes only after the server has the instance that sends its metric.
 resource "aws_cloudwatch_metric_alarm" "a_identity" {
-  alarm_name        = "${var.name}-a-identity"
+  alarm_name        = "${var.name}-a-identity-${substr(terraform_data.deployment.id, 0, 8)}"
   alarm_description = "Server a lacks an interface or a volume, or is down. Run berth status."
   namespace         = "Berth"
   metric_name       = "IdentityHeld"
 
   dimensions = {
-    Group  = var.name
-    Server = "a"
+    Group      = var.name
+    Server     = "a"
+    Deployment = terraform_data.deployment.id
   }
 
   statistic           = "Minimum"
@@ -318,7 +270,12 @@ resource "aws_cloudwatch_metric_alarm" "a_identity" {
   ok_actions          = var.alarm_actions
   tags                = local.plain_tags
 
-  depends_on = [terraform_data.a_name]
+  lifecycle {
+    # An alarm keeps the name that it was made with, so that the server is never without it.
+    ignore_changes = [alarm_name]
+  }
+
+  depends_on = [aws_autoscaling_group.a]
 }
 
 # For the guard in rollout.tf: the time of the plan that added this server.

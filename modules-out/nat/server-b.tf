@@ -12,7 +12,6 @@ resource "aws_network_interface" "b_main" {
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
-    "berth:alarms"       = "true"
     "berth:public"       = "true"
   })
 
@@ -62,14 +61,6 @@ resource "aws_route" "b_internet" {
 }
 
 locals {
-  # Unknown while the interface is replaced, so that the look-up waits. A direct reference would always wait.
-  b_account = aws_network_interface.b_main.owner_id
-
-  b_twins = setsubtract(data.aws_network_interfaces.b_namesakes.ids, concat([aws_network_interface.b_main.id], data.aws_network_interfaces.own.ids))
-
-  # A server that already runs under this name yields only to a twin that is known to have alarms.
-  b_rivals = contains(data.aws_network_interfaces.running.ids, aws_network_interface.b_main.id) ? setintersection(local.b_twins, data.aws_network_interfaces.alarmed.ids) : local.b_twins
-
   b_environment = { for name, value in merge(var.environment, try(var.server_environment["b"], {})) : name => value if value != null }
 
   b_exports = join("", [
@@ -77,17 +68,19 @@ locals {
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
-  b_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.b_exports)}"], local.bundle))))
+  b_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.b_exports)}"], local.loader))))
 
   b_settings = [
     "SERVER='b'",
     "VOLUMES=()",
-    "BASE64_FILES[environment]=${base64encode(local.b_exports)}",
-    "INTERFACES=('main ${aws_network_interface.b_main.id} 1 public')",
     "TARGETS=()",
+    "BASE64_FILES[environment]=${base64encode(local.b_exports)}",
+    "DEPLOYMENT='${terraform_data.deployment.id}'",
+    "SECRETS_PHASE=56",
+    "INTERFACES=('main ${aws_network_interface.b_main.id} 1 public')",
   ]
 
-  b_user_data      = join("\n", concat(local.group_lines, local.b_settings, local.bundle))
+  b_user_data      = join("\n", concat(local.group_lines, local.b_settings, local.loader))
   b_encoded_length = length(base64gzip(local.b_user_data))
 
   # Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.
@@ -98,47 +91,6 @@ locals {
     local.b_user_data,
     local.machine,
   ])), 0, 8)
-}
-
-# Its filter only makes it wait with the look-up, so that it has the VPCs that this apply creates.
-data "aws_vpcs" "b_vpcs" {
-  filter {
-    name   = "state"
-    values = [local.b_account != "" ? "available" : "pending"]
-  }
-}
-
-data "aws_network_interfaces" "b_namesakes" {
-  tags = {
-    "berth:group"  = var.name
-    "berth:server" = "b"
-    "berth:peer"   = "true"
-  }
-
-  filter {
-    name   = "owner-id"
-    values = [local.b_account]
-  }
-
-  filter {
-    name   = "vpc-id"
-    values = coalescelist(data.aws_vpcs.b_vpcs.ids, ["none"])
-  }
-}
-
-# Remembers that the name was free when this server took it, so that only the latecomer is refused.
-resource "terraform_data" "b_name" {
-  input            = length(local.b_rivals) == 0
-  triggers_replace = var.name
-
-  lifecycle {
-    ignore_changes = [input]
-
-    postcondition {
-      condition     = self.input || length(local.b_rivals) == 0
-      error_message = "Another deployment of ${var.name} has a server b (${join(", ", local.b_rivals)}), and the two would share their alarms. Give this one, in ${try(var.interface_subnet_ids["b"]["main"], var.subnet_ids["b"])}, another name. If each refuses the other, apply the renamed one first, with -target."
-    }
-  }
 }
 
 data "aws_subnet" "b" {
@@ -201,7 +153,7 @@ resource "aws_launch_template" "b" {
   lifecycle {
     precondition {
       condition     = local.b_encoded_length <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Shorten cloudConfig or the environment."
     }
   }
 
@@ -279,7 +231,6 @@ resource "aws_autoscaling_group" "b" { # If not found, its launch failed: berth 
     aws_vpc_security_group_egress_rule.ipv4,
     aws_iam_role_policy.this,
     aws_iam_role_policy.given,
-    terraform_data.b_name,
     var.launch_after,
   ]
 }
@@ -297,16 +248,17 @@ resource "aws_autoscaling_group_tag" "b" {
   }
 }
 
-# A server reports only while it is up, so silence is the alarm.
+# Silence is an alarm too. So this changes only after the server has the instance that sends its metric.
 resource "aws_cloudwatch_metric_alarm" "b_identity" {
-  alarm_name        = "${var.name}-b-identity"
+  alarm_name        = "${var.name}-b-identity-${substr(terraform_data.deployment.id, 0, 8)}"
   alarm_description = "Server b lacks an interface or a volume, or is down. Run berth status."
   namespace         = "Berth"
   metric_name       = "IdentityHeld"
 
   dimensions = {
-    Group  = var.name
-    Server = "b"
+    Group      = var.name
+    Server     = "b"
+    Deployment = terraform_data.deployment.id
   }
 
   statistic           = "Minimum"
@@ -319,7 +271,12 @@ resource "aws_cloudwatch_metric_alarm" "b_identity" {
   ok_actions          = var.alarm_actions
   tags                = local.plain_tags
 
-  depends_on = [terraform_data.b_name]
+  lifecycle {
+    # An alarm keeps the name that it was made with, so that the server is never without it.
+    ignore_changes = [alarm_name]
+  }
+
+  depends_on = [aws_autoscaling_group.b]
 }
 
 # For the guard in rollout.tf: the time of the plan that added this server.

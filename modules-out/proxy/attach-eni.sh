@@ -1,14 +1,19 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2153 # The settings are assigned outside this file.
 # attach-eni gives this instance the identity of one server: its network interfaces, addresses and volumes.
-# It needs bash, curl, iproute2, util-linux and systemd, and Python for secrets. It installs nothing.
-# Start reading at main, the last function.
+# On the server, `attach-eni status` says how that stands. Start reading at main, the last function.
 #
-# A server runs this file less its comments, after the settings that user-data.tf writes:
-#   GROUP, SERVER, EGRESS_INTERFACE                  names
-#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS    seconds
-#   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
+# It comes in two editions, each the same in every module of a release. The full one can call AWS, for which it needs
+# Python. The offline one is the full one less the parts that do so, and is small enough for user data.
+# Both need bash, curl, iproute2, util-linux and systemd, and install nothing.
+#
+# A server runs this file less its comments, after the settings that user-data.tf writes.
+# A feature is off when its setting is empty.
+#   MODE                  instance or autoscaling; a function named MODE::… is that mode's way to do something
+#   GROUP, SERVER         names
+#   DEPLOYMENT            the id that everything of this group is tagged with
 #   INTERFACES            rows of "name eni-id device-index public|private"
+#   EGRESS_INTERFACE      the name of the one that outbound traffic leaves by
 #   VOLUMES               rows of "name volume-id attachment filesystem directory owner options"; "-" is no directory
 #   TARGETS               rows of "target-group-arn port eni-id"; "-" is a target by instance
 #   PEERS                 "a=10.0.1.10 b=10.0.2.10"; autoscaling mode finds them itself
@@ -16,24 +21,26 @@
 #   PLACES                rows of "name path owner mode", for files and secrets
 #   SECRETS               rows of "name secretsmanager|ssm id"
 #   SECRETS_PHASE         at which hundredth of a period this server reads them again
+#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS
+#   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   KEEP_SECONDS          how long a failed successor stays
+#   STANDBY               running or stopped: the kind of spare that each server has
+#   ALARM, HARD_FENCE     true if the spec asks for that
 #
 # Sourcing it defines its functions and runs nothing.
 
-# Logging, failing and waiting.
+VERSION=3
 
-# What survives a reboot, and what does not.
+# Saying what the agent does, and why it gives up.
+
+# The first survives a reboot, and the second does not.
 STATE_DIR=/var/lib/berth
 RUN_DIR=/run/berth
 
 # The step under way, which a failure names.
 STEP=install
-# Why the current wait makes no progress, as the arguments of fail.
-OBSTACLE=()
 # The line that says why the agent gave up.
 FAILURE=
-# When something last happened, by the clock of SECONDS.
-declare -A LAST=([obstacle]=0)
 
 # Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
@@ -41,37 +48,70 @@ log() {
   TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
 }
 
+# Keeps the latest word on a subject, with its time, for `attach-eni status`.
+note() {
+  local subject=$1 text=$2
+  { echo "$EPOCHSECONDS $text" >"$RUN_DIR/$subject.note"; } 2>/dev/null || true
+}
+
+# announce STATE [REMARK]: writes a line of the console that the commands and other agents read.
+announce() {
+  local state=$1
+
+  note state "$state"
+  log "state=$*"
+}
+
+step() {
+  STEP=$1
+  note step "$STEP"
+  note waiting ''
+  log "step $STEP"
+}
+
+fail() {
+  local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
+
+  FAILURE="FAILED at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
+  note failure "$FAILURE"
+  log "$FAILURE"
+  exit 1
+}
+
+# Pausing, and repeating a command until it succeeds.
+
+# Why the current wait makes no progress, as the arguments of fail.
+OBSTACLE=()
+# When something last happened, by the clock of SECONDS.
+declare -A LAST=([obstacle]=0)
+
 # is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
 is_due() {
   local event=$1 seconds=$2
+
   if [[ ${LAST[$event]-} ]] && ((SECONDS - ${LAST[$event]} < seconds)); then
     return 1
   fi
   LAST[$event]=$SECONDS
 }
 
-# announce STATE [NOTE]: a line of the console that `berth status` and `berth roll` read.
-announce() {
-  log "state=$*"
-}
-
-step() {
-  STEP=$1
-  log "step $STEP"
-}
-
-fail() {
-  local resource=$1 cause=$2 fix=$3 function=${4-${FUNCNAME[1]}}
-  FAILURE="FAILED at step $STEP: $resource: $cause. Fix: $fix. Function: $function."
-  log "$FAILURE"
-  exit 1
-}
-
-# bash handles a signal during "wait", but not during a command.
+# Sleeps in the background, since bash handles a signal during "wait" but not during a command.
 nap() {
   local seconds=$1
   sleep "$seconds" &
   wait $! || true
+}
+
+# Sleeps for the time between two rounds of the watchdog.
+pause() {
+  nap "${BERTH_WATCHDOG_SECONDS:-5}"
+}
+
+# Leaves a failure as the console's last word for long enough to be read, and gives its cause time to pass.
+pause_after_failure() {
+  for _ in {1..5}; do
+    pause
+  done
 }
 
 # wait_for SECONDS COMMAND...: repeats the command until it succeeds, and returns 1 if time runs out.
@@ -92,14 +132,15 @@ wait_for() {
   done
 }
 
-# await SECONDS COMMAND...: as wait_for, but when time runs out the agent fails with the command's last obstacle.
+# await SECONDS COMMAND...: is like wait_for, but when time runs out the agent fails with the command's last obstacle.
 await() {
   local function=$2
+
   OBSTACLE=(AWS 'it does not answer' 'apply again' "$function")
   wait_for "$@" || fail "${OBSTACLE[@]}"
 }
 
-# Notes why there is no progress, and the functions between here and the wait.
+# Records why there is no progress, with the functions between here and the wait.
 obstacle() {
   local resource=$1 cause=$2 fix=$3
   local callers=${FUNCNAME[*]:1}
@@ -107,21 +148,10 @@ obstacle() {
   callers=${callers#blocked }
   callers=${callers%% wait_for *}
   OBSTACLE=("$resource" "$cause" "$fix" "${callers// /, from }")
+  note waiting "$resource: $cause"
 }
 
-# The time between two rounds of the watchdog.
-pause() {
-  nap "${BERTH_WATCHDOG_SECONDS:-5}"
-}
-
-# Leaves a failure as the console's last word for long enough to be read, and gives its cause time to pass.
-linger() {
-  for _ in {1..5}; do
-    pause
-  done
-}
-
-# Instance metadata. Like the calls to AWS, it answers in REPLY: a subshell would lose the token.
+# Reading instance metadata. The answer is in REPLY, since a subshell would lose the token.
 
 # Tokens, keys and the region. They stay in memory, and never touch a command line.
 declare -A SESSION=([token_expires]=0 [keys_expire]=0)
@@ -145,11 +175,132 @@ metadata() {
   REPLY=$(ask_metadata "meta-data/$path" "$@" --header @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
 }
 
-# Links: every address of every ENI, and routes that send a reply out by the ENI that owns its source address.
-# The VPC drops a packet that leaves by any other.
-#
-# The image's network manager keeps eth0. Everything here only adds, in routing tables of its own, and is marked
-# "protocol kernel", which is the one kind of foreign route or rule that systemd-networkd leaves alone.
+# Making this script a service.
+
+# The other verbs are for systemd.
+print_usage() {
+  echo 'Usage: attach-eni status. To stop or start the agent, use systemctl.' >&2
+  exit 2
+}
+
+# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
+install_units() {
+  if [[ $0 -ef /usr/local/sbin/attach-eni ]]; then
+    print_usage
+  fi
+  install -m 700 "$0" /usr/local/sbin/attach-eni
+  rm -rf "$STATE_DIR"
+  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth /etc/needrestart/conf.d
+
+  # After an update, Ubuntu's apt would restart the agent and wait for it, while the agent waits for apt in prepare.
+  # shellcheck disable=SC2016 # This is Perl.
+  echo '$nrconf{override_rc}{"attach-eni"} = 0;' >/etc/needrestart/conf.d/berth.conf
+
+  # The condition holds only on this instance, so an image made from it does not boot as this server.
+  # With KillMode=process, stopping or restarting the agent leaves the service running.
+  cat >/etc/systemd/system/attach-eni.service <<'UNIT'
+[Unit]
+Wants=network-online.target attach-eni-stop.service
+After=network-online.target attach-eni-stop.service
+ConditionPathExists=/var/lib/cloud/instance/berth
+
+[Service]
+Type=notify
+NotifyAccess=all
+User=root
+ExecStart=/usr/local/sbin/attach-eni run
+TimeoutStartSec=infinity
+Restart=on-failure
+RestartSec=5
+RestartPreventExitStatus=78
+KillMode=process
+StandardOutput=journal+console
+
+[Install]
+WantedBy=multi-user.target
+UNIT
+
+  # Only a shutdown stops this one: after the agent, whatever state that is in, and before the network.
+  cat >/etc/systemd/system/attach-eni-stop.service <<'UNIT'
+[Unit]
+After=network-online.target
+ConditionPathExists=/var/lib/cloud/instance/berth
+RefuseManualStop=yes
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+User=root
+ExecStop=/bin/bash /run/attach-eni stop
+TimeoutStopSec=120
+StandardOutput=journal+console
+UNIT
+  systemctl enable attach-eni
+  systemctl restart --no-block attach-eni
+}
+
+# What comes before any work.
+
+set_shell_options() {
+  set -Eeuo pipefail
+  shopt -s nullglob
+  mkdir -p "$RUN_DIR"
+  # This is where bash puts here-strings, which must not depend on room on the root disk.
+  TMPDIR=$RUN_DIR
+}
+
+# Writes the user's scripts and environment, each whole or not at all.
+unpack_files() {
+  local name draft=$STATE_DIR/draft
+
+  for name in "${!FILES[@]}" "${!BASE64_FILES[@]}"; do
+    if [[ -e $STATE_DIR/$name ]]; then
+      continue
+    elif [[ ${FILES[$name]+set} ]]; then
+      printf %s "${FILES[$name]}" >"$draft"
+    else
+      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
+    fi
+    chmod 700 "$draft"
+    mv "$draft" "$STATE_DIR/$name"
+  done
+}
+
+# Takes the endpoints and the proxy from the user's environment. The rest could collide with the agent's variables.
+import_environment() {
+  eval "$(
+    # shellcheck source=/dev/null
+    . "$STATE_DIR/environment"
+    for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@} {HTTP,HTTPS,NO}_PROXY {http,https,no}_proxy; do
+      [[ ! -v $name ]] || echo "export $name=${!name@Q}"
+    done
+  )"
+}
+
+on_error() {
+  local status=$1 line=$2
+
+  if ((BASH_SUBSHELL == 0)); then
+    fail attach-eni "the command \`$line\` exited with $status" 'read the output above' "${FUNCNAME[1]}"
+  fi
+}
+
+# From here on, any exit but a stop by systemd is a failure, which on_exit deals with.
+# Inside a trap, a bare "return" gives the status from before the trap. So every return here states its own.
+start_up() {
+  # This copy is for the shutdown, by when a volume at /usr/local may hide the original.
+  cp "$0" /run/attach-eni.new
+  mv /run/attach-eni.new /run/attach-eni
+  unpack_files
+  import_environment
+  trap 'trap - EXIT; exit 0' TERM
+  trap 'on_error $? "$BASH_COMMAND"' ERR
+  trap on_exit EXIT
+  note process $$
+  announce starting
+}
+
+# Finding the link of an ENI, and its addresses.
 
 # What is known of the links. While metadata is silent, what it last said stands.
 #   ENI.mac, ENI.ipv4, ENI.ipv6, ENI.subnet   from metadata; the primary IPv4 address comes first
@@ -212,6 +363,12 @@ has_expected_addresses() {
   [[ ${LINK[$eni.ipv4]-} ]]
 }
 
+# Addresses, and routes that send a reply out by the ENI that owns its source address. The VPC drops a packet that
+# leaves by any other.
+#
+# Everything here only adds, in routing tables of its own, and is marked "protocol kernel", which is the one kind of
+# foreign route or rule that systemd-networkd leaves alone.
+
 # Prints the commands for `ip` that set up one address family, 4 or 6. The rules, in order:
 #   1000  what the main table routes to a link that is no ENI (containers, tunnels); the ENIs are link group 1000
 #   1001  a packet from an ENI's address leaves by that ENI
@@ -272,10 +429,12 @@ configure_family() {
   [[ ! ${LINK[$name.device]-} ]] || log "restored $link"
 }
 
+# Setting up the link of each interface, and keeping it so.
+
 # A network manager wipes a link whenever it gets new settings for it, which may be seconds after the service has
 # started. So it loses the link. It must keep eth0, for DNS; there, amazon-ec2-net-utils has its turn first.
 # No image has all of these programs.
-claim_link() {
+take_from_manager() {
   local link=$1 device_index=$2
 
   if ((device_index == 0)); then
@@ -314,7 +473,7 @@ configure_link() {
   if [[ $name == _boot ]]; then
     read -r 'LINK[mtu]' 2>/dev/null <"/sys/class/net/$link/mtu"
   elif [[ ${LINK[$name.device]-} != "$link" ]]; then
-    claim_link "$link" "$device_index" &>/dev/null
+    take_from_manager "$link" "$device_index" &>/dev/null
   fi
   # Strict reverse-path filtering would drop what a forwarding host receives here.
   # If the link has just been detached, that shows below.
@@ -370,20 +529,221 @@ repair_links() {
   return $status
 }
 
-# This group has no volumes.
+# A network manager that adopts a new link wipes it, often while the service is still starting.
+# So this runs in the background until the watchdog takes over, or the agent ends.
+guard_links() {
+  while pause && [[ -e /proc/$$ && ! -e $RUN_DIR/watching.$$ ]]; do
+    repair_links || true
+  done
+}
 
-mount_volumes() { :; }
-check_volumes() { :; }
-unmount_volumes() { :; }
+# Telling a new volume from a damaged one, and formatting only the first.
 
-# The user's side: scripts, checks and the environment file.
+# Prints the first MiB, and the places where a filesystem keeps spare superblocks: some 2,400 small reads at most.
+# ext4 has them at multiples of 128 MiB, or of 8 if it is small. xfs has one in each allocation group, and so at half of
+# the size that it was made with, which is a whole number of GiB. From 4 TiB, a group is one block short of 1 TiB.
+print_samples() {
+  local device=$1 sectors=$2
+  local mib
+
+  head -c 1M "$device" && dd if="$device" bs=1M skip=$((sectors / 4096 - 1)) count=2 status=none || return 1
+  for ((mib = 8; mib < sectors / 2048 && mib <= 1048576; mib += mib < 1024 ? 8 : mib < 32768 ? 128 : 512)); do
+    dd if="$device" bs=4K skip=$((mib * 256 - 1)) count=2 status=none || return 1
+  done
+}
+
+# blkid exits with 2 both when it finds nothing and when it cannot read, so a second tool must agree and every sample
+# must be readable. A new volume reads as zeros, or as noise if it is encrypted. A line of 64 bytes is neither if it has
+# a run of zeros among other bytes, as any superblock does, or no byte with its top bit set, like text.
+is_blank() {
+  local device=$1 sectors=$2
+  local found
+
+  found=$(blkid --probe "$device" 2>&1)
+  [[ $? == 2 && ! $found ]] && found=$(wipefs "$device" 2>&1) && [[ ! $found ]] &&
+    print_samples "$device" "$sectors" | od -An -v -tx8 -w64 | awk '
+      !/[1-9a-f]/ { next }
+      /000000000000/ { sparse++ }
+      !/ ([0-9a-f][0-9a-f])*[89a-f]/ { text++ }
+      END { exit (sparse > 1 || text > 32) }'
+}
+
+# An unfinished filesystem looks like a damaged one. So while mkfs runs, the volume's id stands in free space near its
+# end. The mark counts only on a volume that does not mount, and is gone before anything is stored.
+format_if_new() {
+  local name=$1 volume_id=$2 filesystem=$3 directory=$4
+  local device=${DISK[$name.device]}
+  local sectors mark
+  # Overwrite the unfinished one, and do not discard the mark.
+  local -A flags=([xfs]=-qfK [ext4]=-qFEnodiscard)
+
+  read -r sectors <"/sys/block/${device##*/}/size"
+  mark=$(dd if="$device" skip=$((sectors - 2048)) count=1 status=none | tr -d '\0' || true)
+  if is_blank "$device" "$sectors" ||
+    { [[ $mark == "$volume_id"* ]] && ! { mount --read-only "$device" "$directory" && umount "$directory"; }; }; then
+    log "$name ($volume_id) is blank; formatting it as $filesystem"
+    mark=$volume_id
+    echo "$mark" | dd of="$device" seek=$((sectors - 2048)) conv=fsync status=none
+    "mkfs.$filesystem" "${flags[$filesystem]}" "$device" ||
+      fail "$name ($volume_id)" "mkfs.$filesystem failed" 'install it in the prepare script'
+  fi
+  if [[ $mark == "$volume_id"* ]]; then
+    echo | dd of="$device" seek=$((sectors - 2048)) conv=fsync status=none
+  fi
+}
+
+# Finding volumes by their ids, mounting them, and growing their filesystems with the disk.
+
+# NAME.device once a volume is found, and NAME.sectors once its filesystem has been grown to that size.
+declare -A DISK=()
+
+# NVMe disks are numbered in no fixed order, but their serial is the volume's id. Xen keeps the attachment's letter.
+find_disk() {
+  local name=$1 volume_id=$2 attachment=$3
+  local disk=xvd${attachment: -1}
+  local path serial
+
+  for path in /sys/block/nvme*; do
+    if read -r serial 2>/dev/null <"$path/device/serial" && [[ $serial == "${volume_id/-/}" ]]; then
+      disk=${path##*/}
+    fi
+  done
+  # The kernel's own list tells a Xen disk from the link of that name that some images make to an NVMe disk.
+  if [[ ! -e /sys/block/$disk || ! -b /dev/$disk ]]; then
+    obstacle "$name ($volume_id)" 'its device did not appear' 'check that it is attached, and read dmesg'
+    return 1
+  fi
+  DISK[$name.device]=/dev/$disk
+}
+
+# Succeeds only if that very volume is mounted there.
+is_mounted() {
+  local name=$1 directory=$2
+  findmnt --source "${DISK[$name.device]}" --mountpoint "$directory" >/dev/null
+}
+
+mount_volume() {
+  local name=$1 volume_id=$2 filesystem=$3 directory=$4 options=$5
+  local device=${DISK[$name.device]}
+  local found
+
+  # An immutable mount point stops a service that starts too early from writing to the root disk instead.
+  mkdir -p "$directory"
+  chattr +i "$directory" 2>/dev/null || true
+  if ! "$MODE::is_used" "$volume_id"; then
+    format_if_new "$name" "$volume_id" "$filesystem" "$directory"
+  fi
+  found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
+  if [[ $found != "$filesystem" ]]; then
+    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
+      "check filesystem in the spec, or take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
+  fi
+  mount --types "$filesystem" --options "$options" "$device" "$directory" ||
+    fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
+  # Under SELinux, a new filesystem has no label.
+  restorecon "$directory" 2>/dev/null || true
+}
+
+# Succeeds once for each size that a volume's disk is seen to have.
+has_new_size() {
+  local name=$1
+  local sectors
+
+  read -r sectors 2>/dev/null <"/sys/block/${DISK[$name.device]##*/}/size" || return 1
+  if [[ $sectors == "${DISK[$name.sectors]-}" ]]; then
+    return 1
+  fi
+  DISK[$name.sectors]=$sectors
+}
+
+grow_volume() {
+  local name=$1 filesystem=$2 directory=$3
+  local device=${DISK[$name.device]}
+  local command output
+
+  if [[ $filesystem == xfs ]]; then
+    command=(xfs_growfs "$directory")
+  else
+    command=(resize2fs "$device")
+  fi
+  output=$("${command[@]}" 2>&1) || log "could not grow $name: $output"
+}
+
+# Waits so long for each disk, and mounts it. Safe to repeat.
+mount_volumes() {
+  local seconds=$1
+  local volume name volume_id attachment filesystem directory owner options
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id attachment filesystem directory owner options <<<"$volume"
+    await "$seconds" find_disk "$name" "$volume_id" "$attachment"
+    if [[ $directory == - ]]; then
+      continue
+    fi
+    if ! is_mounted "$name" "$directory"; then
+      mount_volume "$name" "$volume_id" "$filesystem" "$directory" "$options"
+    fi
+    # A server is worth more than its record, which the next launch tries again.
+    "$MODE::is_used" "$volume_id" || "$MODE::record_use" "$volume_id" || true
+    # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
+    if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
+      chown "$owner" "$directory" ||
+        fail "$name ($volume_id)" "cannot give it to $owner" 'create the user in the prepare script'
+    fi
+    if has_new_size "$name"; then
+      grow_volume "$name" "$filesystem" "$directory"
+    fi
+  done
+}
+
+# Returns 1 if a volume is gone or no longer mounted. It is not mounted again under a running service.
+check_volumes() {
+  local volume name volume_id attachment filesystem directory
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id attachment filesystem directory _ <<<"$volume"
+    if find_disk "$name" "$volume_id" "$attachment"; then
+      if [[ $directory == - ]]; then
+        continue
+      elif is_mounted "$name" "$directory"; then
+        # In the background: it can take minutes, and on a failing disk for ever.
+        if has_new_size "$name"; then
+          grow_volume "$name" "$filesystem" "$directory" &
+        fi
+        continue
+      fi
+    fi
+    log "$name ($volume_id) is gone or not mounted"
+    return 1
+  done
+}
+
+# Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
+unmount_volumes() {
+  local index directory status=0
+
+  for ((index = ${#VOLUMES[@]} - 1; index >= 0; index--)); do
+    read -r _ _ _ _ directory _ <<<"${VOLUMES[index]}"
+    if [[ $directory == - ]] || ! findmnt --mountpoint "$directory" >/dev/null; then
+      continue
+    fi
+    # On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
+    if ! { timeout --signal KILL 30 umount "$directory" 2>"$RUN_DIR/umount"; } 2>/dev/null; then
+      log "could not unmount $directory in 30 s. $(<"$RUN_DIR/umount")"
+      status=1
+    fi
+  done
+  return $status
+}
+
+# The file /etc/berth/environment, which tells the user's scripts of this server.
 
 print_environment() {
   local first=${INTERFACES[0]%% *}
   local addresses=${LINK[$first.addresses]-}
   local part name key
 
-  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "${PEERS-}" ADDRESS "${addresses%% *}"
+  printf "BERTH_%s='%s'\n" GROUP "$GROUP" SERVER "$SERVER" PEERS "$PEERS" ADDRESS "${addresses%% *}"
   for part in "${INTERFACES[@]}"; do
     name=${part%% *}
     key=${name//-/_}
@@ -416,17 +776,106 @@ write_environment() {
   update_file /etc/berth/environment "$(print_environment)"
 }
 
+# The user's files and secrets. Each waits in STATE_DIR, for root alone, and is copied to its place before every start.
+
+has_secrets() {
+  ((${#SECRETS[@]} > 0))
+}
+
+# Runs after prepare, which makes the users, and while a predecessor still serves.
+check_owners() {
+  local place path owner
+
+  : >"$RUN_DIR/owner"
+  for place in "${PLACES[@]}"; do
+    read -r _ path owner _ <<<"$place"
+    chown "$owner" "$RUN_DIR/owner" || fail "$path" "cannot give it to $owner" 'create the user in the prepare script'
+  done
+}
+
+# Nobody else can read the draft before it has its owner and mode, and nobody reads half a file.
+place_file() {
+  local name=$1 path=$2 owner=$3 mode=$4
+  local draft=${path%/*}/.berth-draft
+
+  install -DTm 600 "$STATE_DIR/$name" "$draft" && chown -h "$owner" "$draft" && chmod "$mode" "$draft" &&
+    mv -T "$draft" "$path"
+}
+
+place_files() {
+  local place name path owner mode
+
+  if [[ -e $RUN_DIR/started ]]; then
+    return 0
+  fi
+  rm -f "$RUN_DIR/rotated"
+  for place in "${PLACES[@]}"; do
+    read -r name path owner mode <<<"$place"
+    place_file "$name" "$path" "$owner" "$mode" || fail "$path" 'it cannot be written' 'read the output above'
+  done
+}
+
+# BERTH_REASON tells start and stop why they run.
+
+# Whether there is nothing to carry on from: no file on a volume but those that the agent has placed there, or, without
+# a mounted volume, no earlier start on this instance.
+is_first_start() {
+  local volume directory directories=() place path others=()
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r _ _ _ _ directory _ <<<"$volume"
+    [[ $directory == - ]] || directories+=("$directory")
+  done
+  for place in "${PLACES[@]}"; do
+    read -r _ path _ <<<"$place"
+    others+=(! -path "$path")
+  done
+  if ((${#directories[@]})); then
+    [[ ! $(find "${directories[@]}" ! -type d "${others[@]}" -print -quit 2>&1) ]]
+  else
+    [[ ! -e $STATE_DIR/has-started ]]
+  fi
+}
+
+# Also records that there has now been a start.
+print_start_reason() {
+  if is_first_start; then
+    echo first
+  elif [[ -e $RUN_DIR/has-started ]]; then
+    echo failure
+  elif [[ -e $STATE_DIR/has-started ]]; then
+    echo reboot
+  else
+    echo replacement
+  fi
+  touch {"$RUN_DIR","$STATE_DIR"}/has-started || true
+}
+
+print_stop_reason() {
+  if [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
+    echo failure
+  elif "$MODE::is_retired"; then
+    echo retirement
+  elif [[ $STEP == leave ]]; then
+    echo replacement
+  else
+    echo shutdown
+  fi
+}
+
+# Running the user's scripts.
+
 has_script() {
   local name=$1
   [[ ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]
 }
 
-# Succeeds if the user gave no such script. The lock waits for a copy that a killed agent left running.
-# Through NOTIFY_SOCKET, a daemon would speak for the agent.
+# Runs a script, and succeeds if the user gave none of that name.
+# The lock waits for a copy that a killed agent left running. Through NOTIFY_SOCKET, a daemon would speak for the agent.
 run_script() {
   local name=$1 seconds=$2
   local script=$STATE_DIR/$name
-  local command=(bash -e "$script") start
+  local command=(bash -e "$script") start reason=
 
   if ! has_script "$name"; then
     return 0
@@ -437,8 +886,10 @@ run_script() {
   if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
     command=("$script")
   fi
-  give_reason "$name"
-  flock --close "$script" timeout --kill-after 5 "$seconds" \
+  if [[ $name == @(start|stop) ]]; then
+    reason=$("print_${name}_reason")
+  fi
+  BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   wait $!
 }
@@ -458,7 +909,7 @@ run_once() {
     tries=$((tries - 1))
     if ((tries > 0 && SECONDS < deadline)); then
       log "the $name script exited with $status; trying again"
-      linger
+      pause_after_failure
     fi
     seconds=$((deadline - SECONDS))
     if ((tries == 0 || seconds <= 0)); then
@@ -468,14 +919,65 @@ run_once() {
   : >"$marker"
 }
 
-# Once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
-prepare() {
-  local seconds=$1
-  run_once prepare "$seconds" "$STATE_DIR/prepared" 3
-  gather_files
+# The user's health check and ready check.
+
+# check health|ready: runs the check once. If it fails, CHECK_OUTPUT has its last words.
+check() {
+  local name=$1
+
+  if has_script "$name-check" && ! (run_script "$name-check" 10) &>"$RUN_DIR/$name"; then
+    CHECK_OUTPUT=$(tail -n 3 "$RUN_DIR/$name")
+    note "$name" "it fails${CHECK_OUTPUT:+ with: }${CHECK_OUTPUT//$'\n'/ }"
+    return 1
+  fi
+  note "$name" ''
 }
 
-# Once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
+await_health() {
+  local seconds=$1
+
+  step health
+  if ! wait_for "$seconds" check health; then
+    fail 'the health check' "it did not pass in $seconds s ($CHECK_OUTPUT)" \
+      'repair the service, or raise rollout.healthTimeoutSeconds'
+  fi
+}
+
+# An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
+# service that restarts once; but only within the first period, since the server is down meanwhile.
+await_steady_health() {
+  local began=$SECONDS passing_since=$SECONDS
+
+  if ((MIN_HEALTHY_SECONDS == 0)) || [[ -e $RUN_DIR/steady ]]; then
+    return 0
+  fi
+  while ((SECONDS - passing_since <= MIN_HEALTHY_SECONDS)); do
+    nap 1
+    if check health; then
+      continue
+    elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
+      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($CHECK_OUTPUT)" \
+        'find out why the service stops after it has started'
+    fi
+    passing_since=$SECONDS
+  done
+  : >"$RUN_DIR/steady"
+}
+
+# Preparing, starting and stopping the user's service.
+
+# Runs once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
+prepare() {
+  local seconds=$1
+
+  run_once prepare "$seconds" "$STATE_DIR/prepared" 3
+  check_owners
+  if has_secrets; then
+    gather_secrets
+  fi
+}
+
+# Runs once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
 start_service() {
   local seconds=$1
 
@@ -496,100 +998,563 @@ stop_service() (
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop 60 9>&- || log "the stop script exited with $?"
     # The instance may be gone soon after.
-    flush_mask
+    if has_secrets; then
+      flush_mask
+    fi
     rm -f "$RUN_DIR"/{needs-stop,started,steady}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 
-# Stops the service and unmounts its volumes. Returns 1 if one is still in use.
-release() {
+# Returns 1 if a volume is still in use afterwards.
+stop_and_unmount() {
   stop_service
   unmount_volumes
 }
 
-# check health|ready: runs the check once. Its output is kept for the message that reports a failure.
-check() {
-  local name=$1
-  if has_script "$name-check"; then
-    (run_script "$name-check" 10) &>"$RUN_DIR/$name"
-  fi
-}
+# What a failure leaves for whoever is on call.
 
-await_health() {
-  local seconds=$1
-
-  step health
-  if ! wait_for "$seconds" check health; then
-    fail 'the health check' "it did not pass in $seconds s ($(tail -n 3 "$RUN_DIR/health"))" \
-      'repair the service, or raise rollout.healthTimeoutSeconds'
-  fi
-}
-
-# An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
-# service that restarts once; but only within the first period, since the server is down meanwhile.
-await_steady_health() {
-  local began=$SECONDS passing_since=$SECONDS
-
-  if ((MIN_HEALTHY_SECONDS == 0)) || [[ -e $RUN_DIR/steady ]]; then
-    return 0
-  fi
-  while ((SECONDS - passing_since <= MIN_HEALTHY_SECONDS)); do
-    nap 1
-    if check health; then
-      continue
-    elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
-      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($(tail -n 3 "$RUN_DIR/health"))" \
-        'find out why the service stops after it has started'
-    fi
-    passing_since=$SECONDS
-  done
-  : >"$RUN_DIR/steady"
-}
-
-# This group has no files and no secrets.
-
-gather_files() { :; }
-place_files() { :; }
-renew_secrets() { :; }
-
-# This group has no secrets to mask.
-
-mask() { cat; }
-mask_output() { :; }
-flush_mask() { :; }
-
-# No script of this group names BERTH_REASON.
-
-give_reason() { :; }
-
-# What a failure leaves for whoever is on call. The mode supplies record_failure.
-
-# The journal since the start script began. If a unit or a script has failed, only its lines and the scripts' output.
+# Prints the journal since the start script began. If a unit or a script has failed, only its lines and the scripts'
+# output are of interest.
 print_journal() {
   local journal=(journalctl -q --no-hostname --since "-$((SECONDS - ${LAST[start]-0} + 1))s") unit
 
   unit=$("${journal[@]}" -o cat --output-fields UNIT MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c | tail -n 1)
-  [[ $STEP != @(prepare|start) ]] || unit=${unit:-attach-eni}
+  if [[ ! $unit && $STEP == @(prepare|start) ]]; then
+    unit=attach-eni
+  fi
   "${journal[@]}" ${unit:+-u "$unit" -u attach-eni} | grep -v " berth: " | tail -n 15
 }
 
-testify() {
+on_exit() {
   local journal
 
-  flush_mask
-  journal=$(print_journal 2>/dev/null | mask | sed "s/^/berth: | /")
+  set +e
+  trap - ERR
+  if has_secrets; then
+    flush_mask
+  fi
+  journal=$(print_journal 2>/dev/null | sed "s/^/berth: | /")
   echo "$journal" >&2
-  record_failure "$journal"
+  "$MODE::after_failure" "$journal"
 }
 
-# The AWS API, through curl: a signed call takes 20 ms, where the AWS CLI takes 800 and is missing from most images.
+# The watchdog. Only what the instance sees for itself makes it act: never a silent API, nor the state of its peers.
+
+# The state that was last published, or nothing if that failed.
+REPORTED=
+
+# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+report() {
+  local state=$1
+
+  if is_due report "60" || [[ $state != "$REPORTED" ]]; then
+    REPORTED=
+    "$MODE::publish" "$state" || return 1
+    REPORTED=$state
+  fi
+}
+
+report_up() {
+  if ((${#TARGETS[@]})) && is_joining; then
+    report starting
+  elif check ready; then
+    report ready
+  else
+    report healthy
+  fi
+}
+
+# handle_trouble volume|health|interface: reports it, and outside maintenance has the mode treat it.
+# After maintenance, the timeouts start again.
+handle_trouble() {
+  local trouble=$1
+
+  report unhealthy || true
+  if "$MODE::is_in_maintenance"; then
+    LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  else
+    "$MODE::treat" "$trouble"
+  fi
+}
+
+watch_once() {
+  local is_linked=false is_healthy=false
+
+  "$MODE::follow_changes"
+  if has_secrets; then
+    renew_secrets
+  fi
+  if repair_links; then
+    is_linked=true
+    LAST[linked]=$SECONDS
+  fi
+  # On a full disk the old file stays, which is no reason to end a server.
+  write_environment || true
+  if [[ -e $RUN_DIR/started ]] && check health; then
+    is_healthy=true
+    LAST[healthy]=$SECONDS
+  fi
+
+  if ! check_volumes; then
+    handle_trouble volume
+  elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
+    handle_trouble health
+  elif [[ $is_linked == false ]]; then
+    handle_trouble interface
+  elif [[ $is_healthy == true ]]; then
+    report_up || true
+    if [[ $ALARM ]] && is_due metric "60"; then
+      send_metric 1
+    fi
+  # One check that fails at once may be a blip. A second is not, nor is one that hangs.
+  elif ((SECONDS - LAST[healthy] >= 10)); then
+    report unhealthy || true
+  fi
+}
+
+watch() {
+  step watch
+  : >"$RUN_DIR/watching.$$"
+  LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  while :; do
+    watch_once
+    pause
+  done
+}
+
+# `attach-eni status`, for the person on the server. It changes nothing, and asks nobody but the kernel.
+
+print_row() {
+  printf '%-10s %s\n' "$@"
+}
+
+# Reads a note into REPLY, and its age in seconds into NOTE_AGE. An empty note is none.
+read_note() {
+  local subject=$1 second
+
+  read -r second REPLY 2>/dev/null <"$RUN_DIR/$subject.note" && [[ $REPLY ]] && NOTE_AGE=$((EPOCHSECONDS - second))
+}
+
+# Prints what the environment file says of an interface or a volume, such as its LINK.
+print_variable() {
+  local name=${1//-/_} suffix=$2
+  sed -n "s/^BERTH_${name^^}_$suffix='\(.*\)'/\1/p" /etc/berth/environment 2>/dev/null
+}
+
+# Returns 1 unless the agent runs, and has lately found the server up.
+print_status() {
+  local subject part name id directory status=1
+
+  print_row Server "$SERVER of $GROUP"
+  if read_note process && [[ -e /proc/$REPLY ]]; then
+    print_row Agent "version $VERSION, running"
+    read_note state && [[ $REPLY == @(ready|healthy) ]] && ((NOTE_AGE <= 150)) && status=0
+  else
+    print_row Agent "version $VERSION, not running. Run systemctl start attach-eni."
+  fi
+  for subject in state step waiting failure; do
+    read_note "$subject" && print_row "${subject^}" "$REPLY ($NOTE_AGE s ago)"
+  done
+  for part in "${INTERFACES[@]}"; do
+    read -r name id _ <<<"$part"
+    print_row Interface "$name ($id): $(ip -brief address show dev "$(print_variable "$name" LINK)" 2>/dev/null || echo 'no link')"
+  done
+  for part in "${VOLUMES[@]}"; do
+    read -r name id _ _ directory _ <<<"$part"
+    print_row Volume "$name ($id): $(findmnt -no SOURCE,TARGET,USE% --mountpoint "$directory" ||
+      echo "$(print_variable "$name" DEVICE), not mounted")"
+  done
+  for name in health ready; do
+    read_note "$name" && print_row Check "$name: $REPLY"
+  done
+  return $status
+}
+
+# Following the interfaces that Terraform attaches to a running instance, and detaches.
+
+# The interfaces that the instance was launched with.
+LAUNCH_INTERFACES=()
+# By device index, the ENI that metadata last listed there.
+ENI_AT=()
+
+# Terraform adds and removes ENIs without replacing the instance, so the settings hold only for the first boot.
+# After it, metadata says which ENIs there are, and the settings only lend their names, by device index.
+discover_interfaces() {
+  local before=${INTERFACES[*]%% *}
+  local mac eni index interface name unnamed=()
+
+  metadata network/interfaces/macs/ || return 1
+  for mac in $REPLY; do
+    # After a forced detach, which is Terraform's only kind, metadata may list an ENI until the instance is stopped.
+    find_link "${mac%/}" >/dev/null || continue
+    metadata "network/interfaces/macs/$mac{interface-id,device-number}" --write-out ' ' || return 1
+    read -r eni index <<<"$REPLY"
+    # For a moment, a new ENI may claim to be device 0.
+    if [[ ! $index || ($index == 0 && $eni != "${LINK[boot_eni]-}") ]]; then
+      return 1
+    fi
+    ENI_AT[index]=$eni
+    LAST[device.$index]=$SECONDS
+    unnamed[index]="eth$index $eni $index"
+  done
+
+  INTERFACES=()
+  for interface in "${LAUNCH_INTERFACES[@]}"; do
+    read -r name eni index _ <<<"$interface"
+    if is_expected "$name" "$index"; then
+      INTERFACES+=("$name ${ENI_AT[index]-$eni} $index")
+    fi
+    unset 'unnamed[index]'
+  done
+  unset 'unnamed[0]'
+  INTERFACES+=("${unnamed[@]}")
+  if [[ ${INTERFACES[*]%% *} != "$before" ]]; then
+    log "the interfaces are now: ${INTERFACES[*]%% *}"
+  fi
+}
+
+has_listed_links() {
+  local mac
+
+  metadata network/interfaces/macs/ || return 1
+  for mac in $REPLY; do
+    find_link "${mac%/}" >/dev/null || return 1
+  done
+}
+
+# From here, an ENI that was removed on purpose looks like one that was lost. So it counts as missing for long enough
+# to raise an alarm, and is then let go; but not the egress ENI, which cannot go without a new instance.
+is_expected() {
+  local name=$1 index=$2
+  local seen=${LAST[device.$index]-}
+
+  if [[ $name == "$EGRESS_INTERFACE" ]]; then
+    return 0
+  fi
+  [[ $seen ]] && ((SECONDS - seen <= 2 * HEALTH_TIMEOUT))
+}
+
+# In instance mode Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
+
+instance::boot() {
+  LAUNCH_INTERFACES=("${INTERFACES[@]}")
+
+  # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
+  step links
+  if [[ ! -e $STATE_DIR/linked ]]; then
+    configure_links "$LAUNCH_TIMEOUT"
+    : >"$STATE_DIR/linked"
+  fi
+  if wait_for 120 configure_boot_link; then
+    # A link that is late cannot be told from one that is gone. The watchdog sets up any that comes after this.
+    wait_for 15 has_listed_links || true
+    wait_for 60 discover_interfaces || true
+  fi
+  configure_links "$LAUNCH_TIMEOUT"
+  prepare "$LAUNCH_TIMEOUT"
+  step volumes
+  mount_volumes "$LAUNCH_TIMEOUT"
+  start_service "$HEALTH_TIMEOUT"
+  await_health "$HEALTH_TIMEOUT"
+  await_steady_health
+}
+
+instance::follow_changes() {
+  discover_interfaces || true
+}
+
+instance::publish() {
+  local state=$1
+  announce "$state" "every=60"
+}
+
+# `berth maintain` shows this tag in metadata.
+instance::is_in_maintenance() {
+  metadata "tags/instance/berth:state:maintenance"
+}
+
+# `berth roll` shows this tag in metadata before it retires a server.
+instance::is_retired() {
+  metadata "tags/instance/berth:retired"
+}
+
+# Without AWS permissions, an instance knows of a volume's use only if it has mounted it itself.
+instance::is_used() {
+  local volume_id=$1
+  [[ -e $STATE_DIR/$volume_id ]]
+}
+
+instance::record_use() {
+  local volume_id=$1
+  touch "$STATE_DIR/$volume_id"
+}
+
+# Nothing replaces an instance in this mode, so the cure is to start over. Only Terraform can attach an interface again.
+instance::treat() {
+  local trouble=$1
+
+  if [[ $trouble != interface ]]; then
+    stop_and_unmount || true
+    fail "server $SERVER" 'it lost a volume, or its health check keeps failing' 'none if the restart that follows works'
+  fi
+}
+
+# systemd starts the agent again, and that starts a service that never came up afresh.
+instance::after_failure() {
+  announce failed
+  if [[ $STEP == start || $STEP == health ]]; then
+    stop_service
+  fi
+  if [[ $STEP != watch ]]; then
+    pause_after_failure
+  fi
+}
+
+print_client_py() {
+  cat <<'PYTHON'
+# Signs, sends and parses calls to AWS, with nothing but the library of Python 3.9. It keeps running, since a call then
+# takes 3 ms of processor time, and a start 60.
+#
+# A request is a line of words that each end in a null byte: a function of VERBS, and its arguments. The answer is two
+# such words: "ok" and a text, "refused" or "transient" and AWS's error, or "lost" and why AWS did not answer.
+import base64
+import hashlib
+import hmac
+import http.client
+import json
+import os
+import re
+import signal
+import socket
+import ssl
+import sys
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from xml.etree import ElementTree
+
+# For each service, the SDKs' name for it, and its API version or, if it speaks JSON, the prefix of its actions.
+SERVICES = {
+    "autoscaling": ("AUTO_SCALING", "2011-01-01"),
+    "ec2": ("EC2", "2016-11-15"),
+    "elasticloadbalancing": ("ELASTIC_LOAD_BALANCING_V2", "2015-12-01"),
+    "monitoring": ("CLOUDWATCH", "2010-08-01"),
+    "secretsmanager": ("SECRETS_MANAGER", "secretsmanager."),
+    "ssm": ("SSM", "AmazonSSM."),
+}
+
+# The pages of the last reply.
+pages = []
+
+
+class Failure(Exception):
+    pass
+
+
+# urllib has one timeout for connecting and for each read, which does not limit a call. So it gets a short one for
+# connecting, and an alarm limits the whole.
+def connect(address, *_, create_connection=socket.create_connection):
+    connection = create_connection(address, 3)
+    connection.settimeout(None)
+    return connection
+
+
+def time_out(*_):
+    raise TimeoutError("timed out")
+
+
+socket.create_connection = connect
+signal.signal(signal.SIGALRM, time_out)
+# It takes the proxy from the environment.
+opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=ssl.create_default_context()))
+
+
+def endpoint_of(service, region, domain):
+    override = os.getenv("AWS_ENDPOINT_URL_" + SERVICES[service][0]) or os.getenv("AWS_ENDPOINT_URL")
+    return (override or f"https://{service}.{region}.{domain}").rstrip("/") + "/"
+
+
+# Returns the headers and the body. In JSON, KEY:=VALUE is a value that is no string.
+def encode(service, action, fields):
+    api = SERVICES[service][1]
+    if not api.endswith("."):
+        form = urllib.parse.urlencode({"Action": action, "Version": api, **fields})
+        return {"content-type": "application/x-www-form-urlencoded"}, form
+    document = {key.rstrip(":"): json.loads(value) if key.endswith(":") else value for key, value in fields.items()}
+    return {"content-type": "application/x-amz-json-1.1", "x-amz-target": api + action}, json.dumps(document)
+
+
+def sha256(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+# Returns the headers with those of Signature Version 4.
+def sign(keys, region, service, url, headers, body):
+    _, host, path, _, _ = urllib.parse.urlsplit(url)
+    now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    scope = f"{now[:8]}/{region}/{service}/aws4_request"
+    headers = {**headers, "host": host, "x-amz-date": now, "x-amz-security-token": keys["Token"]}
+    names = sorted(headers)
+    lines = [f"{name}:{headers[name]}" for name in names]
+    request = "\n".join(["POST", path, "", *lines, "", ";".join(names), sha256(body)])
+    key = ("AWS4" + keys["SecretAccessKey"]).encode()
+    for text in [*scope.split("/"), "\n".join(["AWS4-HMAC-SHA256", now, scope, sha256(request)])]:
+        key = hmac.digest(key, text.encode(), "sha256")
+    proof = f"Credential={keys['AccessKeyId']}/{scope}, SignedHeaders={';'.join(names)}, Signature={key.hex()}"
+    return {**headers, "authorization": "AWS4-HMAC-SHA256 " + proof}
+
+
+# Returns the status and the body.
+def post(url, headers, body):
+    request = urllib.request.Request(url, body.encode())
+    for name, value in headers.items():
+        request.add_unredirected_header(name, value)
+    signal.alarm(15)
+    try:
+        try:
+            response = opener.open(request)
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
+            return response.code, response.read()
+    except (OSError, http.client.HTTPException) as error:
+        raise Failure("lost", f"{url}: {getattr(error, 'reason', error)}") from None
+    finally:
+        signal.alarm(0)
+
+
+def element_of(name, value):
+    element = ElementTree.Element(name)
+    if isinstance(value, dict):
+        element.extend(element_of(*member) for member in value.items() if member[1] is not None)
+    else:
+        element.text = str(value)
+    return element
+
+
+# Makes a tree without namespaces of XML or JSON, or returns None.
+def parse(body):
+    try:
+        root = element_of("reply", json.loads(body)) if body.startswith(b"{") else ElementTree.fromstring(body)
+    except (ValueError, ElementTree.ParseError):
+        return None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    return root
+
+
+def first_text(root, *paths):
+    return next(filter(None, map(root.findtext, paths)), "")
+
+
+def next_token_of(page):
+    return first_text(page, "nextToken", "*/NextToken")
+
+
+# Only a message's first line is kept: the one about a bad signature goes on to quote the session token.
+def failure_of(url, status, page):
+    code = page is not None and first_text(page, ".//Code", "__type")
+    if not code:
+        return Failure("lost", f"{url}: HTTP {status}, and no reply of AWS")
+    message = first_text(page, ".//Message", "message").partition("\n")[0][:200]
+    is_transient = status >= 500 or re.search("Throttl|Expired", code)
+    return Failure("transient" if is_transient else "refused", f"{code}: {message}")
+
+
+# Reads every page of the reply, and returns how many there were. A later attempt goes on from the page that failed.
+def call(attempt, keys, region, domain, service, action, *arguments):
+    url = endpoint_of(service, region, domain)
+    fields = dict(argument.split("=", 1) for argument in arguments)
+    if attempt == "1":
+        pages.clear()
+    while not pages or next_token_of(pages[-1]):
+        if pages:
+            fields["NextToken"] = next_token_of(pages[-1])
+        headers, body = encode(service, action, fields)
+        status, reply = post(url, sign(json.loads(keys), region, service, url, headers, body), body)
+        page = parse(reply)
+        if status != 200 or page is None:
+            raise failure_of(url, status, page)
+        pages.append(page)
+    return str(len(pages))
+
+
+# A path that starts with @ is the key of a tag. The texts of a repeated path are joined by spaces.
+def text_in(element, path):
+    key = path[1:]
+    paths = [f'tagSet/item[key="{key}"]/value', f'Tags/member[Key="{key}"]/Value'] if path[0] == "@" else [path]
+    return " ".join(found.text or "" for it in paths for found in element.iterfind(it))
+
+
+# Returns the text at a path of the reply, at any depth.
+def text(path):
+    return text_in(pages[0], ".//" + path)
+
+
+# Returns a line "id field text" for each FIELD=PATH of each element at a path of the reply.
+def records(path, id_path, *fields):
+    pairs = [field.split("=", 1) for field in fields]
+    elements = [element for page in pages for element in page.iterfind(".//" + path)]
+    rows = [(text_in(it, id_path), name, text_in(it, field)) for it in elements for name, field in pairs]
+    return "\n".join(" ".join(row).replace("\n", " ") for row in rows)
+
+
+# Returns the secret that the reply holds in base64, since bash cannot hold every byte.
+def secret():
+    value = first_text(pages[0], "Parameter/Value", "SecretString")
+    return text("SecretBinary") or base64.b64encode(value.encode()).decode()
+
+
+VERBS = {"call": call, "text": text, "records": records, "secret": secret}
+
+for line in sys.stdin:
+    verb, *words, _ = line.split("\0")
+    try:
+        answer = "ok", VERBS[verb](*words)
+    except Failure as failure:
+        answer = failure.args
+    print(*answer, sep="\0", end="\0", flush=True)
+PYTHON
+}
+
+# Talking to the Python program above. Keys and replies pass through pipes, and never a command line or a file.
+
+# The pipes to the program, and the process that it answers. A subshell has to start one of its own.
+declare -A CLIENT=([owner]='')
+# The first word of its last answer.
+OUTCOME=
+
+start_client() {
+  # A write to a program that has ended must fail, and not end the agent.
+  trap : PIPE
+  # An alarm cannot interrupt a DNS query, so that gets a short timeout of its own.
+  coproc { RES_OPTIONS='timeout:2 attempts:1' exec python3 -I -X utf8 -c "$(print_client_py)" 2>/dev/null; }
+  CLIENT=([owner]=$BASHPID [process]=$! [answers]=${COPROC[0]-} [requests]=${COPROC[1]-})
+}
+
+# ask_client VERB ARGUMENT...: puts the answer in OUTCOME and REPLY, and succeeds if that is "ok".
+# A program that has ended, as when `prepare` has replaced its library, is started again for the next request.
+ask_client() {
+  if [[ ${CLIENT[owner]} != "$BASHPID" || ! ${COPROC_PID-} ]]; then
+    start_client
+  fi
+  if ! {
+    { printf '%s\0' "${@//$'\n'/ }" && echo; } >&"${CLIENT[requests]}" &&
+      read -rd '' -u "${CLIENT[answers]}" OUTCOME && IFS= read -rd '' -u "${CLIENT[answers]}" REPLY
+  } 2>/dev/null; then
+    { kill "${CLIENT[process]}"; wait "${CLIENT[process]}"; } 2>/dev/null
+    CLIENT[owner]='' OUTCOME=broken REPLY=''
+  fi
+  [[ $OUTCOME == ok ]]
+}
+
+# Calling AWS.
 
 # This instance's id.
 INSTANCE=
 # "Code: message", if AWS refused the last call.
 API_ERROR=
-# The seconds to pause after each try of a call.
-BACKOFFS=(0 0 1 1)
 
 # Adds a random fraction of a second, so that servers do not ask in step.
 nap_at_least() {
@@ -597,7 +1562,7 @@ nap_at_least() {
   nap "$seconds.$fraction"
 }
 
-# blocked RESOURCE CAUSE FIX: an obstacle at AWS. A new one is logged, and one that lasts slows the calls down.
+# blocked RESOURCE CAUSE FIX: records an obstacle at AWS. A new one is logged, and one that lasts slows the calls down.
 blocked() {
   local resource=$1 cause=$2
 
@@ -605,16 +1570,23 @@ blocked() {
     log "waiting for $resource: $cause"
     obstacle "$@"
     LAST[obstacle]=$SECONDS
-  elif ((SECONDS - LAST[obstacle] >= 30)); then
+  elif ((SECONDS - LAST[obstacle] >= 30)) && is_patient; then
     nap 2
   fi
 }
 
-# Learns who and where this instance is. The domain tells the partitions apart.
+# A watch must not wait for AWS, and comes round again anyway. Nor must a reboot or a shutdown.
+is_patient() {
+  [[ $STEP != @(watch|standby|kept|secrets|stop) ]]
+}
+
+# Learns who and where this instance is, unless that is known. The domain tells the partitions apart.
 identify() {
   local id region domain
 
-  if metadata '{instance-id,placement/region,services/domain}' --write-out ' '; then
+  if [[ $INSTANCE ]]; then
+    return 0
+  elif metadata '{instance-id,placement/region,services/domain}' --write-out ' '; then
     read -r id region domain <<<"$REPLY"
   fi
   if [[ ! ${domain-} ]]; then
@@ -622,196 +1594,64 @@ identify() {
     return 1
   fi
   INSTANCE=$id
-  SESSION[region]=$region
-  SESSION[domain]=$domain
+  SESSION+=([region]=$region [domain]=$domain)
   log "this is $INSTANCE in $region"
 }
 
-# Keeps the role's keys as a configuration for curl. Metadata has new ones five minutes before the old ones end.
+# Metadata has the role's new keys five minutes before the old ones end.
 refresh_keys() {
-  local value='" *: *"([^"]+)'
-
   if ((SECONDS < SESSION[keys_expire])); then
     return 0
-  fi
-  if metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" &&
-    [[ $REPLY =~ AccessKeyId$value.*SecretAccessKey$value.*Token$value ]]; then
-    printf -v 'SESSION[keys]' 'user="%s:%s"\nheader="x-amz-security-token:%s"' "${BASH_REMATCH[@]:1}"
-    SESSION[keys_expire]=$((SECONDS + 240))
+  elif metadata iam/security-credentials/ && metadata "iam/security-credentials/$REPLY" && [[ $REPLY == *Token* ]]; then
+    SESSION+=([keys]=$REPLY [keys_expire]=$((SECONDS + 240)))
   else
     blocked metadata 'it has no credentials' 'check the instance profile'
     return 1
   fi
 }
 
-# post URL CURL OPTION...: prints the answer and its status. Secret options come on standard input.
-post() {
-  curl --disable --silent --show-error --config - --max-time 15 --connect-timeout 3 --write-out '\n%{http_code}' "$@"
-}
-
-# let_curl_sign SERVICE URL CURL OPTION...: a body posted to / is what every curl since 7.75 can sign.
-let_curl_sign() {
-  local service=$1
-  shift
-  # Not a here-string, which bash before 5.1 writes to a file.
-  echo "${SESSION[keys]}" | post "$@" --aws-sigv4 "aws:amz:${SESSION[region]}:$service"
-}
-
-# call_aws SERVICE ACTION CURL OPTION...: posts a signed request, and tries again after passing trouble.
+# call_aws SERVICE[@REGION] ACTION [KEY=VALUE...]: makes a call, and tries up to four times if the trouble may pass.
+# REPLY has the number of pages, whose content ask_client can then select from.
 call_aws() {
-  local service=$1 action=$2
+  local service=${1%@*} region=${1#*@} action=$2
   shift 2
-  # The AWS SDKs' names for the variables that override an endpoint.
-  local -A names=([autoscaling]=AUTO_SCALING [elasticloadbalancing]=ELASTIC_LOAD_BALANCING_V2 [monitoring]=CLOUDWATCH)
-  local override=AWS_ENDPOINT_URL_${names[$service]-${service^^}}
-  local url=${!override:-${AWS_ENDPOINT_URL:-https://$service.${SESSION[region]}.${SESSION[domain]}}}
-  local backoff status
+  local attempt subject=$action
 
+  # A refusal names the secret that it is about.
+  if [[ $action == @(GetParameter|GetSecretValue) ]]; then
+    subject="secret ${1#*=}"
+  fi
   API_ERROR=
-  for backoff in "${BACKOFFS[@]}"; do
+  identify || return 1
+  if [[ $region == "$service" ]]; then
+    region=${SESSION[region]}
+  fi
+  for attempt in 1 2 3 4; do
     refresh_keys || return 1
-    if REPLY=$(post_signed "$service" "${url%/}/" "$@" 2>&1); then
-      status=${REPLY: -3}
-    else
-      status=lost
-      # A reply that broke off may hold a secret.
-      REPLY=$(echo "$REPLY" | grep -ao 'curl: (.*' || true)
-    fi
-    if [[ $status == 200 ]]; then
+    if ask_client call "$attempt" "${SESSION[keys]}" "$region" "${SESSION[domain]}" "$service" "$action" "$@"; then
+      API_ERROR=
       return 0
     fi
-    note_refusal "$action" "$url"
-    if [[ $status == 4* && ! $API_ERROR =~ Throttl|Expired ]]; then
-      return 1
-    fi
-    SESSION[keys_expire]=0
-    nap_at_least "$backoff"
-  done
-  return 1
-}
-
-# briefly COMMAND...: tries each call once, for the watchdog, which must not wait for AWS and comes round again anyway.
-briefly() {
-  local BACKOFFS=(0)
-  "$@"
-}
-
-# Finds the error in a reply, which is XML or JSON.
-# Only a message's first line is kept: the one about a bad signature goes on to quote the session token.
-note_refusal() {
-  local action=$1 url=$2
-  local code='(<Code>|"__type": ?")([^<"]*)' message=$'(<Message>|"[Mm]essage": ?")([^<"\\\n]{0,200})'
-
-  if [[ $REPLY =~ $code ]]; then
-    API_ERROR=${BASH_REMATCH[2]}
-    if [[ $REPLY =~ $message ]]; then
-      API_ERROR+=": ${BASH_REMATCH[2]}"
-    fi
-    blocked "$action" "$API_ERROR" 'read docs/troubleshooting.md'
-  else
-    blocked "$url" "${REPLY%%$'\n'*}" 'give this instance a route to AWS'
-  fi
-}
-
-# Signature Version 4. AWS wants the session token signed, which curl does only since 7.86. Ubuntu 22.04 and RHEL 9
-# have an older one, and get the signature from here. No key touches a command line.
-
-# This option came in 7.87. "curl --version" would look up the host's name, and wait for DNS.
-CURL=$(curl --url-query x --help &>/dev/null || echo old)
-
-sha256() {
-  sha256sum | head -c 64
-}
-
-# print_bytes HEX COUNT MASK: so many bytes, filled up with zeros, each XORed with the mask.
-print_bytes() {
-  local index byte
-
-  for ((index = 0; index < $2; index++)); do
-    printf -v byte '\\x%x' $((0x0${1:index * 2:2} ^ $3))
-    printf %b "$byte"
-  done
-}
-
-# hmac HEX-KEY TEXT
-hmac() {
-  local inner
-  inner=$({ print_bytes "$1" 64 0x36 && printf %s "$2"; } | sha256)
-  { print_bytes "$1" 64 0x5c && print_bytes "$inner" 32 0; } | sha256
-}
-
-# print_authorization SERVICE BODY HEADER...: prints the headers with those that sign them. Each is "name:value".
-print_authorization() {
-  local service=$1 body=$2
-  shift 2
-  local keys time scope headers names key part
-
-  mapfile -td '"' keys <<<"${SESSION[keys]}"
-  TZ=UTC printf -v time '%(%Y%m%dT%H%M%SZ)T' -1
-  scope=${time::8}/${SESSION[region]}/$service/aws4_request
-  mapfile -t headers < <(printf '%s\n' "$@" "x-amz-date:$time" "${keys[3]}" | sort)
-  names=${headers[*]%%:*}
-  names=${names// /;}
-  key=$(printf %s "AWS4${keys[1]#*:}" | od -vAn -tx1 | tr -d ' \n')
-  part=$({ printf '%s\n' POST / '' "${headers[@]}" '' "$names" && printf %s "$body" | sha256; } | sha256)
-  for part in ${scope//\// } "$(printf '%s\n' AWS4-HMAC-SHA256 "$time" "$scope" "$part")"; do
-    key=$(hmac "$key" "$part")
-  done
-  printf 'header="%s"\n' "${headers[@]}" \
-    "authorization:AWS4-HMAC-SHA256 Credential=${keys[1]%:*}/$scope, SignedHeaders=$names, Signature=$key"
-}
-
-# As let_curl_sign. The signature covers the body, so that is put together here.
-post_signed() {
-  local service=$1 url=$2
-  local host=${url#*//}
-  local body='' headers=() value character code
-
-  if [[ $CURL != old ]]; then
-    let_curl_sign "$@"
-    return $?
-  fi
-  while shift 2 && (($#)); do
-    case $1 in
-      --header) headers+=("$2") ;;
-      --data) body=$2 ;;
-      --data-urlencode)
-        value=${2#*=}
-        for character in % + '&' = / : ' '; do
-          printf -v code %%%X "'$character"
-          value=${value//"$character"/$code}
-        done
-        body+=${body:+&}${2%%=*}=$value
-        headers=(content-type:application/x-www-form-urlencoded)
+    case $OUTCOME in
+      lost) blocked "${REPLY%%: *}" "${REPLY#*: }" 'give this instance a route to AWS' ;;
+      broken) blocked python3 'it ended without an answer' 'check that the image has Python 3.9 or later' ;;
+      *)
+        API_ERROR=$REPLY
+        blocked "$subject" "$API_ERROR" 'read docs/troubleshooting.md'
         ;;
     esac
-  done
-  print_authorization "$service" "$body" "host:${host%/}" "${headers[@]}" | post "$url" --data "$body"
-}
-
-# The protocol of forms and XML, which every service here but SSM speaks.
-
-# query SERVICE VERSION ACTION [KEY=VALUE...]: puts every page of the answer in REPLY.
-query() {
-  local service=$1 version=$2 action=$3
-  shift 3
-  local field form=() next=() pages=
-
-  for field in "Version=$version" "Action=$action" "$@"; do
-    form+=(--data-urlencode "$field")
-  done
-  while call_aws "$service" "$action" "${form[@]}" "${next[@]}"; do
-    pages+=$REPLY
-    if [[ ! $REPLY =~ \<[Nn]extToken\>([^<]+) ]]; then
-      REPLY=$pages
-      return 0
+    if [[ $API_ERROR == *Expired* ]]; then
+      SESSION[keys_expire]=0
     fi
-    next=(--data-urlencode "NextToken=${BASH_REMATCH[1]}")
+    if [[ $OUTCOME == refused ]] || ! is_patient; then
+      return 1
+    fi
+    nap_at_least $((attempt / 3))
   done
   return 1
 }
 
-# What AWS says of the group's Auto Scaling groups ("ASGs"). Nothing here changes anything.
+# Reading the deployment's Auto Scaling groups ("ASGs"). Nothing here changes anything.
 
 # What AWS last said, as ID.FIELD for each ASG, instance, ENI and volume. Each call of load names its fields.
 # Lists of ids stand under plain keys, such as "asgs" and "enis"; "generations" has this server's ASGs.
@@ -819,136 +1659,93 @@ query() {
 declare -A FLEET=([none.power]=terminated)
 # This instance's own ASG.
 ASG=
+# The same, for as long as this instance is a spare in its warm pool.
+SPARE_OF=
 
-autoscaling() {
-  query autoscaling 2011-01-01 "$@"
-}
-
-# print_fields ELEMENT ID-PATH FIELD=PATH...: prints "id field text" for each field of each such element of the XML on
-# standard input. A path that starts with @ is the key of a tag. The texts of a repeated path are joined by spaces.
-# The launch template of a mixed instances policy reads as a plain one.
-print_fields() {
-  local element=$1 id_path=$2
-  shift 2
-
-  # Each record is one XML tag: its name, and the text that follows it.
-  awk -v RS='<' -F '>' -v element="/$element" -v id_path="/$id_path" -v fields="$*" '
-    function open_tag(name, text) {
-      path = path "/" name
-      if (!root && path ~ element "$") root = path
-      if (!root) return
-      if (name ~ /^[Kk]ey$/) key = text
-      if (name ~ /^[Vv]alue$/) value = text
-      relative = substr(path, length(root) + 1)
-      sub("Mixed.*Specification", "LaunchTemplate", relative)
-      texts[relative] = texts[relative] " " text
-    }
-    function close_tag(name) {
-      if (key && name ~ /item|member/) {
-        texts["/@" key] = value
-        key = value = ""
-      }
-      if (path == root) {
-        count = split(fields, words, "[ =]")
-        for (i = 1; i < count; i += 2) print texts[id_path], words[i], texts["/" words[i + 1]]
-        split("", texts)
-        root = ""
-      }
-      sub("/[^/]*$", "", path)
-    }
-    { gsub(/\n/, " ") }
-    $1 ~ /^\// { close_tag($1) }
-    $1 !~ /^\/|[\/?]$/ { open_tag($1, $2) }'
-}
-
-# load LIST ELEMENT ID-PATH FIELD=PATH...: puts those fields of REPLY in FLEET, and the elements' ids under LIST.
+# load LIST PATH ID-PATH FIELD=PATH...: puts those fields of the last reply's elements in FLEET, and their ids under
+# LIST. A path that starts with @ is the key of a tag.
 load() {
-  local list=$1 first_field=${4%=*}
+  local list=$1 first_field=${4%%=*}
   shift
   local id field text
 
+  ask_client records "$@" || return 1
   FLEET[$list]=
-  while read -r id field text; do
+  while read -r id field text && [[ $id ]]; do
     FLEET[$id.$field]=$text
     if [[ $field == "$first_field" ]]; then
       FLEET[$list]+=" $id"
     fi
-  done < <(print_fields "$@" <<<"$REPLY")
+  done <<<"$REPLY"
 }
 
-# The ASGs that takeOverFrom names are known from this instance's own, and so are read from the second time on.
-read_asgs() {
-  local foreign=${FLEET[$ASG.take_over_from]-}
-  local asg id pages=
+# describe_asgs LIST KEY=VALUE...: loads the ASGs that the fields select, and their instances.
+describe_asgs() {
+  local list=$1
+  shift
+  local asg id
 
-  for asg in $foreign; do
-    autoscaling DescribeAutoScalingGroups "AutoScalingGroupNames.member.1=$asg" || return 1
-    pages+=$REPLY
-  done
-  autoscaling DescribeAutoScalingGroups \
-    "Filters.member.1.Name=tag:berth:group" "Filters.member.1.Values.member.1=$GROUP" || return 1
-  REPLY+=$pages
-  load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus
-  load asgs AutoScalingGroups/member AutoScalingGroupName \
-    desired=DesiredCapacity maximum=MaxSize created=CreatedTime members=Instances/member/InstanceId \
-    template=LaunchTemplate/LaunchTemplateId "deployment=@berth:deployment" \
-    "server=@berth:server" "revision=@berth:revision" "rollback=@berth:rollback" \
-    "budget=@berth:max-unavailable" "take_over_from=@berth:take-over-from" \
-    "proven=@berth:state:proven" "claim=@berth:state:claim" "lock=@berth:state:lock" \
-    "revived=@berth:state:revived" "report=@berth:state:health" "ignore_ready=@berth:state:ignore-ready" \
-    "maintenance=@berth:state:maintenance"
-
-  for asg in ${FLEET[asgs]}; do
+  call_aws autoscaling DescribeAutoScalingGroups MaxRecords=100 "$@" &&
+    load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus &&
+    load "$list" AutoScalingGroups/member AutoScalingGroupName \
+      desired=DesiredCapacity maximum=MaxSize created=CreatedTime members=Instances/member/InstanceId \
+      pool=WarmPoolConfiguration/PoolState "server=@berth:server" "revision=@berth:revision" \
+      "rollback=@berth:rollback" "budget=@berth:max-unavailable" \
+      "take_over_from=@berth:take-over-from" "proven=@berth:state:proven" \
+      "claim=@berth:state:claim" "lock=@berth:state:lock" "revived=@berth:state:revived" \
+      "report=@berth:state:health" "spare_report=@berth:state:spare" "alive=@berth:state:alive" \
+      "ignore_ready=@berth:state:ignore-ready" "maintenance=@berth:state:maintenance" || return 1
+  for asg in ${FLEET[$list]}; do
+    FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
     for id in ${FLEET[$asg.members]}; do
-      FLEET[$id.asg]=$asg
+      FLEET+=([$id.asg]=$asg [$id.server]=${FLEET[$asg.server]})
     done
   done
-  if [[ "${FLEET[members]} ${SPARE-} " != *" $INSTANCE "* ]]; then
+}
+
+# Reads every ASG that has the deployment's id, or that takeOverFrom names. No other is ever seen, let alone changed.
+read_asgs() {
+  local asg
+
+  describe_asgs asgs "Filters.member.1.Name=tag:berth:deployment" "Filters.member.1.Values.member.1=$DEPLOYMENT" ||
+    return 1
+  # A spare is in no ASG's list, and has looked its own up.
+  if [[ "${FLEET[members]} " != *" $INSTANCE "* && "${FLEET[asgs]} " != *" ${SPARE_OF:-none} "* ]]; then
     blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
     return 1
   fi
   ASG=${FLEET[$INSTANCE.asg]}
-  sort_asgs "$foreign"
-}
-
-# Another deployment may have the same names. An ASG is this one's if it shares a launch template with one that has
-# its id. Only those are "born", and only what is born is ever changed. An ASG of Berth 0.1.0 has no id, so one that
-# may be a peer's stays in the list, where it can hold a takeover back.
-sort_asgs() {
-  local foreign=$1
-  local deployment=${FLEET[$ASG.deployment]:-none} templates=${FLEET[$ASG.template]}
-  local asg id kept=
-
-  for asg in ${FLEET[asgs]}; do
-    if [[ ${FLEET[$asg.deployment]} == "$deployment" ]]; then
-      templates+=" ${FLEET[$asg.template]}"
-    fi
+  for asg in ${FLEET[$ASG.take_over_from]}; do
+    read_foreign_asg "$asg" || return 1
   done
   FLEET[generations]=
   for asg in ${FLEET[asgs]}; do
-    # One that takeOverFrom names counts as this server's oldest generation.
-    if [[ " $foreign " == *" $asg "* ]]; then
-      FLEET+=([$asg.server]=$SERVER [$asg.proven]=foreign [$asg.born]=0)
-    elif [[ " $templates " == *" ${FLEET[$asg.template]:-none} "* ]]; then
-      FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
-    elif [[ ${FLEET[$asg.deployment]} ]]; then
-      continue
-    fi
-    kept+=" $asg"
-    if [[ ${FLEET[$asg.server]} == "$SERVER" && ${FLEET[$asg.born]-} ]]; then
+    if [[ ${FLEET[$asg.server]} == "$SERVER" ]]; then
       FLEET[generations]+=" $asg"
     fi
+  done
+}
+
+# An ASG that takeOverFrom names counts as this server's oldest generation, for as long as it exists.
+read_foreign_asg() {
+  local name=$1
+  local asg id
+
+  describe_asgs foreign "AutoScalingGroupNames.member.1=$name" || return 1
+  for asg in ${FLEET[foreign]}; do
+    FLEET+=([$asg.server]=$SERVER [$asg.proven]=foreign [$asg.born]=0)
+    FLEET[asgs]+=" $asg"
     for id in ${FLEET[$asg.members]}; do
-      FLEET[$id.server]=${FLEET[$asg.server]}
+      FLEET[$id.server]=$SERVER
     done
   done
-  FLEET[asgs]=$kept
 }
 
 # A leaving instance never serves again, and its own agent takes nothing back: it is fenced.
 is_leaving() {
   local id=$1
   local asg=${FLEET[$id.asg]-}
+
   [[ ${FLEET[$id.power]-} =~ shutting-down|terminated || ${FLEET[$id.lifecycle]-} == Terminat* ||
     ${FLEET[$id.health]-} == Unhealthy || ${FLEET[$asg.desired]-} == 0 ]]
 }
@@ -959,69 +1756,497 @@ is_older_asg() {
   [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
 }
 
-# What EC2 says of the group, and what follows from it. Nothing here changes anything.
+# Scaling this server's ASGs, and ending their lifecycle hooks.
 
-ec2() {
-  query ec2 2016-11-15 "$@"
+scale() {
+  local asg=$1 capacity=$2
+  local call=(SetDesiredCapacity)
+
+  if [[ ${FLEET[$asg.proven]} == foreign ]]; then
+    call=(UpdateAutoScalingGroup MinSize=0)
+  fi
+  call_aws autoscaling "${call[@]}" "AutoScalingGroupName=$asg" "DesiredCapacity=$capacity" || return 1
+  FLEET[$asg.desired]=$capacity
+  log "scaled $asg to $capacity"
 }
 
-# describe ACTION LOAD-ARGUMENT...: loads the group's resources of one type, whatever their status.
-# In a large account, EC2 refuses a request that asks for no pages.
-describe() {
-  local action=$1
+# Starts a server's last proven ASG again, unless it has another that runs (this instance's aside).
+restart_last_proven() {
+  local server=$1
+  local asg last=
+
+  for asg in ${FLEET[asgs]}; do
+    if [[ ${FLEET[$asg.server]} != "$server" || $asg == "$ASG" ]]; then
+      continue
+    elif [[ ${FLEET[$asg.desired]} != 0 ]]; then
+      return 0
+    elif [[ ${FLEET[$asg.proven]} ]] && ! is_older_asg "$asg" "${last:-$asg}"; then
+      last=$asg
+    fi
+  done
+  if [[ $last ]]; then
+    scale "$last" 1
+  fi
+}
+
+# Ends whichever hook of Berth's holds the instance. Fails if none does (yet).
+complete_hook() {
+  local id=$1 result=$2
+  local asg=${FLEET[$id.asg]-}
+  local hook
+
+  case ${FLEET[$id.lifecycle]-} in
+    Pending:Wait) hook=berth-launch ;;
+    Terminating:Wait) hook=berth-terminate ;;
+    *) return 1 ;;
+  esac
+  if [[ ${FLEET[$asg.proven]} == foreign ]]; then
+    return 1
+  fi
+  call_aws autoscaling CompleteLifecycleAction "AutoScalingGroupName=$asg" "InstanceId=$id" \
+    "LifecycleHookName=$hook" "LifecycleActionResult=$result"
+}
+
+# An ASG that never proved itself resigns, or it would go on launching, and take over long after the apply failed.
+resign() {
+  { [[ ${FLEET[$ASG.rollback]} != true ]] || restart_last_proven "$SERVER"; } && scale "$ASG" 0
+}
+
+abandon_launch() {
+  if [[ ! ${FLEET[$ASG.proven]} ]] && ! is_leaving "$INSTANCE"; then
+    resign || return 1
+    # Terraform stops waiting for capacity only when the ASG is gone. One that `berth roll` revived is older, and stays.
+    if [[ ! ${FLEET[$ASG.revived]} ]] && call_aws autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
+      return 0
+    fi
+  fi
+  complete_hook "$INSTANCE" ABANDON
+}
+
+is_terminating() {
+  metadata autoscaling/target-lifecycle-state && [[ $REPLY == Terminated ]]
+}
+
+end_termination() {
+  is_terminating && read_asgs && complete_hook "$INSTANCE" CONTINUE
+}
+
+# The unit tells systemd not to start the agent again after this status.
+exit_for_good() {
+  wait_for 300 end_termination
+  exit 78
+}
+
+# The calls of a server at rest. The whole account shares their limit, so they give way when AWS throttles them.
+
+# For each routine, how often in a row its period has been doubled.
+declare -A DOUBLINGS=()
+
+was_throttled() {
+  [[ ${API_ERROR%%:*} =~ Throttl|RequestLimitExceeded ]]
+}
+
+# routinely SECONDS COMMAND...: runs the command at most once in so many seconds, and never fails.
+# Each run that is throttled doubles the period, up to eight times its length.
+routinely() {
+  local seconds=$1 routine=$2
   shift
-  ec2 "$action" MaxResults=500 "Filter.1.Name=tag:berth:group" "Filter.1.Value.1=$GROUP" || return 1
-  load "$@" "server=@berth:server"
+  local doublings=${DOUBLINGS[$routine]-0}
+
+  if ! is_due "$routine" $((seconds << doublings)); then
+    return 0
+  elif "$@" || ! was_throttled; then
+    DOUBLINGS[$routine]=0
+  elif ((doublings < 3)); then
+    DOUBLINGS[$routine]=$((doublings + 1))
+  fi
 }
 
-read_enis() {
-  describe DescribeNetworkInterfaces enis networkInterfaceSet/item networkInterfaceId \
+# The server's metric, which its alarm watches, and which is its sign of life where the console cannot be read.
+
+# print_dimensions PREFIX SERVER: prints the fields of a call that name a server's metric.
+print_dimensions() {
+  local prefix=$1 server=$2
+
+  printf "${prefix}Dimensions.member.%s\n" \
+    "1.Name=Group" "1.Value=$GROUP" \
+    "2.Name=Server" "2.Value=$server" \
+    "3.Name=Deployment" "3.Value=$DEPLOYMENT"
+}
+
+# send_metric 1|0: says whether the server is up. One that is lost is not sent again, as the next is only a minute away.
+send_metric() {
+  local value=$1 datum=MetricData.member.1.
+  local dimensions
+
+  mapfile -t dimensions < <(print_dimensions "$datum" "$SERVER")
+  call_aws monitoring PutMetricData "Namespace=Berth" "${dimensions[@]}" \
+    "${datum}MetricName=IdentityHeld" "${datum}Value=$value" "${datum}StorageResolution=1" || true
+}
+
+# Puts in REPLY the time at which a server last sent its metric, or nothing if that is too long ago to count.
+read_metric_time() {
+  local server=$1 seconds=150
+  local dimensions start end
+
+  mapfile -t dimensions < <(print_dimensions '' "$server")
+  TZ=UTC printf -v start '%(%FT%TZ)T' $((EPOCHSECONDS - seconds))
+  TZ=UTC printf -v end '%(%FT%TZ)T' $((EPOCHSECONDS + seconds))
+  call_aws monitoring GetMetricStatistics "Namespace=Berth" "MetricName=IdentityHeld" \
+    "${dimensions[@]}" "StartTime=$start" "EndTime=$end" Period=1 Statistics.member.1=Maximum || return 1
+  ask_client text Datapoints/member/Timestamp || return 1
+  REPLY=$(tr ' ' '\n' <<<"$REPLY" | sort | tail -n 1)
+}
+
+# Reading and renewing secrets. A value passes through pipes and files that only root can read, and never a command
+# line or a log.
+
+# The period in which the secrets were last renewed.
+SECRETS_PERIOD=
+
+# Puts the value in REPLY, in base64. An ARN names the region to ask.
+ask_for_secret() {
+  local service=$1 id=$2
+  local region=
+
+  if [[ $id == arn:* ]]; then
+    IFS=: read -r _ _ _ region _ <<<"$id"
+  fi
+  if [[ $service == ssm ]]; then
+    call_aws "ssm${region:+@$region}" GetParameter "Name=$id" WithDecryption:=true
+  else
+    call_aws "secretsmanager${region:+@$region}" GetSecretValue "SecretId=$id"
+  fi && ask_client secret
+}
+
+# Keeps the old value unless it has all of a new one.
+read_secret() {
+  local name=$1 service=$2 id=$3
+  local file=$STATE_DIR/$name
+
+  if ! ask_for_secret "$service" "$id"; then
+    return 1
+  # This is no here-string, which bash before 5.1 writes to a file.
+  elif ! (umask 077 && echo "$REPLY" | base64 --decode >"$file.new"); then
+    blocked "secret $id" 'its value could not be saved' 'make room on the root disk'
+    return 1
+  elif [[ -e $file && $(sha256sum <"$file") == "$(sha256sum <"$file.new")" ]]; then
+    rm "$file.new"
+  else
+    : >"$RUN_DIR/rotated"
+    # The mask learns of a value before any script can, and keeps it for as long as the instance lasts.
+    sync "$file.new" && ln "$file.new" "$file.$EPOCHREALTIME.held" && mv "$file.new" "$file"
+  fi
+}
+
+# An instance must have read each secret once. From then on, it starts with what it has if AWS does not answer.
+gather_secrets() {
+  local secret name service id
+
+  step secrets
+  for secret in "${SECRETS[@]}"; do
+    read -r name service id <<<"$secret"
+    if [[ ! -e $STATE_DIR/$name ]]; then
+      # This is long enough for a new policy to take effect.
+      await $((LAUNCH_TIMEOUT / 10)) read_secret "$name" "$service" "$id"
+    elif ! read_secret "$name" "$service" "$id" && [[ ! $API_ERROR ]]; then
+      return 0
+    fi
+  done
+}
+
+# Each server's periods begin at a moment of its own, so that they do not all reload at once.
+renew_secrets() {
+  local seconds=${BERTH_SECRETS_SECONDS:-120}
+  local period=$(((EPOCHSECONDS + seconds * SECRETS_PHASE / 100) / seconds))
+
+  if [[ $period != "$SECRETS_PERIOD" ]]; then
+    SECRETS_PERIOD=$period
+    # This runs in the background, since the watchdog must not wait for AWS.
+    { flock --nonblock 8 && rotate_secrets 8>&- || true; } 8>"$RUN_DIR/secrets.lock" &
+  fi
+}
+
+rotate_secrets() {
+  local secret name service id
+
+  for secret in "${SECRETS[@]}"; do
+    read -r name service id <<<"$secret"
+    read_secret "$name" "$service" "$id" || log "keeping the old value of secret $id"
+  done
+  # The lock keeps a reload from meeting a stop.
+  {
+    flock 9
+    if [[ -e $RUN_DIR/rotated && -e $RUN_DIR/started ]]; then
+      reload_service 9>&- || log "placing the secrets or reload failed with $?, and is tried again in the next period"
+    fi
+  } 9>"$RUN_DIR/stop.lock"
+}
+
+reload_service() {
+  local place name path owner mode
+
+  log 'a secret has changed'
+  for place in "${PLACES[@]}"; do
+    read -r name path owner mode <<<"$place"
+    if [[ ! ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]; then
+      place_file "$name" "$path" "$owner" "$mode" || return $?
+    fi
+  done
+  run_script reload 30 && rm "$RUN_DIR/rotated"
+}
+
+print_mask_py() {
+  cat <<'PYTHON'
+# Copies lines, with *** for any six characters in a row that a secret has too. That one rule needs no knowledge of
+# URLs, JSON or PEM, and holds for a value that was cut off. Shorter lines and words of it are looked for whole.
+import base64
+import codecs
+import collections
+import html
+import json
+import os
+import re
+import sys
+import urllib.parse
+
+own_words, folder, receipt = sys.argv[1:]
+known_files = None
+
+
+# Yields every six characters in a row. A space may stand for a line break, and a plus sign for a space.
+def runs_of(text):
+    text = re.sub(rb"[\n+]", b" ", text)
+    return (text[at : at + 6] for at in range(len(text) - 5))
+
+
+# Undoes the escapes of JSON, a shell, Python, HTML and URLs, however they are nested, and drops colours.
+def unescape(text):
+    before = None
+    while text != before:
+        before = text
+        text = re.sub(rb"(\\u[\da-fA-F]{4})+", lambda it: json.loads(b'"%s"' % it[0]).encode(errors="replace"), text)
+        text = re.sub(rb"\\([0-3][0-7]{2}|x[\da-fA-F]{2}|[nrt])", lambda it: codecs.escape_decode(it[0])[0], text)
+        text = re.sub(rb"'\\'(?=')|\\(?=\W)|\0|\x1b\[[\d;]*[mK]", b"", urllib.parse.unquote_to_bytes(text))
+        text = html.unescape(text.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    return text
+
+
+# A part of a value has one of three forms in base64. Indentation is left out, since any text may have it.
+def forms_of(value):
+    forms = (value, unescape(value), *(base64.b64encode(value[at:]) for at in range(3)))
+    return {re.sub(rb"\s*\n\s*", b"\n", form.replace(b"\0", b"").strip()) for form in forms}
+
+
+def learn_values():
+    global known_files, runs, short_parts
+    files = {name for name in os.listdir(folder) if name.endswith(".held")}
+    if files == known_files:
+        return
+    known_files = files
+    forms = {form for name in files for form in forms_of(open(folder + "/" + name, "rb").read())}
+    held = b"\0".join(forms)
+    # Runs are kept by their first two characters. A set would take ten times the memory, and years of rotations add up.
+    runs = collections.defaultdict(bytearray)
+    for run in runs_of(held):
+        runs[run[:2]] += run + b"\0"
+    separators = (b"", rb"\s\"',:=", rb"\s\"',:=@/?&;")
+    parts = forms.union(*(re.findall(rb"[^\0\n%s]{4,}" % it, held) for it in separators))
+    # A whole value of under four characters counts only where it stands alone.
+    short_parts = b"|".join(
+        (b"%s" if len(part) > 3 else rb"(?<!\w)%s(?!\w)") % re.escape(part)
+        for part in sorted(parts, reverse=True)
+        if 0 < len(part) < 6
+    )
+
+
+def hide(text):
+    spans = [(at, at + 6) for at, run in enumerate(runs_of(text)) if run in runs[run[:2]]]
+    spans += [it.span() for it in re.finditer(short_parts, text)]
+    text = bytearray(text)
+    for start, end in spans:
+        text[start:end] = bytes(end - start)
+    return re.sub(rb"\0+", b"***", text)
+
+
+# Text keeps its escapes, unless there is a value among them.
+def mask(match):
+    text, own_word = match[1], match[2]
+    plain = unescape(text)
+    hidden = hide(plain)
+    return (hide(text) if hidden == plain else hidden.replace(b"\n", b" ")) + own_word
+
+
+# This comes before the first read, so that a mask that cannot work swallows no line.
+learn_values()
+while line := sys.stdin.buffer.readline(65536):
+    learn_values()
+    sys.stdout.buffer.write(re.sub(b"(.*?)(%s|$)" % own_words.encode(), mask, line.replace(b"\0", b"")))
+    sys.stdout.flush()
+    if line.endswith(b"\0\n"):
+        open(receipt, "w").close()
+PYTHON
+}
+
+# The mask, which all that the agent and its scripts print or record passes. It knows every value that this instance
+# has held, from the files *.held in STATE_DIR.
+
+# What the commands read on the console and in the tags. It is never masked, whatever words a secret has.
+OWN_WORDS='[0-9T:-]{19}Z berth: (state=[a-z]+( every=[0-9]+)?|step [a-z]+)?'
+OWN_WORDS+='|FAILED at step [a-z]+:|berth: [|] '
+
+# Copies lines through the Python program above. Whenever that fails, the shell takes one line and then tries it again.
+# So the input is always read, and nothing but the agent's own words gets out once there is a value to hide.
+mask() {
+  local line
+
+  until python3 -Ic "$(print_mask_py)" "$OWN_WORDS" "$STATE_DIR" "$RUN_DIR/flushed.$$" 2>/dev/null; do
+    IFS= read -r line || return 0
+    # This is how the line of flush_mask looks to the shell.
+    if [[ ! $line ]]; then
+      : >"$RUN_DIR/flushed.$$"
+    elif [[ $(echo "$STATE_DIR"/*.held) ]]; then
+      echo "$(echo "$line" | grep -aoE "$OWN_WORDS" | tr -d '\n') (withheld, since python3 cannot mask it)"
+    else
+      echo "$line"
+    fi
+  done
+}
+
+# The mask ends only when its last writer has, which may be a daemon that outlives the agent.
+mask_output() {
+  # The output of the checks waits there as it is.
+  chmod 700 "$RUN_DIR"
+  exec &> >(
+    set +e
+    trap '' TERM PIPE
+    mask
+  )
+  trap flush_mask EXIT
+}
+
+# Waits until all that has been printed is through the mask, which answers a line that ends in a null byte.
+flush_mask() {
+  rm -f "$RUN_DIR/flushed.$$"
+  printf '\0\n'
+  wait_for 5 test -e "$RUN_DIR/flushed.$$" || true
+}
+
+# Reading the deployment's instances, ENIs and volumes. Nothing here changes anything.
+
+# Prints the ids of this server's own parts, from rows such as those of INTERFACES.
+print_ids() {
+  local row id
+
+  for row; do
+    read -r _ id _ <<<"$row"
+    echo "$id"
+  done
+}
+
+# describe_by_id ACTION PARAMETER ID...: asks for those of the resources that exist. EC2 refuses the whole call for
+# one that does not, so the call is repeated without it.
+describe_by_id() {
+  local action=$1 parameter=$2
+  shift 2
+  local id fields=() existing=()
+
+  for id; do
+    fields+=("$parameter.$((${#fields[@]} + 1))=$id")
+  done
+  call_aws ec2 "$action" "${fields[@]}" && return 0
+  for id; do
+    if [[ $API_ERROR == *NotFound*"$id"* ]]; then
+      FLEET+=([$id.server]='' [$id.holder]='')
+    else
+      existing+=("$id")
+    fi
+  done
+  ((${#existing[@]} > 0 && ${#existing[@]} < $#)) && describe_by_id "$action" "$parameter" "${existing[@]}"
+}
+
+load_enis() {
+  local list=$1
+
+  load "$list" networkInterfaceSet/item networkInterfaceId \
     holder=attachment/instanceId doomed=attachment/deleteOnTermination attachment=attachment/attachmentId \
     status=attachment/status mac=macAddress private_ip=privateIpAddress public_ip=association/publicIp \
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
-    tag_values=tagSet/item/value "peer=@berth:peer" "retired=@berth:retired" \
-    vpc=vpcId "deployment=@berth:deployment" && sort_enis
+    tag_values=tagSet/item/value "server=@berth:server" "peer=@berth:peer" \
+    "retired=@berth:retired"
 }
 
-# Leaves out those of another deployment. A server that Berth 0.1.0 last applied has no id, and goes by its VPC.
-sort_enis() {
-  local -A has_id=()
-  local own deployment eni kept=
+# A handover asks by id, which takes one page however large the account is.
+read_own_enis() {
+  local ids
 
-  read -r _ own _ <<<"${INTERFACES[0]}"
-  deployment=${FLEET[$own.deployment]:-${FLEET[$ASG.deployment]:-none}}
-  for eni in ${FLEET[enis]}; do
-    if [[ ${FLEET[$eni.deployment]} == "$deployment" ]]; then
-      kept+=" $eni"
-      has_id[.${FLEET[$eni.server]}]=true
-    fi
-  done
-  for eni in ${FLEET[enis]}; do
-    if [[ ! ${FLEET[$eni.deployment]}${has_id[.${FLEET[$eni.server]}]-} && ${FLEET[$eni.vpc]} == "${FLEET[$own.vpc]-}" ]]; then
-      kept+=" $eni"
-    fi
-  done
-  FLEET[enis]=$kept
+  mapfile -t ids < <(print_ids "${INTERFACES[@]}")
+  describe_by_id DescribeNetworkInterfaces NetworkInterfaceId "${ids[@]}" && load_enis own_enis
 }
 
-read_volumes() {
-  if ((${#VOLUMES[@]})); then
-    describe DescribeVolumes volumes volumeSet/item volumeId \
-      holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination \
-      status=attachmentSet/item/status snapshot=snapshotId "used=@berth:state:used"
+# Reads the ENIs of every server. EC2 may cut its pages before it looks at tags, so the VPC narrows the search first.
+read_enis() {
+  local id vpc fields=()
+
+  for id in ${FLEET[instances]}; do
+    vpc=${FLEET[$id.vpc]}
+    if [[ $vpc && "${fields[*]} " != *"=$vpc "* ]]; then
+      fields+=("Filter.2.Value.$((${#fields[@]} + 1))=$vpc")
+    fi
+  done
+  ((${#fields[@]} > 0)) && call_aws ec2 DescribeNetworkInterfaces MaxResults=1000 \
+    "Filter.1.Name=tag:berth:deployment" "Filter.1.Value.1=$DEPLOYMENT" Filter.2.Name=vpc-id "${fields[@]}" ||
+    return 1
+  FLEET[eni_pages]=$REPLY
+  load_enis enis
+}
+
+read_own_volumes() {
+  local ids
+
+  if ((${#VOLUMES[@]} == 0)); then
+    return 0
   fi
+  mapfile -t ids < <(print_ids "${VOLUMES[@]}")
+  describe_by_id DescribeVolumes VolumeId "${ids[@]}" &&
+    load volumes volumeSet/item volumeId \
+      holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination \
+      status=attachmentSet/item/status snapshot=snapshotId "server=@berth:server" "used=@berth:state:used"
 }
 
 # Auto Scaling takes minutes to notice that an instance has stopped, and does not say when one was launched.
 read_instances() {
-  describe DescribeInstances instances instancesSet/item instanceId power=instanceState/name launched=launchTime
+  call_aws ec2 DescribeInstances MaxResults=1000 "Filter.1.Name=tag:berth:deployment" "Filter.1.Value.1=$DEPLOYMENT" &&
+    load instances instancesSet/item instanceId \
+      power=instanceState/name launched=launchTime vpc=vpcId "server=@berth:server"
+}
+
+# Reads one instance's ASG, its state, and the address of its eth0.
+locate() {
+  local id=$1
+
+  call_aws ec2 DescribeInstances "InstanceId.1=$id" &&
+    load located instancesSet/item instanceId \
+      "asg=@aws:autoscaling:groupName" power=instanceState/name address=privateIpAddress &&
+    [[ ${FLEET[$id.asg]-} ]]
+}
+
+# This takes one page, however large the group is. After a reboot the ASG has to be found first.
+read_own_asg() {
+  if [[ $ASG ]]; then
+    describe_asgs own_asg "AutoScalingGroupNames.member.1=$ASG"
+  else
+    read_asgs
+  fi
 }
 
 survey() {
-  read_asgs && read_enis && read_volumes && read_instances
+  read_asgs && read_instances && read_enis && read_own_volumes
 }
 
-# It may have clients, even if it is leaving. An instance that the agent cannot see is taken to be well.
+# Who holds this server's identity, and whether it may be taken from them.
+
+# Such an instance may have clients, even if it is leaving. One that the agent cannot see is taken to answer.
 is_answering() {
   local id=$1
   [[ ${FLEET[$id.power]-running} == running && ${FLEET[$id.health]-Healthy} == Healthy &&
@@ -1033,7 +2258,7 @@ is_serving() {
   is_answering "$id" && ! is_leaving "$id"
 }
 
-# From an older ASG than this instance, or from the same one and launched earlier. Ids break a tie.
+# An instance is older than this one if its ASG is, or if it was launched earlier in the same ASG. Ids break a tie.
 is_older() {
   local id=$1
   local asg=${FLEET[$id.asg]-} launched=${FLEET[$id.launched]-}
@@ -1047,12 +2272,7 @@ is_older() {
 
 is_predecessor() {
   local id=$1
-  local asg=${FLEET[$id.asg]:-$ASG}
-
-  if [[ ${FLEET[$id.server]-} != "$SERVER" || ! ${FLEET[$asg.born]-} ]]; then
-    return 1
-  fi
-  is_leaving "$id" || is_older "$id"
+  [[ ${FLEET[$id.server]-} == "$SERVER" ]] && { is_leaving "$id" || is_older "$id"; }
 }
 
 # Prints the instance that has what this one lacks, or "none". check_holders says whether it may be taken.
@@ -1091,159 +2311,195 @@ check_holders() {
   done
 }
 
-# Scaling this server's ASGs, and ending their lifecycle hooks.
-
-scale() {
-  local asg=$1 capacity=$2
-  local call=(SetDesiredCapacity)
-
-  if [[ ${FLEET[$asg.proven]} == foreign ]]; then
-    call=(UpdateAutoScalingGroup MinSize=0)
-  fi
-  autoscaling "${call[@]}" "AutoScalingGroupName=$asg" "DesiredCapacity=$capacity" || return 1
-  FLEET[$asg.desired]=$capacity
-  log "scaled $asg to $capacity"
-}
-
-# Starts a server's last proven ASG again, unless it has another that runs (this instance's aside).
-restore() {
-  local server=$1
-  local asg last=
-
-  for asg in ${FLEET[asgs]}; do
-    if [[ ${FLEET[$asg.server]} != "$server" || $asg == "$ASG" || ! ${FLEET[$asg.born]-} ]]; then
-      continue
-    elif [[ ${FLEET[$asg.desired]} != 0 ]]; then
-      return 0
-    elif [[ ${FLEET[$asg.proven]} ]] && ! is_older_asg "$asg" "${last:-$asg}"; then
-      last=$asg
-    fi
-  done
-  if [[ $last ]]; then
-    scale "$last" 1
-  fi
-}
-
-# Ends whichever hook of Berth's holds the instance. Fails if none does (yet).
-complete_hook() {
-  local id=$1 result=$2
-  local asg=${FLEET[$id.asg]-}
-  local hook
-
-  case ${FLEET[$id.lifecycle]-} in
-    Pending:Wait) hook=berth-launch ;;
-    Terminating:Wait) hook=berth-terminate ;;
-    *) return 1 ;;
-  esac
-  if [[ ${FLEET[$asg.proven]} == foreign ]]; then
-    return 1
-  fi
-  autoscaling CompleteLifecycleAction "AutoScalingGroupName=$asg" "InstanceId=$id" \
-    "LifecycleHookName=$hook" "LifecycleActionResult=$result"
-}
-
-# An ASG that never proved itself resigns, or it would go on launching, and take over long after the apply failed.
-resign() {
-  { [[ ${FLEET[$ASG.rollback]} != true ]] || restore "$SERVER"; } && scale "$ASG" 0
-}
-
-abandon_launch() {
-  if [[ ! ${FLEET[$ASG.proven]} ]] && ! is_leaving "$INSTANCE"; then
-    resign || return 1
-    # Terraform stops waiting for capacity only when the ASG is gone. One that `berth roll` revived is older, and stays.
-    if [[ ! ${FLEET[$ASG.revived]} ]] && autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
-      return 0
-    fi
-  fi
-  complete_hook "$INSTANCE" ABANDON
-}
-
-is_terminating() {
-  metadata autoscaling/target-lifecycle-state && [[ $REPLY == Terminated ]]
-}
-
-end_termination() {
-  is_terminating && read_asgs && complete_hook "$INSTANCE" CONTINUE
-}
-
-# The unit tells systemd not to start the agent again after this status.
-exit_for_good() {
-  wait_for 300 end_termination
-  exit 78
-}
-
-# rollout.maxUnavailable, kept by the successors themselves.
+# Telling the others how this instance is.
 #
-# Tags have no compare-and-swap, so a successor first writes a claim, and counts the others' only once it can read its
-# own. Of two that claim at once, at least the later sees the earlier, withdraws, and tries again after a random pause.
+# AWS Config bills each change of a tag. So a tag of the ASG holds the state, and is written only when that changes.
+# For as long as the tag is right, the agent gives a sign of life every minute: on its console, and also as a metric
+# if it cannot read its console back, as on Xen.
 
-# The claim that this instance has written, if it has not withdrawn it.
-OWN_CLAIM=
-# The names of the servers that last counted against the budget.
-DOWN_PEERS=()
+# The state that the tag holds, as far as the agent knows.
+TAGGED_STATE=
+IS_CONSOLE_READABLE=true
 
 # Tags this instance's ASG.
 set_tag() {
   local key=$1 value=$2
-  autoscaling CreateOrUpdateTags "Tags.member.1.ResourceId=$ASG" Tags.member.1.ResourceType=auto-scaling-group \
+
+  call_aws autoscaling CreateOrUpdateTags "Tags.member.1.ResourceId=$ASG" Tags.member.1.ResourceType=auto-scaling-group \
     "Tags.member.1.Key=$key" "Tags.member.1.Value=$value" Tags.member.1.PropagateAtLaunch=false
 }
+
+write_report() {
+  local key=$1 state=$2
+
+  TAGGED_STATE=
+  { [[ $ASG ]] || read_asgs; } && set_tag "$key" "$INSTANCE $state $EPOCHSECONDS" && TAGGED_STATE=$state
+}
+
+# check_report report|spare_report: has the report written again if someone has removed or changed it.
+check_report() {
+  local field=$1
+
+  read_own_asg || return 1
+  if [[ ${FLEET[$ASG.$field]} != "$INSTANCE $TAGGED_STATE "* ]]; then
+    TAGGED_STATE='' REPORTED=''
+  fi
+}
+
+give_sign_of_life() {
+  local state=$1
+  announce "$state" "every=60"
+}
+
+# Being throttled says nothing of the console.
+check_console() {
+  if identify && read_console_time "$INSTANCE" && is_recent "$REPLY"; then
+    IS_CONSOLE_READABLE=true
+  elif was_throttled; then
+    return 1
+  else
+    IS_CONSOLE_READABLE=false
+  fi
+} 2>/dev/null
+
+# Publishes the state of an instance that is in service.
+report_health() {
+  local state=$1
+
+  if [[ $state != "$TAGGED_STATE" ]]; then
+    write_report "berth:state:health" "$state" || return 1
+  elif [[ $IS_CONSOLE_READABLE == false && $state == unhealthy ]]; then
+    send_metric 0
+  # With an alarm, the watchdog sends this one anyway.
+  elif [[ $IS_CONSOLE_READABLE == false && ! $ALARM ]]; then
+    send_metric 1
+  fi
+  give_sign_of_life "$state"
+}
+
+# Reading what another instance's agent has reported, and whether it still lives.
+
+# is_recent TIME: succeeds if that time, in a form that date reads, is not too long ago to speak for the present.
+is_recent() {
+  local time=$1 second=${1#@}
+
+  if [[ $time && $time != @* ]]; then
+    second=$(date --date "$time" +%s 2>/dev/null)
+  fi
+  [[ $second =~ ^[0-9]+$ ]] && ((EPOCHSECONDS - second <= 150))
+}
+
+# Puts in REPLY the time of the last sign of life on an instance's console, or nothing. Only Nitro has a live console.
+read_console_time() {
+  local id=$1
+  local sign="[0-9T:-]{19}Z berth: state=[a-z]+ every="
+
+  if call_aws ec2 GetConsoleOutput "InstanceId=$id" Latest=true && ask_client text output; then
+    REPLY=$(base64 --decode --ignore-garbage <<<"$REPLY" | grep -aoE "$sign" | tail -n 1 || true)
+    REPLY=${REPLY%% *}
+  elif [[ $API_ERROR == Unsupported* ]]; then
+    REPLY=
+  else
+    return 1
+  fi
+}
+
+# Looks for a sign of life, and notes in FLEET when it was, and whether every place could be read.
+look_for_life() {
+  local id=$1
+  local is_sure=true
+
+  read_console_time "$id" || { is_sure=false REPLY=; }
+  if ! is_recent "$REPLY"; then
+    read_metric_time "${FLEET[$id.server]}" || { is_sure=false REPLY=; }
+  fi
+  FLEET+=([$id.last_sign]=$REPLY [$id.is_sure]=$is_sure)
+} 2>/dev/null
+
+# Reads the instance's own report, if its ASG holds one, into REPORT_STATE and REPORT_SECOND.
+read_report() {
+  local id=$1
+  local asg=${FLEET[$id.asg]-} reporter
+
+  read -r reporter REPORT_STATE REPORT_SECOND <<<"${FLEET[$asg.report]-}"
+  [[ $reporter == "$id" ]]
+}
+
+# A report is itself a sign of life. AWS is asked for another only once the last that is known has grown old.
+is_alive() {
+  local id=$1
+
+  if ! read_report "$id"; then
+    return 1
+  elif is_recent "@$REPORT_SECOND" || is_recent "${FLEET[$id.last_sign]-}"; then
+    return 0
+  fi
+  is_due "$id.life" 5 && look_for_life "$id" && is_recent "${FLEET[$id.last_sign]}"
+}
+
+# has_reported INSTANCE 'STATE|STATE': succeeds if its agent said so, and lives.
+has_reported() {
+  local id=$1 states=$2
+  read_report "$id" && [[ $REPORT_STATE =~ ^($states)$ ]] && is_alive "$id"
+}
+
+# A place that could not be read does not count as silence.
+is_known_silent() {
+  local id=$1
+  read_report "$id" && ! is_alive "$id" && [[ ${FLEET[$id.is_sure]-} == true ]]
+}
+
+# Which of the other servers are up.
+
+# The names of the servers that last counted against the budget.
+DOWN_PEERS=()
 
 is_future() {
   local second=$1
   [[ $second =~ ^[0-9]+$ ]] && ((second > EPOCHSECONDS))
 }
 
-# A claim lasts as long as the launch that made it, so a crash leaves nothing to clean up. `berth roll` sets the lock.
-is_claimed() {
+# A claim lasts as long as the launch that made it, so a crash leaves nothing to clean up. A lock runs out by itself.
+is_leased() {
   local asg=$1
-  local claim=${FLEET[$asg.claim]-}
-  local id=${claim% *}
+  local claimant
 
   if is_future "${FLEET[$asg.lock]-}"; then
     return 0
   fi
-  [[ ${FLEET[$id.lifecycle]-} == Pending* && ${FLEET[$asg.members]} == *"$id"* ]] && ! is_leaving "$id"
+  read -r claimant _ <<<"${FLEET[$asg.claim]-}"
+  [[ ${FLEET[$claimant.lifecycle]-} == Pending* && ${FLEET[$asg.members]} == *"$claimant"* ]] && ! is_leaving "$claimant"
 }
 
-# has_reported INSTANCE 'STATE|STATE': its agent said so, and not long ago.
-has_reported() {
-  local id=$1 states=$2
-  [[ ${FLEET[${FLEET[$id.asg]-}.report]-} =~ ^$id\ ($states)\ ([0-9]+)$ ]] &&
-    ((EPOCHSECONDS - BASH_REMATCH[2] <= 150))
-}
-
-in_maintenance() {
+is_in_maintenance() {
   local id=$1
-  [[ ${FLEET[${FLEET[$id.asg]-}.maintenance]-} == "$id" ]]
+  local asg=${FLEET[$id.asg]-}
+  [[ ${FLEET[$asg.maintenance]-} == "$id" ]]
 }
 
-# The agent of Berth 0.1.0 reports nothing, and is taken to be well.
-is_well() {
-  local id=$1
-  is_serving "$id" && ! in_maintenance "$id" &&
-    { [[ ! ${FLEET[${FLEET[$id.asg]-}.report]-} ]] || has_reported "$id" 'ready|healthy'; }
-}
-
-# One instance that is well holds all of the server's ENIs that are attached. A free one may be new, and wait for the
-# server's turn in this very roll. A server without any is not of this deployment.
+# A server is up if one instance holds all of its ENIs that are attached, serves, and says that it is well. A free ENI
+# may be new, and wait for the server's turn in this very roll. A retired server is not missed.
 is_up() {
   local server=$1
-  local eni holder=
+  local eni holder=none
 
   for eni in ${FLEET[enis]}; do
     if [[ ${FLEET[$eni.server]} != "$server" ]]; then
       continue
     elif [[ ${FLEET[$eni.retired]} ]]; then
       return 0
-    elif [[ ${holder:-none} == none ]]; then
+    elif [[ $holder == none ]]; then
       holder=${FLEET[$eni.holder]:-none}
     elif [[ ${FLEET[$eni.holder]:-$holder} != "$holder" ]]; then
       return 1
     fi
   done
-  if [[ $holder ]]; then
-    is_well "$holder" && { [[ ${FLEET[$holder.server]-} == "$server" ]] || may_be_foreign "$server"; }
+  if ! is_serving "$holder"; then
+    return 1
+  elif [[ ${FLEET[$holder.server]-} == "$server" ]]; then
+    ! is_in_maintenance "$holder" && has_reported "$holder" 'ready|healthy'
+  else
+    may_be_foreign "$server"
   fi
 }
 
@@ -1273,14 +2529,81 @@ find_down_peers() {
     server=${FLEET[$id.server]:-$SERVER}
     if [[ $server == "$SERVER" ]]; then
       continue
-    elif is_claimed "$id" || ! is_up "$server"; then
+    elif is_leased "$id" || ! is_up "$server"; then
       down[$server]=true
     fi
   done
   DOWN_PEERS=("${!down[@]}")
 }
 
-# Whether this server may be down too. A budget that was lifted for a roll says nothing of failures, and counts as one.
+print_peers() {
+  local eni
+
+  for eni in ${FLEET[enis]}; do
+    if [[ ${FLEET[$eni.peer]} && ! ${FLEET[$eni.retired]} ]]; then
+      echo "${FLEET[$eni.server]}=${FLEET[$eni.private_ip]}"
+    fi
+  done | sort | xargs
+}
+
+# The list is kept on disk, so that a reboot needs no answer from AWS.
+save_peers() {
+  PEERS=$(print_peers)
+  update_file "$STATE_DIR/peers" "$PEERS"
+}
+
+refresh_peers() {
+  { [[ ${FLEET[instances]-} ]] || read_instances; } && read_enis && save_peers
+}
+
+# A server of a large group or VPC asks less often, so that the calls and bytes of all grow only in line with their number.
+print_peers_period() {
+  local peers=${PEERS//[^=]/} seconds=$((60 * ${FLEET[eni_pages]-1}))
+  echo $((${#peers} > seconds ? ${#peers} : seconds))
+}
+
+# A place in the budget, which a successor takes by a claim and a spare by a lock.
+#
+# Tags have no compare-and-swap. So an instance declares its lease in a tag of its ASG, reads that back, and only then
+# trusts its count of the others'. Of two that declare at once, at least the later sees the earlier, withdraws, and
+# tries again after a random pause.
+
+declare -A LEASE_TAGS=([claim]=berth:state:claim [lock]=berth:state:lock)
+# The value that this instance has declared and not withdrawn, and whether its tag may still hold one.
+declare -A LEASE=([value]='' [is_written]=false)
+
+# take_lease claim|lock VALUE COMMAND...: plays one round on what read_asgs last read, and succeeds once the lease holds.
+# The command counts, and succeeds if there is room. The caller lets a second pass before it reads again, in which a
+# lease that another declared a moment earlier reaches every copy of the tags.
+take_lease() {
+  local kind=$1 value=$2
+  shift 2
+
+  if ! "$@"; then
+    withdraw_lease "$kind"
+    nap_at_least $((RANDOM % 3))
+    return 1
+  elif [[ ${LEASE[value]} == "$value" && ${FLEET[$ASG.$kind]} == "$value" ]]; then
+    return 0
+  fi
+  LEASE=([value]=$value [is_written]=true)
+  set_tag "${LEASE_TAGS[$kind]}" "$value"
+  return 1
+}
+
+# Also withdraws a claim from before the agent was restarted.
+withdraw_lease() {
+  local kind=$1
+
+  LEASE[value]=
+  if [[ ${LEASE[is_written]} == true || ${FLEET[$ASG.$kind]} == "$INSTANCE "* ]] && set_tag "${LEASE_TAGS[$kind]}" none; then
+    LEASE[is_written]=false
+  fi
+}
+
+# rollout.maxUnavailable and the ready check, which the successors enforce themselves.
+
+# Succeeds if this server may be down too. A budget that was lifted for a roll says nothing of failures, and counts as one.
 has_room() {
   local predecessor=$1
   local budget=${FLEET[$ASG.budget]:-1}
@@ -1290,11 +2613,11 @@ has_room() {
 }
 
 # `berth roll --ignore-ready` may say otherwise on any of the group's ASGs.
-minds_ready_check() {
+is_ready_check_enforced() {
   local asg
 
   for asg in ${FLEET[asgs]}; do
-    if [[ ${FLEET[$asg.born]-} ]] && is_future "${FLEET[$asg.ignore_ready]}"; then
+    if is_future "${FLEET[$asg.ignore_ready]}"; then
       return 1
     fi
   done
@@ -1308,7 +2631,7 @@ check_peers_ready() {
   for eni in ${FLEET[enis]}; do
     holder=${FLEET[$eni.holder]}
     if [[ ${FLEET[$eni.server]} != "$SERVER" && ! ${FLEET[$eni.retired]} ]] &&
-      is_serving "$holder" && has_reported "$holder" healthy && minds_ready_check; then
+      is_serving "$holder" && has_reported "$holder" healthy && is_ready_check_enforced; then
       blocked readyCheck "it fails on ${FLEET[$eni.server]}" 'repair that server, or run berth roll --ignore-ready'
       return 1
     fi
@@ -1331,14 +2654,14 @@ is_reverting() {
   return 1
 }
 
-# May the predecessor be taken down? One that is down may always be, but one that is only silent may be serving.
+# Succeeds if the predecessor may be taken down. One that is down may always be, but one that is only silent may be serving.
 check_budget() {
   local predecessor=$1
   local server
 
   if ! is_serving "$predecessor"; then
     return 0
-  elif in_maintenance "$predecessor"; then
+  elif is_in_maintenance "$predecessor"; then
     blocked "$predecessor" 'it is in maintenance' 'run berth maintain --end'
     return 1
   elif has_reported "$predecessor" unhealthy || [[ ${FLEET[$ASG.budget]} == "all" ]]; then
@@ -1349,7 +2672,7 @@ check_budget() {
   fi
   if is_reverting "$predecessor"; then
     for server in "${DOWN_PEERS[@]}"; do
-      restore "$server"
+      restart_last_proven "$server"
     done
   fi
   blocked rollout.maxUnavailable "down or being replaced: ${DOWN_PEERS[*]}" 'run berth roll, which replaces those first'
@@ -1361,62 +2684,300 @@ check_budget() {
 claim() {
   local predecessor=$1
 
-  if check_budget "$predecessor"; then
-    OWN_CLAIM=${OWN_CLAIM:-$INSTANCE $RANDOM}
-    if [[ ${FLEET[$ASG.claim]} == "$OWN_CLAIM" ]]; then
-      return 0
-    fi
-    # The pause lets a claim that another wrote a moment earlier reach every copy of the tags.
-    set_tag "berth:state:claim" "$OWN_CLAIM" && nap 1
-    return 1
+  if take_lease claim "${LEASE[value]:-$INSTANCE $RANDOM}" check_budget "$predecessor"; then
+    return 0
   fi
-
-  if [[ $OWN_CLAIM || ${FLEET[$ASG.claim]} == "$INSTANCE"* ]]; then
-    set_tag "berth:state:claim" none
-  fi
-  OWN_CLAIM=
-  nap_at_least $((RANDOM % 3))
+  nap 1
   return 1
 }
 
-# This group has no targets.
+# Registering an instance in its target groups.
 
-drain_self() { :; }
-drain_predecessor() { :; }
-undo_drain() { :; }
-register_early() { :; }
-join_targets() { :; }
-await_approval() { :; }
-is_joining() { false; }
+# each_target INSTANCE COMMAND...: runs the command for each target, with "ARN ID PORT ENI" after its own arguments.
+# The ENI of a target by instance is "-".
+each_target() {
+  local instance=$1
+  shift
+  local target arn port eni
 
+  for target in "${TARGETS[@]}"; do
+    read -r arn port eni <<<"$target"
+    "$@" "$arn" "${FLEET[$eni.private_ip]-$instance}" "$port" "$eni" || is_obsolete "$arn" || return 1
+  done
+}
 
-take_volumes() { :; }
-detach_volumes() { :; }
+# An old generation does without a target group that its ENIs' tags no longer name, if it is gone or out of reach.
+is_obsolete() {
+  local arn=$1
+  local eni tags=
+
+  for eni in $(print_ids "${INTERFACES[@]}"); do
+    tags+=${FLEET[$eni.tag_values]-}
+  done
+  [[ $API_ERROR =~ NotFound|Denied && $tags != *"$arn"* ]]
+}
+
+elb() {
+  local action=$1 arn=$2 id=$3 port=$4
+  call_aws elasticloadbalancing "$action" \
+    "TargetGroupArn=$arn" "Targets.member.1.Id=$id" "Targets.member.1.Port=$port"
+}
+
+register() {
+  elb RegisterTargets "$@"
+}
+
+# An instance that has just been terminated is no valid target any more.
+deregister() {
+  elb DeregisterTargets "$@" || [[ $API_ERROR == InvalidTarget* ]]
+}
+
+# target_is 'STATE|STATE' ARN ID PORT: succeeds if the load balancer gives the target one of these states.
+target_is() {
+  local wanted=$1 arn=$2 id=$3 port=$4
+
+  FLEET[target]=
+  elb DescribeTargetHealth "$arn" "$id" "$port" || return 1
+  ask_client text TargetHealth/State || return 1
+  FLEET[target]=$REPLY
+  [[ "|$wanted|" == *"|${FLEET[target]}|"* ]]
+}
+
+# Asks the same, and says what it waits for.
+target_becomes() {
+  local arn=$2 id=$3 port=$4
+
+  if target_is "$@"; then
+    return 0
+  elif [[ ${FLEET[target]} ]]; then
+    nap 1
+    blocked "target $id:$port" "it is ${FLEET[target]}" "check the security groups and the health check of $arn"
+  fi
+  return 1
+}
+
+# A Network Load Balancer takes minutes over a registration before its first check, so that can overlap the ENI's move.
+# An Application Load Balancer checks at once, and is slow to forgive. A ready check has to pass first with either.
+register_if_slow() {
+  local arn=$1 port=$3 eni=$4
+
+  if [[ $eni != - && ${FLEET[$eni.status]} != attached ]] && ! has_script ready-check && is_due "$arn.$port" 3600 &&
+    call_aws elasticloadbalancing DescribeTargetGroups "TargetGroupArns.member.1=$arn" &&
+    ask_client text TargetGroups/member/Protocol && [[ $REPLY != HTTP* ]]; then
+    register "$@" || true
+  fi
+}
+
+register_early() {
+  each_target "$INSTANCE" register_if_slow
+}
+
+join_targets() {
+  : >"$STATE_DIR/joining"
+  await "$(time_left)" each_target "$INSTANCE" register
+}
+
+# A load balancer that has yet to look at a healthy server is no reason to give that server up.
+await_approval() {
+  if [[ -e $STATE_DIR/balanced ]] && ! wait_for "$(time_left)" each_target "$INSTANCE" target_becomes healthy; then
+    await 0 each_target "$INSTANCE" target_becomes 'healthy|initial'
+  fi
+}
+
+# Until the load balancer has made up its mind, this server gets no clients, and the group cannot spare another.
+is_joining() {
+  local verdicts=healthy
+
+  if [[ ! -e $STATE_DIR/joining ]]; then
+    return 1
+  elif [[ ! -e $STATE_DIR/balanced ]]; then
+    verdicts+='|unhealthy|unused|unavailable|draining'
+  fi
+  read_own_enis && each_target "$INSTANCE" target_is "$verdicts" || return 0
+  # A disk that refuses this does not undo the verdict.
+  rm "$STATE_DIR/joining" 2>/dev/null
+  return 1
+}
+
+# Taking an instance out of its target groups. An address outlives its instance, so a registration by address is handed on.
+
+# The ENI has moved on, and its tags say that the successor registers the same target.
+# The kernel is asked rather than the API, because it is never out of date.
+is_handed_on() {
+  local arn=$1 port=$3 eni=$4
+  [[ ${FLEET[$eni.tag_values]-} == *"$arn $port "* ]] && ! find_link "${FLEET[$eni.mac]}" >/dev/null
+}
+
+withdraw() {
+  local status=0
+
+  if is_handed_on "$@"; then
+    return 0
+  fi
+  deregister "$@" || status=1
+  # If the ENI moved while the call was under way, the call may have undone the successor's registration.
+  if is_handed_on "$@"; then
+    wait_for 60 register "$@"
+  fi
+  return $status
+}
+
+is_drained() {
+  is_handed_on "$@" || target_becomes unused "$@"
+}
+
+# Takes this instance out of its target groups, and waits so long for its connections to end.
+# A successor that has begun the drain has also waited for it.
+drain_self() {
+  local seconds=$1
+
+  if ((${#TARGETS[@]} == 0)); then
+    return 0
+  fi
+  wait_for 30 read_own_enis || return 1
+  if ! each_target "$INSTANCE" target_is 'draining|unused'; then
+    wait_for 30 each_target "$INSTANCE" withdraw && wait_for "$seconds" each_target "$INSTANCE" is_drained
+  fi
+}
+
+# Also succeeds if there is no use in waiting, since a peer has gone down.
+drain_is_over() {
+  local predecessor=$1
+
+  read_asgs && fail_if_leaving || return 1
+  ! check_budget "$predecessor" || each_target "$predecessor" target_becomes unused
+}
+
+drain_predecessor() {
+  local predecessor=$1
+
+  if ((${#TARGETS[@]} == 0)) || ! is_answering "$predecessor"; then
+    return 0
+  fi
+  step drain
+  # The successor must win the load balancer's approval only if the predecessor had it.
+  if each_target "$predecessor" target_is healthy; then
+    : >"$STATE_DIR/balanced"
+  fi
+  await "$(time_left)" each_target "$predecessor" deregister
+  wait_for "$(time_left "$DRAIN_SECONDS")" drain_is_over "$predecessor" || true
+}
+
+# Registers a predecessor again, for a launch that drained it and got no further.
+undo_drain() {
+  local predecessor=$1
+  if ((${#TARGETS[@]})) && [[ ${FLEET[$ASG.claim]} == i-* ]] && check_holders && is_serving "$predecessor"; then
+    wait_for 20 each_target "$predecessor" register
+  fi
+}
+
+# hardFence: a hung instance never finishes its shutdown, and EC2 waits minutes before it frees the volumes.
+
+# What the instance has not flushed is lost.
+cut_power() {
+  local id=$1
+
+  if [[ $HARD_FENCE ]] && is_due "$id.power" 30 &&
+    call_aws ec2 TerminateInstances "InstanceId.1=$id" SkipOsShutdown=true Force=true; then
+    log "terminated $id without a shutdown"
+  fi
+}
+
+# Cuts the power of a predecessor that is leaving. One whose agent may still live gets its time to stop and unmount.
+cut_power_if_hung() {
+  local holder=$1 patience_ends=$2
+
+  if [[ $HARD_FENCE ]] && { ((SECONDS >= patience_ends)) || is_known_silent "$holder"; }; then
+    cut_power "$holder"
+  fi
+}
+
+# Handing volumes over. One is never detached from another instance: the predecessor unmounts and detaches it, or it
+# comes free when that one is terminated.
+
+take_volumes() {
+  local patience_ends=$1
+  local volume volume_id attachment holder
+
+  read_own_volumes || return 1
+  for volume in "${VOLUMES[@]}"; do
+    read -r _ volume_id attachment _ <<<"$volume"
+    holder=${FLEET[$volume_id.holder]}
+    if [[ ! $holder ]]; then
+      fence_round || return 1
+      attach Volume "$volume_id" "Device=$attachment" || ROUND[pending]+=" $volume_id"
+    elif [[ $holder == "$INSTANCE" ]]; then
+      continue
+    elif [[ ${FLEET[$volume_id.status]} == detaching ]]; then
+      note_pending "$volume_id" "it is being detached from $holder"
+    else
+      speed_up_termination "$holder" "$patience_ends" || true
+      note_pending "$volume_id" "$holder may still write to it"
+    fi
+  done
+}
+
+# A predecessor that does not let go need not sit out its hook, nor wait for Auto Scaling to act on a size of zero.
+speed_up_termination() {
+  local holder=$1 patience_ends=$2
+  local asg=${FLEET[$holder.asg]-}
+
+  if [[ ${FLEET[$holder.lifecycle]-} == InService && ${FLEET[$asg.proven]} != foreign ]]; then
+    is_due terminate 2 && fence_round && terminate "$holder"
+  elif ! is_answering "$holder" || ((SECONDS >= patience_ends)); then
+    fence_round && cut_power_if_hung "$@" && complete_hook "$holder" ABANDON
+  fi
+}
+
+# Returns 1 while one is on its way out. The kernel lists a filesystem until its last mount is gone, a container's
+# included. Of a volume that the agent did not mount, nothing is known.
+detach_volumes() {
+  local volume name volume_id filesystem directory device status=0
+
+  read_own_volumes || return 1
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id _ filesystem directory _ <<<"$volume"
+    device=${DISK[$name.device]-}
+    if [[ ${FLEET[$volume_id.holder]-} == "$INSTANCE" && $device && $directory != - &&
+      ! -e /sys/fs/$filesystem/${device##*/} ]]; then
+      [[ ${FLEET[$volume_id.status]} == detaching ]] || call_aws ec2 DetachVolume "VolumeId=$volume_id" "InstanceId=$INSTANCE"
+      status=1
+    fi
+  done
+  return $status
+}
 
 # Moving the identity: a successor takes it, and a predecessor lets go. EC2 needs seconds for each detach and attach,
 # so both sides work in rounds, in which every ENI and volume gets its turn.
 
-# take_identity SECOND: one round. Until then, a predecessor that has the volumes may go on serving, and keeps its ENIs.
+# Of the successor's current round: whether it has fenced, and the ids of the parts that it does not have yet.
+declare -A ROUND=()
+
+# take_identity SECOND: plays one round. Until that second, a predecessor that has the volumes may go on serving, and
+# keeps its ENIs.
 take_identity() {
   local patience_ends=$1
-  local fenced=false pending=
 
-  take_volumes "$patience_ends" && take_enis && [[ ! $pending ]]
+  ROUND=([is_fenced]=false [pending]='')
+  take_volumes "$patience_ends" && take_enis && [[ ! ${ROUND[pending]} ]]
 }
 
 # Comes before the changes of a round, since anything may have happened since the last.
 fence_round() {
-  [[ $fenced == true ]] || { fence_again && fenced=true; }
+  if [[ ${ROUND[is_fenced]} == false ]]; then
+    fence_again || return 1
+    ROUND[is_fenced]=true
+  fi
 }
 
 # Only a round's first obstacle is told, or they would take turns in the log.
-held_up() {
+note_pending() {
   local id=$1 cause=$2
 
-  if [[ ! $pending ]]; then
+  if [[ ! ${ROUND[pending]} ]]; then
     blocked "$id" "$cause" 'stop that instance by force'
   fi
-  pending+=" $id"
+  ROUND[pending]+=" $id"
 }
 
 # attach NetworkInterface|Volume ID KEY=VALUE...
@@ -1424,7 +2985,7 @@ attach() {
   local type=$1 id=$2
   shift 2
 
-  if ec2 "Attach$type" "${type}Id=$id" "InstanceId=$INSTANCE" "$@"; then
+  if call_aws ec2 "Attach$type" "${type}Id=$id" "InstanceId=$INSTANCE" "$@"; then
     log "attached $id"
   elif [[ $API_ERROR =~ AttachmentLimit|Combination|Zone|Key ]]; then
     fail "$id" "$API_ERROR" 'read docs/troubleshooting.md'
@@ -1438,12 +2999,12 @@ attach_eni() {
   attach NetworkInterface "$eni" "DeviceIndex=$device_index" NetworkCardIndex=0
 }
 
-# Once for each attachment.
+# Asks once for each attachment.
 detach_eni() {
   local eni=$1
   local attachment=${FLEET[$eni.attachment]}
 
-  if [[ ! ${FLEET[$attachment.ended]-} ]] && ec2 DetachNetworkInterface "AttachmentId=$attachment" Force=true; then
+  if [[ ! ${FLEET[$attachment.ended]-} ]] && call_aws ec2 DetachNetworkInterface "AttachmentId=$attachment" Force=true; then
     FLEET[$attachment.ended]=true
   fi
 }
@@ -1451,32 +3012,32 @@ detach_eni() {
 take_enis() {
   local interface eni device_index holder
 
-  read_enis || return 1
+  read_own_enis || return 1
   for interface in "${INTERFACES[@]}"; do
     read -r _ eni device_index _ <<<"$interface"
     holder=${FLEET[$eni.holder]}
     if [[ ! $holder ]]; then
       fence_round || return 1
-      attach_eni "$eni" "$device_index" || pending+=" $eni"
+      attach_eni "$eni" "$device_index" || ROUND[pending]+=" $eni"
     elif [[ $holder == "$INSTANCE" ]]; then
       continue
-    elif [[ $pending == *vol-* || ${FLEET[${FLEET[$eni.attachment]}.ended]-} ]]; then
-      held_up "$eni" "$holder has not released it"
+    elif [[ ${ROUND[pending]} == *vol-* || ${FLEET[${FLEET[$eni.attachment]}.ended]-} ]]; then
+      note_pending "$eni" "$holder has not released it"
     else
       fence_round || return 1
       detach_eni "$eni"
-      pending+=" $eni"
+      ROUND[pending]+=" $eni"
     fi
   done
   register_early
 }
 
-# One round of a predecessor's. A termination holds up any detach that it overtakes, so its hook waits for this.
-let_go() {
+# Plays one round of a predecessor's. A termination holds up any detach that it overtakes, so its hook waits for this.
+detach_own_parts() {
   local interface eni status=0
 
   detach_volumes || status=1
-  read_enis || return 1
+  read_own_enis || return 1
   for interface in "${INTERFACES[@]}"; do
     read -r _ eni _ <<<"$interface"
     if [[ ${FLEET[$eni.holder]-} == "$INSTANCE" ]]; then
@@ -1488,15 +3049,15 @@ let_go() {
 }
 
 # A pinned eth0 comes free only with the termination, which also takes about a minute.
-hand_back() {
+hand_back_identity() {
   if [[ ${INTERFACES[*]} != *' 0 '* ]]; then
-    # Or the calls would leave by the ENI that they detach.
+    # Without this, the calls would leave by the ENI that they detach.
     ip rule delete pref 1003 2>/dev/null
-    wait_for 60 let_go
+    wait_for 60 detach_own_parts
   fi
 }
 
-# A launch: prepare, decide, fence, take, prove.
+# The steps of a launch: prepare, decide, fence, take and prove.
 # Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
 
 # When the launch has to be over, by the clock of EPOCHSECONDS.
@@ -1509,7 +3070,7 @@ time_left() {
   echo $((left < 1 ? 1 : left < limit ? left : limit))
 }
 
-need_time() {
+require_time() {
   local seconds=$1
   if ((EPOCHSECONDS + seconds >= DEADLINE)); then
     fail "$ASG" 'it is too late to take over' 'apply again, or raise rollout.launchTimeoutSeconds'
@@ -1531,17 +3092,17 @@ set_deadline() {
   DEADLINE=$(($(date --date "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
 }
 
-check_standing() {
+fail_if_leaving() {
   if is_leaving "$INSTANCE"; then
     fail "$INSTANCE" "$ASG has let it go" 'none if the replacement works'
   fi
 }
 
-# May this instance take over?
+# Succeeds if this instance may take over.
 decide() {
   local interface eni kind asg predecessor
 
-  survey && check_standing && check_holders || return 1
+  survey && fail_if_leaving && check_holders || return 1
   for interface in "${INTERFACES[@]}"; do
     read -r _ eni _ kind <<<"$interface"
     if [[ $kind == public && ! ${FLEET[$eni.public_ip]} ]]; then
@@ -1564,14 +3125,14 @@ decide() {
 
 terminate() {
   local id=$1
-  autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false
+  call_aws autoscaling TerminateInstanceInAutoScalingGroup "InstanceId=$id" ShouldDecrementDesiredCapacity=false
 }
 
 # Makes every older instance go and stay gone.
 fence() {
   local asg id
 
-  check_standing
+  fail_if_leaving
   if ! check_holders || ! check_budget "$(print_holder)"; then
     survey
     return 1
@@ -1606,13 +3167,13 @@ expect_links() {
 # b is created after a.
 await_readiness() {
   if [[ -e $STATE_DIR/replacing ]] && ! wait_for "$(time_left "$HEALTH_TIMEOUT")" check ready; then
-    fail 'the ready check' "it did not pass ($(tail -n 3 "$RUN_DIR/ready"))" 'repair the cluster'
+    fail 'the ready check' "it did not pass ($CHECK_OUTPUT)" 'repair the cluster'
   fi
 }
 
-# The last look: still wanted, whole and healthy. A reply may be lost, so InService counts as success too.
+# Looks a last time that the instance is wanted, whole and healthy. A reply may be lost, so InService counts as success too.
 enter_service() {
-  read_asgs && check_standing || return 1
+  read_own_asg && fail_if_leaving || return 1
   if [[ ${FLEET[$INSTANCE.lifecycle]} =~ InService|Proceed ]]; then
     return 0
   elif ! repair_links || ! check_volumes || ! check health; then
@@ -1641,8 +3202,8 @@ await_turn() {
 launch() {
   local predecessor
 
-  need_time 0
-  # Now, to keep it out of the handover.
+  require_time 0
+  # This is done now, to keep it out of the handover.
   configure_boot_link || true
   prepare "$(time_left)"
   await_turn
@@ -1652,8 +3213,8 @@ launch() {
   predecessor=$(print_holder)
   if is_serving "$predecessor"; then
     # Better to leave the predecessor in peace than to run out of time with the server down.
-    need_time $((LAUNCH_TIMEOUT / 10 + MIN_HEALTHY_SECONDS))
-    if minds_ready_check && ! has_reported "$predecessor" 'healthy|unhealthy'; then
+    require_time $((LAUNCH_TIMEOUT / 10 + MIN_HEALTHY_SECONDS))
+    if is_ready_check_enforced && ! has_reported "$predecessor" 'healthy|unhealthy'; then
       : >"$STATE_DIR/replacing"
     fi
   fi
@@ -1677,43 +3238,121 @@ launch() {
   await "$(time_left)" enter_service
 }
 
+# rollout.keepFailedSeconds: the first instance of a new generation fails, and stays for inspection.
 
-stand_by() { :; }
-drop_spares() { :; }
+# Extends whichever hook holds the instance. Terraform sets the maximum to zero when it wants the group gone.
+extend_hook() {
+  local hook=berth-terminate
 
+  read_own_asg || return 0
+  if [[ ${FLEET[$INSTANCE.lifecycle]} == Pending* ]]; then
+    hook=berth-launch
+  fi
+  call_aws autoscaling RecordLifecycleActionHeartbeat "AutoScalingGroupName=$ASG" "InstanceId=$INSTANCE" \
+    "LifecycleHookName=$hook"
+  [[ ${FLEET[$ASG.maximum]} != 0 ]]
+}
 
-keep_failed() { :; }
+# It first gives back all that it has, so that it stands in nobody's way. The marker is for an agent that is restarted.
+# In an ASG that has served, it would take the place of the next attempt.
+keep_failed() {
+  local marker=$STATE_DIR/kept-until
 
-# autoscaling mode: the instance takes its identity itself, and Auto Scaling replaces it when it gives up.
+  if [[ ! $KEEP_SECONDS ]] || ! survey || [[ ${FLEET[$ASG.proven]}${FLEET[$ASG.revived]} ]] ||
+    { is_leaving "$INSTANCE" && [[ ! -e $marker ]]; }; then
+    return 0
+  fi
+  [[ -e $marker ]] || echo $((EPOCHSECONDS + KEEP_SECONDS)) >"$marker"
+  undo_drain "$(print_holder)"
+  wait_for 60 resign || return 0
+  drain_self 0
+  stop_and_unmount && hand_back_identity
+  step kept
+  while ((EPOCHSECONDS < $(<"$marker"))) && extend_hook; do
+    pause_after_failure
+  done
+  return 0
+}
+
+# Leaving: after a failure, or because Auto Scaling ends the instance.
+
+mark_unhealthy() {
+  local id=$1
+  call_aws autoscaling SetInstanceHealth "InstanceId=$id" HealthStatus=Unhealthy ShouldRespectGracePeriod=false
+}
+
+# Hands back what it can, and ends the termination hook. Nothing here may stop it half-way.
+leave() {
+  local drain_seconds=$1
+
+  set +e
+  trap - ERR EXIT
+  step leave
+  drain_self "$drain_seconds"
+  if stop_and_unmount; then
+    hand_back_identity
+  fi
+  # Auto Scaling is slow to act on a size of zero, and a rollback may take that back.
+  is_terminating || mark_unhealthy "$INSTANCE"
+  exit_for_good
+}
+
+# Tells Auto Scaling that this instance will not serve, unless it is in maintenance.
+request_replacement() {
+  survey || return 1
+  if is_in_maintenance "$INSTANCE"; then
+    return 0
+  elif [[ ${FLEET[$INSTANCE.lifecycle]} == Pending* ]]; then
+    undo_drain "$(print_holder)"
+    abandon_launch
+  elif ! is_leaving "$INSTANCE"; then
+    mark_unhealthy "$INSTANCE"
+  fi
+}
+
+# The instance and its console will soon be gone, so the first ENI keeps the evidence. Its tags have little room, and
+# what comes last is cut off: the journal's oldest lines.
+record_failure() {
+  local journal=$1
+  local eni text part fields=()
+
+  read -r _ eni _ <<<"${INTERFACES[0]}"
+  text=$({ echo -n "$INSTANCE $EPOCHSECONDS " && { echo "$FAILURE" && echo "$journal" | tac; } | mask; } | gzip | base64 -w 0)
+  for part in {1..4}; do
+    fields+=("Tag.$part.Key=berth:state:failure:$part" "Tag.$part.Value=${text:part * 256 - 256:256}")
+  done
+  call_aws ec2 CreateTags "ResourceId.1=$eni" "${fields[@]}"
+}
+
+# After a fault of the watchdog's own, in maintenance, or if AWS cannot be told, systemd starts the agent again.
+autoscaling::after_failure() {
+  local journal=$1
+
+  if [[ $INSTANCE ]]; then
+    record_failure "$journal"
+  fi
+  announce failed
+  if [[ $INSTANCE && $STEP != watch ]] && keep_failed && wait_for 60 request_replacement && ! is_in_maintenance "$INSTANCE"; then
+    leave 0
+  fi
+}
+
+# In autoscaling mode the instance takes its identity itself, and Auto Scaling replaces it when it gives up.
 
 # What the console last said of the service.
 ANNOUNCED=
 # Whether, since then, it was last restarted while its trouble may have been everybody's.
 SHARED_TROUBLE=false
 
-print_peers() {
-  local eni
-
-  for eni in ${FLEET[enis]}; do
-    if [[ ${FLEET[$eni.peer]} && ! ${FLEET[$eni.retired]} ]]; then
-      echo "${FLEET[$eni.server]}=${FLEET[$eni.private_ip]}"
-    fi
-  done | sort | xargs
-}
-
-# The list is kept on disk, so that a reboot needs no answer from AWS.
-save_peers() {
-  PEERS=$(print_peers)
-  update_file "$STATE_DIR/peers" "$PEERS"
-}
-
-boot() {
-  # Until AWS says when the launch began, a guess that is early enough to report that AWS is out of reach.
+autoscaling::boot() {
+  # Until AWS says when the launch began, this guess is early enough to report that AWS is out of reach.
   DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
 
   step survey
   await "$(time_left)" identify
-  stand_by
+  if [[ $STANDBY ]]; then
+    stand_by
+  fi
   if [[ ! -e $STATE_DIR/launched ]]; then
     await "$(time_left)" set_deadline
     save_peers || true
@@ -1727,14 +3366,14 @@ boot() {
   touch "$STATE_DIR/launched" || true
 }
 
-# After a reboot, or a restart of the agent. It needs no API.
+# Brings the server back after a reboot, or a restart of the agent. It needs no API.
 resume() {
   step resume
   PEERS=$(<"$STATE_DIR/peers")
-  look_around
+  leave_if_terminating
   configure_links 120
   mount_volumes 120
-  try_start || is_held || treat_sickness
+  try_start || handle_trouble health
 }
 
 try_start() {
@@ -1742,17 +3381,23 @@ try_start() {
   wait $!
 }
 
-look_around() {
+leave_if_terminating() {
   if is_terminating; then
     leave "$DRAIN_SECONDS"
   fi
-  if [[ $STEP == watch ]] && is_due peers 60 && briefly read_enis; then
-    save_peers || true
+}
+
+autoscaling::follow_changes() {
+  leave_if_terminating
+  routinely "$(print_peers_period)" refresh_peers
+  if [[ $TAGGED_STATE ]]; then
+    routinely "60" check_report report
+    routinely "60" check_console
   fi
 }
 
-# The ready check is no news for the console, which only people read in this mode.
-publish() {
+# A change goes to the console for people to read, even if AWS cannot be told. The ready check is no news to them.
+autoscaling::publish() {
   local state=$1
 
   if [[ ${state/ready/healthy} != "$ANNOUNCED" ]]; then
@@ -1761,29 +3406,67 @@ publish() {
     SHARED_TROUBLE=false
   fi
   # By now the tag may be a successor's.
-  if is_terminating; then
-    return 0
-  fi
-  if [[ ! $ASG ]]; then
-    identify && briefly read_asgs || return 1
-  fi
-  briefly set_tag "berth:state:health" "$INSTANCE $state $EPOCHSECONDS"
+  is_terminating || report_health "$state"
 }
 
-is_maintained() {
-  briefly read_asgs
-  in_maintenance "$INSTANCE"
+autoscaling::is_in_maintenance() {
+  read_own_asg
+  is_in_maintenance "$INSTANCE"
+}
+
+# At a shutdown the agent does not wait for AWS.
+autoscaling::is_retired() {
+  local eni
+
+  read -r _ eni _ <<<"${INTERFACES[0]}"
+  [[ $STEP == leave ]] && read_own_enis && [[ ${FLEET[$eni.retired]-} ]]
+}
+
+# A volume has held data if an agent has tagged it, or if it came from a snapshot. After a reboot AWS is not asked, but
+# then this instance has mounted it before.
+autoscaling::is_used() {
+  local volume_id=$1
+  [[ ${FLEET[$volume_id.used]-true}${FLEET[$volume_id.snapshot]-} ]]
+}
+
+autoscaling::record_use() {
+  local volume_id=$1
+  call_aws ec2 CreateTags "ResourceId.1=$volume_id" "Tag.1.Key=berth:state:used" Tag.1.Value=true
+}
+
+autoscaling::treat() {
+  local trouble=$1
+
+  case $trouble in
+    volume) stop_for_replacement ;;
+    health) treat_failing_check ;;
+    interface) recover_interfaces || true ;;
+  esac
+}
+
+fail_for_replacement() {
+  local cause=$1
+
+  step replace
+  fail "server $SERVER" "$cause" 'none if the replacement works' "${FUNCNAME[1]}"
+}
+
+stop_for_replacement() {
+  stop_and_unmount || true
+  fail_for_replacement 'it lost a volume, or its health check keeps failing'
 }
 
 # Servers that are sick together have a cause in common, which new instances would not cure. When it has passed,
 # a service gets one more start before its instance is blamed.
-treat_sickness() {
-  if ! survey || ! has_room "$INSTANCE"; then
+treat_failing_check() {
+  if ! wait_for 3 survey || ! has_room "$INSTANCE"; then
     SHARED_TROUBLE=true
+  elif is_in_maintenance "$INSTANCE"; then
+    return 0
   elif [[ $SHARED_TROUBLE == true ]]; then
     SHARED_TROUBLE=false
   else
-    give_in
+    stop_for_replacement
   fi
   log 'restarting the service in place, since other servers are or were down too, or AWS cannot say'
   stop_service
@@ -1796,7 +3479,7 @@ recover_interfaces() {
   local interface eni device_index
 
   if ((SECONDS - LAST[linked] >= HEALTH_TIMEOUT)); then
-    condemn 'it lost an ENI'
+    fail_for_replacement 'it lost an ENI'
   fi
   survey || return 1
   if is_leaving "$INSTANCE"; then
@@ -1810,295 +3493,361 @@ recover_interfaces() {
   done
 }
 
-condemn() {
-  local cause=$1
-  step replace
-  fail "server $SERVER" "$cause" 'none if the replacement works' "${FUNCNAME[1]}"
-}
+# The holder's side of a running spare's watch. A hung host's kernel may still accept a connection, so the answers
+# come from a process, which systemd starts for each connection. It does not depend on the agent running.
 
-mark_unhealthy() {
-  autoscaling SetInstanceHealth "InstanceId=$INSTANCE" HealthStatus=Unhealthy ShouldRespectGracePeriod=false
-}
+open_pulse() {
+  local unit=/run/systemd/system/attach-eni-pulse
 
-# Hands back what it can, and ends the termination hook. Nothing here may stop it half-way.
-leave() {
-  local drain_seconds=$1
-
-  set +e
-  trap - ERR EXIT
-  step leave
-  drain_self "$drain_seconds"
-  if release; then
-    hand_back
+  if [[ ! -e $STATE_DIR/asg ]]; then
+    await "$(time_left)" locate "$INSTANCE"
+    update_file "$STATE_DIR/asg" "${FLEET[$INSTANCE.asg]}"
   fi
-  # Auto Scaling is slow to act on a size of zero, and a rollback may take that back.
-  is_terminating || mark_unhealthy
-  exit_for_good
+  mkdir -p "${unit%/*}"
+  cat >"$unit.socket" <<UNIT
+[Socket]
+ListenStream=7468
+Accept=yes
+UNIT
+  # A shutdown ends it before the network, so that the spare sees the connection close and not fall silent.
+  cat >"$unit@.service" <<'UNIT'
+[Unit]
+After=network-online.target
+CollectMode=inactive-or-failed
+
+[Service]
+ExecStart=/bin/bash -c '. /run/attach-eni; answer_pings'
+StandardInput=socket
+StandardError=journal
+UNIT
+  { systemctl daemon-reload && systemctl start "${unit##*/}.socket"; } || log 'no spare can watch this instance'
 }
 
-give_up() {
-  survey || return 1
-  if [[ ${FLEET[$INSTANCE.lifecycle]} == Pending* ]]; then
-    undo_drain "$(print_holder)"
-    abandon_launch
-  elif ! is_leaving "$INSTANCE"; then
-    mark_unhealthy
-  fi
-}
-
-# The instance and its console will soon be gone, so the first ENI keeps the evidence. Its tags have little room, and
-# what comes last is cut off: the journal's oldest lines.
-record_failure() {
-  local journal=$1
-  local eni text part fields=()
-
-  read -r _ eni _ <<<"${INTERFACES[0]}"
-  text=$({ echo "$INSTANCE $EPOCHSECONDS $(echo "$FAILURE" | mask)" && echo "$journal" | tac; } | gzip | base64 -w 0)
-  for part in {1..4}; do
-    fields+=("Tag.$part.Key=berth:state:failure:$part" "Tag.$part.Value=${text:part * 256 - 256:256}")
-  done
-  [[ ! $INSTANCE ]] || briefly ec2 CreateTags "ResourceId.1=$eni" "${fields[@]}"
-}
-
-# After a fault of the watchdog's own, in maintenance, or if AWS cannot be told, systemd starts the agent again.
-on_failure() {
-  if [[ $INSTANCE && $STEP != watch ]] && ! is_maintained && keep_failed && wait_for 60 give_up; then
-    leave 0
-  fi
-}
-
-# This group has no alarm.
-
-report_metric() { :; }
-
-# The watchdog. The mode supplies boot, look_around, is_joining, is_maintained, publish, recover_interfaces,
-# treat_sickness and condemn.
-
-# The state that was last published, or nothing if that failed.
-REPORTED=
-
-# A network manager that adopts a new link wipes it, often while the service is still starting.
-# So this runs in the background until the watchdog takes over, or the agent ends.
-guard_links() {
-  while pause && [[ -e /proc/$$ && ! -e $RUN_DIR/watching.$$ ]]; do
-    repair_links || true
+# Tries until AWS has heard it, however long AWS is away. Tries overlap, since one that hangs would outlast the
+# spare's patience.
+say_alive() {
+  trap 'exit 0' USR1
+  while :; do
+    if identify; then
+      { set_tag "berth:state:alive" "$INSTANCE $EPOCHSECONDS" && kill -USR1 $$; } 2>/dev/null &
+    fi
+    nap 1
   done
 }
 
-# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
-report() {
+# The spare pings again only when it has heard the answer. If the pings stop, it may be cut off from this instance
+# and taking that for a hang, so it is told otherwise by way of AWS.
+answer_pings() {
+  # A spare that hangs up is no error.
+  trap '' PIPE
+  while read -rt 3 _ && echo "$EPOCHSECONDS"; do :; done 2>/dev/null
+  exec </dev/null >/dev/null
+  import_environment
+  STEP=watch
+  ASG=$(<"$STATE_DIR/asg")
+  # Only one connection's process speaks at a time.
+  exec 9<"$STATE_DIR/asg"
+  flock 9
+  say_alive
+}
+
+# A running spare's watch. It ends the holder only if that answered once, has since fallen silent both on the wire
+# and at AWS, and the budget has room. Whenever it cannot tell, it leaves the holder to EC2's status checks.
+
+# Rounds of about a second, in each of which AWS must answer promptly. A holder that lives speaks up in the second.
+QUIET_ROUNDS=10
+# A server that hangs again so soon is not cured by another instance.
+HOLD_OFF_SECONDS=600
+
+# Tells `berth status` whether the spare hears its holder. The tag is written only on a change.
+report_watch() {
   local state=$1
 
-  if is_due report "60" || [[ $state != "$REPORTED" ]]; then
-    REPORTED=
-    publish "$state" || return 1
-    REPORTED=$state
+  if [[ $state != "$TAGGED_STATE" ]]; then
+    routinely 5 write_report "berth:state:spare" "$state"
+  fi
+  if [[ $state == "$TAGGED_STATE" ]] && is_due sign "60"; then
+    give_sign_of_life "$state"
   fi
 }
 
-report_up() {
-  if is_joining; then
-    report starting
-  elif check ready; then
-    report ready
-  else
-    report healthy
+# Prints each answer, which is the second by the holder's clock.
+ping_holder() {
+  local address=$1
+  local second
+
+  trap - ERR
+  exec 4<>"/dev/tcp/$address/7468" || exit 0
+  while echo >&4 && read -ru 4 second && [[ $second =~ ^[0-9]+$ ]] && echo "$second"; do
+    sleep 1
+  done
+} 2>/dev/null
+
+# After a partition, TCP may wait minutes before it tries the old connection again.
+answers_afresh() {
+  local holder=$1 status=0
+
+  read -rt 1 _ < <(ping_holder "${FLEET[$holder.address]}") || status=1
+  kill $! 2>/dev/null || true
+  return $status
+}
+
+# Fails unless AWS answers at once. If it is slow for the spare, it may be as slow for the holder.
+read_promptly() {
+  local began=$SECONDS
+  read_own_asg && ((SECONDS - began <= 2))
+}
+
+# is_accounted_for HOLDER SECOND: succeeds if it has told AWS since then that it lives, or is leaving anyway.
+is_accounted_for() {
+  local holder=$1 since=$2
+  local speaker second
+
+  read -r speaker second <<<"${FLEET[$ASG.alive]}"
+  is_leaving "$holder" || { [[ $speaker == "$holder" && $second =~ ^[0-9]+$ ]] && ((second > since)); }
+}
+
+check_room() {
+  local holder=$1
+
+  if ! has_room "$holder"; then
+    blocked rollout.maxUnavailable "down or being replaced: ${DOWN_PEERS[*]}" 'none'
+    return 1
   fi
 }
 
-# Only what the instance sees for itself can condemn it: never a silent API, nor the state of its peers.
-watch_once() {
-  local linked=false healthy=false
+# Succeeds once the spare holds a lock with at least half of its minute left. Reading the lock back also shows that
+# the tags are fresh enough to hold the holder's word. The lock stays, as the time of the last failover.
+hold_lock() {
+  local holder=$1
+  local lock=${FLEET[$ASG.lock]} expiry=${LEASE[value]:-0}
 
-  look_around
-  renew_secrets
-  if repair_links; then
-    linked=true
-    LAST[linked]=$SECONDS
+  if [[ $lock != "$expiry" && $lock =~ ^[0-9]+$ ]] && is_future $((lock + HOLD_OFF_SECONDS)); then
+    blocked "$holder" 'it is silent, but this server was replaced only minutes ago' 'none'
+    return 1
+  elif ! is_future $((expiry - 30)); then
+    expiry=$((EPOCHSECONDS + 60))
   fi
-  # On a full disk the old file stays, which is no reason to end a server.
-  write_environment || true
-  if [[ -e $RUN_DIR/started ]] && check health; then
-    healthy=true
-    LAST[healthy]=$SECONDS
-  fi
-
-  if ! check_volumes; then
-    is_held || give_in
-  elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
-    is_held || treat_sickness
-  elif [[ $linked == false ]]; then
-    is_held || recover_interfaces || true
-  elif [[ $healthy == true ]]; then
-    report_up || true
-    report_metric
-  # One check that fails at once may be a blip. A second is not, nor is one that hangs.
-  elif ((SECONDS - LAST[healthy] >= 10)); then
-    report unhealthy || true
-  fi
+  take_lease lock "$expiry" check_room "$holder"
 }
 
-# Reports trouble, and succeeds if that is all to do about it. After maintenance, the timeouts start again.
-is_held() {
-  report unhealthy || true
-  is_maintained && LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
-}
+# The mark fences the holder and spares it a drain. Auto Scaling is quicker to act on a termination than on the mark,
+# but still takes seconds, in which the identity can come free.
+end_holder() {
+  local holder=$1
+  local eni
 
-give_in() {
-  release || true
-  condemn 'it lost a volume, or its health check keeps failing'
-}
-
-run() {
-  boot
-  step watch
-  : >"$RUN_DIR/watching.$$"
-  LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
-  while :; do
-    watch_once
-    pause
+  mark_unhealthy "$holder" || return 1
+  log "ended $holder, which is silent"
+  LEASE=([value]='' [is_written]=false)
+  wait_for 2 terminate "$holder" || true
+  if ((${#VOLUMES[@]})); then
+    cut_power "$holder"
+    return 0
+  fi
+  for eni in $(print_ids "${INTERFACES[@]}"); do
+    if [[ ${FLEET[$eni.holder]-} == "$holder" ]]; then
+      detach_eni "$eni"
+    fi
   done
 }
 
-# Without a word, the server would count as up for as long as it takes to reboot.
+# Reads the answers on descriptor 3, a round a second. A connection that closes is no hang, and ends the watch.
+# Rounds are counted rather than seconds, since the spare itself may have been frozen.
+follow_pulse() {
+  local holder=$1
+  local heard='' quiet=0 second status
+
+  while stays_in_pool; do
+    status=0
+    read -rt $((quiet ? 1 : 2)) -u 3 second || status=$?
+    if ((status == 0)); then
+      heard=$second quiet=0
+      withdraw_lease lock
+      report_watch ready
+      routinely 60 check_pool
+    elif ((status == 1)) || [[ ! $heard ]]; then
+      break
+    elif ((quiet >= QUIET_ROUNDS - 1)) && answers_afresh "$holder"; then
+      log "$holder answers again"
+      break
+    elif ! read_promptly; then
+      # A throttled round does not count. But AWS has answered, so the rounds before it still do.
+      was_throttled || quiet=0
+    elif is_accounted_for "$holder" "$heard"; then
+      log "$holder is out of reach, but alive or leaving"
+      break
+    elif ((++quiet >= QUIET_ROUNDS)) && survey && ! is_accounted_for "$holder" "$heard"; then
+      hold_lock "$holder" && end_holder "$holder" && break
+    fi
+  done
+  withdraw_lease lock
+  [[ $heard ]] || report_watch unhealthy
+}
+
+# Finds the holder by asking only about this server, and follows it for as long as it answers.
+watch_holder() {
+  local holder pinger
+
+  read_own_asg && read_own_enis && read_own_volumes || return 1
+  holder=$(print_holder)
+  if [[ ${FLEET[$holder.asg]-} != "$ASG" ]]; then
+    return 0
+  fi
+  locate "$holder" || return 1
+  if is_serving "$holder"; then
+    exec 3< <(ping_holder "${FLEET[$holder.address]}")
+    pinger=$!
+    follow_pulse "$holder"
+    kill "$pinger" 2>/dev/null || true
+    exec 3<&-
+  fi
+}
+
+# A spare is an instance in its ASG's warm pool. It prepares and waits there, and once Auto Scaling draws it, it
+# launches as any successor does.
+
+# When it left the pool. Its launch is timed from then.
+DRAWN=
+# Where Auto Scaling wants this instance: InService, Terminated, or Warmed: and Running, Stopped or Terminated.
+DESTINATION=
+
+read_destination() {
+  if ! metadata autoscaling/target-lifecycle-state; then
+    obstacle metadata 'it has no lifecycle state' 'let root reach it'
+    return 1
+  fi
+  DESTINATION=$REPLY
+}
+
+# Silence from metadata changes nothing.
+stays_in_pool() {
+  read_destination || true
+  [[ $DESTINATION == Warmed:* && $DESTINATION != Warmed:Terminated ]]
+}
+
+# The pool of an ASG that is scaled to zero would not shrink, but grow.
+drop_spares() {
+  local asg=$1
+
+  if [[ ${FLEET[$asg.pool]} ]] && call_aws autoscaling DeleteWarmPool "AutoScalingGroupName=$asg" ForceDelete=true; then
+    log "deleted the spares of $asg"
+  fi
+}
+
+# Deletes the pool of an ASG that something other than a successor has scaled to zero. That pool launches one more
+# spare, so this happens even if the first is stopped.
+check_pool() {
+  check_report spare_report || return 1
+  if [[ ${FLEET[$ASG.desired]} == 0 ]]; then
+    drop_spares "$ASG"
+  fi
+}
+
+# end_pool_hook launch|terminate RESULT: ends a spare's hook. A reply may be lost, so running out of time is no failure.
+end_pool_hook() {
+  local hook=$1 result=$2
+  local -A names=([launch]=berth-launch [terminate]=berth-terminate)
+
+  wait_for 60 call_aws autoscaling CompleteLifecycleAction "AutoScalingGroupName=$ASG" "InstanceId=$INSTANCE" \
+    "LifecycleHookName=${names[$hook]}" "LifecycleActionResult=$result" || true
+}
+
+# A spare's failure says nothing against its generation, and it has nothing to hand back.
+abandon_warming() {
+  announce failed
+  end_pool_hook launch ABANDON
+  exit 1
+}
+
+warm_up() {
+  trap abandon_warming EXIT
+  routinely 60 check_pool
+  save_peers
+  prepare "$(time_left)"
+  end_pool_hook launch CONTINUE
+  : >"$STATE_DIR/warmed"
+}
+
+wait_in_pool() {
+  # systemd starts the agent again after a fault of its own.
+  trap - EXIT
+  await "$(time_left)" locate "$INSTANCE"
+  SPARE_OF=${FLEET[$INSTANCE.asg]}
+  await "$(time_left)" survey
+  if stays_in_pool && [[ ! -e $STATE_DIR/warmed ]]; then
+    warm_up
+    trap - EXIT
+  fi
+
+  step standby
+  while stays_in_pool; do
+    routinely 60 check_pool
+    if [[ $STANDBY == running ]]; then
+      routinely 10 watch_holder
+    fi
+    nap 0.5
+  done
+  if [[ $DESTINATION == Warmed:Terminated ]]; then
+    end_pool_hook terminate CONTINUE
+    exit 78
+  fi
+  SPARE_OF='' TAGGED_STATE=''
+  trap on_exit EXIT
+  date --iso-8601=seconds >"$STATE_DIR/drawn"
+  DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
+}
+
+# Returns once this instance is no spare, or no longer.
+stand_by() {
+  if [[ ! -e $STATE_DIR/launched ]]; then
+    await "$(time_left)" read_destination
+    if [[ $DESTINATION == Warmed:* ]]; then
+      wait_in_pool
+    fi
+  fi
+  if [[ -e $STATE_DIR/drawn ]]; then
+    DRAWN=$(<"$STATE_DIR/drawn")
+  fi
+  if [[ $STANDBY == running ]]; then
+    open_pulse
+  fi
+}
+
+# The verbs.
+
+# Says that the server is down, or it would count as up for as long as it takes to reboot.
 shut_down() {
   local status=0
 
   step stop
-  publish unhealthy &
-  release || status=1
-  # Not for every child, since the mask is one.
+  "$MODE::publish" unhealthy &
+  stop_and_unmount || status=1
+  # It does not wait for every child, since the mask is one.
   wait $! || true
   return $status
 }
 
-# The frame. The pieces above supply run, shut_down, mask_output, testify and on_failure.
-
-# cloud-init runs user data once, so the script makes itself a service that runs at every boot.
-install_units() {
-  install -m 700 "$0" /usr/local/sbin/attach-eni
-  rm -rf "$STATE_DIR"
-  mkdir -p /etc/berth "$STATE_DIR" /var/lib/cloud/instance/berth /etc/needrestart/conf.d
-
-  # After an update, Ubuntu's apt would restart the agent and wait for it, while the agent waits for apt in prepare.
-  # shellcheck disable=SC2016 # This is Perl.
-  echo '$nrconf{override_rc}{"attach-eni"} = 0;' >/etc/needrestart/conf.d/berth.conf
-
-  # The condition holds only on this instance, so an image made from it does not boot as this server.
-  # With KillMode=process, stopping or restarting the agent leaves the service running.
-  cat >/etc/systemd/system/attach-eni.service <<'UNIT'
-[Unit]
-Wants=network-online.target attach-eni-stop.service
-After=network-online.target attach-eni-stop.service
-ConditionPathExists=/var/lib/cloud/instance/berth
-
-[Service]
-Type=notify
-NotifyAccess=all
-User=root
-ExecStart=/usr/local/sbin/attach-eni run
-TimeoutStartSec=infinity
-Restart=on-failure
-RestartSec=5
-RestartPreventExitStatus=78
-KillMode=process
-StandardOutput=journal+console
-
-[Install]
-WantedBy=multi-user.target
-UNIT
-
-  # Only a shutdown stops this one: after the agent, whatever state that is in, and before the network.
-  cat >/etc/systemd/system/attach-eni-stop.service <<'UNIT'
-[Unit]
-After=network-online.target
-ConditionPathExists=/var/lib/cloud/instance/berth
-RefuseManualStop=yes
-
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-User=root
-ExecStop=/bin/bash /run/attach-eni stop
-TimeoutStopSec=120
-StandardOutput=journal+console
-UNIT
-  systemctl enable attach-eni
-  systemctl restart --no-block attach-eni
-}
-
-# Writes the user's scripts and environment, each whole or not at all.
-unpack_files() {
-  local name draft=$STATE_DIR/draft
-
-  for name in "${!FILES[@]}" "${!BASE64_FILES[@]}"; do
-    if [[ -e $STATE_DIR/$name ]]; then
-      continue
-    elif [[ ${FILES[$name]+set} ]]; then
-      printf %s "${FILES[$name]}" >"$draft"
-    else
-      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
-    fi
-    chmod 700 "$draft"
-    mv "$draft" "$STATE_DIR/$name"
-  done
-}
-
-# Of the user's environment, only what is meant for the agent reaches it; the rest could collide with its variables.
-print_overrides() (
-  # shellcheck source=/dev/null
-  . "$STATE_DIR/environment"
-  for name in ${!AWS_ENDPOINT_URL@} ${!AWS_EC2_METADATA@} ${!BERTH_@}; do
-    echo "export $name=${!name@Q}"
-  done
-)
-
-on_error() {
-  local status=$1 line=$2
-  if ((BASH_SUBSHELL == 0)); then
-    fail attach-eni "the command \`$line\` exited with $status" 'read the output above' "${FUNCNAME[1]}"
-  fi
-}
-
-# Inside a trap, a bare "return" gives the status from before the trap. So every return here states its own.
-on_exit() {
-  set +e
-  trap - ERR
-  testify
-  announce failed
-  on_failure
-}
-
 main() {
   local verb=${1-install}
-  set -Eeuo pipefail
-  shopt -s nullglob
-  mkdir -p "$RUN_DIR"
-  # Where bash puts here-strings, which must not depend on room on the root disk.
-  TMPDIR=$RUN_DIR
 
+  set_shell_options
+  if has_secrets && [[ $verb != install ]]; then
+    mask_output
+  fi
   case $verb in
     install) install_units ;;
+    status) print_status || exit 1 ;;
     stop)
-      mask_output
-      eval "$(print_overrides)"
+      import_environment
       shut_down
       ;;
     run)
-      mask_output
-      # For the shutdown, by when a volume at /usr/local may hide this file.
-      cp "$0" /run/attach-eni.new
-      mv /run/attach-eni.new /run/attach-eni
-      unpack_files
-      eval "$(print_overrides)"
-      # Being stopped is no failure.
-      trap 'trap - EXIT; exit 0' TERM
-      trap 'on_error $? "$BASH_COMMAND"' ERR
-      trap on_exit EXIT
-      announce starting
-      run
+      start_up
+      "$MODE::boot"
+      watch
       ;;
-    *) fail attach-eni "it cannot $verb" 'use systemctl' ;;
+    *) print_usage ;;
   esac
 }
 

@@ -185,7 +185,7 @@ resource "terraform_data" "b_preflight" {
 
     precondition {
       condition     = local.b_least_length <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Shorten cloudConfig or the environment."
     }
   }
 }

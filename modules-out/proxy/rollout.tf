@@ -34,6 +34,8 @@ resource "terraform_data" "rollout" {
     resources = {
       shared = [
         "terraform_data.protected_keep_it_or_set_protect_false",
+        "terraform_data.name_changed",
+        "terraform_data.name_kept",
         "terraform_data.deployment",
         "aws_security_group.this",
         "aws_vpc_security_group_egress_rule.ipv4",
@@ -43,6 +45,9 @@ resource "terraform_data" "rollout" {
         "aws_iam_role_policy.given",
         "terraform_data.policy_arns",
         "aws_iam_role_policy_attachment.this",
+        "terraform_data.bundle",
+        "aws_iam_role_policy.bundle",
+        "aws_ssm_document.bundle_1",
         "terraform_data.tag_limit",
         "terraform_data.protected_since",
         "terraform_data.protection",
@@ -84,4 +89,23 @@ resource "terraform_data" "rollout" {
       }
     }
   }
+
+  triggers_replace = "with id"
+
+  lifecycle {
+    # These keep what the state has, for the conditions below.
+    ignore_changes = [input.group, triggers_replace]
+
+    postcondition {
+      condition     = self.input.group == var.name
+      error_message = "Group ${self.input.group} cannot change its name while it has servers. Keep the name ${self.input.group}, or if a resource computes it, apply that first with -target. To rename the group, move every server to retired and apply, change the name and apply, and then bring the servers back. They keep their addresses and volumes."
+    }
+
+    postcondition {
+      condition     = self.triggers_replace != null || !(terraform_data.deployment.input == plantimestamp())
+      error_message = "Group ${var.name} has no deployment id in its state, so its servers could not hand over. Upgrade to Berth 0.2.0 and roll once, and then upgrade to this release."
+    }
+  }
+
+  depends_on = [terraform_data.deployment]
 }

@@ -105,17 +105,19 @@ locals {
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
-  a_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.a_exports)}"], local.bundle))))
+  a_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.a_exports)}"], local.loader))))
 
   a_settings = [
     "SERVER='a'",
     "VOLUMES=()",
-    "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
-    "INTERFACES=('egress1 ${aws_network_interface.a_egress1.id} 1 public' 'egress2 ${aws_network_interface.a_egress2.id} 2 public')",
     "TARGETS=()",
+    "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
+    "DEPLOYMENT='${terraform_data.deployment.id}'",
+    "SECRETS_PHASE=94",
+    "INTERFACES=('egress1 ${aws_network_interface.a_egress1.id} 1 public' 'egress2 ${aws_network_interface.a_egress2.id} 2 public')",
   ]
 
-  a_user_data      = join("\n", concat(local.group_lines, local.a_settings, local.bundle))
+  a_user_data      = join("\n", concat(local.group_lines, local.a_settings, local.loader))
   a_encoded_length = length(base64gzip(local.a_user_data))
 
   # Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.
@@ -184,7 +186,7 @@ resource "aws_launch_template" "a" {
   lifecycle {
     precondition {
       condition     = local.a_encoded_length <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Shorten cloudConfig or the environment."
     }
   }
 

@@ -101,17 +101,19 @@ locals {
     format("%s='%s'\n", name, replace(value, "'", "'\"'\"'"))
   ])
 
-  b_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.b_exports)}"], local.bundle))))
+  b_least_length = length(base64gzip(join("\n", concat(local.group_lines, ["BASE64_FILES[environment]=${base64encode(local.b_exports)}"], local.loader))))
 
   b_settings = [
     "SERVER='b'",
     "VOLUMES=()",
-    "BASE64_FILES[environment]=${base64encode(local.b_exports)}",
-    "INTERFACES=('egress1 ${aws_network_interface.b_egress1.id} 1 public' 'egress2 ${aws_network_interface.b_egress2.id} 2 public')",
     "TARGETS=()",
+    "BASE64_FILES[environment]=${base64encode(local.b_exports)}",
+    "DEPLOYMENT='${terraform_data.deployment.id}'",
+    "SECRETS_PHASE=56",
+    "INTERFACES=('egress1 ${aws_network_interface.b_egress1.id} 1 public' 'egress2 ${aws_network_interface.b_egress2.id} 2 public')",
   ]
 
-  b_user_data      = join("\n", concat(local.group_lines, local.b_settings, local.bundle))
+  b_user_data      = join("\n", concat(local.group_lines, local.b_settings, local.loader))
   b_encoded_length = length(base64gzip(local.b_user_data))
 
   # Everything that needs a new instance. Tags and the caller's security groups are left out on purpose.
@@ -184,7 +186,7 @@ resource "aws_launch_template" "b" {
   lifecycle {
     precondition {
       condition     = local.b_encoded_length <= 21844
-      error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
+      error_message = "User data is over EC2's limit of 16 KB. Shorten cloudConfig or the environment."
     }
   }
 

@@ -5,11 +5,18 @@ locals {
   group_lines = [
     "#!/bin/bash",
     "GROUP='${var.name}'",
-    "EGRESS_INTERFACE='egress1'",
+    "MODE=autoscaling",
+    "EGRESS_INTERFACE=egress1",
     "LAUNCH_TIMEOUT=900",
     "HEALTH_TIMEOUT=300",
     "MIN_HEALTHY_SECONDS=30",
     "DRAIN_SECONDS=0",
+    "KEEP_SECONDS=",
+    "STANDBY=",
+    "HARD_FENCE=",
+    "ALARM=",
+    "SECRETS=()",
+    "PEERS=",
     "declare -A FILES=() BASE64_FILES=()",
   ]
 
@@ -19,6 +26,14 @@ locals {
     "FILES[prepare]='${replace(file("${path.module}/scripts/prepare"), "'", "'\"'\"'")}'",
     "FILES[start]='${replace(file("${path.module}/scripts/start"), "'", "'\"'\"'")}'",
     "FILES[health-check]='${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
+    "PLACES=()",
     replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *#.*\\n/", ""),
+  ]
+
+  # Stands in user data in place of the bundle.
+  loader = [
+    "BUNDLE_SHA256=${local.bundle_sha256}",
+    "BUNDLE_DOCUMENTS=(${join(" ", [aws_ssm_document.bundle_1.name])})",
+    replace(file("${path.module}/loader.sh"), "/(?m)^ *#.*\\n/", ""),
   ]
 }

@@ -1,7 +1,7 @@
-import { gzipSync } from "node:zlib";
+import { gzipSync } from "fflate";
 import { once } from "../collections";
 import { type Group, mentions, namesOf, type Problem } from "../spec";
-import { agentWith, featuresOf, loaderFor, type Program } from "./agent";
+import { type Program, PROGRAMS } from "./programs";
 import { placeRowsOf, textOf, travelsAsText } from "./scripts";
 
 // How the agent and the scripts reach a server: in user data, or as a bundle in SSM documents that a loader fetches.
@@ -12,7 +12,7 @@ const MAX_SCRIPT_BYTES = 256 * 1024;
 /** A document holds 64 KB, of which the JSON around a part takes a little. */
 export const MAX_PART_LENGTH = 64_000;
 
-// Ids, ARNs and the lines around them, which only Terraform knows, and what its gzip does worse than Node's.
+// Ids, ARNs and the lines around them, which only Terraform knows, and what its gzip does worse than ours.
 // It checks the exact size again in its plan.
 const SETTINGS_BYTES = 550;
 const BYTES_PER_PART = 40;
@@ -22,52 +22,37 @@ const MARGIN_BYTES = 250;
 /** Leaves room for the values of tokens, and for edits to a vendored module. */
 const PLANNED_PART_LENGTH = 56_000;
 
+/** The key that makes a group's servers call AWS, if any does. */
+function keyThatCallsAws({ spec, lifecycle, secrets }: Group): string | undefined {
+  if (lifecycle !== "instance") return "mode: autoscaling";
+  if (secrets.length > 0) return "secrets";
+  return spec.alarm && "alarm";
+}
+
 export const usesLoader = once(
-  (group: Group): boolean => group.spec.loader ?? !fitsInline(group, { signature: false }),
+  (group: Group): boolean =>
+    !!keyThatCallsAws(group) || (group.spec.loader ?? inlineSize(group) + MARGIN_BYTES > MAX_USER_DATA_BYTES),
 );
 
-/**
- * Whether user data has room for the signature that an old curl needs. Few images do, so it is not worth making a group
- * depend on SSM, or refusing a long cloud-config or environment.
- */
-export const signsForOldCurl = once((group: Group): boolean =>
-  usesLoader(group) ? fits(group, [loaderFor(group.spec.mode).sent]) : fitsInline(group, { signature: true }),
-);
-
-export const agentOf = once((group: Group): Program =>
-  agentWith({ ...featuresOf(group), signature: usesLoader(group) || signsForOldCurl(group) }),
-);
-
-export const loaderOf = once((group: Group): Program =>
-  loaderFor(group.spec.mode, { signature: signsForOldCurl(group) }),
-);
-
-function fitsInline(group: Group, { signature }: { signature: boolean }): boolean {
-  return fits(group, bundleOf(group, agentWith({ ...featuresOf(group), signature })));
-}
-
-function fits(group: Group, program: readonly string[]): boolean {
-  return userDataSize(group, program) + MARGIN_BYTES <= MAX_USER_DATA_BYTES;
-}
+export const agentOf = (group: Group): Program => (usesLoader(group) ? PROGRAMS.full : PROGRAMS.offline);
 
 export function documentCountOf(group: Group): number {
-  const base64Length = (compressedSize(bundleOf(group)) * 4) / 3;
+  const base64Length = (compressedSize(bundleOf(group, PROGRAMS.full)) * 4) / 3;
   return Math.ceil(base64Length / PLANNED_PART_LENGTH);
 }
 
 /** Whether user data has every server's address. In autoscaling mode the agent asks AWS instead. */
 export const listsPeers = once(
-  (group: Group): boolean => group.spec.mode === "instance" && (group.spec.peers ?? mentions(group, "BERTH_PEERS")),
+  (group: Group): boolean => group.lifecycle === "instance" && (group.spec.peers ?? mentions(group, "BERTH_PEERS")),
 );
 
 /** The services that a server calls, by the names of their VPC endpoints. */
 export function servicesOf(group: Group): string[] {
   const { spec, targets, secrets } = group;
-  const reads = (from: string): boolean => secrets.some(({ service }) => service === from);
-  const takesOver = spec.mode === "autoscaling";
+  const takesOver = group.lifecycle !== "instance";
   return [
-    ...(usesLoader(group) || reads("ssm") ? ["ssm"] : []),
-    ...(reads("secretsmanager") ? ["secretsmanager"] : []),
+    ...(usesLoader(group) ? ["ssm"] : []),
+    ...(secrets.some(({ service }) => service === "secretsmanager") ? ["secretsmanager"] : []),
     ...(takesOver ? ["ec2", "autoscaling"] : []),
     ...(takesOver && targets.length > 0 ? ["elasticloadbalancing"] : []),
     ...(spec.alarm ? ["monitoring"] : []),
@@ -85,13 +70,16 @@ export function* deliveryRules(group: Group): Iterable<Problem> {
 
   const tooLarge = (size: number): string =>
     `User data would be about ${size} bytes compressed, and EC2 allows 16 KB (${MAX_USER_DATA_BYTES}).`;
-  const least = userDataSize(group, [loaderOf(group).sent]);
-  const size = usesLoader(group) ? least : userDataSize(group, bundleOf(group));
+  const [key, least] = [keyThatCallsAws(group), userDataSize(group, [PROGRAMS.loader.sent])];
   if (least > MAX_USER_DATA_BYTES) {
     const fix = "This is always a part of it. Shorten it, or move the bulk into the prepare script.";
     yield { path: [longestOf(alwaysInUserData(group))], message: `${tooLarge(least)} ${fix}` };
-  } else if (size > MAX_USER_DATA_BYTES) {
-    yield { path: ["loader"], message: `${tooLarge(size)} Remove this key, or shorten the scripts and files.` };
+  } else if (key && group.spec.loader === false) {
+    const fault = `With ${key} a server calls AWS, and the agent that can do so always comes by the loader.`;
+    yield { path: ["loader"], message: `${fault} Let eth0 reach the SSM API, and remove this key.` };
+  } else if (group.spec.loader === false && inlineSize(group) > MAX_USER_DATA_BYTES) {
+    const fix = "Remove this key, or shorten the scripts and files.";
+    yield { path: ["loader"], message: `${tooLarge(inlineSize(group))} ${fix}` };
   }
 }
 
@@ -100,14 +88,16 @@ function shellScriptsOf({ scripts }: Group): Record<string, string> {
 }
 
 /** cloud-init reads the one, and the other may name the endpoint that the loader calls. */
-function alwaysInUserData({ spec, scripts, running }: Group): Record<string, string> {
+function alwaysInUserData({ spec, scripts, running }: Group): Record<"cloud-config" | "environment", string> {
   const environments = running.map((server) => JSON.stringify({ ...spec.environment, ...server.environment }));
   const [environment = ""] = environments.sort((left, right) => right.length - left.length);
   return { "cloud-config": scripts["cloud-config"] ?? "", environment };
 }
 
-function bundleOf(group: Group, agent = agentOf(group)): string[] {
-  const scripts = Object.values(shellScriptsOf(group)).map((text) => (travelsAsText(text) ? text : base64(text)));
+const inlineSize = (group: Group): number => userDataSize(group, bundleOf(group, PROGRAMS.offline));
+
+function bundleOf(group: Group, agent: Program): string[] {
+  const scripts = Object.values(shellScriptsOf(group)).map(asSent);
   const files = group.files.flatMap(({ name, content }) => {
     const text = textOf(content);
     return [name, text !== undefined && travelsAsText(text) ? text : content.toString("base64")];
@@ -119,7 +109,8 @@ function userDataSize(group: Group, program: readonly string[]): number {
   const parts = group.interfaces.length + group.volumes.length + group.targets.length;
   const peers = listsPeers(group) ? namesOf(group.running) : [];
   const secrets = group.secrets.map(({ name, id }) => `${name} ${id}`);
-  const texts = [...Object.values(alwaysInUserData(group)).map(base64), ...peers, ...secrets, ...program];
+  const { "cloud-config": cloudConfig, environment } = alwaysInUserData(group);
+  const texts = [asSent(cloudConfig), base64(environment), ...peers, ...secrets, ...program];
   return compressedSize(texts) + SETTINGS_BYTES + BYTES_PER_PART * parts + BYTES_PER_PEER_ADDRESS * peers.length;
 }
 
@@ -129,5 +120,7 @@ function longestOf(texts: Record<string, string>): string {
   return name.replace(/-(\w)/, (_, letter: string) => letter.toUpperCase());
 }
 
-const compressedSize = (texts: readonly string[]): number => gzipSync(texts.join("\n")).length;
+/** Not by Node's zlib, whose output differs between builds: the same spec must give the same module on every machine. */
+const compressedSize = (texts: readonly string[]): number => gzipSync(Buffer.from(texts.join("\n"))).length;
 const base64 = (text: string): string => Buffer.from(text).toString("base64");
+const asSent = (text: string): string => (travelsAsText(text) ? text : base64(text));

@@ -1,14 +1,14 @@
-export { agentWith, COMMENTS, type Features, featuresOf, loaderFor, type Program } from "./agent";
 export {
   agentOf,
   deliveryRules,
   documentCountOf,
   listsPeers,
-  loaderOf,
   MAX_PART_LENGTH,
   MAX_USER_DATA_BYTES,
   servicesOf,
-  signsForOldCurl,
   usesLoader,
 } from "./delivery";
+export { COMMENTS, type Program, PROGRAMS } from "./programs";
+export { AGENT_VERSION } from "./protocol";
 export { MIME_BOUNDARY, placeRowsOf, secretsPhaseOf, textOf, travelsAsText } from "./scripts";
+export { settingsOf } from "./settings";

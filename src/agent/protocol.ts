@@ -3,14 +3,20 @@ import {
   CONSOLE,
   FAILURE_RECORD,
   HOOK,
+  METRIC,
   PULSE_PORT,
   REPORT_SECONDS,
   SILENCE_SECONDS,
   TAG,
 } from "../protocol";
 
+/** Goes up with each release that changes what the programs do, and so replaces every server. */
+export const AGENT_VERSION = 3;
+
 const WORDS: Record<string, Record<string, string | number>> = {
+  agent: { version: AGENT_VERSION },
   console: CONSOLE,
+  metric: METRIC,
   hook: HOOK,
   tag: TAG,
   failure: FAILURE_RECORD,

@@ -25,7 +25,6 @@ export function registerGenerate(program: Command): void {
         [
           outcome(result, options),
           ...delivery(result),
-          ...oldCurl(result),
           ...consequences(result),
           ...turns(result),
           ...losses(result),
@@ -47,23 +46,10 @@ function outcome({ changed }: GenerateResult, { out, check }: GenerateOptions): 
 }
 
 function delivery({ usesLoader, services, changed }: GenerateResult): string[] {
-  if (changed.length === 0) return [];
-  const reach = `these AWS APIs, by a NAT gateway, a public address or VPC endpoints: ${services.join(", ")}.`;
-  if (usesLoader) {
-    return [
-      "This group uses the loader: at its first boot, a server fetches the agent and the scripts from SSM documents.",
-      `From eth0 it must reach ${reach}`,
-    ];
-  }
-  const readsSecrets = services.includes("ssm") || services.includes("secretsmanager");
-  return readsSecrets ? [`This group has secrets. A server must reach ${reach}`] : [];
-}
-
-function oldCurl({ needsRecentCurl, usesLoader, changed }: GenerateResult): string[] {
-  if (!needsRecentCurl || changed.length === 0) return [];
-  const fix = usesLoader ? "shorten cloudConfig or environment" : "set loader: true";
+  if (!usesLoader || changed.length === 0) return [];
   return [
-    `User data has no room for the signature that curl before 7.86 needs. For such an image, as Ubuntu 22.04 and RHEL 9 are, ${fix}.`,
+    "This group uses the loader: at its first boot, a server fetches the agent and the scripts from SSM documents.",
+    `From eth0 it must reach these AWS APIs, by a NAT gateway, a public address or VPC endpoints: ${services.join(", ")}.`,
   ];
 }
 

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { deliveryRules, servicesOf, signsForOldCurl, usesLoader } from "../agent";
+import { deliveryRules, servicesOf, usesLoader } from "../agent";
 import { UserError } from "../errors";
 import { Folder } from "../folder";
 import { UPGRADE_STEP } from "../protocol";
@@ -36,8 +36,6 @@ export interface GenerateResult extends Forecast {
   readonly usesLoader: boolean;
   /** The AWS services that a server must reach, by the names of their VPC endpoints. */
   readonly services: readonly string[];
-  /** Whether it needs curl 7.86 or later to sign its calls whole, since user data has no room for the agent's own signature. */
-  readonly needsRecentCurl: boolean;
   /** The volumes that restores have set aside, such as `server a: volume data`. */
   readonly keptVolumes: readonly string[];
   /** Of keys that have no effect, and of a step that the upgrade of this folder needs. */
@@ -81,7 +79,6 @@ export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOption
     rollsOnApply,
     usesLoader: usesLoader(group),
     services: servicesOf(group),
-    needsRecentCurl: servicesOf(group).length > 0 && !signsForOldCurl(group),
     keptVolumes: namesOf(ownPartsOf(group).filter(({ kind, heldAtLaunch }) => kind === "volume" && !heldAtLaunch)),
     notes: [...(group.notes ?? []), ...upgradeNotes(before, group)],
   };

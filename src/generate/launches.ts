@@ -1,4 +1,4 @@
-import { agentOf, loaderOf, placeRowsOf, usesLoader } from "../agent";
+import { agentOf, placeRowsOf, PROGRAMS, settingsOf, usesLoader } from "../agent";
 import { inputsOf } from "../constructs";
 import { launchValuesOf } from "../protocol";
 import { type Group, isHeldAtLaunch, own, type Server, subnetOf, type Volume } from "../spec";
@@ -35,11 +35,11 @@ function sharedUserData(group: Group): unknown[] {
   const always = [
     agentOf(group).sent,
     scripts,
-    usesLoader(group) && loaderOf(group).sent,
+    usesLoader(group) && PROGRAMS.loader.sent,
     placeRowsOf(group),
     group.files.map(({ content }) => hashOf(content)),
     group.secrets.map(({ service, id }) => [service, id]),
-    lifecycle !== "instance" && (spec.rollout.keepFailedSeconds ?? 0),
+    settingsOf(group),
   ];
   if (lifecycle === "instance" || targets.length === 0) return always;
   const registrations = targets.map((it) => [
@@ -47,7 +47,7 @@ function sharedUserData(group: Group): unknown[] {
     it.port,
     it.type === "ip" && it.interface,
   ]);
-  return [always, registrations, spec.drainSeconds];
+  return [always, registrations];
 }
 
 /** Only the ids that the spec gives are here. Whether one of the module's own parts gets a new id depends on its past. */

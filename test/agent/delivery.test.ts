@@ -1,7 +1,9 @@
 import { expect, test } from "@jest/globals";
-import { appendFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { generateModule, renderModule, type Spec } from "../../src";
+import { AGENT_VERSION, PROGRAMS } from "../../src/agent";
 import { berth, contentsOf, ROOT, scratch } from "../support";
 import { noise } from "./noise";
 
@@ -12,54 +14,89 @@ const filesOf = (changes: Partial<Spec>) => renderModule({ ...BASE, ...changes }
 const documentsOf = (changes: Partial<Spec>) =>
   (filesOf(changes).get("loader.tf") ?? "").match(/^resource "aws_ssm_document"/gm)?.length ?? 0;
 
-test.each(["licence-server", "nat", "proxy"])("the example %s stays inline", (name) => {
-  const files = renderModule(join(ROOT, "examples", `${name}.yaml`));
-  expect([...files.keys()].filter((path) => /loader|\.min\./.test(path))).toEqual([]);
-  expect([...files.values()].join()).not.toContain("ssm:GetDocument");
-});
+const INSTANCE = { mode: "instance" } satisfies Partial<Spec>;
+const SECRETS = { secrets: { "/etc/a": { ssmParameter: "/a" } } } satisfies Partial<Spec>;
+const EVERYTHING_OFFLINE = {
+  ...INSTANCE,
+  interfaces: { main: {}, back: { elasticIp: true } },
+  volumes: { data: { sizeGib: 1, mountPoint: "/data" } },
+  targets: LARGEST.targets,
+  files: { "/etc/a": { content: "a" } },
+  stop: "echo $BERTH_REASON",
+} satisfies Partial<Spec>;
 
 test.each<[string, Partial<Spec>, number]>([
-  ["a small script beside a target", { targets: LARGEST.targets, start: noise(800) }, 0],
-  ["a script that only a smaller agent has room for", { start: noise(1800) }, 0],
-  ["the same beside the largest agent", { ...LARGEST, start: noise(1800) }, 1],
-  ["a small file", { files: { "/etc/a": { content: "a" } } }, 0],
-  ["a file of 100 KB", { mode: "instance", files: { "/etc/a": { content: noise(100_000) } } }, 2],
-  ["a long script that compresses well", { mode: "instance", start: "echo again\n".repeat(50_000) }, 0],
-  ["no script, where the spec asks for the loader", { loader: true }, 1],
-  ["100 KB", { mode: "instance", prepare: noise(100_000) }, 2],
-  ["250 KB", { prepare: noise(200_000), start: noise(50_000, "start") }, 5],
+  ["an instance group that calls nothing", EVERYTHING_OFFLINE, 0],
+  ["the same with 6 KB that hardly compress", { ...EVERYTHING_OFFLINE, start: noise(6 * 1024) }, 0],
+  ["the same with 10 KB", { ...EVERYTHING_OFFLINE, start: noise(10 * 1024) }, 1],
+  ["a long script that compresses well", { ...INSTANCE, start: "echo again\n".repeat(50_000) }, 0],
+  ["no script, where the spec asks for the loader", { ...INSTANCE, loader: true }, 1],
+  ["an instance group with an alarm", { ...INSTANCE, alarm: {} }, 1],
+  ["an instance group with a secret", { ...INSTANCE, ...SECRETS }, 1],
+  ["the least autoscaling group", {}, 1],
+  ["a file of 100 KB", { ...INSTANCE, files: { "/etc/a": { content: noise(100_000) } } }, 3],
+  ["250 KB", { prepare: noise(200_000), start: noise(50_000, "start") }, 6],
+  [
+    "6 KB of cloud-config and environment",
+    { cloudConfig: `#cloud-config\n${noise(3072)}`, environment: { A: noise(3072) } },
+    1,
+  ],
+  ["a cloud-config of 8.5 KB", { cloudConfig: `#cloud-config\n${noise(8500)}` }, 1],
 ])("the documents for %s", (_, changes, documents) => {
   expect(documentsOf(changes)).toBe(documents);
 });
 
-test.each<[string, Partial<Spec>, Record<string, boolean>]>([
-  ["a short script", { start: "true" }, { "attach-eni.sh": true }],
-  ["a script that fits only without it", { start: noise(1900) }, { "attach-eni.sh": false }],
-  ["the same with the loader", { start: noise(2250), loader: true }, { "attach-eni.sh": true, "loader.sh": true }],
-  [
-    "an environment that fills user data",
-    { environment: { A: noise(8500) } },
-    { "attach-eni.sh": true, "loader.sh": false },
-  ],
-])("the signature for an old curl, beside %s", (_, changes, signs) => {
-  const programs = [...filesOf(changes)].filter(([path]) => /^(attach-eni|loader)\.sh$/.test(path));
-  expect(Object.fromEntries(programs.map(([path, text]) => [path, text.includes("hmac()")]))).toEqual(signs);
+test.each<[string, Partial<Spec>, string[]]>([
+  ["the least instance group", INSTANCE, [PROGRAMS.offline.source]],
+  ["one with every feature that calls nothing", EVERYTHING_OFFLINE, [PROGRAMS.offline.source]],
+  ["one with large scripts", { ...INSTANCE, start: noise(20_000) }, [PROGRAMS.full.source, PROGRAMS.loader.source]],
+  ["the least autoscaling group", {}, [PROGRAMS.full.source, PROGRAMS.loader.source]],
+  ["one with a spare", { ...LARGEST, ...SECRETS, standby: "running" }, [PROGRAMS.full.source, PROGRAMS.loader.source]],
+])("%s gets the release's programs byte for byte", (_, changes, programs) => {
+  const files = filesOf(changes);
+  expect(["attach-eni.sh", "loader.sh"].flatMap((path) => files.get(path) ?? [])).toEqual(programs);
 });
 
-// A little more than fitted beside the agent of 0.1.0, in each place that user data has for the user's text.
-test.each<[string, Partial<Spec>]>([
-  ["a cloud-config in instance mode", { mode: "instance", cloudConfig: `#cloud-config\n${noise(11_200)}` }],
-  ["an environment in instance mode", { mode: "instance", environment: { A: noise(11_200) } }],
-  ["a cloud-config in autoscaling mode", { cloudConfig: `#cloud-config\n${noise(8500)}` }],
-])("%s that nearly filled user data still generates", (_, changes) => {
-  expect(documentsOf(changes)).toBe(1);
+test("the changelog gives the version and the checksum of each program", () => {
+  const changelog = readFileSync(join(ROOT, "CHANGELOG.md"), "utf8");
+
+  expect(changelog).toContain(`The agent is version ${AGENT_VERSION}.`);
+  for (const { source } of Object.values(PROGRAMS)) {
+    expect(source).toContain(`\nVERSION=${AGENT_VERSION}\n`);
+    expect(changelog).toContain(createHash("sha256").update(source).digest("hex"));
+  }
+});
+
+test("the offline agent names no function of the full one, but behind a setting that it never gets", () => {
+  const functionsOf = (text: string) => [...text.matchAll(/^([\w:]+)\(\)/gm)].map(([, name]) => name!);
+  const { offline, full } = PROGRAMS;
+  const lacking = functionsOf(full.sent).filter((name) => !functionsOf(offline.sent).includes(name));
+  const called = lacking.filter((name) =>
+    new RegExp(`(^|&&|\\|\\|?|if|!) *${name}\\b(?![=\\[])`, "m").test(offline.sent),
+  );
+
+  // ALARM, SECRETS and TARGETS guard these.
+  expect(called.sort()).toEqual([
+    "flush_mask",
+    "gather_secrets",
+    "is_joining",
+    "mask_output",
+    "renew_secrets",
+    "send_metric",
+  ]);
 });
 
 test.each<[string, Partial<Spec>, RegExp]>([
   ["scripts over the limit", { start: "true", stop: noise(400_000) }, /^stop: The scripts are \d+ bytes .* 256 KB/],
   ["a cloud-config too long", { cloudConfig: `#cloud-config\n${noise(20_000)}` }, /^cloudConfig: User data would/],
   ["an environment too long", { environment: { A: noise(20_000) }, start: noise(30_000) }, /^environment: User data/],
-  ["no loader where one is needed", { loader: false, start: noise(20_000) }, /^loader: .* Remove this key/],
+  [
+    "no loader where one is needed",
+    { ...INSTANCE, loader: false, start: noise(20_000) },
+    /^loader: .* Remove this key/,
+  ],
+  ["no loader in autoscaling mode", { loader: false }, /^loader: With mode: autoscaling .* reach the SSM API/],
+  ["no loader beside an alarm", { ...INSTANCE, loader: false, alarm: {} }, /^loader: With alarm /],
 ])("refuses %s", (_, changes, message) => {
   expect(() => filesOf(changes)).toThrow(message);
 });
@@ -67,7 +104,7 @@ test.each<[string, Partial<Spec>, RegExp]>([
 test("berth generate says that a group needs the loader, and what its servers must reach", async () => {
   const spec = { ...BASE, ...LARGEST };
   const folder = scratch({
-    "small.json": JSON.stringify(BASE),
+    "small.json": JSON.stringify({ ...BASE, ...INSTANCE }),
     "large.json": JSON.stringify({ ...spec, start: noise(20_000) }),
   });
   expect((await berth(folder, "generate", "small.json", "--out", "small")).stdout).not.toMatch(/loader|ssm/i);
@@ -76,22 +113,12 @@ test("berth generate says that a group needs the loader, and what its servers mu
   );
 });
 
-test("berth generate says that an old curl goes without a signature, until the loader makes room for one", async () => {
-  const folder = scratch({
-    "tight.yaml": `name: g\ninstanceType: t3.small\nservers: [a]\nstart: ${JSON.stringify(noise(1900))}\n`,
-    "small.json": JSON.stringify(BASE),
-  });
-  const generate = async (spec: string) => (await berth(folder, "generate", spec, "--out", `${spec}.out`)).stdout;
-
-  expect(await generate("tight.yaml")).toMatch(/curl before 7\.86 .* set loader: true/);
-  expect(await generate("small.json")).not.toContain("curl");
-  appendFileSync(join(folder, "tight.yaml"), "loader: true\n");
-  expect(await generate("tight.yaml")).not.toContain("curl");
-});
-
 test("a group that comes to fit again loses the loader's files", () => {
   const out = scratch();
-  expect(generateModule({ ...BASE, start: noise(20_000) }, { out })).toMatchObject({ usesLoader: true });
-  expect(generateModule({ ...BASE, start: "true" }, { out })).toMatchObject({ usesLoader: false, replaced: ["a"] });
+  expect(generateModule({ ...BASE, ...INSTANCE, start: noise(20_000) }, { out })).toMatchObject({ usesLoader: true });
+  expect(generateModule({ ...BASE, ...INSTANCE, start: "true" }, { out })).toMatchObject({
+    usesLoader: false,
+    replaced: ["a"],
+  });
   expect(Object.keys(contentsOf(out)).filter((path) => path.includes("loader"))).toEqual([]);
 });

@@ -102,7 +102,7 @@ describe("a successor", () => {
     site.lab.inject({ kind: "unreachable", caller: "instance", action: "GetDocument" });
 
     expect(await applyInVain()).toMatch(
-      /FAILED at step fetch: http:\S+: curl: .* Fix: give this instance a route to AWS\. .*, from fetch_part\.$/m,
+      /FAILED at step fetch: http:\S+: Remote end closed .* Fix: give this instance a route to AWS\. .*, from fetch_part\.$/m,
     );
   });
 

@@ -12,7 +12,13 @@ const PEERS = Array.from({ length: 12 }, (_, index) => `s${noise(24, `${index}`)
 
 const CASES: Record<string, (text: string) => Partial<Spec>> = {
   "inline-peers": (start) => ({ mode: "instance", servers: PEERS, peers: true, loader: false, start }),
-  "inline-largest": (start) => ({ servers: ["a"], alarm: {}, loader: false, start }),
+  "inline-largest": (start) => ({
+    mode: "instance",
+    servers: ["a"],
+    volumes: { d: { sizeGib: 1 } },
+    loader: false,
+    start,
+  }),
   "loader-instance": (text) => ({ mode: "instance", servers: ["a"], cloudConfig: `#cloud-config\n${text}` }),
   "loader-autoscaling": (text) => ({ servers: ["a"], cloudConfig: `#cloud-config\n${text}`, start: noise(200_000) }),
 };

@@ -3,12 +3,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { text } from "node:stream/consumers";
-import { agentWith } from "../../src/agent";
+import { PROGRAMS } from "../../src/agent";
 import { scratch } from "../support";
 
 // The agent's `answer_pings` on a connection over loopback. Its word to AWS is a line on standard error.
 
-const FEATURES = { mode: "autoscaling", volumes: false, targets: false, metric: false, standby: "running" } as const;
 const SCRIPT = '. ./agent; STATE_DIR=.; say_alive() { echo "alive in $ASG" >&2; }; answer_pings';
 
 async function connection(): Promise<{ spare: Socket; holder: Socket }> {
@@ -22,7 +21,7 @@ async function connection(): Promise<{ spare: Socket; holder: Socket }> {
 
 /** Resolves to what goes to the journal. */
 function answerPings(holder: Socket): Promise<string> {
-  const cwd = scratch({ agent: agentWith(FEATURES).sent, asg: "g-a", environment: "" });
+  const cwd = scratch({ agent: PROGRAMS.full.sent, asg: "g-a", environment: "" });
   const { stderr } = spawn("bash", ["--norc", "-c", SCRIPT], { cwd, stdio: [holder, holder, "pipe"], timeout: 30_000 });
   holder.destroy();
   return text(stderr!);

@@ -31,7 +31,7 @@ export function bundleOf(context: Context): Value {
     const files = [
       ...Object.entries(scripts).map(([name, script]) => textLine(context, "scripts", name, script)),
       ...context.group.files.map((file) => fileLine(context, file)),
-      ...(places.length > 0 ? [`PLACES=(${places.join(" ")})`] : []),
+      `PLACES=(${places.join(" ")})`,
     ];
     const comment =
       "The scripts and the agent. Its comments are left out, which saves room and lets one change without " +

@@ -1,4 +1,13 @@
-import { listsPeers, loaderOf, MAX_USER_DATA_BYTES, MIME_BOUNDARY, secretsPhaseOf, usesLoader } from "../../agent";
+import {
+  listsPeers,
+  MAX_USER_DATA_BYTES,
+  MIME_BOUNDARY,
+  PROGRAMS,
+  secretsPhaseOf,
+  settingsOf,
+  travelsAsText,
+  usesLoader,
+} from "../../agent";
 import {
   call,
   concat,
@@ -61,8 +70,16 @@ export function addUserData(
     return { encoded, fits: fitsEc2(context, build.local(`${label}_${name}_length`, call("length", encoded))) };
   };
   const couldFit = encode("least", call("join", "\n", concat(head, [environmentLine], tail))).fits;
-  const settings = [`SERVER='${server.name}'`, array("VOLUMES", volumeEntries(identity)), environmentLine];
-  if (context.group.secrets.length > 0) settings.push(`SECRETS_PHASE=${secretsPhaseOf(server.name)}`);
+  const settings = [
+    `SERVER='${server.name}'`,
+    array("VOLUMES", volumeEntries(identity)),
+    array("TARGETS", targetEntries(context, identity)),
+    environmentLine,
+  ];
+  // Only calls to AWS need these.
+  if (usesLoader(context.group)) {
+    settings.push(text`DEPLOYMENT='${context.deploymentId}'`, `SECRETS_PHASE=${secretsPhaseOf(server.name)}`);
+  }
   const interfaces = array("INTERFACES", interfaceEntries(identity));
   const userData = (...lines: Value[]): Value =>
     build.local(`${label}_user_data`, call("join", "\n", concat(head, ...lines, tail)));
@@ -72,9 +89,8 @@ export function addUserData(
     couldFit,
   });
 
-  if (context.group.spec.mode === "autoscaling") {
-    const targets = array("TARGETS", targetEntries(context, identity));
-    return finish(userData(build.local(`${label}_settings`, [...settings, interfaces, targets])));
+  if (context.group.lifecycle !== "instance") {
+    return finish(userData(build.local(`${label}_settings`, [...settings, interfaces])));
   }
   // A running instance learns of new interfaces from metadata, so they are no reason to replace it. Nor are new peers.
   const lasting = build.local(`${label}_settings`, settings);
@@ -108,22 +124,14 @@ function fitsEc2({ group }: Context, encodedLength: Value): Condition {
 }
 
 function addSharedParts(context: Context, { roleName }: Permissions): { head: Value; tail: Value } {
-  const { spec, scripts, secrets, targets, egress, minHealthySeconds } = context.group;
-  const keptSeconds = spec.mode === "autoscaling" && spec.rollout.keepFailedSeconds;
-  const cloudConfig = scripts["cloud-config"];
-  const drains = spec.mode === "autoscaling" && targets.length > 0;
-
+  const cloudConfig = context.group.scripts["cloud-config"];
   const lines = [
-    ...(cloudConfig ? mimeHead(context.host.fileBase64("scripts/cloud-config.yaml", cloudConfig)) : []),
+    ...(cloudConfig ? mimeHead(context, cloudConfig) : []),
     "#!/bin/bash",
     text`GROUP='${context.name}'`,
-    `EGRESS_INTERFACE='${egress ?? ""}'`,
-    `LAUNCH_TIMEOUT=${spec.rollout.launchTimeoutSeconds}`,
-    `HEALTH_TIMEOUT=${spec.rollout.healthTimeoutSeconds}`,
-    `MIN_HEALTHY_SECONDS=${minHealthySeconds}`,
-    `DRAIN_SECONDS=${drains ? spec.drainSeconds : 0}`,
-    ...(keptSeconds ? [`KEEP_SECONDS=${keptSeconds}`] : []),
-    ...(secrets.length > 0 ? [array("SECRETS", secretEntries(context))] : []),
+    ...Object.entries(settingsOf(context.group)).map(([name, value]) => `${name}=${value}`),
+    array("SECRETS", secretEntries(context)),
+    "PEERS=",
     "declare -A FILES=() BASE64_FILES=()",
   ];
   const comment = "What attach-eni.sh needs to know of the group. Each server adds its own lines.";
@@ -138,22 +146,24 @@ function addLoader(context: Context, role: Value): Value {
     // The loader takes this line for the end of the agent's settings.
     text`BUNDLE_SHA256=${sha256}`,
     text`BUNDLE_DOCUMENTS=(${call("join", " ", documentNames)})`,
-    withoutComments(context, loaderOf(context.group)),
+    withoutComments(context, PROGRAMS.loader),
   ];
   return context.main.in("user-data.tf").local("loader", lines, "Stands in user data in place of the bundle.");
 }
 
 // cloud-init runs scripts in the order of their names, and the cloud-config's own commands are in one named runcmd.
-function mimeHead(cloudConfig: Text): Text[] {
+function mimeHead({ host }: Context, cloudConfig: string): Text[] {
+  const path = "scripts/cloud-config.yaml";
+  const body = travelsAsText(cloudConfig)
+    ? ["", host.file(path, cloudConfig)]
+    : ["Content-Transfer-Encoding: base64", "", host.fileBase64(path, cloudConfig)];
   return [
     `Content-Type: multipart/mixed; boundary="${MIME_BOUNDARY}"`,
     "MIME-Version: 1.0",
     "",
     `--${MIME_BOUNDARY}`,
     'Content-Type: text/cloud-config; charset="utf-8"',
-    "Content-Transfer-Encoding: base64",
-    "",
-    cloudConfig,
+    ...body,
     `--${MIME_BOUNDARY}`,
     "Content-Type: text/x-shellscript",
     'Content-Disposition: attachment; filename="zz-berth"',
@@ -171,7 +181,9 @@ function secretEntries(context: Context): Text[] {
   return context.group.secrets.map((secret) => text`${secret.name} ${secret.service} ${secretIdOf(context, secret)}`);
 }
 
+/** Terraform registers those of an `instance` group. */
 function targetEntries(context: Context, identity: Identity): Text[] {
+  if (context.group.lifecycle === "instance") return [];
   return context.group.targets.map((target) => {
     const eni = target.type === "ip" ? interfaceOf(identity, target.interface).id : "-";
     return text`${targetGroupOf(context, target)} ${target.port} ${eni}`;

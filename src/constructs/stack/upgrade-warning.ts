@@ -4,26 +4,23 @@ import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { agentOf, featuresOf, loaderOf, usesLoader } from "../../agent";
+import { PROGRAMS } from "../../agent";
 import { MARKER } from "../../protocol";
 import { type Group, namesOf } from "../../spec";
 import type { Ref } from "../core/ref";
 
 /** Kept in the marker's comment, which Terraform ignores. */
-const stampSchema = z.object({ features: z.string(), agent: z.string() });
+const stampSchema = z.object({ agent: z.string() });
 const markerSchema = z.object({ "//": z.object({ berth: stampSchema.optional() }).optional() });
 const stackSchema = z.object({ resource: z.object({ [MARKER.type]: z.record(z.string(), markerSchema) }) });
 
-/** Warns if the last synth of this stack had another boot agent for the same features. A synth cannot see the state. */
+/** Warns if the last synth of this stack had another boot agent. A synth cannot see the state. */
 export function warnOfUpgrade(scope: Construct, group: Group, marker: Ref): void {
-  const stamp = {
-    features: hashOf([featuresOf(group), group.spec.loader]),
-    agent: hashOf([agentOf(group).sent, usesLoader(group) && loaderOf(group).sent]),
-  };
+  const stamp = { agent: hashOf(Object.values(PROGRAMS).map(({ sent }) => sent)) };
   marker.element.addOverride("//.berth", stamp);
 
   const earlier = earlierMarker(scope, marker.element.friendlyUniqueId)?.["//"]?.berth;
-  if (earlier?.features !== stamp.features || earlier.agent === stamp.agent || group.running.length === 0) return;
+  if (!earlier || earlier.agent === stamp.agent || group.running.length === 0) return;
   const how = group.lifecycle === "handover" ? "The next deploy rolls them" : "berth roll replaces them one at a time";
   Annotations.of(scope).addWarning(
     `The boot agent has changed since the last synth, as it does with an upgrade of Berth. ` +

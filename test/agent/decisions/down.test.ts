@@ -1,5 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
-import { blockersOf } from "../../../src/roll/budget";
+import { blockersOf } from "../../../src/takedown/budget";
 import { type FakeInstance, type FakeServer, NOW, statusOf } from "../../status/inventory";
 import { ask } from "./ask";
 
@@ -12,7 +12,12 @@ const A: FakeServer = {
   ],
 };
 
-const serving = (changes: Partial<FakeInstance> = {}): FakeInstance => ({ id: "i-b", group: "b-1", ...changes });
+const serving = (changes: Partial<FakeInstance> = {}): FakeInstance => ({
+  id: "i-b",
+  group: "b-1",
+  report: { state: "ready" },
+  ...changes,
+});
 const only = (changes: Partial<FakeInstance>): FakeServer => ({ instances: [serving(changes)] });
 const locked = (seconds: number | string): FakeServer => ({
   instances: [serving()],

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
 import { type FakeInstance, type FakeServer, NOW } from "../../status/inventory";
-import { ask, changesIn } from "./ask";
+import { ask } from "./ask";
 
 type Report = FakeInstance["report"];
 
@@ -23,14 +23,13 @@ const claimed = (report: Report, tags: Record<string, string> = {}): FakeServer 
   groups: [{ name: "a-1" }, { name: "a-2", tags: { "berth:state:claim": "i-self 7", ...tags } }],
 });
 
-const DECIDE = "OWN_CLAIM='i-self 7'; decide";
+const DECIDE = "LEASE[value]='i-self 7'; decide";
 const ignoreReady = (seconds: number) => ({ "berth:state:ignore-ready": `${NOW / 1000 + seconds}` });
 
 describe("a server that is in service", () => {
   test.each<[string, Report, Report, Record<string, string>?]>([
     ["its peer is ready", READY, READY],
     ["its peer last spoke 150 s ago", READY, { state: "ready", ageSeconds: 150 }],
-    ["its peer has the agent of 0.1.0", READY, undefined],
     ["it alone is not ready", UNREADY, READY],
     ["it is unhealthy, though its peer is too", SICK, SICK],
     ["it is unhealthy, though its peer is not ready", SICK, UNREADY],
@@ -40,7 +39,7 @@ describe("a server that is in service", () => {
   ])("is taken down if %s", async (_, own, other, tags = {}) => {
     const servers = { a: claimed(own, tags), b: peer("b", other) };
     expect(await ask(servers, DECIDE)).toMatchObject({ passed: true, lines: [] });
-    expect(changesIn((await ask(servers, "fence")).lines)).toEqual([expect.stringContaining("a-1 DesiredCapacity=0")]);
+    expect((await ask(servers, "fence")).lines).toEqual([expect.stringContaining("a-1 DesiredCapacity=0")]);
   });
 
   const DOWN = "rollout.maxUnavailable: down or being replaced: b";
@@ -49,7 +48,8 @@ describe("a server that is in service", () => {
     ["its peer is unhealthy", READY, SICK, DOWN],
     ["its peer is silent", READY, SILENT, DOWN],
     ["its peer's last report is another instance's", READY, { state: "ready", instanceId: "i-before" }, DOWN],
-    ["it has the agent of 0.1.0, and its peer is unhealthy", undefined, SICK, DOWN],
+    ["its peer has never reported", READY, null, DOWN],
+    ["it has never reported, and its peer is unhealthy", null, SICK, DOWN],
     ["it is only silent, and its peer is unhealthy", SILENT, SICK, DOWN],
     ["it was unhealthy long ago, and its peer is now", { state: "unhealthy", ageSeconds: 151 }, SICK, DOWN],
     ["its peer is unhealthy, and a roll ignores only readiness", READY, SICK, DOWN, ignoreReady(30)],
@@ -103,9 +103,9 @@ describe("a server whose check keeps failing", () => {
     instances: [{ id: "i-self", group: "a-1" }],
     groups: [{ name: "a-1", tags: { "berth:max-unavailable": budget } }],
   });
-  const STAND_INS = "release() { :; }; stop_service() { echo stop; }; start_service() { echo start; }";
-  const outcomeOf = async (servers: Record<string, FakeServer>, script = "treat_sickness") => {
-    const { lines, log } = await ask(servers, `${STAND_INS}; is_held || { ${script}; }`);
+  const STAND_INS = "stop_and_unmount() { :; }; stop_service() { echo stop; }; start_service() { echo start; }";
+  const outcomeOf = async (servers: Record<string, FakeServer>, script = "handle_trouble health") => {
+    const { lines, log } = await ask(servers, `${STAND_INS}; ${script}`);
     expect(lines[0]).toContain(`Key=berth:state:health Tags.member.1.Value=i-self unhealthy ${NOW / 1000}`);
     return [...lines.slice(1), ...(log.includes("FAILED at step replace") ? ["replace"] : [])];
   };
@@ -135,9 +135,15 @@ describe("a server whose check keeps failing", () => {
     expect(await outcomeOf({ a: { ...sick(), groups } })).toEqual(outcome);
   });
 
+  test("is left alone in maintenance, although the first call was throttled", async () => {
+    const groups = [{ name: "a-1", tags: { "berth:state:maintenance": "i-self" } }];
+    const script = "FLEET[a-1.maintenance]=; read_own_asg() { false; }; handle_trouble health";
+    expect(await outcomeOf({ a: { ...sick(), groups } }, script)).toEqual([]);
+  });
+
   test("restarts in place while AWS cannot say, and once more before it blames itself", async () => {
-    const script = "mv DescribeAutoScalingGroups.xml away; treat_sickness; mv away DescribeAutoScalingGroups.xml";
-    const outcome = await outcomeOf({ a: sick() }, `survey; ${script}; survey; treat_sickness; treat_sickness`);
+    const script = ": >DescribeAutoScalingGroups.xml; handle_trouble health; rm DescribeAutoScalingGroups.xml";
+    const outcome = await outcomeOf({ a: sick() }, `${script}; handle_trouble health; handle_trouble health`);
     expect(outcome).toEqual(["stop", "start", "stop", "start", "replace"]);
   });
 });
@@ -147,7 +153,7 @@ describe("a new service has been healthy for long enough", () => {
   const hold = (failing: string) =>
     ask(
       { a: claimed(READY) },
-      `RUN_DIR=.; : >health; unset SECONDS; SECONDS=0
+      `CHECK_OUTPUT=; unset SECONDS; SECONDS=0
        nap() { SECONDS=$((SECONDS + $1)); }; check() { ! ((${failing})); }
        trap 'echo $SECONDS' EXIT; await_steady_health`,
     );
@@ -184,10 +190,10 @@ describe("the watchdog says that a server is down", () => {
     const { lines } = await ask(
       { a: claimed(READY) },
       `RUN_DIR=.; : >started; unset SECONDS; SECONDS=0; LAST+=([healthy]=0 [linked]=0)
-       for stub in look_around repair_links write_environment check_volumes report_metric recover_interfaces; do
+       for stub in autoscaling::follow_changes repair_links write_environment check_volumes recover_interfaces; do
          eval "$stub() { :; }"
        done
-       check() { SECONDS=$((SECONDS + ${checkSeconds})); return 1; }; publish() { echo "$1 at $SECONDS s"; exit; }
+       check() { SECONDS=$((SECONDS + ${checkSeconds})); return 1; }; autoscaling::publish() { echo "$1 at $SECONDS s"; exit; }
        ${script}
        while ((SECONDS < 60)); do SECONDS=$((SECONDS + 5)); watch_once; done`,
     );
@@ -206,7 +212,7 @@ describe("the watchdog says that a server is down", () => {
 });
 
 test("a state is published when it changes, after a failure to, and every minute", async () => {
-  const script = `unset SECONDS; publish() { echo "$SECONDS $1"; ((SECONDS != 10)); }
+  const script = `unset SECONDS; autoscaling::publish() { echo "$SECONDS $1"; ((SECONDS != 10)); }
     for SECONDS in 0 5; do report ready; done
     for SECONDS in 10 15 20 55 60 65; do report unhealthy; done`;
   const { lines } = await ask({ a: claimed(READY) }, script);

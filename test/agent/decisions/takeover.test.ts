@@ -1,7 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
-import { agentWith, loaderFor } from "../../../src/agent";
+import { PROGRAMS } from "../../../src/agent";
 import type { FakeInstance, FakeServer } from "../../status/inventory";
-import { ask, changesIn } from "./ask";
+import { ask } from "./ask";
 
 const SELF: FakeInstance = { id: "i-self", group: "a-2", lifecycle: "Pending:Wait", ageSeconds: 60 };
 const GROUPS = [{ name: "a-1" }, { name: "a-2" }, { name: "a-3" }];
@@ -52,7 +52,7 @@ describe("taking over", () => {
     ["its holder is stopped", heldBy({ state: "stopped" })],
   ])("needs no budget where %s", async (_, a) => {
     const groups = [{ name: "a-1" }, { name: "a-2", tags: { "berth:state:claim": "i-self 7" } }];
-    const answer = await ask({ a: { ...a, groups }, b: DOWN }, "OWN_CLAIM='i-self 7'; decide");
+    const answer = await ask({ a: { ...a, groups }, b: DOWN }, "LEASE[value]='i-self 7'; decide");
     expect(answer).toMatchObject({ passed: true, lines: [] });
   });
 
@@ -68,22 +68,22 @@ describe("taking over", () => {
     "starts with a claim where an older generation's instance %s, which may have the server up in a moment",
     async (_, holder) => {
       const { passed, lines } = await ask({ a: heldBy(holder), b: UP }, "decide");
-      expect([passed, ...changesIn(lines)]).toEqual([false, expect.stringMatching(CLAIM)]);
+      expect([passed, ...lines]).toEqual([false, expect.stringMatching(CLAIM)]);
     },
   );
 
   test("from a serving holder starts with a claim, which counts only once it can be read", async () => {
     const first = await ask({ a: heldBy({}), b: UP }, "decide");
     expect(first.passed).toBe(false);
-    expect(changesIn(first.lines)).toEqual([expect.stringMatching(CLAIM)]);
+    expect(first.lines).toEqual([expect.stringMatching(CLAIM)]);
 
     const a = heldBy({}, { "berth:state:claim": "i-self 7" });
-    expect(await ask({ a, b: UP }, "OWN_CLAIM='i-self 7'; decide")).toMatchObject({ passed: true, lines: [] });
+    expect(await ask({ a, b: UP }, "LEASE[value]='i-self 7'; decide")).toMatchObject({ passed: true, lines: [] });
   });
 
   test("does not trust a claim from before the agent was restarted", async () => {
     const { passed, lines } = await ask({ a: heldBy({}, { "berth:state:claim": "i-self x" }), b: UP }, "decide");
-    expect([passed, ...changesIn(lines)]).toEqual([false, expect.stringMatching(CLAIM)]);
+    expect([passed, ...lines]).toEqual([false, expect.stringMatching(CLAIM)]);
   });
 
   test.each([
@@ -92,7 +92,7 @@ describe("taking over", () => {
     ["all", true],
   ])("beside one server that is down, with a budget of %s, goes ahead: %s", async (budget, expected) => {
     const a = heldBy({}, { "berth:state:claim": "i-self 7", "berth:max-unavailable": budget });
-    const { passed, lines } = await ask({ a, b: DOWN }, "OWN_CLAIM='i-self 7'; decide");
+    const { passed, lines } = await ask({ a, b: DOWN }, "LEASE[value]='i-self 7'; decide");
 
     expect(passed).toBe(expected);
     expect(lines).toEqual(expected ? [] : [expect.stringContaining("Value=none")]);
@@ -119,7 +119,7 @@ describe("taking over", () => {
 
   test("does not go ahead if the budget is no number", async () => {
     const a = heldBy({}, { "berth:state:claim": "i-self 7", "berth:max-unavailable": "many" });
-    expect((await ask({ a, b: UP }, "OWN_CLAIM='i-self 7'; decide")).passed).toBe(false);
+    expect((await ask({ a, b: UP }, "LEASE[value]='i-self 7'; decide")).passed).toBe(false);
   });
 
   test("waits for an Elastic IP", async () => {
@@ -132,7 +132,7 @@ describe("taking over", () => {
     const a = heldBy({});
     a.instances!.push(sibling("i-older", 100), sibling("i-newer", 1));
 
-    expect(changesIn((await ask({ a, b: UP }, "fence")).lines)).toEqual([
+    expect((await ask({ a, b: UP }, "fence")).lines).toEqual([
       "SetDesiredCapacity AutoScalingGroupName=a-1 DesiredCapacity=0",
       "TerminateInstanceInAutoScalingGroup InstanceId=i-older ShouldDecrementDesiredCapacity=false",
     ]);
@@ -164,7 +164,7 @@ describe("a launch that is abandoned", () => {
     ];
     const { lines } = await ask({ a: { instances: [SELF], groups } }, "abandon_launch");
 
-    expect(changesIn(lines)).toEqual(expected);
+    expect(lines).toEqual(expected);
   });
 });
 
@@ -184,7 +184,7 @@ test("a link that is detached while it is being set up is an obstacle, and no fa
     LINK=([eni-a.mac]=02 [eni-a.ipv4]=10.0.0.5 [eni-a.ipv6]= [eni-a.subnet]=10.0.0.0/24 [mtu]=1500)
     RUN_DIR=.
     find_link() { echo no-such-link; }
-    claim_link() { :; }
+    take_from_manager() { :; }
     metadata() { return 1; }
     ip() { cat >/dev/null; return 1; }
     configure_link _boot eni-a 0 || configure_link main eni-a 1 || echo "\${OBSTACLE[0]}"`;
@@ -194,7 +194,11 @@ test("a link that is detached while it is being set up is an obstacle, and no fa
 
 describe("a failure names the function", () => {
   test.each([
-    ["that gave up", "DEADLINE=0; need_time 1", /it is too late to take over\. Fix: .*\. Function: need_time\.$/m],
+    [
+      "that gave up",
+      "DEADLINE=0; require_time 1",
+      /it is too late to take over\. Fix: .*\. Function: require_time\.$/m,
+    ],
     ["that met the obstacle", "await -1 decide", /it is held by .*\. Function: check_holders, from decide\.$/m],
     [
       "whose command failed",
@@ -207,8 +211,7 @@ describe("a failure names the function", () => {
 });
 
 test("every return states its status, since in a trap a bare one gives that from before the trap", () => {
-  const features = { volumes: true, targets: true, metric: true };
-  for (const mode of ["instance", "autoscaling"] as const) {
-    expect(agentWith({ mode, ...features }).sent + loaderFor(mode).sent).not.toMatch(/(^|\|\||&&) *return *(;|$)/m);
+  for (const { sent } of Object.values(PROGRAMS)) {
+    expect(sent.replace(/<<'PYTHON'[^]*?^PYTHON/gm, "")).not.toMatch(/(^|\|\||&&) *return *(;|$)/m);
   }
 });

@@ -2,14 +2,14 @@ import { createHash } from "node:crypto";
 import { closeSync, openSync, truncateSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { agentWith } from "../../../src/agent";
+import { PROGRAMS } from "../../../src/agent";
 import { run, scratch } from "../../support";
 import { variants } from "../../support/thorough";
 
 // The agent's `is_blank` on sparse files of the sizes that EBS sells, which a guest's small disks cannot show.
 
 const [MIB, GIB] = [2 ** 20, 2 ** 30];
-const AGENT = agentWith({ mode: "instance", volumes: true, targets: false, metric: false }).sent;
+const AGENT = PROGRAMS.offline.sent;
 
 const EXT4 = "mkfs.ext4 -q -E lazy_itable_init,lazy_journal_init";
 const XFS = "mkfs.xfs -q -l size=64m";

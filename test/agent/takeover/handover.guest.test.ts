@@ -73,13 +73,18 @@ test("after an image change a client finds the new instance at the same address,
   expect((await rig.terraform.plan()).changes).toEqual({});
 });
 
-test("user data holds the vendored agent less its comments", () => {
-  const { machine } = proxy.serving!;
-  const vendored = readFileSync(rig.terraform.path("proxy/attach-eni.sh"), "utf8").split("\n");
-  const code = vendored.filter((line) => !line.trimStart().startsWith("#")).join("\n");
+test("user data holds the vendored loader, and the server runs the vendored agent, less their comments", async () => {
+  const guest = proxy.serving!;
+  const codeOf = (file: string) =>
+    readFileSync(rig.terraform.path("proxy", file), "utf8")
+      .split("\n")
+      .filter((line) => !line.trimStart().startsWith("#"))
+      .join("\n");
+  const [loader, agent] = [codeOf("loader.sh"), codeOf("attach-eni.sh")];
 
-  expect(code).toContain("PutMetricData");
-  expect(gunzipSync(machine.userData).toString().slice(-code.length)).toBe(code);
+  expect(agent).toContain("PutMetricData");
+  expect(gunzipSync(guest.machine.userData).toString().slice(-loader.length)).toBe(loader);
+  expect((await guest.run("cat /usr/local/sbin/attach-eni; echo .")).endsWith(`${agent}.`)).toBe(true);
 });
 
 test("a change of target group moves the registration, though the old instance knows only the old one", async () => {
@@ -100,7 +105,7 @@ test("no credential is on a command line, in an environment, in the agent's file
   await store.inService(guest);
   const seen = await guest.run("cat /var/log/commands /var/lib/berth/* /etc/berth/* /run/berth/*");
 
-  expect(seen).toMatch(/curl .*Action=AttachVolume/);
+  expect(seen).toMatch(/curl .*security-credentials[^]*python3 -I/);
   for (const secret of [...Object.values(guest.machine.credentials!), "X-aws-ec2-metadata-token:"]) {
     expect((seen + guest.console).includes(secret)).toBe(false);
   }

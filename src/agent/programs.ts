@@ -1,0 +1,69 @@
+import { readPackageFile } from "../package";
+import { withProtocol } from "./protocol";
+
+/** Whole-line comments. A server does without them, which saves room and lets one change without replacing it. */
+export const COMMENTS = String.raw`(?m)^ *#.*\n`;
+
+export interface Program {
+  /** Its name in a module. */
+  readonly file: string;
+  /** What a module holds. */
+  readonly source: string;
+  /** What a server runs: the source less its comments. */
+  readonly sent: string;
+}
+
+const within = (folder: string, names: string): string[] => names.split(/\s+/).map((name) => `${folder}/${name}`);
+
+const COMMON = within("common", "log.sh waiting.sh metadata.sh install.sh startup.sh");
+const SERVER = [
+  ...within("server", "link-discovery.sh routes.sh links.sh formatting.sh volumes.sh environment.sh files.sh"),
+  ...within("server", "reasons.sh scripts.sh checks.sh service.sh evidence.sh watchdog.sh status.sh"),
+  ...within("instance", "interfaces.sh mode.sh"),
+];
+const CALLS = within("aws", "client.py client.sh calls.sh");
+const GENERATIONS = within("autoscaling", "asgs.sh generations.sh");
+const BEYOND_CALLS = [
+  ...within("aws", "routine.sh metric.sh"),
+  ...within("secrets", "secrets.sh mask.py mask.sh"),
+  ...within("autoscaling", "survey.sh holders.sh reports.sh liveness.sh peers.sh lease.sh budget.sh"),
+  ...within("autoscaling", "targets.sh drain.sh hard-fence.sh volume-handover.sh handover.sh takeover.sh"),
+  ...within("autoscaling", "keep-failed.sh leaving.sh mode.sh"),
+  ...within("spare", "pulse.sh watch.sh pool.sh"),
+];
+
+/** The three programs of a release. A group is only data to them. */
+export const PROGRAMS = {
+  /** Calls no AWS API, and travels in user data. */
+  offline: assemble("attach-eni.sh", ["header.sh", ...COMMON, ...SERVER, "main.sh"]),
+  /** Can do everything, and is fetched by the loader. */
+  full: assemble("attach-eni.sh", [
+    "header.sh",
+    ...COMMON,
+    ...SERVER,
+    ...CALLS,
+    ...GENERATIONS,
+    ...BEYOND_CALLS,
+    "main.sh",
+  ]),
+  loader: assemble("loader.sh", [
+    "loader/header.sh",
+    ...COMMON,
+    ...CALLS,
+    ...GENERATIONS,
+    ...within("loader", "fetch.sh main.sh"),
+  ]),
+} as const;
+
+function assemble(file: string, pieces: readonly string[]): Program {
+  const source = withProtocol(`# shellcheck shell=bash\n${pieces.map(readPiece).join("\n")}`);
+  return { file, source, sent: source.replace(new RegExp(COMMENTS.replace("(?m)", ""), "gm"), "") };
+}
+
+/** A Python program such as `mask.py` becomes the function `print_mask_py`. */
+function readPiece(path: string): string {
+  const text = readPackageFile("templates", "agent", path);
+  const [, python] = /(\w+)\.py$/.exec(path) ?? [];
+  if (python) return `print_${python}_py() {\n  cat <<'PYTHON'\n${text}PYTHON\n}\n`;
+  return text.replace("# shellcheck shell=bash\n", "");
+}

@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# Telling the others how this instance is.
+#
+# AWS Config bills each change of a tag. So a tag of the ASG holds the state, and is written only when that changes.
+# For as long as the tag is right, the agent gives a sign of life every minute: on its console, and also as a metric
+# if it cannot read its console back, as on Xen.
+
+# The state that the tag holds, as far as the agent knows.
+TAGGED_STATE=
+IS_CONSOLE_READABLE=true
+
+# Tags this instance's ASG.
+set_tag() {
+  local key=$1 value=$2
+
+  call_aws autoscaling CreateOrUpdateTags "Tags.member.1.ResourceId=$ASG" Tags.member.1.ResourceType=auto-scaling-group \
+    "Tags.member.1.Key=$key" "Tags.member.1.Value=$value" Tags.member.1.PropagateAtLaunch=false
+}
+
+write_report() {
+  local key=$1 state=$2
+
+  TAGGED_STATE=
+  { [[ $ASG ]] || read_asgs; } && set_tag "$key" "$INSTANCE $state $EPOCHSECONDS" && TAGGED_STATE=$state
+}
+
+# check_report report|spare_report: has the report written again if someone has removed or changed it.
+check_report() {
+  local field=$1
+
+  read_own_asg || return 1
+  if [[ ${FLEET[$ASG.$field]} != "$INSTANCE $TAGGED_STATE "* ]]; then
+    TAGGED_STATE='' REPORTED=''
+  fi
+}
+
+give_sign_of_life() {
+  local state=$1
+  announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}"
+}
+
+# Being throttled says nothing of the console.
+check_console() {
+  if identify && read_console_time "$INSTANCE" && is_recent "$REPLY"; then
+    IS_CONSOLE_READABLE=true
+  elif was_throttled; then
+    return 1
+  else
+    IS_CONSOLE_READABLE=false
+  fi
+} 2>/dev/null
+
+# Publishes the state of an instance that is in service.
+report_health() {
+  local state=$1
+
+  if [[ $state != "$TAGGED_STATE" ]]; then
+    write_report "${PROTOCOL[tag.health]}" "$state" || return 1
+  elif [[ $IS_CONSOLE_READABLE == false && $state == unhealthy ]]; then
+    send_metric 0
+  # With an alarm, the watchdog sends this one anyway.
+  elif [[ $IS_CONSOLE_READABLE == false && ! $ALARM ]]; then
+    send_metric 1
+  fi
+  give_sign_of_life "$state"
+}

@@ -1,0 +1,76 @@
+# shellcheck shell=bash
+# In instance mode Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
+
+instance::boot() {
+  LAUNCH_INTERFACES=("${INTERFACES[@]}")
+
+  # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
+  step links
+  if [[ ! -e $STATE_DIR/linked ]]; then
+    configure_links "$LAUNCH_TIMEOUT"
+    : >"$STATE_DIR/linked"
+  fi
+  if wait_for 120 configure_boot_link; then
+    # A link that is late cannot be told from one that is gone. The watchdog sets up any that comes after this.
+    wait_for 15 has_listed_links || true
+    wait_for 60 discover_interfaces || true
+  fi
+  configure_links "$LAUNCH_TIMEOUT"
+  prepare "$LAUNCH_TIMEOUT"
+  step volumes
+  mount_volumes "$LAUNCH_TIMEOUT"
+  start_service "$HEALTH_TIMEOUT"
+  await_health "$HEALTH_TIMEOUT"
+  await_steady_health
+}
+
+instance::follow_changes() {
+  discover_interfaces || true
+}
+
+instance::publish() {
+  local state=$1
+  announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}"
+}
+
+# `berth maintain` shows this tag in metadata.
+instance::is_in_maintenance() {
+  metadata "tags/instance/${PROTOCOL[tag.maintenance]}"
+}
+
+# `berth roll` shows this tag in metadata before it retires a server.
+instance::is_retired() {
+  metadata "tags/instance/${PROTOCOL[tag.retired]}"
+}
+
+# Without AWS permissions, an instance knows of a volume's use only if it has mounted it itself.
+instance::is_used() {
+  local volume_id=$1
+  [[ -e $STATE_DIR/$volume_id ]]
+}
+
+instance::record_use() {
+  local volume_id=$1
+  touch "$STATE_DIR/$volume_id"
+}
+
+# Nothing replaces an instance in this mode, so the cure is to start over. Only Terraform can attach an interface again.
+instance::treat() {
+  local trouble=$1
+
+  if [[ $trouble != interface ]]; then
+    stop_and_unmount || true
+    fail "server $SERVER" 'it lost a volume, or its health check keeps failing' 'none if the restart that follows works'
+  fi
+}
+
+# systemd starts the agent again, and that starts a service that never came up afresh.
+instance::after_failure() {
+  announce failed
+  if [[ $STEP == start || $STEP == health ]]; then
+    stop_service
+  fi
+  if [[ $STEP != watch ]]; then
+    pause_after_failure
+  fi
+}

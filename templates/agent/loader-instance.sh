@@ -1,6 +1,0 @@
-# shellcheck shell=bash
-
-# systemd starts the loader again.
-on_failure() {
-  linger
-}

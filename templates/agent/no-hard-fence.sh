@@ -1,4 +1,0 @@
-# shellcheck shell=bash
-
-cut_power() { :; }
-cut_power_if_hung() { :; }

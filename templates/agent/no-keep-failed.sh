@@ -1,3 +1,0 @@
-# shellcheck shell=bash
-
-keep_failed() { :; }

@@ -1,4 +1,0 @@
-# shellcheck shell=bash
-# This group has no alarm.
-
-report_metric() { :; }

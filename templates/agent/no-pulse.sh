@@ -1,4 +1,0 @@
-# shellcheck shell=bash
-
-open_pulse() { :; }
-watch_holder() { :; }

@@ -1,4 +1,0 @@
-# shellcheck shell=bash
-
-stand_by() { :; }
-drop_spares() { :; }

@@ -1,4 +1,0 @@
-# shellcheck shell=bash
-
-take_volumes() { :; }
-detach_volumes() { :; }

@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# The user's health check and ready check.
+
+# check health|ready: runs the check once. If it fails, CHECK_OUTPUT has its last words.
+check() {
+  local name=$1
+
+  if has_script "$name-check" && ! (run_script "$name-check" 10) &>"$RUN_DIR/$name"; then
+    CHECK_OUTPUT=$(tail -n 3 "$RUN_DIR/$name")
+    note "$name" "it fails${CHECK_OUTPUT:+ with: }${CHECK_OUTPUT//$'\n'/ }"
+    return 1
+  fi
+  note "$name" ''
+}
+
+await_health() {
+  local seconds=$1
+
+  step health
+  if ! wait_for "$seconds" check health; then
+    fail 'the health check' "it did not pass in $seconds s ($CHECK_OUTPUT)" \
+      'repair the service, or raise rollout.healthTimeoutSeconds'
+  fi
+}
+
+# An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
+# service that restarts once; but only within the first period, since the server is down meanwhile.
+await_steady_health() {
+  local began=$SECONDS passing_since=$SECONDS
+
+  if ((MIN_HEALTHY_SECONDS == 0)) || [[ -e $RUN_DIR/steady ]]; then
+    return 0
+  fi
+  while ((SECONDS - passing_since <= MIN_HEALTHY_SECONDS)); do
+    nap 1
+    if check health; then
+      continue
+    elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
+      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($CHECK_OUTPUT)" \
+        'find out why the service stops after it has started'
+    fi
+    passing_since=$SECONDS
+  done
+  : >"$RUN_DIR/steady"
+}

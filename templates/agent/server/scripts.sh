@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Running the user's scripts.
+
+has_script() {
+  local name=$1
+  [[ ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]
+}
+
+# Runs a script, and succeeds if the user gave none of that name.
+# The lock waits for a copy that a killed agent left running. Through NOTIFY_SOCKET, a daemon would speak for the agent.
+run_script() {
+  local name=$1 seconds=$2
+  local script=$STATE_DIR/$name
+  local command=(bash -e "$script") start reason=
+
+  if ! has_script "$name"; then
+    return 0
+  elif [[ ! -e $script ]]; then
+    log "$script is missing"
+    return 127
+  fi
+  if read -rn 2 start <"$script" && [[ $start == '#!' ]]; then
+    command=("$script")
+  fi
+  if [[ $name == @(start|stop) ]]; then
+    reason=$("print_${name}_reason")
+  fi
+  BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
+    bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
+  wait $!
+}
+
+# Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
+run_once() {
+  local name=$1 seconds=$2 marker=$3 tries=$4
+  local deadline=$((SECONDS + seconds)) status
+
+  if [[ -e $marker ]]; then
+    return 0
+  fi
+  step "$name"
+  write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
+  until run_script "$name" "$seconds"; do
+    status=$?
+    tries=$((tries - 1))
+    if ((tries > 0 && SECONDS < deadline)); then
+      log "the $name script exited with $status; trying again"
+      pause_after_failure
+    fi
+    seconds=$((deadline - SECONDS))
+    if ((tries == 0 || seconds <= 0)); then
+      fail "the $name script" "it exited with $status (124 is a timeout)" 'read the output above'
+    fi
+  done
+  : >"$marker"
+}

@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# The watchdog. Only what the instance sees for itself makes it act: never a silent API, nor the state of its peers.
+
+# The state that was last published, or nothing if that failed.
+REPORTED=
+
+# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+report() {
+  local state=$1
+
+  if is_due report "${PROTOCOL[seconds.report]}" || [[ $state != "$REPORTED" ]]; then
+    REPORTED=
+    "$MODE::publish" "$state" || return 1
+    REPORTED=$state
+  fi
+}
+
+report_up() {
+  if ((${#TARGETS[@]})) && is_joining; then
+    report starting
+  elif check ready; then
+    report ready
+  else
+    report healthy
+  fi
+}
+
+# handle_trouble volume|health|interface: reports it, and outside maintenance has the mode treat it.
+# After maintenance, the timeouts start again.
+handle_trouble() {
+  local trouble=$1
+
+  report unhealthy || true
+  if "$MODE::is_in_maintenance"; then
+    LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  else
+    "$MODE::treat" "$trouble"
+  fi
+}
+
+watch_once() {
+  local is_linked=false is_healthy=false
+
+  "$MODE::follow_changes"
+  if has_secrets; then
+    renew_secrets
+  fi
+  if repair_links; then
+    is_linked=true
+    LAST[linked]=$SECONDS
+  fi
+  # On a full disk the old file stays, which is no reason to end a server.
+  write_environment || true
+  if [[ -e $RUN_DIR/started ]] && check health; then
+    is_healthy=true
+    LAST[healthy]=$SECONDS
+  fi
+
+  if ! check_volumes; then
+    handle_trouble volume
+  elif ((SECONDS - LAST[healthy] > HEALTH_TIMEOUT)); then
+    handle_trouble health
+  elif [[ $is_linked == false ]]; then
+    handle_trouble interface
+  elif [[ $is_healthy == true ]]; then
+    report_up || true
+    if [[ $ALARM ]] && is_due metric "${PROTOCOL[seconds.report]}"; then
+      send_metric 1
+    fi
+  # One check that fails at once may be a blip. A second is not, nor is one that hangs.
+  elif ((SECONDS - LAST[healthy] >= 10)); then
+    report unhealthy || true
+  fi
+}
+
+watch() {
+  step watch
+  : >"$RUN_DIR/watching.$$"
+  LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  while :; do
+    watch_once
+    pause
+  done
+}

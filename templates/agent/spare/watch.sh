@@ -1,0 +1,153 @@
+# shellcheck shell=bash
+# A running spare's watch. It ends the holder only if that answered once, has since fallen silent both on the wire
+# and at AWS, and the budget has room. Whenever it cannot tell, it leaves the holder to EC2's status checks.
+
+# Rounds of about a second, in each of which AWS must answer promptly. A holder that lives speaks up in the second.
+QUIET_ROUNDS=10
+# A server that hangs again so soon is not cured by another instance.
+HOLD_OFF_SECONDS=600
+
+# Tells `berth status` whether the spare hears its holder. The tag is written only on a change.
+report_watch() {
+  local state=$1
+
+  if [[ $state != "$TAGGED_STATE" ]]; then
+    routinely 5 write_report "${PROTOCOL[tag.spare]}" "$state"
+  fi
+  if [[ $state == "$TAGGED_STATE" ]] && is_due sign "${PROTOCOL[seconds.report]}"; then
+    give_sign_of_life "$state"
+  fi
+}
+
+# Prints each answer, which is the second by the holder's clock.
+ping_holder() {
+  local address=$1
+  local second
+
+  trap - ERR
+  exec 4<>"/dev/tcp/$address/${PROTOCOL[port.pulse]}" || exit 0
+  while echo >&4 && read -ru 4 second && [[ $second =~ ^[0-9]+$ ]] && echo "$second"; do
+    sleep 1
+  done
+} 2>/dev/null
+
+# After a partition, TCP may wait minutes before it tries the old connection again.
+answers_afresh() {
+  local holder=$1 status=0
+
+  read -rt 1 _ < <(ping_holder "${FLEET[$holder.address]}") || status=1
+  kill $! 2>/dev/null || true
+  return $status
+}
+
+# Fails unless AWS answers at once. If it is slow for the spare, it may be as slow for the holder.
+read_promptly() {
+  local began=$SECONDS
+  read_own_asg && ((SECONDS - began <= 2))
+}
+
+# is_accounted_for HOLDER SECOND: succeeds if it has told AWS since then that it lives, or is leaving anyway.
+is_accounted_for() {
+  local holder=$1 since=$2
+  local speaker second
+
+  read -r speaker second <<<"${FLEET[$ASG.alive]}"
+  is_leaving "$holder" || { [[ $speaker == "$holder" && $second =~ ^[0-9]+$ ]] && ((second > since)); }
+}
+
+check_room() {
+  local holder=$1
+
+  if ! has_room "$holder"; then
+    blocked rollout.maxUnavailable "down or being replaced: ${DOWN_PEERS[*]}" 'none'
+    return 1
+  fi
+}
+
+# Succeeds once the spare holds a lock with at least half of its minute left. Reading the lock back also shows that
+# the tags are fresh enough to hold the holder's word. The lock stays, as the time of the last failover.
+hold_lock() {
+  local holder=$1
+  local lock=${FLEET[$ASG.lock]} expiry=${LEASE[value]:-0}
+
+  if [[ $lock != "$expiry" && $lock =~ ^[0-9]+$ ]] && is_future $((lock + HOLD_OFF_SECONDS)); then
+    blocked "$holder" 'it is silent, but this server was replaced only minutes ago' 'none'
+    return 1
+  elif ! is_future $((expiry - 30)); then
+    expiry=$((EPOCHSECONDS + 60))
+  fi
+  take_lease lock "$expiry" check_room "$holder"
+}
+
+# The mark fences the holder and spares it a drain. Auto Scaling is quicker to act on a termination than on the mark,
+# but still takes seconds, in which the identity can come free.
+end_holder() {
+  local holder=$1
+  local eni
+
+  mark_unhealthy "$holder" || return 1
+  log "ended $holder, which is silent"
+  LEASE=([value]='' [is_written]=false)
+  wait_for 2 terminate "$holder" || true
+  if ((${#VOLUMES[@]})); then
+    cut_power "$holder"
+    return 0
+  fi
+  for eni in $(print_ids "${INTERFACES[@]}"); do
+    if [[ ${FLEET[$eni.holder]-} == "$holder" ]]; then
+      detach_eni "$eni"
+    fi
+  done
+}
+
+# Reads the answers on descriptor 3, a round a second. A connection that closes is no hang, and ends the watch.
+# Rounds are counted rather than seconds, since the spare itself may have been frozen.
+follow_pulse() {
+  local holder=$1
+  local heard='' quiet=0 second status
+
+  while stays_in_pool; do
+    status=0
+    read -rt $((quiet ? 1 : 2)) -u 3 second || status=$?
+    if ((status == 0)); then
+      heard=$second quiet=0
+      withdraw_lease lock
+      report_watch ready
+      routinely 60 check_pool
+    elif ((status == 1)) || [[ ! $heard ]]; then
+      break
+    elif ((quiet >= QUIET_ROUNDS - 1)) && answers_afresh "$holder"; then
+      log "$holder answers again"
+      break
+    elif ! read_promptly; then
+      # A throttled round does not count. But AWS has answered, so the rounds before it still do.
+      was_throttled || quiet=0
+    elif is_accounted_for "$holder" "$heard"; then
+      log "$holder is out of reach, but alive or leaving"
+      break
+    elif ((++quiet >= QUIET_ROUNDS)) && survey && ! is_accounted_for "$holder" "$heard"; then
+      hold_lock "$holder" && end_holder "$holder" && break
+    fi
+  done
+  withdraw_lease lock
+  [[ $heard ]] || report_watch unhealthy
+}
+
+# Finds the holder by asking only about this server, and follows it for as long as it answers.
+watch_holder() {
+  local holder pinger
+
+  read_own_asg && read_own_enis && read_own_volumes || return 1
+  holder=$(print_holder)
+  if [[ ${FLEET[$holder.asg]-} != "$ASG" ]]; then
+    return 0
+  fi
+  locate "$holder" || return 1
+  if is_serving "$holder"; then
+    exec 3< <(ping_holder "${FLEET[$holder.address]}")
+    pinger=$!
+    follow_pulse "$holder"
+    kill "$pinger" 2>/dev/null || true
+    exec 3<&-
+  fi
+}
