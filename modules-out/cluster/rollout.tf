@@ -28,6 +28,7 @@ resource "terraform_data" "rollout" {
     max_unavailable = var.allow_all_at_once ? "all" : "1"
     launch_timeout  = 900
     protect         = true
+    ready_check     = true
     servers = {
       a = "a"
       b = "b"

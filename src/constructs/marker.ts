@@ -23,6 +23,7 @@ export function addMarker(context: Context): Ref {
     max_unavailable: budgetOf(context),
     launch_timeout: spec.rollout.launchTimeoutSeconds,
     protect: spec.protect,
+    ready_check: !!spec.readyCheck,
     servers: Object.fromEntries(running.map(({ name }) => [name, labelOf(name)])),
     resources: { shared: shared.filter((address) => !isIngress(address)), servers },
   };

@@ -24,6 +24,8 @@ export type MarkerInput<Computed = never> = {
   readonly launch_timeout: number;
   /** Of volumes and Elastic IPs. A marker without it stands for the default. */
   readonly protect?: boolean;
+  /** Whether the spec has one, which a plan's user data does not show. */
+  readonly ready_check: boolean;
   /** Labels by name, for the active servers. */
   readonly servers: Readonly<Record<string, string>>;
   /** Each as `type.label`, without a stack's prefix. */
@@ -45,6 +47,7 @@ export interface Marker {
   readonly allowsAllAtOnce: boolean;
   readonly launchTimeoutSeconds: number;
   readonly protects: boolean;
+  readonly lacksReadyCheck: boolean;
   /** The active ones, in the order of the chain. */
   readonly servers: readonly string[];
   /** From `type.label` to its server, or to `undefined` for what the servers share. Missing if the marker names none. */
@@ -71,6 +74,7 @@ export function readMarker(input: unknown): Marker | undefined {
     allowsAllAtOnce,
     launchTimeoutSeconds: Number(launch_timeout) || DEFAULT_LAUNCH_TIMEOUT_SECONDS,
     protects: fields.protect !== false,
+    lacksReadyCheck: fields.ready_check === false,
     servers,
     owners: resources ? ownersIn(resources) : undefined,
   };

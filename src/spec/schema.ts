@@ -111,7 +111,9 @@ const boot = {
   loader: z
     .boolean()
     .optional()
-    .describe("Fetch the agent and the scripts from SSM at first boot. Default: if they do not fit in user data."),
+    .describe(
+      "Fetch the agent and the scripts from SSM at first boot. Default: if the server calls AWS, or they do not fit in user data.",
+    ),
   peers: z
     .boolean()
     .optional()

@@ -250,7 +250,7 @@ export interface Spec {
   environment?: Record<string, string>;
   /**
    * Fetch the agent and the scripts from SSM at first boot.
-   * @default - if they do not fit in user data
+   * @default - if the server calls AWS, or they do not fit in user data
    */
   loader?: boolean;
   /**

@@ -5,7 +5,6 @@ import { OutdatedError } from "../upgrade";
 import { labelIn, type FoundMarker, Owners } from "./owners";
 import type { Plan } from "./plan/plan";
 import type { Resource } from "./plan/resource";
-import { lacksReadyCheck } from "./ready-check";
 import type { Diagnostic, PlanRequest, Terraform } from "./terraform";
 
 const COMPUTE = ["aws_instance", "aws_autoscaling_group"];
@@ -96,7 +95,7 @@ export class GroupPlan {
   }
 
   get lacksReadyCheck(): boolean {
-    return lacksReadyCheck(this.resources);
+    return this.marked.marker.lacksReadyCheck;
   }
 
   get region(): string | undefined {

@@ -14,6 +14,5 @@ test.each(MODES)("in %s mode, a plan shows that a ready check is removed", async
   await group.tf.apply();
 
   expect(await lacksCheck({ readyCheck: { command: "false" } })).toBe(false);
-  expect(await lacksCheck({ loader: true })).toBe(false);
-  expect(await lacksCheck({ loader: false, readyCheck: undefined })).toBe(true);
+  expect(await lacksCheck({ readyCheck: undefined })).toBe(true);
 });
