@@ -39,8 +39,6 @@ export type MarkerInput<Computed = never> = {
 export interface Marker {
   readonly group: string;
   readonly lifecycle: Lifecycle;
-  readonly mode: MarkerInput["mode"];
-  readonly createFirst: boolean;
   /** How many servers may be down at once. */
   readonly maxUnavailable: number;
   /** The user has lifted the budget, which makes it the size of the group. */
@@ -67,8 +65,6 @@ export function readMarker(input: unknown): Marker | undefined {
   return {
     group,
     lifecycle: lifecycleOf(mode === "instance" ? mode : "autoscaling", strategy !== "create_first"),
-    mode: mode === "instance" ? mode : "autoscaling",
-    createFirst: strategy === "create_first",
     // A budget that is unknown until the apply is taken at its smallest.
     maxUnavailable: allowsAllAtOnce ? servers.length : Number(max_unavailable) || 1,
     allowsAllAtOnce,
