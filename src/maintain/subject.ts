@@ -6,7 +6,7 @@ import { TAG } from "../protocol";
 import { type GroupStatus, type InstanceStatus, readStatus, type ServerStatus } from "../status";
 import { Halt } from "../takedown/halt";
 import { setTag } from "../takedown/tags";
-import { OutdatedError } from "../upgrade";
+import { OutdatedError } from "../terraform/upgrade";
 
 const POLL_MS = 2000;
 

@@ -3,7 +3,7 @@ import { type FoundMarker, labelIn, Owners } from "../terraform/owners";
 import { Plan } from "../terraform/plan/plan";
 import type { Resource } from "../terraform/plan/resource";
 import { isRawState, State } from "../terraform/state";
-import { OutdatedError } from "../upgrade";
+import { OutdatedError } from "../terraform/upgrade";
 
 export const HOW_TO_PULL = "Give --state the output of `terraform state pull`, run in cdktf.out/stacks/<stack>.";
 

@@ -1,7 +1,7 @@
 import { type AwsOptions, connect, mapGently } from "../aws";
 import { UserError } from "../errors";
 import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
-import { OutdatedError, upgradeStepFor } from "../upgrade";
+import { OutdatedError, upgradeStepFor } from "../terraform/upgrade";
 import { formatGroups, type GroupStatus, type Health, readPlannedStatus, readStatus, withSnapshots } from ".";
 
 export interface StatusOptions extends AwsOptions, TerraformOptions {

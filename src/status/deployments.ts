@@ -3,7 +3,7 @@ import { type Tags, tagsOf } from "../aws";
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
 import type { GroupPlan } from "../terraform";
-import { OutdatedError } from "../upgrade";
+import { OutdatedError } from "../terraform/upgrade";
 import type { Tagged } from "./tagged";
 
 /** A part of a server that is in use, and so must have a deployment's id. */

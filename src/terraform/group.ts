@@ -1,7 +1,7 @@
 import { indexBy } from "../collections";
 import { UserError } from "../errors";
 import { type Lifecycle, restartingArguments, TAG, UPGRADE_STEP } from "../protocol";
-import { OutdatedError } from "../upgrade";
+import { OutdatedError } from "./upgrade";
 import { labelIn, type FoundMarker, Owners } from "./owners";
 import type { Plan } from "./plan/plan";
 import type { Resource } from "./plan/resource";

@@ -3,7 +3,7 @@ import { afterEach, beforeEach, expect, jest, test } from "@jest/globals";
 import { maintain } from "../../src/maintain/command";
 import { status } from "../../src/status/command";
 import { Plan, Terraform } from "../../src/terraform";
-import { upgradeStepFor } from "../../src/upgrade";
+import { upgradeStepFor } from "../../src/terraform/upgrade";
 import { marker, resource } from "../terraform/plans";
 import { ec2Tags, mockAws, serverReplies } from "./mock-aws";
 

@@ -1,7 +1,7 @@
 /** From a running release to today's code, with the real agents of both and their default timeouts. */
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { renderModule } from "../../src";
-import { upgradeStepFor } from "../../src/upgrade";
+import { upgradeStepFor } from "../../src/terraform/upgrade";
 import { type Site, startSite } from "../roll/deployment";
 import { MODES } from "../scenarios/deployment";
 import { contentsOf } from "../support";

@@ -1,5 +1,5 @@
-import { UserError } from "./errors";
-import { UPGRADE_STEP } from "./protocol";
+import { UserError } from "../errors";
+import { UPGRADE_STEP } from "../protocol";
 
 /** What every command says of the groups, by name, that are too old for it. */
 export function upgradeStepFor(groups: readonly string[]): string {
