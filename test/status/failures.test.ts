@@ -4,7 +4,7 @@ import { expect, test } from "@jest/globals";
 import { FAILURE_TAGS, readFailure } from "../../src/protocol";
 import { failureLinesOf } from "../../src/status";
 import { assess } from "../../src/status/assess";
-import { ask, changesIn } from "../agent/decisions/ask";
+import { ask } from "../agent/decisions/ask";
 import { CLOCK, type FakeServer, inventoryOf, NOW } from "./inventory";
 
 const CAUSE = "FAILED at step health: the health check: it did not pass.";
@@ -14,12 +14,10 @@ const DAY = 86_400_000;
 async function recordOf(journal: string[]) {
   const { lines } = await ask(
     { a: { instances: [{ id: "i-self", group: "a-1" }] } },
-    `journalctl() { cat journal; }; FAILURE='${CAUSE}'; testify`,
+    `journalctl() { cat journal; }; announce() { :; }; STEP=watch FAILURE='${CAUSE}'; on_exit`,
     { journal: journal.map((line) => `${line}\n`).join("") },
   );
-  const fields = changesIn(lines)
-    .join()
-    .matchAll(/Key=(\S+) Tag\.\d\.Value=(\S*)/g);
+  const fields = lines.join().matchAll(/Key=(\S+) Tag\.\d\.Value=(\S*)/g);
   return Object.fromEntries([...fields].map(([, key, value]) => [key!, value!]));
 }
 
