@@ -12,9 +12,10 @@ const MAX_SCRIPT_BYTES = 256 * 1024;
 /** A document holds 64 KB, of which the JSON around a part takes a little. */
 export const MAX_PART_LENGTH = 64_000;
 
-// Ids, ARNs and the lines around them, which only Terraform knows, and what its gzip does worse than ours.
+// Ids, ARNs and the lines around them, which only Terraform knows, less what its gzip does better than ours.
 // It checks the exact size again in its plan.
-const SETTINGS_BYTES = 550;
+const SETTINGS_BYTES = 80;
+const LOADER_SETTINGS_BYTES = 370;
 const BYTES_PER_PART = 40;
 const BYTES_PER_PEER_ADDRESS = 8;
 /** For what a module's caller adds to the environment. */
@@ -70,7 +71,7 @@ export function* deliveryRules(group: Group): Iterable<Problem> {
 
   const tooLarge = (size: number): string =>
     `User data would be about ${size} bytes compressed, and EC2 allows 16 KB (${MAX_USER_DATA_BYTES}).`;
-  const [key, least] = [keyThatCallsAws(group), userDataSize(group, [PROGRAMS.loader.sent])];
+  const [key, least] = [keyThatCallsAws(group), userDataSize(group, [PROGRAMS.loader.sent]) + LOADER_SETTINGS_BYTES];
   if (least > MAX_USER_DATA_BYTES) {
     const fix = "This is always a part of it. Shorten it, or move the bulk into the prepare script.";
     yield { path: [longestOf(alwaysInUserData(group))], message: `${tooLarge(least)} ${fix}` };

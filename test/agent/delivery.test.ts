@@ -2,9 +2,11 @@ import { expect, test } from "@jest/globals";
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { generateModule, renderModule, type Spec } from "../../src";
 import { AGENT_VERSION, PROGRAMS } from "../../src/agent";
 import { berth, contentsOf, ROOT, scratch } from "../support";
+import { releasedModule } from "../upgrade/releases";
 import { noise } from "./noise";
 
 const BASE = { name: "g", instanceType: "t3.small", servers: ["a"] } satisfies Spec;
@@ -13,6 +15,15 @@ const LARGEST = { volumes: { d: { sizeGib: 1 } }, targets: { t: { port: 1 } }, a
 const filesOf = (changes: Partial<Spec>) => renderModule({ ...BASE, ...changes });
 const documentsOf = (changes: Partial<Spec>) =>
   (filesOf(changes).get("loader.tf") ?? "").match(/^resource "aws_ssm_document"/gm)?.length ?? 0;
+
+/** The start of a frozen module's HCL, which shares few words with the agent. */
+function textOfGzipped(bytes: number): string {
+  const files = Object.entries(contentsOf(releasedModule("0.2.0/autoscaling"))).filter(([path]) => path.endsWith(".tf"));
+  const text = files.map(([, content]) => content).join("");
+  let length = bytes;
+  while (gzipSync(text.slice(0, length)).length < bytes) length += 100;
+  return text.slice(0, length);
+}
 
 const INSTANCE = { mode: "instance" } satisfies Partial<Spec>;
 const SECRETS = { secrets: { "/etc/a": { ssmParameter: "/a" } } } satisfies Partial<Spec>;
@@ -28,6 +39,7 @@ const EVERYTHING_OFFLINE = {
 test.each<[string, Partial<Spec>, number]>([
   ["an instance group that calls nothing", EVERYTHING_OFFLINE, 0],
   ["the same with 6 KB that hardly compress", { ...EVERYTHING_OFFLINE, start: noise(6 * 1024) }, 0],
+  ["the same with ordinary text that is 6 KB after gzip", { ...EVERYTHING_OFFLINE, start: textOfGzipped(6 * 1024) }, 0],
   ["the same with 10 KB", { ...EVERYTHING_OFFLINE, start: noise(10 * 1024) }, 1],
   ["a long script that compresses well", { ...INSTANCE, start: "echo again\n".repeat(50_000) }, 0],
   ["no script, where the spec asks for the loader", { ...INSTANCE, loader: true }, 1],

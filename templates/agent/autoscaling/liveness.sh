@@ -56,7 +56,14 @@ is_alive() {
   elif is_recent "@$REPORT_SECOND" || is_recent "${FLEET[$id.last_sign]-}"; then
     return 0
   fi
-  is_due "$id.life" 5 && look_for_life "$id" && is_recent "${FLEET[$id.last_sign]}"
+  is_due "$id.life" 5 || return 1
+  look_for_life "$id"
+  if is_recent "${FLEET[$id.last_sign]}"; then
+    return 0
+  elif [[ ${FLEET[$id.is_sure]} == false ]] && is_due "$id.doubt" 60; then
+    log "cannot tell whether the agent of $id lives: ${OBSTACLE[0]-}: ${OBSTACLE[1]-}"
+  fi
+  return 1
 }
 
 # has_reported INSTANCE 'STATE|STATE': succeeds if its agent said so, and lives.

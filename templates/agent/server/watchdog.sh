@@ -41,6 +41,7 @@ handle_trouble() {
 watch_once() {
   local is_linked=false is_healthy=false
 
+  note waiting ''
   "$MODE::follow_changes"
   if has_secrets; then
     renew_secrets
