@@ -4,6 +4,7 @@ import type { Spec } from "../../src";
 import { SILENCE_SECONDS } from "../../src/protocol";
 import { Deployment, SERVICE, type Site, startSite } from "../roll/deployment";
 import { watchingSpare } from "../recovery/spares";
+import { Permissions } from "./takeover/permissions";
 
 // Groups that are left alone until their reports are too old to count. The tests mostly wait, so they run side by side.
 
@@ -41,6 +42,7 @@ test.concurrent("an idle group with spares changes nothing, stays up, and rolls"
 });
 
 test.concurrent("without a live console it sends a metric, by which a dead agent is told from a live one", async () => {
+  const permissions = new Permissions(xen.lab);
   const group = await deploy(xen, "xen");
   await xen.lab.waitFor("b's report", async () => String(await healthOf(group)) === "up,up");
   await group.guestOf("a").run("systemctl stop attach-eni");
@@ -50,4 +52,8 @@ test.concurrent("without a live console it sends a metric, by which a dead agent
 
   group.use("v2");
   expect(await group.apply()).toMatchObject({ result: { code: 0 }, down: ["a", "b"], mostDown: 1 });
+  expect(permissions.accesses.map(({ action }) => action)).toEqual(
+    expect.arrayContaining(["cloudwatch:PutMetricData", "cloudwatch:GetMetricStatistics"]),
+  );
+  expect(await permissions.refused()).toEqual([]);
 });

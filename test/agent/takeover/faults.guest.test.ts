@@ -504,7 +504,7 @@ describe("the role", () => {
     expect(await rig.permissions.refused()).toEqual([]);
   });
 
-  test("denies each of them on the resources of another group", async () => {
+  test("denies each of them on the resources of another deployment", async () => {
     const otherTargets = await rig.lab.targetGroup(rig.network);
     const elsewhere = rig.permissions.accesses
       .filter(({ resource }) => resource !== "*")
@@ -512,8 +512,8 @@ describe("the role", () => {
         ...access,
         resource: access.resource.includes(":targetgroup/")
           ? otherTargets
-          : access.resource.replace("document/berth.store.", "document/berth.proxy."),
-        tags: { ...access.tags, "berth:group": access.tags["berth:group"] === "proxy" ? "store" : "proxy" },
+          : access.resource.replace(/(document\/berth\.\w+)\.\w+/, "$1.another"),
+        tags: { ...access.tags, "berth:deployment": "another" },
       }));
 
     expect(elsewhere.length).toBeGreaterThan(0);
@@ -534,9 +534,10 @@ describe("the role", () => {
     // EBS makes the KMS calls; volume-keys.lab.test.ts judges those.
     // Only a group without a ready check asks for a target group's protocol, as in test/pace.
     // Only a spare's pool is deleted, as in test/recovery.
-    const elsewhere = /^kms:|DescribeTargetGroups|DeleteWarmPool/;
+    // Only a report that has grown old sends a peer to the metric, as in test/agent/rest.
+    const elsewhere = /^kms:|DescribeTargetGroups|DeleteWarmPool|^cloudwatch:/;
     const granted = new Set(statements.flatMap(({ Action }) => Action).filter((action) => !elsewhere.test(action)));
 
-    expect(new Set(accesses.map(({ action }) => action))).toEqual(granted);
+    expect(new Set(accesses.map(({ action }) => action).filter((action) => !elsewhere.test(action)))).toEqual(granted);
   });
 });
