@@ -1080,6 +1080,7 @@ handle_trouble() {
 watch_once() {
   local is_linked=false is_healthy=false
 
+  note waiting ''
   "$MODE::follow_changes"
   if has_secrets; then
     renew_secrets
@@ -2434,7 +2435,14 @@ is_alive() {
   elif is_recent "@$REPORT_SECOND" || is_recent "${FLEET[$id.last_sign]-}"; then
     return 0
   fi
-  is_due "$id.life" 5 && look_for_life "$id" && is_recent "${FLEET[$id.last_sign]}"
+  is_due "$id.life" 5 || return 1
+  look_for_life "$id"
+  if is_recent "${FLEET[$id.last_sign]}"; then
+    return 0
+  elif [[ ${FLEET[$id.is_sure]} == false ]] && is_due "$id.doubt" 60; then
+    log "cannot tell whether the agent of $id lives: ${OBSTACLE[0]-}: ${OBSTACLE[1]-}"
+  fi
+  return 1
 }
 
 # has_reported INSTANCE 'STATE|STATE': succeeds if its agent said so, and lives.

@@ -1080,6 +1080,7 @@ handle_trouble() {
 watch_once() {
   local is_linked=false is_healthy=false
 
+  note waiting ''
   "$MODE::follow_changes"
   if has_secrets; then
     renew_secrets

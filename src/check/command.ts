@@ -1,6 +1,7 @@
 import { UserError } from "../errors";
+import { markedGroupsIn } from "../terraform/owners/found-marker";
 import { Plan } from "../terraform/plan/plan";
-import type { State } from "../terraform/state";
+import { upgradeStepFor } from "../terraform/upgrade";
 import { isAtLeast, type Severity } from "./finding";
 import { FORMATS } from "./formats";
 import type { PlanReport } from "./formats/report";
@@ -26,7 +27,7 @@ const SHIPPED_DOCS = "node_modules/cdktf-berth/docs/check.md";
 export async function check(
   plans: string | readonly string[],
   options: CommandOptions,
-): Promise<{ output: string; passed: boolean }> {
+): Promise<{ output: string; passed: boolean; notice?: string }> {
   const { format, failOn, state, ignore = [], ignoreFile = [], docs = SHIPPED_DOCS } = options;
   const files = [plans].flat();
   if ([...files, state, ...ignoreFile].filter((it) => it === STANDARD_INPUT).length > 1) {
@@ -36,8 +37,13 @@ export async function check(
   const lifecycles = state === undefined ? undefined : await loadState(state);
 
   const reports: PlanReport[] = [];
+  const outdated: string[] = [];
   for (const file of files) {
-    for (const loaded of await loadPlans(file, options)) reports.push(reportOn(loaded, lifecycles, ignores));
+    for (const loaded of await loadPlans(file, options)) {
+      const plan = new Plan(loaded.json, loaded.lifecycles ?? lifecycles);
+      reports.push(reportOn(plan, loaded, ignores));
+      outdated.push(...markedGroupsIn(plan).flatMap(({ isOutdated, marker }) => (isOutdated ? marker.group : [])));
+    }
     if (lifecycles && reports.length > 1) {
       throw new UserError(
         "--state belongs to one plan. Check each with its own, or give saved plans, which hold theirs.",
@@ -52,11 +58,11 @@ export async function check(
   return {
     output: FORMATS[format]({ plans: reports, unusedIgnores: unused, docs }),
     passed: failOn === "never" || !findings.some(({ severity }) => isAtLeast(severity, failOn)),
+    notice: outdated.length > 0 ? upgradeStepFor(outdated) : undefined,
   };
 }
 
-function reportOn(loaded: LoadedPlan, state: State | undefined, ignores: readonly Ignore[]): PlanReport {
-  const plan = new Plan(loaded.json, loaded.lifecycles ?? state);
+function reportOn(plan: Plan, loaded: LoadedPlan, ignores: readonly Ignore[]): PlanReport {
   const findings = findingsIn(plan);
   const sources = new Sources(plan.json.configuration?.root_module, loaded.dir, loaded.file);
   return {

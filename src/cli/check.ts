@@ -28,8 +28,9 @@ export function registerCheck(program: Command): void {
     .addHelpText("after", EXAMPLES)
     .action(async (plans: string[], options: CommandOptions) => {
       const { check } = await import("../check/command.js");
-      const { output, passed } = await check(plans, options);
+      const { output, passed, notice } = await check(plans, options);
       process.stdout.write(output);
+      if (notice) console.error(notice);
       if (!passed) process.exitCode = 1;
     });
 }

@@ -18,7 +18,9 @@ const documentsOf = (changes: Partial<Spec>) =>
 
 /** The start of a frozen module's HCL, which shares few words with the agent. */
 function textOfGzipped(bytes: number): string {
-  const files = Object.entries(contentsOf(releasedModule("0.2.0/autoscaling"))).filter(([path]) => path.endsWith(".tf"));
+  const files = Object.entries(contentsOf(releasedModule("0.2.0/autoscaling"))).filter(([path]) =>
+    path.endsWith(".tf"),
+  );
   const text = files.map(([, content]) => content).join("");
   let length = bytes;
   while (gzipSync(text.slice(0, length)).length < bytes) length += 100;

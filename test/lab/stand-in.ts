@@ -42,6 +42,7 @@ class StandIn {
   private readonly id: string;
   private readonly groupName: string;
   private readonly server: Params[];
+  private nextSign = Infinity;
 
   constructor(
     private readonly machine: Machine,
@@ -64,10 +65,16 @@ class StandIn {
     }
     const registrations = this.registrations();
     if (!leaving() && verdict !== "HANG") {
-      if (verdict !== "ABANDON") await this.until(() => this.targets("RegisterTargets", registrations));
+      if (verdict !== "ABANDON") {
+        await this.until(() => this.targets("RegisterTargets", registrations));
+        await this.until(() => this.reportReady());
+      }
       await this.until(() => this.complete("LAUNCHING", verdict || "CONTINUE"));
     }
-    await this.until(async () => leaving());
+    await this.until(async () => {
+      if (Date.now() > this.nextSign) this.giveSignOfLife();
+      return leaving();
+    });
     await this.until(() => this.targets("DeregisterTargets", registrations));
     if (this.options.letsGo) await this.until(() => this.letGo());
     await this.until(() => this.complete("TERMINATING", "CONTINUE"));
@@ -111,6 +118,20 @@ class StandIn {
     }
     const attachments = [...enis.map((eni) => eni.attachment), ...volumes.map((volume) => volume.attachmentSet[0])];
     return attachments.every((attachment) => attachment?.instanceId === id && attachment.status === "attached");
+  }
+
+  /** Without this, the commands would call the server silent. */
+  private async reportReady(): Promise<boolean> {
+    const group = { ResourceType: "auto-scaling-group", ResourceId: this.groupName, PropagateAtLaunch: false };
+    const report = { Key: "berth:state:health", Value: `${this.id} ready ${Math.floor(Date.now() / 1000)}` };
+    await this.machine.call("autoscaling", "CreateOrUpdateTags", { Tags: [{ ...group, ...report }] });
+    this.giveSignOfLife();
+    return true;
+  }
+
+  private giveSignOfLife(): void {
+    this.machine.writeConsole(`${new Date().toISOString().slice(0, 19)}Z berth: state=ready every=60\n`);
+    this.nextSign = Date.now() + 60_000;
   }
 
   /** One round of detaching. True once only eth0 is left. */

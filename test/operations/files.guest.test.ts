@@ -131,7 +131,7 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode", (mode) => {
     expect(Math.abs(first! - second)).toBeGreaterThan(20);
     expect(servers.map((server) => group.holder(server))).toEqual(holders);
     const commands = await group.guestOf("a").run("cat /var/log/commands");
-    expect(commands).toContain("GetSecretValue");
+    expect(commands).toMatch(/python3 -I -X[^]*base64 --decode/);
     expect(commands).not.toMatch(/hunter2|second-value/);
   });
 

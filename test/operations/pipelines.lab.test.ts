@@ -3,11 +3,10 @@ import { delimiter, dirname, join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { findTool } from "../../scripts/tools";
 import { generateModule, type Spec } from "../../src";
-import { reportingAgent } from "../roll/reporting-agent";
 import { useLab } from "../scenarios/deployment";
 import { ROOT } from "../support";
 
-const shared = useLab({ hypervisor: reportingAgent() });
+const shared = useLab();
 
 /** Its subnet is its own, and so takes the provider's tags too. */
 const rootOf = (vpcId: string, cidr: string) => `

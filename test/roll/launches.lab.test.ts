@@ -6,10 +6,8 @@ import { failLaunches, type LaunchFault } from "../lab/aws/scaling";
 import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
 import { variants } from "../support/thorough";
 import { spawnBerth } from "./command";
-import { reportingAgent } from "./reporting-agent";
 
 const shared = useLab({
-  hypervisor: reportingAgent(),
   quirks: { replySeed: 1, manyInterfaces: true, busyActivities: 2 },
 });
 

@@ -4,9 +4,8 @@ import type { Spec } from "../../src";
 import type { GroupStatus } from "../../src/status";
 import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
 import { spawnBerth } from "./command";
-import { reportingAgent } from "./reporting-agent";
 
-const shared = useLab({ hypervisor: reportingAgent() });
+const shared = useLab();
 
 const berth = ({ tf }: Deployment, ...args: string[]) => spawnBerth(shared.lab, tf.dir, args).done;
 const groupsIn = ({ stdout }: { stdout: string }): GroupStatus[] => JSON.parse(stdout).groups;

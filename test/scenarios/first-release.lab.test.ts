@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
 import type { Workspace } from "../lab";
+import { spawnBerth } from "../roll/command";
 import { type Deployment, useLab } from "./deployment";
 import { deployRelease, SERVERS } from "./released";
 
@@ -49,7 +50,11 @@ async function expectDirectUpgrade(group: Deployment): Promise<void> {
 
 test.concurrent("in instance mode, one apply keeps every interface, address and volume", async () => {
   const group = await deployRelease(shared, "0.1.0/instance", "instance");
-  await expectDirectUpgrade(group.regenerate({}));
+  const { file } = await group.regenerate({}).set({ allow_all_at_once: true }).tf.plan();
+  const { stderr } = await spawnBerth(shared.lab, group.tf.dir, ["check", file]).done;
+  expect(stderr.match(/Upgrade to Berth 0\.2\.0/g)).toHaveLength(1);
+
+  await expectDirectUpgrade(group);
 });
 
 test.concurrent("with a pinned eth0, one apply keeps every interface, address and volume", async () => {

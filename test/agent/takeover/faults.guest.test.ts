@@ -283,11 +283,14 @@ describe("the API", () => {
     expect(targets()).toHaveLength(1);
   });
 
-  test("is out of reach at first, and the console says so", async () => {
+  test.each([
+    ["the loader", "ssm"],
+    ["the agent", "autoscaling"],
+  ])("is out of reach of %s at first, and the console says so", async (_, service) => {
     await proxy.clear();
-    const lift = rig.inject({ kind: "unreachable" });
+    const lift = rig.inject({ kind: "unreachable", when: (call) => call.service === service });
     const successor = await proxy.launch();
-    await successor.waitForConsole(/waiting for http:\S+: curl: \(\d+\)/);
+    await successor.waitForConsole(/waiting for http:\S+: Remote end closed connection/);
     lift();
 
     expect(await proxy.inService()).toBe(successor);
