@@ -56,7 +56,7 @@ test.each([
   const [eni] = lab.interfaces(ours);
   expect(eni).toMatchObject({ tags: vars.tags, securityGroupIds: expect.arrayContaining(vars.groups) });
   expect((await tf.outputs()).address).toMatch(new RegExp(`^[\\d.]+ ${eni!.privateIps[0]}$`));
-  expect(await filesIn(Buffer.from(lab.instances(ours)[0]!.userData, "base64"))).toEqual({
+  expect(await filesIn(lab, Buffer.from(lab.instances(ours)[0]!.userData, "base64"))).toEqual({
     start: `echo "\${HOME}" it's`,
     environment: `WORD='$it'"'"'s'\n`,
     "health-check": "exec 3<>/dev/tcp/127.0.0.1/8080\n",

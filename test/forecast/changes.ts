@@ -265,8 +265,8 @@ export function changesOf(has: Surroundings): Change[] {
   loaded("a secret's source", ALWAYS, secret({ secretsManager: undefined, ssmParameter: "/b" }));
   loaded("a secret's owner and mode", ALWAYS, secret({ owner: "app", mode: "0640" }), once);
   loaded("reload", ALWAYS, { reload: "true" }, once);
-  plain("loader", ALWAYS, { loader: true });
-  plain("declining a loader that is not needed", NEVER, { loader: false });
+  plain("loader", ["instance"], { loader: true });
+  plain("declining a loader that is not needed", NEVER, { loader: false }, { layouts: ["instance"] });
   loaded("a script behind the loader", ALWAYS, { start: "false" });
   loaded("tags and the role, with a loader", NEVER, { tags, role: has.profiles[0]!.role });
 

@@ -109,7 +109,7 @@ describe.each(variants([1], [2]))("with seed %i the user's text reaches the inst
     const [instance] = lab.instances({ "berth:group": name });
     expect(instance!.tags).toMatchObject(tags);
     const userData = Buffer.from(instance!.userData, "base64");
-    const files = await filesIn(userData);
+    const files = await filesIn(lab, userData);
     expect(files).toMatchObject({ start, prepare });
     expect(gunzipSync(userData).toString()).toContain(`\n\n${Buffer.from(cloudConfig).toString("base64")}\n--`);
 

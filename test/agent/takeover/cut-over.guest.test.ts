@@ -88,7 +88,9 @@ test("the fleet moves in one server at a time, with its Elastic IPs", async () =
 
 test("the role reaches the named groups and their instances, and no others", async () => {
   const { permissions } = rig;
-  const foreign = permissions.accesses.filter(({ resource, tags }) => resource !== "*" && !tags["berth:group"]);
+  const foreign = permissions.accesses.filter(
+    ({ resource, tags }) => !/^\*$|:document\//.test(resource) && !tags["berth:deployment"],
+  );
   const unnamed = foreign.map((access) => ({
     ...access,
     resource: access.resource.replace("autoScalingGroupName/old", "autoScalingGroupName/other"),
