@@ -8,6 +8,7 @@ import { createVolume } from "../features/surroundings";
 import type { Params } from "../lab";
 import { useLab } from "../scenarios/deployment";
 import { stackFile } from "../support/stack";
+import { filesIn } from "../support/user-data";
 
 const shared = useLab();
 
@@ -41,9 +42,9 @@ test("a stack takes files and secrets that hold tokens, restores, takes turns an
   const { resources } = await tf.state();
   const valueOf = (name: string) => resources.find((it: Params) => it.name.startsWith(name)).instances[0].attributes;
   const { arn } = valueOf("secret");
-  const userData = gunzipSync(Buffer.from(lab.instances()[0]!.userData, "base64")).toString();
-  expect(userData).toContain(`='\${literal} ${arn}\n'`);
-  expect(userData).toContain(` secretsmanager ${arn}')`);
+  const userData = Buffer.from(lab.instances()[0]!.userData, "base64");
+  expect(Object.values(await filesIn(lab, userData))).toContain(`\${literal} ${arn}\n`);
+  expect(gunzipSync(userData).toString()).toContain(` secretsmanager ${arn}')`);
   expect(JSON.parse(valueOf("g_secrets").policy).Statement[0].Resource).toEqual([arn]);
   expect(lab.volumes({ "berth:group": "g", "berth:volume": "data" })).toMatchObject([{ snapshotId }]);
   const addresses = [...lab.world.addresses.values()];

@@ -1,5 +1,6 @@
 /** What the commands make of the agents' reports, with the default timeouts and the watchdog's own pace. */
 import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
+import { CloudWatchClient } from "@aws-sdk/client-cloudwatch";
 import { EC2Client } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancingV2Client } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
@@ -22,10 +23,16 @@ const deploy = (name: string, more: Partial<Spec>) =>
 function awaitHealth({ spec }: Deployment, expected: string, timeoutMs?: number): Promise<boolean> {
   const { region, clientConfig: config } = site.lab;
   const [ec2, autoScaling] = [new EC2Client(config), new AutoScalingClient(config)];
-  const aws = { region, ec2, autoScaling, elb: new ElasticLoadBalancingV2Client(config) };
+  const aws = {
+    region,
+    ec2,
+    autoScaling,
+    elb: new ElasticLoadBalancingV2Client(config),
+    cloudWatch: new CloudWatchClient(config),
+  };
   const matches = async () => {
     await new Promise((resolve) => setTimeout(resolve, 500));
-    const [group] = await readStatus(aws, { group: spec.name });
+    const [group] = (await readStatus(aws, { group: spec.name })).groups;
     return group?.servers.map(({ health }) => health).join(" ") === expected;
   };
   return site.lab.waitFor(`the servers to be ${expected}`, matches, timeoutMs);

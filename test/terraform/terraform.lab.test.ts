@@ -15,7 +15,10 @@ variable "note" { default = "" }
 variable "refuse" { default = "" }
 
 resource "terraform_data" "rollout" {
-  input = { group = "proxy", mode = "instance", strategy = "destroy_first", max_unavailable = 1, servers = { a = "a" } }
+  input = {
+    group = "proxy", mode = "instance", strategy = "destroy_first", max_unavailable = 1, servers = { a = "a" }
+    resources = { shared = [], servers = { a = ["terraform_data.a_boot"] } }
+  }
 }
 resource "terraform_data" "a_boot" {
   input = "\${var.image} \${var.note}"

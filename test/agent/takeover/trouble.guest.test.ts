@@ -20,7 +20,9 @@ afterAll(() => rig?.lab.stop());
 afterEach(() => expect(rig.promises.collect()).toEqual([]));
 
 async function withNewPeer(act: () => Promise<unknown>): Promise<void> {
-  const Tag = Object.entries({ "berth:group": "store", "berth:server": "z", "berth:peer": "true" });
+  const Tag = Object.entries({ ...store.enis[0]!.tags, "berth:server": "z", "berth:peer": "true" }).filter(([key]) =>
+    /^berth:(group|deployment|server|peer)$/.test(key),
+  );
   const { networkInterface } = await rig.lab.call("ec2", "CreateNetworkInterface", {
     SubnetId: rig.network.privateSubnetIds[0],
     TagSpecification: [{ ResourceType: "network-interface", Tag: Tag.map(([Key, Value]) => ({ Key, Value })) }],
