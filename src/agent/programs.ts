@@ -29,7 +29,7 @@ const BEYOND_CALLS = [
   ...within("autoscaling", "survey.sh holders.sh reports.sh liveness.sh peers.sh lease.sh budget.sh"),
   ...within("autoscaling", "targets.sh drain.sh hard-fence.sh volume-handover.sh handover.sh takeover.sh"),
   ...within("autoscaling", "keep-failed.sh leaving.sh mode.sh"),
-  ...within("spare", "pulse.sh watch.sh pool.sh"),
+  ...within("spare", "pulse.sh ping.sh watch.sh pool.sh"),
 ];
 
 /** The three programs of a release. A group is only data to them. */

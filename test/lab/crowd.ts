@@ -1,5 +1,5 @@
 /** Other teams' resources, written straight into the world, so that thousands cost no call. */
-import { ACCOUNT_ID, newId, now, REGION, type Cloud } from "./aws/cloud";
+import { ACCOUNT_ID, newId, REGION, type Cloud } from "./aws/cloud";
 import type { Group, NetworkInterface } from "./world";
 
 export interface CrowdOptions {
@@ -36,7 +36,7 @@ function strangersGroup(serial: number, subnetId: string): Group {
   return {
     name,
     arn: `arn:aws:autoscaling:${REGION}:${ACCOUNT_ID}:autoScalingGroup:${serial}:autoScalingGroupName/${name}`,
-    createdTime: now(),
+    createdTime: new Date().toISOString(),
     min: 0,
     max: 0,
     desired: 0,

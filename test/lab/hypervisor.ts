@@ -23,6 +23,8 @@ export interface Machine {
   powerOff(): void;
   /** Calls the API as this instance, with its faults and rules, but without HTTP. */
   call(service: string, action: string, params?: Params): Promise<Params>;
+  /** The same with parameters of the wire's form. It may be throttled, and the result's values need not be strings. */
+  request(service: string, action: string, params: Params): Promise<Params>;
 }
 
 /**

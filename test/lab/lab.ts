@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -10,6 +11,7 @@ import { Front } from "./aws/front";
 import { loadModels } from "./aws/members";
 import type { RateLimit } from "./aws/throttle";
 import { createCertificate } from "./certificate";
+import { type Clock, REAL_CLOCK } from "./clock";
 import { addCrowd, type CrowdOptions } from "./crowd";
 import type { Fault } from "./faults";
 import {
@@ -25,7 +27,6 @@ import { start, type Running } from "./process";
 import { shareProvider, type SharedProvider } from "./provider";
 import { HttpProxy, type ProxyOptions, type ProxySite } from "./proxy";
 import type { Call, LabEvent, Span } from "./record";
-import { tick } from "./tick";
 import { PROFILES, type Quirks, type Timing } from "./timing";
 import { Workspace } from "./workspace";
 import type { Group, Image, Instance, NetworkInterface, Params, Tags, Volume, World } from "./world";
@@ -42,7 +43,16 @@ export interface LabOptions {
   sharedProvider?: boolean;
   /** True keeps the provider's pauses between polls, such as 10 s before it first looks at a new instance. */
   providerPauses?: boolean;
+  /** Default: the machine's. */
+  clock?: Clock;
+  /** Fixes the ids of instances. */
+  seed?: string;
+  /** A lab in which nothing runs. This one starts with a copy of its world and borrows its moto, one lab at a time. */
+  copyOf?: Lab;
 }
+
+/** Where a command that goes by the lab's clock asks for a pause. */
+const CLOCK_PATH = "/lab-clock";
 
 const PROVIDER_BLOCK = `provider "aws" {\n  region = "${REGION}"\n}\n`;
 
@@ -57,6 +67,7 @@ export class Lab {
   readonly world: World;
   readonly timing: Timing;
   readonly quirks: Quirks;
+  readonly clock: Clock;
   readonly calls: Call[];
   readonly events: LabEvent[];
   readonly handle: RequestListener;
@@ -72,10 +83,14 @@ export class Lab {
     const timing = { ...profile.timing, ...options.timing };
     const quirks = { ...profile.quirks, ...options.quirks };
     if (quirks.replySeed !== undefined) loadModels();
-    const cloud = new Cloud(await Moto.start(tools.moto), options.hypervisor ?? {}, timing, quirks);
+    const { hypervisor = {}, clock = REAL_CLOCK, seed = randomUUID(), copyOf } = options;
+    const moto = copyOf?.cloud.moto ?? (await Moto.start(tools.moto));
+    moto.onRequest = (reply) => clock.hold(reply);
+    const cloud = new Cloud(moto, hypervisor, timing, quirks, clock, seed);
+    if (copyOf) Object.assign(cloud.world, structuredClone({ ...copyOf.world, instances: new Map(), activities: [] }));
     const server = createServer({ keepAliveTimeout: 600_000 });
     await listenOnLoopback(server);
-    const lab = new Lab(tools, cloud, server);
+    const lab = new Lab(tools, cloud, server, !copyOf);
     if (!(options.providerPauses ?? profile.providerPauses)) Object.assign(lab.env, NO_PAUSES);
     if (options.sharedProvider !== false) {
       lab.provider = await shareProvider(tools.awsProvider, lab.env, join(lab.dir, "provider.sock"));
@@ -88,12 +103,17 @@ export class Lab {
     readonly tools: Tools,
     private readonly cloud: Cloud,
     private readonly server: Server,
+    private readonly ownsMoto: boolean,
   ) {
-    ({ world: this.world, timing: this.timing, quirks: this.quirks } = cloud);
+    ({ world: this.world, timing: this.timing, quirks: this.quirks, clock: this.clock } = cloud);
     ({ calls: this.calls, events: this.events } = cloud.recorder);
     this.front = new Front(cloud);
     this.handle = this.front.handle;
-    server.on("request", this.handle);
+    server.on("request", (request, response) => {
+      const pause = request.url?.split(`${CLOCK_PATH}/`)[1];
+      if (pause) void this.clock.pass(Number(pause)).then(() => response.end());
+      else this.handle(request, response);
+    });
     this.endpoint = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 
     const config = join(this.dir, "terraformrc");
@@ -118,6 +138,7 @@ export class Lab {
       GOGC: "400",
       GOMAXPROCS: "1",
       TF_DISABLE_PLUGIN_TLS: "1",
+      ...this.clock.share(this.dir, this.endpoint + CLOCK_PATH),
     };
   }
 
@@ -131,7 +152,7 @@ export class Lab {
     await this.cloud.hypervisor.close?.().catch((error) => failures.push(error));
     for (const proxy of this.proxies) proxy.stop();
     this.server.close().closeAllConnections();
-    await this.cloud.moto.stop();
+    if (this.ownsMoto) await this.cloud.moto.stop();
     if (!process.env.BERTH_KEEP_LAB) rmSync(this.dir, { recursive: true, force: true });
     if (failures.length) throw failures[0];
   }
@@ -152,6 +173,7 @@ export class Lab {
     const span = this.mark();
     const child = start(command, args, { timeoutMs: 900_000, ...options, env: { ...this.env, ...options.env } });
     this.children.push(child);
+    this.clock.follow(child.done);
     const explain = (error: Error) =>
       Promise.reject(new Error(`${error.message}\nMeanwhile:\n${String(span).slice(-6000)}`));
     return { ...child, done: child.done.catch(explain) };
@@ -256,12 +278,12 @@ export class Lab {
   }
 
   impair(instanceId: string): void {
-    Object.assign(find(this.world.instances, instanceId), { impaired: true, impairedAt: Date.now() });
+    Object.assign(find(this.world.instances, instanceId), { impaired: true, impairedAt: this.clock.now() });
   }
 
   impairVolume(volumeId: string): () => void {
     const volume = find(this.world.volumes, volumeId);
-    volume.impairedAt = Date.now();
+    volume.impairedAt = this.clock.now();
     return () => void (volume.impairedAt = undefined);
   }
 
@@ -270,13 +292,13 @@ export class Lab {
     members.find((member) => member.instanceId === instanceId)!.atRisk = true;
   }
 
-  async waitFor<T>(what: string, condition: () => T | Promise<T>, timeoutMs = 120_000): Promise<NonNullable<T>> {
+  async waitFor<T>(what: string, condition: () => T | Promise<T>, timeoutMs = 120_000 * this.clock.scale): Promise<NonNullable<T>> {
     const span = this.mark();
-    for (const deadline = Date.now() + timeoutMs; ; await tick()) {
+    for (const deadline = this.clock.now() + timeoutMs; ; await this.clock.idle()) {
       const value = await condition();
       if (value) return value;
       if (this.cloud.failures.length) throw this.cloud.failures[0];
-      if (Date.now() > deadline)
+      if (this.clock.now() > deadline)
         throw new Error(`Waited ${timeoutMs / 1000} s for ${what}. Meanwhile:\n${String(span).slice(-6000)}`);
     }
   }

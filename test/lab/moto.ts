@@ -26,6 +26,9 @@ export class Moto {
   /** moto is not safe for concurrent requests. */
   private queue: Promise<unknown> = Promise.resolve();
 
+  /** Sees each request that has to wait for moto. */
+  onRequest = (reply: Promise<Reply>): unknown => reply;
+
   private constructor(
     private readonly server: Running,
     private readonly url: string,
@@ -95,6 +98,7 @@ export class Moto {
       return new Reply(status, await bodyOf(response), Object.fromEntries(kept) as Record<string, string>);
     });
     this.queue = reply.catch(() => {});
+    this.onRequest(reply);
     return reply;
   }
 }

@@ -1,3 +1,4 @@
+import type { Clock } from "./clock";
 import type { Params } from "./world";
 
 /** One API request. Calls and events share one sequence, so `seq` orders both. */
@@ -40,14 +41,16 @@ export class Recorder {
   readonly events: LabEvent[] = [];
   private seq = 0;
 
+  constructor(private readonly clock: Clock) {}
+
   call(call: Omit<Call, "seq" | "time">): Call {
-    const entry = { seq: ++this.seq, time: Date.now(), ...call };
+    const entry = { seq: ++this.seq, time: this.clock.now(), ...call };
     this.calls.push(entry);
     return entry;
   }
 
   event(event: Omit<LabEvent, "seq" | "time">): void {
-    this.events.push({ seq: ++this.seq, time: Date.now(), ...event });
+    this.events.push({ seq: ++this.seq, time: this.clock.now(), ...event });
   }
 
   /** What happens from now on. */

@@ -13,7 +13,7 @@ FAILURE=
 # Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
   local message=$1
-  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "${PROTOCOL[console.prefix]}" "${message//$'\n'/ }" >&2
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' "$EPOCHSECONDS" "${PROTOCOL[console.prefix]}" "${message//$'\n'/ }" >&2
 }
 
 # Keeps the latest word on a subject, with its time, for `attach-eni status`.

@@ -89,7 +89,7 @@ wait_in_pool() {
   fi
   SPARE_OF='' TAGGED_STATE=''
   trap on_exit EXIT
-  date --iso-8601=seconds >"$STATE_DIR/drawn"
+  echo "@$EPOCHSECONDS" >"$STATE_DIR/drawn"
   DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
 }
 

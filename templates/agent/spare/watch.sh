@@ -19,27 +19,6 @@ report_watch() {
   fi
 }
 
-# Prints each answer, which is the second by the holder's clock.
-ping_holder() {
-  local address=$1
-  local second
-
-  trap - ERR
-  exec 4<>"/dev/tcp/$address/${PROTOCOL[port.pulse]}" || exit 0
-  while echo >&4 && read -ru 4 second && [[ $second =~ ^[0-9]+$ ]] && echo "$second"; do
-    sleep 1
-  done
-} 2>/dev/null
-
-# After a partition, TCP may wait minutes before it tries the old connection again.
-answers_afresh() {
-  local holder=$1 status=0
-
-  read -rt 1 _ < <(ping_holder "${FLEET[$holder.address]}") || status=1
-  kill $! 2>/dev/null || true
-  return $status
-}
-
 # Fails unless AWS answers at once. If it is slow for the spare, it may be as slow for the holder.
 read_promptly() {
   local began=$SECONDS
@@ -100,23 +79,23 @@ end_holder() {
   done
 }
 
-# Reads the answers on descriptor 3, a round a second. A connection that closes is no hang, and ends the watch.
+# Reads the holder's answers, a round a second. A connection that closes is no hang, and ends the watch.
 # Rounds are counted rather than seconds, since the spare itself may have been frozen.
 follow_pulse() {
   local holder=$1
-  local heard='' quiet=0 second status
+  local heard='' quiet=0 status
 
   while stays_in_pool; do
     status=0
-    read -rt $((quiet ? 1 : 2)) -u 3 second || status=$?
+    await_answer $((quiet ? 1 : 2)) || status=$?
     if ((status == 0)); then
-      heard=$second quiet=0
+      heard=$REPLY quiet=0
       withdraw_lease lock
       report_watch ready
       routinely 60 check_pool
     elif ((status == 1)) || [[ ! $heard ]]; then
       break
-    elif ((quiet >= QUIET_ROUNDS - 1)) && answers_afresh "$holder"; then
+    elif ((quiet >= QUIET_ROUNDS - 1)) && answers_afresh "${FLEET[$holder.address]}"; then
       log "$holder answers again"
       break
     elif ! read_promptly; then
@@ -135,7 +114,7 @@ follow_pulse() {
 
 # Finds the holder by asking only about this server, and follows it for as long as it answers.
 watch_holder() {
-  local holder pinger
+  local holder
 
   read_own_asg && read_own_enis && read_own_volumes || return 1
   holder=$(print_holder)
@@ -144,10 +123,8 @@ watch_holder() {
   fi
   locate "$holder" || return 1
   if is_serving "$holder"; then
-    exec 3< <(ping_holder "${FLEET[$holder.address]}")
-    pinger=$!
+    start_pinging "${FLEET[$holder.address]}"
     follow_pulse "$holder"
-    kill "$pinger" 2>/dev/null || true
-    exec 3<&-
+    stop_pinging
   fi
 }

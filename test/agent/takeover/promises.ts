@@ -1,6 +1,6 @@
 import type { Call, Group, Instance, Lab } from "../../lab";
 import { isRead } from "../../lab/record";
-import type { Guests } from "../../lab/guest";
+import type { Guest, Guests } from "../../lab/guest";
 import { observe } from "./observe";
 import { DATA, PORT } from "./specs";
 
@@ -20,7 +20,7 @@ export class Promises {
 
   constructor(
     private readonly lab: Lab,
-    private readonly guests: Guests,
+    private readonly guests: { all(): Pick<Guest, "id" | "console" | "machine">[] },
   ) {
     observe(lab, { caller: "instance" }, (call) => this.note(call));
   }
@@ -60,18 +60,18 @@ export class Promises {
   }
 
   /** Holds a launch hook's completion while a client tries every address, and the mounts are looked at. */
-  async inspect(call: Call): Promise<void> {
+  async inspect(call: Call, guests: Guests): Promise<void> {
     if (!this.isEntry(call)) return;
     const instance = this.lab.world.instances.get(call.caller)!;
     const problems: string[] = [];
     for (const part of this.identityOf(instance)) {
       if ("privateIps" in part) {
         for (const address of part.privateIps) {
-          const reply = await this.guests.client.get(address, PORT, "/", 10_000);
+          const reply = await guests.client.get(address, PORT, "/", 10_000);
           if (!reply?.body.includes(instance.id)) problems.push(`no reply from ${address}`);
         }
       } else {
-        const mounted = await this.guests
+        const mounted = await guests
           .get(instance.id)
           .run(`mountpoint ${DATA}`)
           .catch(() => undefined);
@@ -116,7 +116,7 @@ export class Promises {
       if (abandoning.some(({ caller }) => caller === id) && !FAILURE.test(console)) {
         this.breach(`${id} abandoned its launch without saying why:\n${console}`);
       }
-      const crash = /.*(attach-eni: the command|attach-eni: line \d+|unbound variable).*/.exec(console);
+      const crash = /.*(attach-eni: the command|(attach-eni|agent|stand-ins.sh): line \d+|unbound variable).*/.exec(console);
       if (crash) this.breach(`${id} crashed: ${crash[0]}`);
       for (const [, volume] of console.matchAll(/\((vol-\w+)\) is blank/g)) {
         if ((this.formatted.get(volume!) ?? id) !== id) this.breach(`${id} formatted ${volume} again`);

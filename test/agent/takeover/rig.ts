@@ -119,7 +119,7 @@ export class Rig {
       kind: "hold",
       caller: "instance",
       action: "CompleteLifecycleAction",
-      until: (call) => this.promises.inspect(call),
+      until: (call) => this.promises.inspect(call, this.guests),
     });
   }
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Group, Member, NetworkInterface, Tags, Volume } from "../../lab";
 import type { Guest, GuestFaults } from "../../lab/guest";
+import { createGeneration } from "./generation";
 import type { Rig } from "./rig";
 import { DATA, LAUNCH_SECONDS, PORT } from "./specs";
 
@@ -68,30 +69,14 @@ export class Server {
   /** Creates the server's next Auto Scaling group, as an apply does, on the launch template that Terraform made. */
   async launch(launch: Launch = {}): Promise<Guest> {
     const { tags, secondsLeft } = launch;
-    const { template, subnetIds, hooks, propagated, max } = this.pattern;
     const name = `${this.pattern.name}-${randomUUID().slice(0, 8)}`;
-    const own = Object.entries(this.pattern.tags).filter(([key]) => !key.startsWith("berth:state:"));
-    const all: Tags = { ...Object.fromEntries(own), "berth:revision": name.slice(-8), ...tags };
+    const all: Tags = { "berth:revision": name.slice(-8), ...tags };
     if (secondsLeft) {
       all["berth:state:revived"] = new Date(Date.now() - (LAUNCH_SECONDS * 0.95 - secondsLeft) * 1000).toISOString();
     }
 
     const next = this.nextGuest(name, launch);
-    await this.rig.lab.call("autoscaling", "CreateAutoScalingGroup", {
-      AutoScalingGroupName: name,
-      LaunchTemplate: { LaunchTemplateId: template.id, Version: template.version },
-      VPCZoneIdentifier: subnetIds.join(),
-      MinSize: 0,
-      MaxSize: max,
-      DesiredCapacity: 1,
-      Tags: Object.entries(all).map(([Key, Value]) => ({ Key, Value, PropagateAtLaunch: propagated.includes(Key) })),
-      LifecycleHookSpecificationList: hooks.map((hook) => ({
-        LifecycleHookName: hook.name,
-        LifecycleTransition: hook.transition,
-        DefaultResult: hook.defaultResult,
-        HeartbeatTimeout: hook.heartbeatSeconds,
-      })),
-    });
+    await createGeneration(this.rig.lab, { ...this.pattern, name, pool: undefined }, all);
     return next;
   }
 

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { allMembersOf, type Group, type Hook, type Member, type Params, type World } from "../world";
 import { describeActivity, describeGroup, describeMember, describePool, describeTags } from "./autoscaling-replies";
-import { ACCOUNT_ID, now, REGION, type Actions, type Cloud } from "./cloud";
+import { ACCOUNT_ID, REGION, type Actions, type Cloud } from "./cloud";
 import { filter, withinLimit } from "./describe";
 import { autoScalingPage } from "./paging";
 import { isLeaving, Scaler } from "./scaling";
@@ -146,7 +146,7 @@ export const autoScalingActions: Actions = {
     const group: Group = {
       name,
       arn: `arn:aws:autoscaling:${REGION}:${ACCOUNT_ID}:autoScalingGroup:${randomUUID()}:autoScalingGroupName/${name}`,
-      createdTime: now(),
+      createdTime: cloud.now(),
       min: 0,
       max: 0,
       desired: 0,

@@ -1,10 +1,9 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { setTimeout as delay } from "node:timers/promises";
+import type { Clock } from "../clock";
 import type { Hypervisor } from "../hypervisor";
 import type { Moto } from "../moto";
 import { Recorder, type LabEvent } from "../record";
-import { tick } from "../tick";
 import type { Quirks, Timing } from "../timing";
 import { emptyWorld, type Instance, type Params, volumesOf, type World } from "../world";
 import type { Host } from "./host";
@@ -25,12 +24,11 @@ export interface Request {
 export type Actions = Record<string, (params: Params, request: Request) => Params | Reply | Promise<Params | Reply>>;
 
 export const newId = (prefix: string): string => `${prefix}-0${randomBytes(8).toString("hex")}`;
-export const now = (): string => new Date().toISOString();
 
 /** What the actions share: the state, the record and the clock. */
 export class Cloud {
   readonly world = emptyWorld();
-  readonly recorder = new Recorder();
+  readonly recorder: Recorder;
   readonly hosts = new Map<string, Host>();
   /** Faults of the lab itself or of its hypervisor. */
   readonly failures: unknown[] = [];
@@ -38,6 +36,8 @@ export class Cloud {
   onChange = (): void => {};
   /** An API call without HTTP. The front supplies it. */
   call!: (caller: string, service: string, action: string, params: Params) => Promise<Params>;
+  /** The same, but throttled like one over HTTP, and with the result as the lab holds it and not as text. */
+  request!: Cloud["call"];
   private readonly stopping = new AbortController();
   private readonly counters = new Map<string, number>();
 
@@ -46,8 +46,22 @@ export class Cloud {
     readonly hypervisor: Hypervisor,
     readonly timing: Timing,
     readonly quirks: Quirks,
+    readonly clock: Clock,
+    private readonly seed: string,
   ) {
+    this.recorder = new Recorder(clock);
     setMaxListeners(0, this.stopping.signal);
+  }
+
+  /** As AWS writes a time. */
+  now(): string {
+    return new Date(this.clock.now()).toISOString();
+  }
+
+  /** Agents break ties by these, so they follow from the seed. */
+  newInstanceId(): string {
+    const hash = createHash("sha256").update(`${this.seed} ${this.next("instance")}`);
+    return `i-0${hash.digest("hex").slice(0, 16)}`;
   }
 
   event(kind: LabEvent["kind"], id: string, state: string, of?: string): void {
@@ -56,13 +70,13 @@ export class Cloud {
   }
 
   failsStatusChecks({ impaired, impairedAt = 0 }: Instance): boolean {
-    return impaired && Date.now() >= impairedAt + this.timing.statusCheck;
+    return impaired && this.clock.now() >= impairedAt + this.timing.statusCheck;
   }
 
   /** [EC2 API, InstanceStatus: AttachedEbsStatus] */
   failsEbsCheck(instanceId: string): boolean {
     const volumes = volumesOf(this.world, instanceId);
-    return volumes.some(({ impairedAt = Infinity }) => Date.now() >= impairedAt + this.timing.statusCheck);
+    return volumes.some(({ impairedAt = Infinity }) => this.clock.now() >= impairedAt + this.timing.statusCheck);
   }
 
   /** 0, 1, 2, ... for each name. */
@@ -74,11 +88,11 @@ export class Cloud {
 
   /** Rejects when the lab stops, which ends whatever was waiting. */
   sleep(ms: number): Promise<void> {
-    return delay(ms, undefined, { signal: this.stopping.signal });
+    return this.clock.sleep(ms, this.stopping.signal);
   }
 
   async tick(): Promise<void> {
-    await tick();
+    await this.clock.tick();
     this.stopping.signal.throwIfAborted();
   }
 
@@ -95,5 +109,6 @@ export class Cloud {
 
   stop(): void {
     this.stopping.abort();
+    this.clock.stop();
   }
 }

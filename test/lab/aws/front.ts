@@ -52,11 +52,11 @@ const SERVICES: Record<string, Actions> = {
   monitoring: { ...alarmActions, ...metricActions },
 };
 
-/** What answering needs to know of a request that came over HTTP. */
+/** What answering needs to know of a client that tries again when it is throttled. */
 interface Origin {
   address?: string;
   /** Left out, it is the Query protocol. */
-  protocol?: "cbor" | "json";
+  protocol?: "cbor" | "json" | "none";
 }
 
 function protocolOf({ headers }: IncomingMessage): Origin["protocol"] {
@@ -94,21 +94,29 @@ function errorOf(fault: Fault | undefined, service: string): AwsError | undefine
 export class Front {
   readonly faults = new Faults();
   private readonly dlm = new Dlm();
-  private readonly pace = new Pace();
+  private readonly pace: Pace;
   private readonly throttle = new Throttle();
   /** Copies of the world, kept only while stale reads are asked for. */
   private past: { time: number; world: World }[] = [];
 
   constructor(private readonly cloud: Cloud) {
+    this.pace = new Pace(cloud.clock);
     cloud.onChange = () => this.remember();
     cloud.call = async (caller, service, action, given) => {
       const params = service in API_VERSIONS ? decodeForm(encodeForm(service, action, given)) : given;
       delete params.Action;
       if (service in API_VERSIONS) delete params.Version;
-      const call = cloud.recorder.call({ caller, service, action, params });
-      const reply = await this.answer(call, () => cloud.moto.query(service, action, params));
-      return reply ? reply.tree() : refuse("NetworkError", `No reply to ${action}`);
+      return this.answerInProcess({ caller, service, action, params });
     };
+    cloud.request = (caller, service, action, params) =>
+      this.answerInProcess({ caller, service, action, params }, { protocol: "none" });
+  }
+
+  private async answerInProcess(asked: Omit<Call, "seq" | "time">, origin?: Origin): Promise<Params> {
+    const { service, action, params } = asked;
+    const forward = () => this.cloud.moto.query(service, action, params);
+    const reply = await this.answer(this.cloud.recorder.call(asked), forward, origin);
+    return reply ? reply.tree() : refuse("NetworkError", `No reply to ${action}`);
   }
 
   inject(fault: Fault): () => void {
@@ -157,7 +165,7 @@ export class Front {
       call.outcome = service === "ec2" ? "AuthFailure" : "SignatureDoesNotMatch";
       return renderError(service, new AwsError(call.outcome, "The signature, region or session token is wrong", 403));
     }
-    if (request.headers["user-agent"]?.includes("terraform-provider-aws")) await cloud.sleep(this.pace.delayOf(call));
+    if (request.headers["user-agent"]?.includes("terraform-provider-aws")) await this.pace.hold(call);
     const { method = "POST", url: path = "/", headers } = request;
     const forward = async () =>
       service === "dlm"
@@ -189,7 +197,7 @@ export class Front {
       if (service === "ec2") checkMaxResults(action, params);
       const handler = SERVICES[service]?.[action];
       if (!handler && service === "autoscaling") refuse("InvalidAction", `The lab lacks ${action}`);
-      const world = fault?.kind === "stale" ? this.worldAt(Date.now() - fault.ms) : cloud.world;
+      const world = fault?.kind === "stale" ? this.worldAt(this.cloud.clock.now() - fault.ms) : cloud.world;
       outcome = await (handler ? handler(params, { cloud, world, forward }) : forward());
     } catch (error) {
       // A 400, because clients would retry a 500 for minutes.
@@ -209,6 +217,7 @@ export class Front {
     if (protocol === "cbor") return renderCbor(outcome);
     if (protocol === "json") return renderJson(outcome);
     if (outcome instanceof AwsError) return renderError(service, outcome);
+    if (protocol === "none") return Reply.of(outcome);
     if (replySeed === undefined) return renderResult(service, action, outcome, indentXml);
     // Other callers parse by the model, and would take a made-up member for a setting.
     const whole = this.cloud.hosts.has(call.caller) ? withEveryMember(service, action, outcome) : outcome;
@@ -217,8 +226,8 @@ export class Front {
 
   private remember(): void {
     if (!this.faults.has("stale")) return;
-    this.past.push({ time: Date.now(), world: structuredClone(this.cloud.world) });
-    const horizon = Date.now() - this.faults.longestLag;
+    this.past.push({ time: this.cloud.clock.now(), world: structuredClone(this.cloud.world) });
+    const horizon = this.cloud.clock.now() - this.faults.longestLag;
     while (this.past[1] && this.past[1].time <= horizon) this.past.shift();
   }
 

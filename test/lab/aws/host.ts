@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Machine } from "../hypervisor";
 import { addressOf, allMembersOf, interfacesOf, publicIpOf, volumesOf } from "../world";
 import type { Instance, InstanceState, NetworkInterface, Volume } from "../world";
-import { ACCOUNT_ID, newId, now, REGION, type Cloud } from "./cloud";
+import { ACCOUNT_ID, newId, REGION, type Cloud } from "./cloud";
 
 /** Addresses from the ranges that are set aside for documentation (RFC 5737). */
 export function newPublicIp(cloud: Cloud): string {
@@ -54,6 +54,7 @@ export class Host {
       powerOff: () =>
         instance.request.InstanceInitiatedShutdownBehavior === "terminate" ? this.terminate() : this.stop(false),
       call: (service, action, params = {}) => cloud.call(instance.id, service, action, params),
+      request: (service, action, params) => cloud.request(instance.id, service, action, params),
     };
   }
 
@@ -118,14 +119,14 @@ export class Host {
   }
 
   attachInterface(eni: NetworkInterface, deviceIndex: number, atLaunch?: { deleteOnTermination: boolean }): string {
-    const common = { instanceId: this.instance.id, time: now(), deleteOnTermination: false, ...atLaunch };
+    const common = { instanceId: this.instance.id, time: this.cloud.now(), deleteOnTermination: false, ...atLaunch };
     eni.attachment = { id: newId("eni-attach"), deviceIndex, state: atLaunch ? "attached" : "attaching", ...common };
     this.attach("interface", eni, () => this.cloud.hypervisor.attachInterface?.(this.machine, eni));
     return eni.attachment.id;
   }
 
   attachVolume(volume: Volume, device: string, atLaunch?: { deleteOnTermination: boolean }): void {
-    const common = { instanceId: this.instance.id, time: now(), deleteOnTermination: false, ...atLaunch };
+    const common = { instanceId: this.instance.id, time: this.cloud.now(), deleteOnTermination: false, ...atLaunch };
     volume.attachment = { device, state: atLaunch ? "attached" : "attaching", ...common };
     this.attach("volume", volume, () => this.cloud.hypervisor.attachVolume?.(this.machine, volume));
   }

@@ -1,6 +1,6 @@
 import { interfacesOf, publicIpOf, volumesOf } from "../world";
 import type { Image, Instance, InstanceState, Params, World } from "../world";
-import { ACCOUNT_ID, now, type Actions, type Request } from "./cloud";
+import { ACCOUNT_ID, type Actions, type Request } from "./cloud";
 import { find, select, tagSet, type Filters } from "./describe";
 import type { Host } from "./host";
 import { checkLimits, describeInterface, limitsOf, privateDnsName, publicDnsName } from "./interfaces";
@@ -312,7 +312,7 @@ export const instanceActions: Actions = {
       refuse("UnsupportedOperation", "The latest console output is not supported for this instance type.");
     const text = { live, "on-state-change": postedConsole, empty: "" }[kind];
     const output = Buffer.from(text).subarray(-65536).toString("base64");
-    return { instanceId: InstanceId, timestamp: now(), output: output || undefined };
+    return { instanceId: InstanceId, timestamp: cloud.now(), output: output || undefined };
   },
 
   // [EC2 API, DeregisterImage]: instances that were launched from it run on.

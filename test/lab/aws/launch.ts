@@ -1,5 +1,5 @@
 import type { Instance, NetworkInterface, Params, Tags, Volume } from "../world";
-import { newId, now, type Cloud } from "./cloud";
+import type { Cloud } from "./cloud";
 import { find, tagsFor } from "./describe";
 import { Host } from "./host";
 import { buildInterface, checkLimits, limitsOf } from "./interfaces";
@@ -92,12 +92,12 @@ export async function launch(cloud: Cloud, request: Params, moreTags: Tags = {})
   });
 
   const instance: Instance = {
-    id: newId("i"),
+    id: cloud.newInstanceId(),
     state: "pending",
     type,
     imageId: image.id,
     zone,
-    launchTime: now(),
+    launchTime: cloud.now(),
     tags: { ...tagsFor("instance", request), ...moreTags },
     userData: request.UserData ?? "",
     profileArn: profile,

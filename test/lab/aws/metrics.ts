@@ -66,12 +66,12 @@ function readValues(datum: Params): Pick<MetricSample, "count" | "sum" | "minimu
   return { count: total(counts), sum, minimum: Math.min(...values), maximum: Math.max(...values) };
 }
 
-function readSample(namespace: string, datum: Params): MetricSample {
+function readSample(namespace: string, datum: Params, now: number): MetricSample {
   requireParameters(datum, "MetricName");
   const resolution = Number(datum.StorageResolution ?? 60);
   if (resolution !== 1 && resolution !== 60) invalid("The parameter StorageResolution must be 1 or 60.");
-  const time = datum.Timestamp === undefined ? Date.now() : readTime(datum.Timestamp);
-  if (time < Date.now() - 14 * DAY || time > Date.now() + 2 * HOUR)
+  const time = datum.Timestamp === undefined ? now : readTime(datum.Timestamp);
+  if (time < now - 14 * DAY || time > now + 2 * HOUR)
     invalid("The parameter Timestamp must be within the past two weeks, and at most two hours in the future.");
   return {
     namespace,
@@ -84,16 +84,15 @@ function readSample(namespace: string, datum: Params): MetricSample {
   };
 }
 
-/** The finest period that CloudWatch still has for a time, in milliseconds. */
-function finestPeriodAt(time: number): number {
-  const age = Date.now() - time;
+/** The finest period that CloudWatch still has for data of this age, in milliseconds. */
+function finestPeriodAt(age: number): number {
   if (age > 63 * DAY) return HOUR;
   if (age > 15 * DAY) return 5 * MINUTE;
   return age > 3 * HOUR ? MINUTE : 1000;
 }
 
 /** The times that a request covers and its period, in milliseconds, with the start rounded as CloudWatch rounds it. */
-function readRange({ StartTime, EndTime, Period }: Params): { start: number; end: number; period: number } {
+function readRange({ StartTime, EndTime, Period }: Params, now: number): { start: number; end: number; period: number } {
   const [asked, end, seconds] = [readTime(StartTime), readTime(EndTime), Number(Period)];
   if (!SHORT_PERIODS.includes(seconds) && !(seconds > 0 && seconds % 60 === 0))
     invalid("The parameter Period must be 1, 5, 10, 20, 30 or a multiple of 60.");
@@ -101,7 +100,7 @@ function readRange({ StartTime, EndTime, Period }: Params): { start: number; end
   const period = seconds * 1000;
   // The API names 5, 10, 20 and 30 seconds as the periods that round to less than a minute, and not 1.
   const step = seconds > 1 && seconds < 60 ? period : MINUTE;
-  const start = roundDown(asked, Math.max(step, finestPeriodAt(asked)));
+  const start = roundDown(asked, Math.max(step, finestPeriodAt(now - asked)));
   const datapoints = Math.ceil((end - start) / period);
   if (datapoints > MOST_DATAPOINTS) {
     refuse(
@@ -131,22 +130,22 @@ function outOfOrder<T>(oldestFirst: T[]): T[] {
 }
 
 export const metricActions: Actions = {
-  PutMetricData(params, { world }) {
+  PutMetricData(params, { cloud, world }) {
     requireParameters(params, "Namespace", "MetricData");
     const { Namespace, MetricData } = params;
     if (Namespace.startsWith("AWS/")) invalid("The value AWS/ for parameter Namespace is invalid.");
     if (MetricData.length > 1000) invalid("The collection MetricData must not have a size greater than 1000.");
-    world.metrics.push(...list(MetricData).map((datum) => readSample(Namespace, datum)));
+    world.metrics.push(...list(MetricData).map((datum) => readSample(Namespace, datum, cloud.clock.now())));
     return {};
   },
 
-  GetMetricStatistics(params, { world }) {
+  GetMetricStatistics(params, { cloud, world }) {
     requireParameters(params, "Namespace", "MetricName", "StartTime", "EndTime", "Period");
     const { Namespace, MetricName, Unit } = params;
     const dimensions = readDimensions(params.Dimensions);
     const statistics = readStatistics(params);
-    const { start, end, period } = readRange(params);
-    if (period % finestPeriodAt(start) !== 0) return { Label: MetricName, Datapoints: [] };
+    const { start, end, period } = readRange(params, cloud.clock.now());
+    if (period % finestPeriodAt(cloud.clock.now() - start) !== 0) return { Label: MetricName, Datapoints: [] };
 
     const samples = world.metrics
       .filter(({ namespace, name, unit }) => namespace === Namespace && name === MetricName && unit === (Unit ?? unit))

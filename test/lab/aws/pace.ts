@@ -1,3 +1,4 @@
+import type { Clock } from "../clock";
 import type { Call } from "../record";
 
 const STEP_MS = 15;
@@ -7,13 +8,14 @@ const LONGEST_MS = 400;
 export class Pace {
   private readonly repeats = new Map<string, { count: number; until: number }>();
 
-  /** How long to hold the call, in milliseconds. */
-  delayOf({ service, action, params }: Call): number {
+  constructor(private readonly clock: Clock) {}
+
+  async hold({ service, action, params }: Call): Promise<void> {
     const key = JSON.stringify([service, action, params]);
     const last = this.repeats.get(key);
-    const count = last && Date.now() < last.until + LONGEST_MS ? last.count + 1 : 0;
-    const ms = Math.min(count * STEP_MS, LONGEST_MS);
-    this.repeats.set(key, { count, until: Date.now() + ms });
-    return ms;
+    const repeat = { count: last && Date.now() < last.until + LONGEST_MS ? last.count + 1 : 0, until: Infinity };
+    this.repeats.set(key, repeat);
+    if (repeat.count > 0) await this.clock.pass(Math.min(repeat.count * STEP_MS, LONGEST_MS) * this.clock.scale);
+    repeat.until = Date.now();
   }
 }

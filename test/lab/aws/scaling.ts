@@ -1,7 +1,7 @@
 /** What an Auto Scaling group does by itself. [Auto Scaling guide: lifecycle-hooks, ec2-auto-scaling-health-checks] */
 import { randomUUID } from "node:crypto";
 import type { Activity, Group, Hook, Member, Params, World } from "../world";
-import { now, type Cloud } from "./cloud";
+import { type Cloud } from "./cloud";
 import { find } from "./describe";
 import { launch } from "./launch";
 import { hasCapacity } from "./offerings";
@@ -67,12 +67,12 @@ export class Scaler {
 
   inGracePeriod({ inServiceSince = Infinity }: Member): boolean {
     return (
-      Date.now() < inServiceSince + Number(this.group.request.HealthCheckGracePeriod ?? 0) * this.cloud.timing.second
+      this.cloud.clock.now() < inServiceSince + Number(this.group.request.HealthCheckGracePeriod ?? 0) * this.cloud.timing.second
     );
   }
 
   heartbeat(member: Member, hook: Hook): void {
-    member.waits[hook.name] = Date.now() + hook.heartbeatSeconds * this.cloud.timing.second;
+    member.waits[hook.name] = this.cloud.clock.now() + hook.heartbeatSeconds * this.cloud.timing.second;
   }
 
   complete(member: Member, hookName: string, result: string): void {
@@ -127,8 +127,8 @@ export class Scaler {
       }
     }
     if (group.desired !== this.size.desired)
-      this.size = { desired: group.desired, actsFrom: Date.now() + cloud.timing.resize };
-    if (Date.now() < this.size.actsFrom) return;
+      this.size = { desired: group.desired, actsFrom: cloud.clock.now() + cloud.timing.resize };
+    if (cloud.clock.now() < this.size.actsFrom) return;
     // One at risk stays until its replacement is in service. [Auto Scaling guide, ec2-auto-scaling-capacity-rebalancing]
     const counted = () => staying().filter(({ atRisk }) => !atRisk || group.request.CapacityRebalance !== "true");
     const isReplaced = counted().filter(({ state }) => state === "InService").length >= group.desired;
@@ -136,7 +136,7 @@ export class Scaler {
       const member = staying().find(({ state }) => state === "InService" || !cloud.quirks.scaleInWaitsForHook);
       if (member) this.terminate(member, "an instance was taken out of service to meet the desired capacity");
     }
-    if (counted().length < group.desired && runs("Launch") && Date.now() >= this.nextLaunch) await this.launch();
+    if (counted().length < group.desired && runs("Launch") && cloud.clock.now() >= this.nextLaunch) await this.launch();
   }
 
   private async launch(): Promise<void> {
@@ -153,7 +153,7 @@ export class Scaler {
           ),
         }
       : await this.startInstance("Launching a new EC2 instance");
-    if (!launched) return void (this.nextLaunch = Date.now() + cloud.timing.relaunch);
+    if (!launched) return void (this.nextLaunch = cloud.clock.now() + cloud.timing.relaunch);
     group.members.push(launched.member);
     this.enter(launched.member, "Pending");
     void cloud.background(() => this.bringIntoService(launched.member, launched.activity));
@@ -220,10 +220,10 @@ export class Scaler {
         "Cancelled",
         "Instance failed to complete user's Lifecycle Action: Lifecycle Action was abandoned",
       );
-      this.nextLaunch = Date.now() + cloud.timing.relaunch;
+      this.nextLaunch = cloud.clock.now() + cloud.timing.relaunch;
       return void this.terminate(member, "an instance was taken out of service in response to a launch failure");
     }
-    member.inServiceSince = Date.now();
+    member.inServiceSince = cloud.clock.now();
     this.end(activity, "Successful");
     this.enter(member, "InService");
     if (instance.state === "running")
@@ -247,7 +247,7 @@ export class Scaler {
     await cloud.until(() => {
       if (member.state !== state || isWaived()) return true;
       for (const hook of hooks)
-        if (member.waits[hook.name]! <= Date.now()) this.complete(member, hook.name, hook.defaultResult);
+        if (member.waits[hook.name]! <= cloud.clock.now()) this.complete(member, hook.name, hook.defaultResult);
       return !Object.keys(member.waits).length;
     });
   }
@@ -258,13 +258,13 @@ export class Scaler {
   }
 
   begin(description: string, reason: string, instanceId?: string): Activity {
-    const own = { id: randomUUID(), groupName: this.group.name, instanceId, startTime: now() };
+    const own = { id: randomUUID(), groupName: this.group.name, instanceId, startTime: this.cloud.now() };
     const activity: Activity = { ...own, description, cause: `At ${own.startTime} ${reason}.`, status: "InProgress" };
     this.cloud.world.activities.push(activity);
     return activity;
   }
 
   end(activity: Activity, status: Activity["status"], message?: string): void {
-    Object.assign(activity, { status, message, endTime: now() });
+    Object.assign(activity, { status, message, endTime: this.cloud.now() });
   }
 }

@@ -1,6 +1,6 @@
 /** Launch templates. moto stores a second version's user data in the wrong form. */
 import type { LaunchTemplate, Params, Tags, World } from "../world";
-import { ACCOUNT_ID, newId, now, type Actions } from "./cloud";
+import { ACCOUNT_ID, newId, type Actions } from "./cloud";
 import { find, tagSet, tagsFor } from "./describe";
 import { ec2Page } from "./paging";
 import { checkUserData } from "./launch";
@@ -65,7 +65,7 @@ const describeVersion = (template: LaunchTemplate, number: number): Params => ({
 });
 
 export const templateActions: Actions = {
-  CreateLaunchTemplate(params, { world }) {
+  CreateLaunchTemplate(params, { cloud, world }) {
     const { LaunchTemplateName: name, VersionDescription: description, LaunchTemplateData: data } = params;
     // [EC2 API, CreateLaunchTemplate]
     if (!/^[\w().\-/]{3,128}$/.test(name))
@@ -78,7 +78,7 @@ export const templateActions: Actions = {
     const template = {
       id: newId("lt"),
       name,
-      createTime: now(),
+      createTime: cloud.now(),
       defaultVersion: 1,
       versions: [{ description, data }],
       tags,

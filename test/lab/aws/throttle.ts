@@ -64,16 +64,17 @@ export class Throttle {
     const drawn = [
       { key: narrowest, name: `${narrowest} ${action}` },
       { key: service, name: service },
-    ].flatMap(({ key, name }) => (limits[key] ? [{ key, bucket: this.refilled(name, limits[key]) }] : []));
+    ].flatMap(({ key, name }) => (limits[key] ? [{ key, bucket: this.refilled(name, limits[key], call.time) }] : []));
     const empty = drawn.find(({ bucket }) => bucket.tokens < 1);
     if (!empty) for (const { bucket } of drawn) bucket.tokens--;
     return empty?.key;
   }
 
   /** A bucket starts full, also when its limit has been replaced. */
-  private refilled(name: string, limit: RateLimit): { tokens: number } {
-    const time = Date.now();
+  private refilled(name: string, limit: RateLimit, arrival: number): { tokens: number } {
     const last = this.buckets.get(name);
+    // A call that a fault has held back may be older than the last.
+    const time = Math.max(arrival, last?.time ?? 0);
     const tokens = last?.limit === limit ? last.tokens + ((time - last.time) / 1000) * limit.refillPerSecond : Infinity;
     const bucket = { limit, tokens: Math.min(tokens, limit.size), time };
     this.buckets.set(name, bucket);

@@ -1,5 +1,5 @@
 import { volumesOf, type Params, type Snapshot, type Tags, type Volume, type World } from "../world";
-import { ACCOUNT_ID, newId, now, type Actions } from "./cloud";
+import { ACCOUNT_ID, newId, type Actions } from "./cloud";
 import { find, select, tagSet, tagsFor, type Filters } from "./describe";
 import { encryptionOf } from "./encryption";
 import { ec2Page } from "./paging";
@@ -24,7 +24,7 @@ export function buildVolume(world: World, params: Params, zone: string, tags: Ta
     throughput: type === "gp3" ? Number(params.Throughput ?? 125) : undefined,
     ...encryptionOf(world, params, snapshot),
     snapshotId: snapshot?.id,
-    createTime: now(),
+    createTime: new Date().toISOString(),
     tags,
     root: false,
   };
@@ -169,7 +169,7 @@ export const volumeActions: Actions = {
     const volume = find(world.volumes, params.VolumeId);
     const { id: volumeId, sizeGib, encrypted, kmsKeyId } = volume;
     const own = { id: newId("snap"), description: params.Description ?? "", tags: tagsFor("snapshot", params) };
-    const snapshot = { ...own, volumeId, sizeGib, encrypted, kmsKeyId, startTime: now() };
+    const snapshot = { ...own, volumeId, sizeGib, encrypted, kmsKeyId, startTime: new Date().toISOString() };
     await cloud.hypervisor.snapshotVolume?.(volume, snapshot);
     world.snapshots.set(snapshot.id, snapshot);
     return describeSnapshot(snapshot);

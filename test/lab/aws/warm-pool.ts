@@ -1,6 +1,6 @@
 /** A group's prepared instances. [Auto Scaling guide: ec2-auto-scaling-warm-pools, warm-pool-instance-lifecycle] */
 import type { Activity, Member, WarmPool } from "../world";
-import { now, type Cloud } from "./cloud";
+import { type Cloud } from "./cloud";
 import { find } from "./describe";
 import type { Scaler } from "./scaling";
 
@@ -31,10 +31,10 @@ export class Warmer {
     for (const member of staying.slice(size)) this.terminate(member, "the warm pool was shrunk");
     for (const member of staying.filter((it) => isWarm(it) && !this.isHealthy(it)))
       this.terminate(member, "an instance failed a health check");
-    if (staying.length >= size || Date.now() < this.nextLaunch) return;
+    if (staying.length >= size || cloud.clock.now() < this.nextLaunch) return;
 
     const launched = await this.scaler.startInstance("Launching a new EC2 instance into warm pool");
-    if (!launched) return void (this.nextLaunch = Date.now() + cloud.timing.relaunch);
+    if (!launched) return void (this.nextLaunch = cloud.clock.now() + cloud.timing.relaunch);
     pool.members.push(launched.member);
     this.scaler.enter(launched.member, "Warmed:Pending");
     void cloud.background(() => this.warm(pool, launched.member, launched.activity));
@@ -44,15 +44,15 @@ export class Warmer {
   draw(): Member | "later" | null {
     const { pool } = this.scaler.group;
     const member = pool && !pool.deleting && pool.members.find(isWarm);
-    this.wantedSince = member ? (this.wantedSince ?? Date.now()) : undefined;
+    this.wantedSince = member ? (this.wantedSince ?? this.cloud.clock.now()) : undefined;
     if (!member) return null;
-    if (Date.now() < this.wantedSince! + this.cloud.timing.warmStart) return "later";
+    if (this.cloud.clock.now() < this.wantedSince! + this.cloud.timing.warmStart) return "later";
 
     this.wantedSince = undefined;
     pool.members = pool.members.filter((other) => other !== member);
     if (member.state === "Warmed:Stopped") {
       // [EC2 API, Instance: the launch time is that of the last start]
-      find(this.cloud.world.instances, member.instanceId).launchTime = now();
+      find(this.cloud.world.instances, member.instanceId).launchTime = this.cloud.now();
       this.cloud.hosts.get(member.instanceId)!.start();
     }
     return member;
@@ -90,7 +90,7 @@ export class Warmer {
     if (isStaying(member))
       await scaler.runHooks(member, "autoscaling:EC2_INSTANCE_LAUNCHING", "Warmed:Pending:Wait", activity);
     if (isStaying(member) && scaler.abandoned.has(member)) {
-      this.nextLaunch = Date.now() + cloud.timing.relaunch;
+      this.nextLaunch = cloud.clock.now() + cloud.timing.relaunch;
       this.terminate(member, "a launch was abandoned");
     }
     if (isStaying(member) && pool.state === "Stopped") {

@@ -36,6 +36,11 @@ export class Reply {
     readonly headers: Record<string, string> = { "content-type": "text/xml;charset=UTF-8" },
   ) {}
 
+  /** One for a client in this process, which is spared the text. */
+  static of(result: Params): Reply {
+    return Object.assign(new Reply(200, Buffer.alloc(0)), { parsed: result });
+  }
+
   get errorCode(): string | undefined {
     if (this.status < 400) return undefined;
     const match = /<Code>(.*?)<|"__type": ?"(.*?)"/.exec(this.body.toString());
@@ -45,8 +50,9 @@ export class Reply {
   /** The result as a tree of strings and arrays. Throws the error, if it is one. */
   tree(): Params {
     if (this.errorCode) throw new AwsError(this.errorCode, this.body.toString(), this.status);
+    if (this.parsed) return this.parsed;
     const text = this.body.toString();
-    return (this.parsed ??= text.startsWith("{") ? JSON.parse(text) : parseXml(text));
+    return (this.parsed = text.startsWith("{") ? JSON.parse(text) : parseXml(text));
   }
 }
 

@@ -1,5 +1,5 @@
+import { REAL_CLOCK } from "../clock";
 import type { Machine } from "../hypervisor";
-import { tick } from "../tick";
 import type { NetworkInterface, Volume } from "../world";
 import type { Disk } from "./disks";
 import type { Metadata, MetadataFaults } from "./metadata";
@@ -52,7 +52,7 @@ export abstract class Guest {
   }
 
   async waitForConsole(pattern: RegExp, { from = 0, timeoutMs = 120_000 } = {}): Promise<RegExpExecArray> {
-    for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await tick()) {
+    for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await REAL_CLOCK.tick()) {
       const match = pattern.exec(this.console.slice(from));
       if (match) return match;
     }

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { type Clock, REAL_CLOCK } from "../clock";
 import type { Machine } from "../hypervisor";
 import type { NetworkInterface } from "../world";
 
@@ -23,14 +24,17 @@ export function spellOut(address: string): string {
 
 /** One boot of one instance's metadata service. It speaks IMDSv2 only. */
 export class Metadata {
-  private readonly bootedAt = Date.now();
+  private readonly bootedAt: number;
   private readonly tokens = new Map<string, number>();
 
   constructor(
     private readonly machine: Machine,
     private readonly faults: MetadataFaults,
     private readonly detached: readonly NetworkInterface[] = [],
-  ) {}
+    private readonly clock: Clock = REAL_CLOCK,
+  ) {
+    this.bootedAt = clock.now();
+  }
 
   handle(request: IncomingMessage, response: ServerResponse): void {
     const [status, body] = this.answer(request);
@@ -43,18 +47,24 @@ export class Metadata {
       const seconds = Number(headers["x-aws-ec2-metadata-token-ttl-seconds"]);
       if (!(seconds >= 1 && seconds <= 21600)) return [400, "Bad Request"];
       const token = randomUUID();
-      this.tokens.set(token, Date.now() + seconds * 1000);
+      this.tokens.set(token, this.clock.now() + seconds * 1000);
       return [200, token];
     }
-    if ((this.tokens.get(String(headers["x-aws-ec2-metadata-token"])) ?? 0) < Date.now()) return [401, "Unauthorized"];
+    if ((this.tokens.get(String(headers["x-aws-ec2-metadata-token"])) ?? 0) < this.clock.now()) return [401, "Unauthorized"];
 
-    const path = url.replace("/latest/meta-data/", "");
+    return this.read(url.replace("/latest/meta-data/", ""));
+  }
+
+  /** The status and the body for a path under meta-data/, to a client that has a token. */
+  read(path: string): [number, string] {
+    if (this.faults.metadataDown) return [503, "Service Unavailable"];
     const keys = this.keys();
+    if (keys[path]) return [200, keys[path]];
     const directory = path.replace(/([^/])$/, "$1/");
     const children = Object.keys(keys)
       .filter((key) => keys[key] && key.startsWith(directory))
       .map((key) => key.slice(directory.length).replace(/\/.*/, "/"));
-    const body = keys[path] || [...new Set(children)].sort().join("\n");
+    const body = [...new Set(children)].sort().join("\n");
     return body ? [200, body] : [404, "Not Found"];
   }
 
@@ -86,7 +96,7 @@ export class Metadata {
 
   private credentials(): string | undefined {
     const { credentials } = this.machine;
-    if (!credentials || Date.now() - this.bootedAt < (this.faults.credentialsDelay ?? 0)) return undefined;
+    if (!credentials || this.clock.now() - this.bootedAt < (this.faults.credentialsDelay ?? 0)) return undefined;
     const time = (ms: number) => new Date(ms).toISOString().replace(/\.\d+/, "");
     const document = {
       Code: "Success",
@@ -95,7 +105,7 @@ export class Metadata {
       AccessKeyId: credentials.accessKeyId,
       SecretAccessKey: credentials.secretAccessKey,
       Token: credentials.sessionToken,
-      Expiration: time(Date.now() + 6 * 3600_000),
+      Expiration: time(this.clock.now() + 6 * 3600_000),
     };
     return JSON.stringify(document, null, 2).replaceAll('": ', '" : ');
   }
@@ -103,7 +113,7 @@ export class Metadata {
   private interfaceKeys(eni: NetworkInterface): Keys {
     const { deviceIndex, time } = eni.attachment!;
     const lag = deviceIndex === 0 ? 0 : (this.faults.metadataLag ?? 0);
-    const progress = lag ? Math.min(1, (Date.now() - Date.parse(time)) / lag) : 1;
+    const progress = lag ? Math.min(1, (this.clock.now() - Date.parse(time)) / lag) : 1;
     const keys = Object.entries({
       mac: eni.mac,
       "device-number": String(progress < 1 ? 0 : deviceIndex),

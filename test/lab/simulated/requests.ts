@@ -1,0 +1,61 @@
+import type { Answer } from "./agent-process";
+import { Client } from "./client";
+import type { SimulatedGuest } from "./guest";
+import { Pulse } from "./pulse";
+
+type Requests = Record<string, (...words: string[]) => Answer | Promise<Answer>>;
+
+/** As `timeout` ends a script. */
+const TIMED_OUT = 124;
+/** As curl ends after an HTTP error. */
+const HTTP_ERROR = 22;
+
+/** The guest's side of stand-ins.sh, for one process. */
+export function requestsOf(guest: SimulatedGuest): Requests {
+  const { clock, machine, links, disks, mounts, configured } = guest;
+  const sleep = (ms: number) => guest.sleep(ms);
+  const client = new Client(machine, sleep, () => 10 + 140 * guest.fleet.random());
+  let pulse: Pulse | undefined;
+
+  return {
+    time() {},
+    nap: (seconds) => sleep(Number(seconds) * 1000),
+
+    // As curl does, this reads each of the keys in braces, and writes a mark after each.
+    metadata(path, mark) {
+      const [head, keys = ""] = path.split(/[{}]/);
+      const replies = keys.split(",").map((key) => guest.metadata!.read(head + key));
+      const texts = replies.map(([code, body]) => (code === 200 ? body : "") + mark.replace("%{http_code}", `${code}`));
+      return [replies.at(-1)![0] === 200 ? 0 : HTTP_ERROR, texts.join("")];
+    },
+    call: (...words) => client.call(words),
+    text: (path) => `ok ${client.text(path)}`,
+    secret: () => `ok ${client.secret()}`,
+    load: (...words) => client.load(words),
+
+    run(name, seconds) {
+      const status = guest.scripts[name as keyof typeof guest.scripts]();
+      if (typeof status === "number") return [status, ""];
+      const limit = clock.sleep(Number(seconds) * 1000).then(() => TIMED_OUT);
+      return Promise.race([status, limit]).then((it): Answer => [it, ""]);
+    },
+
+    link: (mac) => machine.interfaces().find((eni) => eni.mac === mac && links.has(eni.id))?.id ?? false,
+    configure: (eni) => links.has(eni) && configured.add(eni) && eni,
+    disk: (volume) => disks.has(volume),
+    mounted: (volume) => mounts.has(volume),
+    mount: (volume) => void mounts.add(volume),
+    unmount: () => mounts.clear(),
+
+    listen: () => void (guest.listener ??= {}),
+    connect: (address) => void (pulse = new Pulse(guest, guest.fleet.at(address))),
+    disconnect: () => pulse?.break(),
+    answer: (seconds) => pulse!.next(Number(seconds) * 1000),
+    async ping(address) {
+      const holder = guest.fleet.at(address);
+      const answers = !!holder?.listener && guest.reaches(holder);
+      await sleep(answers ? 1 : 1000);
+      return answers;
+    },
+  };
+}
