@@ -32,6 +32,7 @@ export class Judge {
   private readonly serving = new Map<string, SimulatedGuest>();
   private readonly blows: Blow[] = [];
   private judged = 0;
+  private isRetired = false;
 
   constructor(
     private readonly site: SimulatedLab,
@@ -47,6 +48,10 @@ export class Judge {
     const blow = { server, until: Infinity, noticeMs };
     this.blows.push(blow);
     return () => void (blow.until = this.site.clock.now() + AFTERMATH_MS);
+  }
+
+  retire(): void {
+    this.isRetired = true;
   }
 
   breach(text: string): void {
@@ -68,7 +73,7 @@ export class Judge {
   }
 
   private async watch(): Promise<void> {
-    for (;;) {
+    while (!this.isRetired) {
       this.look();
       await this.site.clock.sleep(LOOK_MS);
     }

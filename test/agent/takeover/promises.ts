@@ -16,12 +16,14 @@ export class Promises {
   private readonly owners = new Map<string, string[]>();
   private readonly formatted = new Map<string, string>();
   private readonly judged = new Set<string>();
-  private eventsSeen = 0;
+  private eventsSeen: number;
 
   constructor(
     private readonly lab: Lab,
     private readonly guests: { all(): Pick<Guest, "id" | "console" | "machine">[] },
   ) {
+    this.eventsSeen = lab.events.length;
+    for (const { id } of guests.all()) this.judged.add(id);
     observe(lab, { caller: "instance" }, (call) => this.note(call));
   }
 

@@ -1,0 +1,44 @@
+import { expect, test } from "@jest/globals";
+import { onShift, SINGLE, VOLUME } from "./shift";
+
+// After any failure, the old values bring the server back.
+
+const shift = onShift();
+
+/** The console of the newest guest. */
+const latest = () => shift.site.guests.all().at(-1)!.console;
+
+test.each([
+  ["has failed", "unhealthy", /FAILED[^]*exited with 78/],
+  ["is about to fail", "unhealthy", /step health/],
+  ["has yet to take over", "unhealthy", /step prepare/],
+  ["has taken over", "v2", /step watch/],
+] as const)("Terraform is killed, and the old values are applied when the successor %s", async (_, image, moment) => {
+  const operator = await shift.deploy([SINGLE, VOLUME]);
+  const first = operator.guestOf("a");
+  operator.use(image);
+  const isLaunching = () => shift.site.guests.all().at(-1) !== first;
+  expect(await operator.killApply(isLaunching)).toBe(true);
+  await shift.site.lab.waitFor("the moment", () => moment.test(latest()));
+
+  operator.use("v1");
+  expect((await operator.apply()).code).toBe(0);
+  expect(operator.clients.images()).toEqual({ a: "v1" });
+  const serving = operator.guestOf("a");
+  await operator.wait(1000);
+  expect(operator.clients.servingOf("a")).toBe(serving);
+});
+
+test("a roll says why the old version does not come back either, at its first failed launch", async () => {
+  const operator = await shift.deploy([SINGLE, { rollout: { rollback: true } }]);
+  const { guests, lab } = shift.site;
+  const { onLaunch } = guests;
+  guests.onLaunch = (guest) => (guest.scripts.start = () => guest.after(1000, 7));
+  const span = lab.mark();
+  operator.use("v2");
+  const { code, output } = await operator.roll().finally(() => (guests.onLaunch = onLaunch));
+
+  expect(code).toBe(1);
+  expect(output).toMatch(/The previous version of a did not come back either\.[^]*the start script: it exited with 7/);
+  expect(span.events.filter(({ kind, state }) => kind === "instance" && state === "running").length).toBeLessThan(4);
+});

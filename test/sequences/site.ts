@@ -1,0 +1,14 @@
+import type { Network } from "../lab";
+import { type SimulatedLab, startSimulatedLab } from "../lab/simulated";
+import { addImages } from "../simulation/images";
+
+export interface Site extends SimulatedLab {
+  network: Network;
+}
+
+/** A simulated lab with a network, for one operator after another. */
+export async function startSite(): Promise<Site> {
+  const site = await startSimulatedLab({ quirks: { firstLaunchFails: false } });
+  addImages(site);
+  return { ...site, network: await site.lab.network({ ipv6: true }) };
+}
