@@ -138,12 +138,10 @@ resource "aws_iam_role_policy" "this" {
         Resource = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*"]
         Condition = {
           StringEquals = {
-            "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
+            "aws:ResourceTag/berth:deployment"   = terraform_data.deployment.id
+            "aws:ResourceTag/berth:state:proven" = "false"
           }
-          Null = {
-            "aws:ResourceTag/berth:state:proven"  = "true"
-            "aws:ResourceTag/berth:state:revived" = "true"
-          }
+          Null = { "aws:ResourceTag/berth:state:revived" = "true" }
         }
       },
       {
@@ -156,6 +154,28 @@ resource "aws_iam_role_policy" "this" {
             "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
           }
           "ForAllValues:StringLike" = { "aws:TagKeys" = "berth:state:*" }
+        }
+      },
+      {
+        Sid      = "PutTagsBack"
+        Effect   = "Allow"
+        Action   = ["autoscaling:CreateOrUpdateTags"]
+        Resource = ["arn:${data.aws_partition.current.partition}:autoscaling:*:*:autoScalingGroup:*:autoScalingGroupName/*-${substr(terraform_data.deployment.id, 0, 8)}-*"]
+        Condition = {
+          StringEqualsIfExists = {
+            "aws:RequestTag/berth:deployment" = terraform_data.deployment.id
+          }
+          "ForAllValues:StringEquals" = {
+            "aws:TagKeys" = [
+              "berth:deployment",
+              "berth:group",
+              "berth:server",
+              "berth:revision",
+              "berth:max-unavailable",
+              "berth:rollback",
+              "berth:standby",
+            ]
+          }
         }
       },
     ]

@@ -71,6 +71,7 @@ resource "terraform_data" "rollout" {
           "aws_launch_template.a",
           "aws_autoscaling_group.a",
           "aws_autoscaling_group_tag.a",
+          "aws_ec2_tag.a",
           "terraform_data.a_added",
           "terraform_data.a_disrupted",
         ]
@@ -83,6 +84,7 @@ resource "terraform_data" "rollout" {
           "aws_launch_template.b",
           "aws_autoscaling_group.b",
           "aws_autoscaling_group_tag.b",
+          "aws_ec2_tag.b",
           "terraform_data.b_added",
           "terraform_data.b_disrupted",
         ]
@@ -95,6 +97,7 @@ resource "terraform_data" "rollout" {
           "aws_launch_template.c",
           "aws_autoscaling_group.c",
           "aws_autoscaling_group_tag.c",
+          "aws_ec2_tag.c",
           "terraform_data.c_added",
           "terraform_data.c_disrupted",
         ]

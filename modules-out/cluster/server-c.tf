@@ -14,12 +14,13 @@ resource "aws_network_interface" "c_main" {
   })
 
   lifecycle {
-    # attach-eni records the server's last failure in these.
+    # attach-eni records the server's last failure in these, and the last has a resource of its own.
     ignore_changes = [
       tags["berth:state:failure:1"],
       tags["berth:state:failure:2"],
       tags["berth:state:failure:3"],
       tags["berth:state:failure:4"],
+      tags["berth:launched"],
     ]
 
     precondition {
@@ -162,10 +163,14 @@ resource "aws_launch_template" "c" {
 # attach-eni completes only once the server has its interfaces and volumes and is healthy; depends_on makes the
 # servers take turns.
 resource "aws_autoscaling_group" "c" { # If not found, its launch failed: berth status says why.
-  name_prefix         = "${var.name}-c-${local.c_revision}-"
-  min_size            = 0
-  max_size            = 1
-  desired_capacity    = 1
+  name_prefix = "${var.name}-c-${local.c_revision}-${substr(terraform_data.deployment.id, 0, 8)}-"
+  min_size    = 0
+  max_size    = 1
+
+  # A successor scales this group to zero. If Terraform was killed before it recorded that one, the old values bring
+  # this one back.
+  desired_capacity = 1
+
   vpc_zone_identifier = [try(var.boot_subnet_ids["c"], var.subnet_ids["c"])]
 
   # Auto Scaling tries a failed launch again, so an apply that gave up would leave the takeover unattended.
@@ -201,6 +206,7 @@ resource "aws_autoscaling_group" "c" { # If not found, its launch failed: berth 
     for_each = merge(local.default_tags, { Name = "${var.name}-c" }, local.tags, {
       "berth:server"          = "c"
       "berth:deployment"      = terraform_data.deployment.id
+      "berth:state:proven"    = "false"
       "berth:revision"        = local.c_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
       "berth:rollback"        = "false"
@@ -220,8 +226,8 @@ resource "aws_autoscaling_group" "c" { # If not found, its launch failed: berth 
   lifecycle {
     create_before_destroy = true
 
-    # attach-eni scales a group to zero when it is succeeded, and keeps its state in tags.
-    ignore_changes = [desired_capacity, tag]
+    # attach-eni keeps its state in tags, and puts back those of Berth's that someone removes.
+    ignore_changes = [tag]
   }
 
   depends_on = [
@@ -246,6 +252,15 @@ resource "aws_autoscaling_group_tag" "c" {
     value               = each.value
     propagate_at_launch = false
   }
+}
+
+# From now on the others miss this server, even if its group is deleted.
+resource "aws_ec2_tag" "c" {
+  resource_id = aws_network_interface.c_main.id
+  key         = "berth:launched"
+  value       = "true"
+
+  depends_on = [aws_autoscaling_group.c]
 }
 
 # For the guard in rollout.tf: the time of the plan that added this server.

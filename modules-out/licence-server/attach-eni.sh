@@ -45,7 +45,7 @@ FAILURE=
 # Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
   local message=$1
-  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' "$EPOCHSECONDS" "berth:" "${message//$'\n'/ }" >&2
 }
 
 # Keeps the latest word on a subject, with its time, for `attach-eni status`.
@@ -1064,13 +1064,14 @@ report_up() {
   fi
 }
 
-# handle_trouble volume|health|interface: reports it, and outside maintenance has the mode treat it.
+# handle_trouble volume|health|interface: reports it, and has the mode treat it once that knows of no maintenance.
 # After maintenance, the timeouts start again.
 handle_trouble() {
   local trouble=$1
 
   report unhealthy || true
-  if "$MODE::is_in_maintenance"; then
+  "$MODE::read_maintenance" "$trouble" || return 0
+  if [[ $REPLY ]]; then
     LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
   else
     "$MODE::treat" "$trouble"
@@ -1091,7 +1092,9 @@ watch_once() {
   fi
   # On a full disk the old file stays, which is no reason to end a server.
   write_environment || true
-  if [[ -e $RUN_DIR/started ]] && check health; then
+  # A service may recover by itself after its start has failed, which only a health check can tell.
+  if { [[ -e $RUN_DIR/started ]] || has_script health-check; } && check health; then
+    : >>"$RUN_DIR/started" || true
     is_healthy=true
     LAST[healthy]=$SECONDS
   fi
@@ -1269,9 +1272,10 @@ instance::publish() {
   announce "$state" "every=60"
 }
 
-# `berth maintain` shows this tag in metadata.
-instance::is_in_maintenance() {
-  metadata "tags/instance/berth:state:maintenance"
+# Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
+instance::read_maintenance() {
+  REPLY=
+  metadata "tags/instance/berth:state:maintenance" --write-out '%{http_code}' || { [[ $REPLY == 404 ]] && REPLY=; }
 }
 
 # `berth roll` shows this tag in metadata before it retires a server.

@@ -26,6 +26,9 @@ locals {
   }
 
   a_too_long = join(", ", [for name, size in local.a_variable_sizes : name if size > 131071])
+
+  # Through a local, or Terraform would put off the lookup until the volume is changed.
+  a_data_volume_id = aws_ebs_volume.a_data.id
 }
 
 # The time of the last plan that gave this server a new instance.
@@ -108,6 +111,13 @@ data "aws_subnets" "a" {
   }
 }
 
+data "aws_ebs_volume" "a_data" {
+  filter {
+    name   = "volume-id"
+    values = [local.a_data_volume_id]
+  }
+}
+
 # Refuses a plan in which server a could not launch.
 resource "terraform_data" "a_preflight" {
   lifecycle {
@@ -149,6 +159,11 @@ resource "terraform_data" "a_preflight" {
     precondition {
       condition     = sum(concat([0], values(local.a_variable_sizes))) <= 2093056
       error_message = "Linux passes a program at most 2 MB of variables, so no script of server a could start. Shorten the environment."
+    }
+
+    precondition {
+      condition     = data.aws_ebs_volume.a_data.size <= try(var.volume_sizes_gib["data"], 20)
+      error_message = "Volume data of server a has ${data.aws_ebs_volume.a_data.size} GiB, and cannot shrink to ${try(var.volume_sizes_gib["data"], 20)}. Raise its sizeGib to ${data.aws_ebs_volume.a_data.size}."
     }
 
     precondition {

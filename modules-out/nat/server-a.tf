@@ -20,12 +20,13 @@ resource "aws_network_interface" "a_main" {
   })
 
   lifecycle {
-    # attach-eni records the server's last failure in these.
+    # attach-eni records the server's last failure in these, and the last has a resource of its own.
     ignore_changes = [
       tags["berth:state:failure:1"],
       tags["berth:state:failure:2"],
       tags["berth:state:failure:3"],
       tags["berth:state:failure:4"],
+      tags["berth:launched"],
     ]
 
     precondition {
@@ -54,14 +55,6 @@ resource "aws_eip" "a_main" {
 resource "aws_eip_association" "a_main" {
   allocation_id        = try(aws_eip.a_main[0].id, data.aws_eip.given["a/main"].id)
   network_interface_id = aws_network_interface.a_main.id
-}
-
-resource "aws_route" "a_internet" {
-  count = contains(keys(var.route_table_ids), "internet") ? 1 : 0
-
-  route_table_id         = var.route_table_ids["internet"]["a"]
-  destination_cidr_block = try(var.route_destinations["internet"], "0.0.0.0/0")
-  network_interface_id   = aws_network_interface.a_main.id
 }
 
 locals {
@@ -164,10 +157,14 @@ resource "aws_launch_template" "a" {
 # attach-eni completes only once the server has its interfaces and volumes and is healthy; depends_on makes the
 # servers take turns.
 resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth status says why.
-  name_prefix         = "${var.name}-a-${local.a_revision}-"
-  min_size            = 0
-  max_size            = 1
-  desired_capacity    = 1
+  name_prefix = "${var.name}-a-${local.a_revision}-${substr(terraform_data.deployment.id, 0, 8)}-"
+  min_size    = 0
+  max_size    = 1
+
+  # A successor scales this group to zero. If Terraform was killed before it recorded that one, the old values bring
+  # this one back.
+  desired_capacity = 1
+
   vpc_zone_identifier = [try(var.boot_subnet_ids["a"], var.subnet_ids["a"])]
 
   # Auto Scaling tries a failed launch again, so an apply that gave up would leave the takeover unattended.
@@ -203,6 +200,7 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
     for_each = merge(local.default_tags, { Name = "${var.name}-a" }, local.tags, {
       "berth:server"          = "a"
       "berth:deployment"      = terraform_data.deployment.id
+      "berth:state:proven"    = "false"
       "berth:revision"        = local.a_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
       "berth:rollback"        = "false"
@@ -222,8 +220,8 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
   lifecycle {
     create_before_destroy = true
 
-    # attach-eni scales a group to zero when it is succeeded, and keeps its state in tags.
-    ignore_changes = [desired_capacity, tag]
+    # attach-eni keeps its state in tags, and puts back those of Berth's that someone removes.
+    ignore_changes = [tag]
   }
 
   depends_on = [
@@ -245,6 +243,15 @@ resource "aws_autoscaling_group_tag" "a" {
     value               = each.value
     propagate_at_launch = false
   }
+}
+
+# From now on the others miss this server, even if its group is deleted.
+resource "aws_ec2_tag" "a" {
+  resource_id = aws_network_interface.a_main.id
+  key         = "berth:launched"
+  value       = "true"
+
+  depends_on = [aws_autoscaling_group.a]
 }
 
 # Silence is an alarm too. So this changes only after the server has the instance that sends its metric.
@@ -274,6 +281,16 @@ resource "aws_cloudwatch_metric_alarm" "a_identity" {
     # An alarm keeps the name that it was made with, so that the server is never without it.
     ignore_changes = [alarm_name]
   }
+
+  depends_on = [aws_autoscaling_group.a]
+}
+
+resource "aws_route" "a_internet" {
+  count = contains(keys(var.route_table_ids), "internet") ? 1 : 0
+
+  route_table_id         = var.route_table_ids["internet"]["a"]
+  destination_cidr_block = try(var.route_destinations["internet"], "0.0.0.0/0")
+  network_interface_id   = aws_network_interface.a_main.id
 
   depends_on = [aws_autoscaling_group.a]
 }

@@ -45,7 +45,7 @@ FAILURE=
 # Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
   local message=$1
-  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' "$EPOCHSECONDS" "berth:" "${message//$'\n'/ }" >&2
 }
 
 # Keeps the latest word on a subject, with its time, for `attach-eni status`.
@@ -1064,13 +1064,14 @@ report_up() {
   fi
 }
 
-# handle_trouble volume|health|interface: reports it, and outside maintenance has the mode treat it.
+# handle_trouble volume|health|interface: reports it, and has the mode treat it once that knows of no maintenance.
 # After maintenance, the timeouts start again.
 handle_trouble() {
   local trouble=$1
 
   report unhealthy || true
-  if "$MODE::is_in_maintenance"; then
+  "$MODE::read_maintenance" "$trouble" || return 0
+  if [[ $REPLY ]]; then
     LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
   else
     "$MODE::treat" "$trouble"
@@ -1091,7 +1092,9 @@ watch_once() {
   fi
   # On a full disk the old file stays, which is no reason to end a server.
   write_environment || true
-  if [[ -e $RUN_DIR/started ]] && check health; then
+  # A service may recover by itself after its start has failed, which only a health check can tell.
+  if { [[ -e $RUN_DIR/started ]] || has_script health-check; } && check health; then
+    : >>"$RUN_DIR/started" || true
     is_healthy=true
     LAST[healthy]=$SECONDS
   fi
@@ -1269,9 +1272,10 @@ instance::publish() {
   announce "$state" "every=60"
 }
 
-# `berth maintain` shows this tag in metadata.
-instance::is_in_maintenance() {
-  metadata "tags/instance/berth:state:maintenance"
+# Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
+instance::read_maintenance() {
+  REPLY=
+  metadata "tags/instance/berth:state:maintenance" --write-out '%{http_code}' || { [[ $REPLY == 404 ]] && REPLY=; }
 }
 
 # `berth roll` shows this tag in metadata before it retires a server.
@@ -1652,7 +1656,7 @@ call_aws() {
   return 1
 }
 
-# Reading the deployment's Auto Scaling groups ("ASGs"). Nothing here changes anything.
+# Reading the deployment's Auto Scaling groups ("ASGs").
 
 # What AWS last said, as ID.FIELD for each ASG, instance, ENI and volume. Each call of load names its fields.
 # Lists of ids stand under plain keys, such as "asgs" and "enis"; "generations" has this server's ASGs.
@@ -1684,13 +1688,16 @@ load() {
 describe_asgs() {
   local list=$1
   shift
-  local asg id
+  local asg id mixed=MixedInstancesPolicy/LaunchTemplate/LaunchTemplateSpecification
 
   call_aws autoscaling DescribeAutoScalingGroups MaxRecords=100 "$@" &&
     load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus &&
     load "$list" AutoScalingGroups/member AutoScalingGroupName \
       desired=DesiredCapacity maximum=MaxSize created=CreatedTime members=Instances/member/InstanceId \
-      pool=WarmPoolConfiguration/PoolState "server=@berth:server" "revision=@berth:revision" \
+      template=LaunchTemplate/LaunchTemplateId version=LaunchTemplate/Version \
+      "mixed_template=$mixed/LaunchTemplateId" "mixed_version=$mixed/Version" pool=WarmPoolConfiguration/PoolState \
+      "deployment=@berth:deployment" "group=@berth:group" "standby=@berth:standby" \
+      "server=@berth:server" "revision=@berth:revision" \
       "rollback=@berth:rollback" "budget=@berth:max-unavailable" \
       "take_over_from=@berth:take-over-from" "proven=@berth:state:proven" \
       "claim=@berth:state:claim" "lock=@berth:state:lock" "revived=@berth:state:revived" \
@@ -1698,6 +1705,8 @@ describe_asgs() {
       "ignore_ready=@berth:state:ignore-ready" "maintenance=@berth:state:maintenance" || return 1
   for asg in ${FLEET[$list]}; do
     FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
+    FLEET[$asg.template]+=${FLEET[$asg.mixed_template]}
+    FLEET[$asg.version]+=${FLEET[$asg.mixed_version]}
     for id in ${FLEET[$asg.members]}; do
       FLEET+=([$id.asg]=$asg [$id.server]=${FLEET[$asg.server]})
     done
@@ -1712,10 +1721,13 @@ read_asgs() {
     return 1
   # A spare is in no ASG's list, and has looked its own up.
   if [[ "${FLEET[members]} " != *" $INSTANCE "* && "${FLEET[asgs]} " != *" ${SPARE_OF:-none} "* ]]; then
+    # It may have lost its tags, which a read by its name puts back.
+    locate "$INSTANCE" && ASG=${FLEET[$INSTANCE.asg]} && read_own_asg || true
     blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
     return 1
   fi
   ASG=${FLEET[$INSTANCE.asg]}
+  keep_tags || return 1
   for asg in ${FLEET[$ASG.take_over_from]}; do
     read_foreign_asg "$asg" || return 1
   done
@@ -1742,6 +1754,25 @@ read_foreign_asg() {
   done
 }
 
+# Reads one instance's ASG, its state, and the address of its eth0.
+locate() {
+  local id=$1
+
+  call_aws ec2 DescribeInstances "InstanceId.1=$id" &&
+    load located instancesSet/item instanceId \
+      "asg=@aws:autoscaling:groupName" power=instanceState/name address=privateIpAddress &&
+    [[ ${FLEET[$id.asg]-} ]]
+}
+
+# This takes one page, however large the group is. After a reboot the ASG has to be found first.
+read_own_asg() {
+  if [[ $ASG ]]; then
+    describe_asgs own_asg "AutoScalingGroupNames.member.1=$ASG" && { [[ ! ${FLEET[own_asg]} ]] || keep_tags; }
+  else
+    read_asgs
+  fi
+}
+
 # A leaving instance never serves again, and its own agent takes nothing back: it is fenced.
 is_leaving() {
   local id=$1
@@ -1751,10 +1782,67 @@ is_leaving() {
     ${FLEET[$id.health]-} == Unhealthy || ${FLEET[$asg.desired]-} == 0 ]]
 }
 
-# Names break a tie. An ASG that AWS has not shown is not older.
+# An ASG is on trial from its creation until one of its instances has entered service. A missing tag does not say that.
+is_on_trial() {
+  local asg=$1
+  [[ ${FLEET[$asg.proven]} == false ]]
+}
+
+# Every apply makes a later version of the launch template, also one that goes back to the old values and so to an
+# old ASG. Of the same version, the older ASG is the one born first, and names break a tie.
+# An ASG that AWS has not shown is not older.
 is_older_asg() {
   local asg=$1 other=$2
-  [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
+  local versions="${FLEET[$asg.version]-} ${FLEET[$other.version]}"
+
+  if [[ ${FLEET[$asg.template]-} == "${FLEET[$other.template]}" && $versions =~ ^([0-9]+)\ ([0-9]+)$ ]] &&
+    ((BASH_REMATCH[1] != BASH_REMATCH[2])); then
+    ((BASH_REMATCH[1] < BASH_REMATCH[2]))
+  else
+    [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
+  fi
+}
+
+# Writing the tags of this instance's ASG.
+
+# Those that Terraform writes, by their fields in FLEET. It cannot put one back, since it has to ignore the agents'.
+declare -A KEPT_TAGS=(
+  [deployment]=berth:deployment [group]=berth:group [server]=berth:server
+  [revision]=berth:revision [budget]=berth:max-unavailable [rollback]=berth:rollback
+  [standby]=berth:standby
+)
+# Their values, as this instance last saw them.
+declare -A KEPT_VALUES=()
+
+# set_tags KEY VALUE [KEY VALUE...]
+set_tags() {
+  local tag count=0 fields=()
+
+  while (($#)); do
+    tag=Tags.member.$((++count))
+    fields+=("$tag.ResourceId=$ASG" "$tag.ResourceType=auto-scaling-group" "$tag.PropagateAtLaunch=false")
+    fields+=("$tag.Key=$1" "$tag.Value=$2")
+    shift 2
+  done
+  call_aws autoscaling CreateOrUpdateTags "${fields[@]}"
+}
+
+# Puts back those that the last read lacked, and then returns 1, since that read is not to be relied on.
+keep_tags() {
+  local field lost=()
+
+  KEPT_VALUES+=([deployment]=$DEPLOYMENT [group]=$GROUP [server]=$SERVER)
+  for field in "${!KEPT_TAGS[@]}"; do
+    if [[ ${FLEET[$ASG.$field]} ]]; then
+      KEPT_VALUES[$field]=${FLEET[$ASG.$field]}
+    elif [[ ${KEPT_VALUES[$field]-} ]]; then
+      lost+=("${KEPT_TAGS[$field]}" "${KEPT_VALUES[$field]}")
+    fi
+  done
+  if ((${#lost[@]})); then
+    is_due tags 2 && set_tags "${lost[@]}" && log "put back the tags of $ASG"
+    return 1
+  fi
 }
 
 # Scaling this server's ASGs, and ending their lifecycle hooks.
@@ -1781,7 +1869,7 @@ restart_last_proven() {
       continue
     elif [[ ${FLEET[$asg.desired]} != 0 ]]; then
       return 0
-    elif [[ ${FLEET[$asg.proven]} ]] && ! is_older_asg "$asg" "${last:-$asg}"; then
+    elif ! is_on_trial "$asg" && ! is_older_asg "$asg" "${last:-$asg}"; then
       last=$asg
     fi
   done
@@ -1808,16 +1896,32 @@ complete_hook() {
     "LifecycleHookName=$hook" "LifecycleActionResult=$result"
 }
 
-# An ASG that never proved itself resigns, or it would go on launching, and take over long after the apply failed.
+# The old values have been applied since this instance's ASG was made.
+is_superseded() {
+  local asg
+
+  for asg in ${FLEET[generations]}; do
+    if ! is_on_trial "$asg" && is_older_asg "$ASG" "$asg"; then
+      return 0
+    fi
+  done
+  return 1
+}
+
+# An ASG that fails its trial resigns, or it would go on launching, and take over long after the apply failed.
 resign() {
-  { [[ ${FLEET[$ASG.rollback]} != true ]] || restart_last_proven "$SERVER"; } && scale "$ASG" 0
+  if [[ ${FLEET[$ASG.rollback]} == true ]] || is_superseded; then
+    restart_last_proven "$SERVER" || return 1
+  fi
+  scale "$ASG" 0
 }
 
 abandon_launch() {
-  if [[ ! ${FLEET[$ASG.proven]} ]] && ! is_leaving "$INSTANCE"; then
+  if is_on_trial "$ASG" && ! is_leaving "$INSTANCE"; then
     resign || return 1
     # Terraform stops waiting for capacity only when the ASG is gone. One that `berth roll` revived is older, and stays.
-    if [[ ! ${FLEET[$ASG.revived]} ]] && call_aws autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
+    if [[ ! ${FLEET[$ASG.revived]} ]] &&
+      call_aws autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
       return 0
     fi
   fi
@@ -2174,7 +2278,7 @@ load_enis() {
     status=attachment/status mac=macAddress private_ip=privateIpAddress public_ip=association/publicIp \
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
     tag_values=tagSet/item/value "server=@berth:server" "peer=@berth:peer" \
-    "retired=@berth:retired"
+    "retired=@berth:retired" "has_launched=@berth:launched" "wants_public_ip=@berth:public"
 }
 
 # A handover asks by id, which takes one page however large the account is.
@@ -2220,25 +2324,6 @@ read_instances() {
   call_aws ec2 DescribeInstances MaxResults=1000 "Filter.1.Name=tag:berth:deployment" "Filter.1.Value.1=$DEPLOYMENT" &&
     load instances instancesSet/item instanceId \
       power=instanceState/name launched=launchTime vpc=vpcId "server=@berth:server"
-}
-
-# Reads one instance's ASG, its state, and the address of its eth0.
-locate() {
-  local id=$1
-
-  call_aws ec2 DescribeInstances "InstanceId.1=$id" &&
-    load located instancesSet/item instanceId \
-      "asg=@aws:autoscaling:groupName" power=instanceState/name address=privateIpAddress &&
-    [[ ${FLEET[$id.asg]-} ]]
-}
-
-# This takes one page, however large the group is. After a reboot the ASG has to be found first.
-read_own_asg() {
-  if [[ $ASG ]]; then
-    describe_asgs own_asg "AutoScalingGroupNames.member.1=$ASG"
-  else
-    read_asgs
-  fi
 }
 
 survey() {
@@ -2322,19 +2407,11 @@ check_holders() {
 TAGGED_STATE=
 IS_CONSOLE_READABLE=true
 
-# Tags this instance's ASG.
-set_tag() {
-  local key=$1 value=$2
-
-  call_aws autoscaling CreateOrUpdateTags "Tags.member.1.ResourceId=$ASG" Tags.member.1.ResourceType=auto-scaling-group \
-    "Tags.member.1.Key=$key" "Tags.member.1.Value=$value" Tags.member.1.PropagateAtLaunch=false
-}
-
 write_report() {
   local key=$1 state=$2
 
   TAGGED_STATE=
-  { [[ $ASG ]] || read_asgs; } && set_tag "$key" "$INSTANCE $state $EPOCHSECONDS" && TAGGED_STATE=$state
+  { [[ $ASG ]] || read_asgs; } && set_tags "$key" "$INSTANCE $state $EPOCHSECONDS" && TAGGED_STATE=$state
 }
 
 # check_report report|spare_report: has the report written again if someone has removed or changed it.
@@ -2344,6 +2421,9 @@ check_report() {
   read_own_asg || return 1
   if [[ ${FLEET[$ASG.$field]} != "$INSTANCE $TAGGED_STATE "* ]]; then
     TAGGED_STATE='' REPORTED=''
+  fi
+  if [[ $field == report && ! ${FLEET[$ASG.proven]} ]]; then
+    set_tags "berth:state:proven" true
   fi
 }
 
@@ -2485,8 +2565,8 @@ is_in_maintenance() {
   [[ ${FLEET[$asg.maintenance]-} == "$id" ]]
 }
 
-# A server is up if one instance holds all of its ENIs that are attached, serves, and says that it is well. A free ENI
-# may be new, and wait for the server's turn in this very roll. A retired server is not missed.
+# A server is up if one instance holds all of its ENIs that are attached, with their Elastic IPs, serves, and says that
+# it is well. A free ENI may be new, and wait for the server's turn in this very roll. A retired server is not missed.
 is_up() {
   local server=$1
   local eni holder=none
@@ -2496,6 +2576,8 @@ is_up() {
       continue
     elif [[ ${FLEET[$eni.retired]} ]]; then
       return 0
+    elif [[ ${FLEET[$eni.holder]} && ${FLEET[$eni.wants_public_ip]} && ! ${FLEET[$eni.public_ip]} ]]; then
+      return 1
     elif [[ $holder == none ]]; then
       holder=${FLEET[$eni.holder]:-none}
     elif [[ ${FLEET[$eni.holder]:-$holder} != "$holder" ]]; then
@@ -2529,10 +2611,13 @@ find_down_peers() {
   local -A down=()
   local id server known=${FLEET[asgs]}
 
-  # A server with no ASG has yet to be created, except in a cut-over, where its ASG is one that the agent cannot see.
-  if [[ ! ${FLEET[$predecessor.launched]-} ]]; then
-    known+=${FLEET[enis]}
-  fi
+  # A server with no ASG that has never launched is not missed, since its turn comes later. But in a cut-over, it runs
+  # in an ASG that the agent cannot see.
+  for id in ${FLEET[enis]}; do
+    if [[ ${FLEET[$id.has_launched]} || ! ${FLEET[$predecessor.launched]-} ]]; then
+      known+=" $id"
+    fi
+  done
   for id in $known; do
     server=${FLEET[$id.server]:-$SERVER}
     if [[ $server == "$SERVER" ]]; then
@@ -2595,7 +2680,7 @@ take_lease() {
     return 0
   fi
   LEASE=([value]=$value [is_written]=true)
-  set_tag "${LEASE_TAGS[$kind]}" "$value"
+  set_tags "${LEASE_TAGS[$kind]}" "$value"
   return 1
 }
 
@@ -2604,7 +2689,7 @@ withdraw_lease() {
   local kind=$1
 
   LEASE[value]=
-  if [[ ${LEASE[is_written]} == true || ${FLEET[$ASG.$kind]} == "$INSTANCE "* ]] && set_tag "${LEASE_TAGS[$kind]}" none; then
+  if [[ ${LEASE[is_written]} == true || ${FLEET[$ASG.$kind]} == "$INSTANCE "* ]] && set_tags "${LEASE_TAGS[$kind]}" none; then
     LEASE[is_written]=false
   fi
 }
@@ -2654,8 +2739,8 @@ is_reverting() {
   local asg
 
   for asg in ${FLEET[generations]}; do
-    if [[ ${FLEET[$asg.proven]} && ${FLEET[$asg.revision]} == "${FLEET[$ASG.revision]}" &&
-      $asg != "${FLEET[$predecessor.asg]}" ]]; then
+    if ! is_on_trial "$asg" &&
+      [[ ${FLEET[$asg.revision]} == "${FLEET[$ASG.revision]}" && $asg != "${FLEET[$predecessor.asg]}" ]]; then
       return 0
     fi
   done
@@ -3085,17 +3170,17 @@ require_time() {
   fi
 }
 
-# An ASG that has yet to prove itself has only as long as Terraform waits for it, however often it launches.
+# An ASG on trial has only as long as Terraform waits for it, however often it launches.
 # The deadline comes a little before the hook's, which leaves time to say what went wrong.
 set_deadline() {
   local start
 
   if ! survey || [[ ! ${FLEET[$INSTANCE.launched]-} ]]; then
     return 1
-  elif [[ ${FLEET[$ASG.proven]} ]]; then
-    start=${DRAWN:-${FLEET[$INSTANCE.launched]}}
-  else
+  elif is_on_trial "$ASG"; then
     start=${FLEET[$ASG.born]}
+  else
+    start=${DRAWN:-${FLEET[$INSTANCE.launched]}}
   fi
   DEADLINE=$(($(date --date "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
 }
@@ -3188,7 +3273,7 @@ enter_service() {
     blocked "server $SERVER" 'it lost an ENI, a volume or its health' 'read the output above'
     return 1
   fi
-  set_tag "berth:state:proven" true && report_up && complete_hook "$INSTANCE" CONTINUE
+  set_tags "berth:state:proven" true && report_up && complete_hook "$INSTANCE" CONTINUE
 }
 
 # A drain takes minutes. If a peer goes down meanwhile, the predecessor gets its clients back and the wait starts again.
@@ -3266,7 +3351,7 @@ extend_hook() {
 keep_failed() {
   local marker=$STATE_DIR/kept-until
 
-  if [[ ! $KEEP_SECONDS ]] || ! survey || [[ ${FLEET[$ASG.proven]}${FLEET[$ASG.revived]} ]] ||
+  if [[ ! $KEEP_SECONDS ]] || ! survey || ! is_on_trial "$ASG" || [[ ${FLEET[$ASG.revived]} ]] ||
     { is_leaving "$INSTANCE" && [[ ! -e $marker ]]; }; then
     return 0
   fi
@@ -3417,9 +3502,16 @@ autoscaling::publish() {
   is_terminating || report_health "$state"
 }
 
-autoscaling::is_in_maintenance() {
-  read_own_asg
-  is_in_maintenance "$INSTANCE"
+# Leaves REPLY empty outside maintenance, and fails if it cannot tell. A restart is all that can help a service while AWS
+# is out of reach, so for that the last answer stands.
+autoscaling::read_maintenance() {
+  local trouble=$1
+
+  read_own_asg || [[ $trouble == health && ! $API_ERROR ]] || return 1
+  REPLY=
+  if is_in_maintenance "$INSTANCE"; then
+    REPLY=true
+  fi
 }
 
 # At a shutdown the agent does not wait for AWS.
@@ -3537,7 +3629,7 @@ say_alive() {
   trap 'exit 0' USR1
   while :; do
     if identify; then
-      { set_tag "berth:state:alive" "$INSTANCE $EPOCHSECONDS" && kill -USR1 $$; } 2>/dev/null &
+      { set_tags "berth:state:alive" "$INSTANCE $EPOCHSECONDS" && kill -USR1 $$; } 2>/dev/null &
     fi
     nap 1
   done
@@ -3559,6 +3651,50 @@ answer_pings() {
   say_alive
 }
 
+# The spare's end of the connection to its holder. The answers come on descriptor 3.
+
+# The process that keeps the connection.
+PINGER=
+
+# Prints each answer, which is the second by the holder's clock.
+ping_holder() {
+  local address=$1
+  local second
+
+  trap - ERR
+  exec 4<>"/dev/tcp/$address/7468" || exit 0
+  while echo >&4 && read -ru 4 second && [[ $second =~ ^[0-9]+$ ]] && echo "$second"; do
+    sleep 1
+  done
+} 2>/dev/null
+
+start_pinging() {
+  local address=$1
+
+  exec 3< <(ping_holder "$address")
+  PINGER=$!
+}
+
+stop_pinging() {
+  kill "$PINGER" 2>/dev/null || true
+  exec 3<&-
+}
+
+# Puts the next answer in REPLY. Returns 1 if the connection has closed, and more if the seconds run out.
+await_answer() {
+  local seconds=$1
+  read -rt "$seconds" -u 3
+}
+
+# After a partition, TCP may wait minutes before it tries the old connection again.
+answers_afresh() {
+  local address=$1 status=0
+
+  read -rt 1 _ < <(ping_holder "$address") || status=1
+  kill $! 2>/dev/null || true
+  return $status
+}
+
 # A running spare's watch. It ends the holder only if that answered once, has since fallen silent both on the wire
 # and at AWS, and the budget has room. Whenever it cannot tell, it leaves the holder to EC2's status checks.
 
@@ -3577,27 +3713,6 @@ report_watch() {
   if [[ $state == "$TAGGED_STATE" ]] && is_due sign "60"; then
     give_sign_of_life "$state"
   fi
-}
-
-# Prints each answer, which is the second by the holder's clock.
-ping_holder() {
-  local address=$1
-  local second
-
-  trap - ERR
-  exec 4<>"/dev/tcp/$address/7468" || exit 0
-  while echo >&4 && read -ru 4 second && [[ $second =~ ^[0-9]+$ ]] && echo "$second"; do
-    sleep 1
-  done
-} 2>/dev/null
-
-# After a partition, TCP may wait minutes before it tries the old connection again.
-answers_afresh() {
-  local holder=$1 status=0
-
-  read -rt 1 _ < <(ping_holder "${FLEET[$holder.address]}") || status=1
-  kill $! 2>/dev/null || true
-  return $status
 }
 
 # Fails unless AWS answers at once. If it is slow for the spare, it may be as slow for the holder.
@@ -3660,23 +3775,23 @@ end_holder() {
   done
 }
 
-# Reads the answers on descriptor 3, a round a second. A connection that closes is no hang, and ends the watch.
+# Reads the holder's answers, a round a second. A connection that closes is no hang, and ends the watch.
 # Rounds are counted rather than seconds, since the spare itself may have been frozen.
 follow_pulse() {
   local holder=$1
-  local heard='' quiet=0 second status
+  local heard='' quiet=0 status
 
   while stays_in_pool; do
     status=0
-    read -rt $((quiet ? 1 : 2)) -u 3 second || status=$?
+    await_answer $((quiet ? 1 : 2)) || status=$?
     if ((status == 0)); then
-      heard=$second quiet=0
+      heard=$REPLY quiet=0
       withdraw_lease lock
       report_watch ready
       routinely 60 check_pool
     elif ((status == 1)) || [[ ! $heard ]]; then
       break
-    elif ((quiet >= QUIET_ROUNDS - 1)) && answers_afresh "$holder"; then
+    elif ((quiet >= QUIET_ROUNDS - 1)) && answers_afresh "${FLEET[$holder.address]}"; then
       log "$holder answers again"
       break
     elif ! read_promptly; then
@@ -3695,7 +3810,7 @@ follow_pulse() {
 
 # Finds the holder by asking only about this server, and follows it for as long as it answers.
 watch_holder() {
-  local holder pinger
+  local holder
 
   read_own_asg && read_own_enis && read_own_volumes || return 1
   holder=$(print_holder)
@@ -3704,11 +3819,9 @@ watch_holder() {
   fi
   locate "$holder" || return 1
   if is_serving "$holder"; then
-    exec 3< <(ping_holder "${FLEET[$holder.address]}")
-    pinger=$!
+    start_pinging "${FLEET[$holder.address]}"
     follow_pulse "$holder"
-    kill "$pinger" 2>/dev/null || true
-    exec 3<&-
+    stop_pinging
   fi
 }
 
@@ -3802,7 +3915,7 @@ wait_in_pool() {
   fi
   SPARE_OF='' TAGGED_STATE=''
   trap on_exit EXIT
-  date --iso-8601=seconds >"$STATE_DIR/drawn"
+  echo "@$EPOCHSECONDS" >"$STATE_DIR/drawn"
   DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT * 3 / 4))
 }
 

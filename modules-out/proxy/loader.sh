@@ -24,7 +24,7 @@ FAILURE=
 # Standard error passes the mask, and systemd copies it to the journal and to the EC2 console.
 log() {
   local message=$1
-  TZ=UTC printf '%(%FT%TZ)T %s %s\n' -1 "berth:" "${message//$'\n'/ }" >&2
+  TZ=UTC printf '%(%FT%TZ)T %s %s\n' "$EPOCHSECONDS" "berth:" "${message//$'\n'/ }" >&2
 }
 
 # Keeps the latest word on a subject, with its time, for `attach-eni status`.
@@ -620,7 +620,7 @@ call_aws() {
   return 1
 }
 
-# Reading the deployment's Auto Scaling groups ("ASGs"). Nothing here changes anything.
+# Reading the deployment's Auto Scaling groups ("ASGs").
 
 # What AWS last said, as ID.FIELD for each ASG, instance, ENI and volume. Each call of load names its fields.
 # Lists of ids stand under plain keys, such as "asgs" and "enis"; "generations" has this server's ASGs.
@@ -652,13 +652,16 @@ load() {
 describe_asgs() {
   local list=$1
   shift
-  local asg id
+  local asg id mixed=MixedInstancesPolicy/LaunchTemplate/LaunchTemplateSpecification
 
   call_aws autoscaling DescribeAutoScalingGroups MaxRecords=100 "$@" &&
     load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus &&
     load "$list" AutoScalingGroups/member AutoScalingGroupName \
       desired=DesiredCapacity maximum=MaxSize created=CreatedTime members=Instances/member/InstanceId \
-      pool=WarmPoolConfiguration/PoolState "server=@berth:server" "revision=@berth:revision" \
+      template=LaunchTemplate/LaunchTemplateId version=LaunchTemplate/Version \
+      "mixed_template=$mixed/LaunchTemplateId" "mixed_version=$mixed/Version" pool=WarmPoolConfiguration/PoolState \
+      "deployment=@berth:deployment" "group=@berth:group" "standby=@berth:standby" \
+      "server=@berth:server" "revision=@berth:revision" \
       "rollback=@berth:rollback" "budget=@berth:max-unavailable" \
       "take_over_from=@berth:take-over-from" "proven=@berth:state:proven" \
       "claim=@berth:state:claim" "lock=@berth:state:lock" "revived=@berth:state:revived" \
@@ -666,6 +669,8 @@ describe_asgs() {
       "ignore_ready=@berth:state:ignore-ready" "maintenance=@berth:state:maintenance" || return 1
   for asg in ${FLEET[$list]}; do
     FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
+    FLEET[$asg.template]+=${FLEET[$asg.mixed_template]}
+    FLEET[$asg.version]+=${FLEET[$asg.mixed_version]}
     for id in ${FLEET[$asg.members]}; do
       FLEET+=([$id.asg]=$asg [$id.server]=${FLEET[$asg.server]})
     done
@@ -680,10 +685,13 @@ read_asgs() {
     return 1
   # A spare is in no ASG's list, and has looked its own up.
   if [[ "${FLEET[members]} " != *" $INSTANCE "* && "${FLEET[asgs]} " != *" ${SPARE_OF:-none} "* ]]; then
+    # It may have lost its tags, which a read by its name puts back.
+    locate "$INSTANCE" && ASG=${FLEET[$INSTANCE.asg]} && read_own_asg || true
     blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
     return 1
   fi
   ASG=${FLEET[$INSTANCE.asg]}
+  keep_tags || return 1
   for asg in ${FLEET[$ASG.take_over_from]}; do
     read_foreign_asg "$asg" || return 1
   done
@@ -710,6 +718,25 @@ read_foreign_asg() {
   done
 }
 
+# Reads one instance's ASG, its state, and the address of its eth0.
+locate() {
+  local id=$1
+
+  call_aws ec2 DescribeInstances "InstanceId.1=$id" &&
+    load located instancesSet/item instanceId \
+      "asg=@aws:autoscaling:groupName" power=instanceState/name address=privateIpAddress &&
+    [[ ${FLEET[$id.asg]-} ]]
+}
+
+# This takes one page, however large the group is. After a reboot the ASG has to be found first.
+read_own_asg() {
+  if [[ $ASG ]]; then
+    describe_asgs own_asg "AutoScalingGroupNames.member.1=$ASG" && { [[ ! ${FLEET[own_asg]} ]] || keep_tags; }
+  else
+    read_asgs
+  fi
+}
+
 # A leaving instance never serves again, and its own agent takes nothing back: it is fenced.
 is_leaving() {
   local id=$1
@@ -719,10 +746,67 @@ is_leaving() {
     ${FLEET[$id.health]-} == Unhealthy || ${FLEET[$asg.desired]-} == 0 ]]
 }
 
-# Names break a tie. An ASG that AWS has not shown is not older.
+# An ASG is on trial from its creation until one of its instances has entered service. A missing tag does not say that.
+is_on_trial() {
+  local asg=$1
+  [[ ${FLEET[$asg.proven]} == false ]]
+}
+
+# Every apply makes a later version of the launch template, also one that goes back to the old values and so to an
+# old ASG. Of the same version, the older ASG is the one born first, and names break a tie.
+# An ASG that AWS has not shown is not older.
 is_older_asg() {
   local asg=$1 other=$2
-  [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
+  local versions="${FLEET[$asg.version]-} ${FLEET[$other.version]}"
+
+  if [[ ${FLEET[$asg.template]-} == "${FLEET[$other.template]}" && $versions =~ ^([0-9]+)\ ([0-9]+)$ ]] &&
+    ((BASH_REMATCH[1] != BASH_REMATCH[2])); then
+    ((BASH_REMATCH[1] < BASH_REMATCH[2]))
+  else
+    [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
+  fi
+}
+
+# Writing the tags of this instance's ASG.
+
+# Those that Terraform writes, by their fields in FLEET. It cannot put one back, since it has to ignore the agents'.
+declare -A KEPT_TAGS=(
+  [deployment]=berth:deployment [group]=berth:group [server]=berth:server
+  [revision]=berth:revision [budget]=berth:max-unavailable [rollback]=berth:rollback
+  [standby]=berth:standby
+)
+# Their values, as this instance last saw them.
+declare -A KEPT_VALUES=()
+
+# set_tags KEY VALUE [KEY VALUE...]
+set_tags() {
+  local tag count=0 fields=()
+
+  while (($#)); do
+    tag=Tags.member.$((++count))
+    fields+=("$tag.ResourceId=$ASG" "$tag.ResourceType=auto-scaling-group" "$tag.PropagateAtLaunch=false")
+    fields+=("$tag.Key=$1" "$tag.Value=$2")
+    shift 2
+  done
+  call_aws autoscaling CreateOrUpdateTags "${fields[@]}"
+}
+
+# Puts back those that the last read lacked, and then returns 1, since that read is not to be relied on.
+keep_tags() {
+  local field lost=()
+
+  KEPT_VALUES+=([deployment]=$DEPLOYMENT [group]=$GROUP [server]=$SERVER)
+  for field in "${!KEPT_TAGS[@]}"; do
+    if [[ ${FLEET[$ASG.$field]} ]]; then
+      KEPT_VALUES[$field]=${FLEET[$ASG.$field]}
+    elif [[ ${KEPT_VALUES[$field]-} ]]; then
+      lost+=("${KEPT_TAGS[$field]}" "${KEPT_VALUES[$field]}")
+    fi
+  done
+  if ((${#lost[@]})); then
+    is_due tags 2 && set_tags "${lost[@]}" && log "put back the tags of $ASG"
+    return 1
+  fi
 }
 
 # Scaling this server's ASGs, and ending their lifecycle hooks.
@@ -749,7 +833,7 @@ restart_last_proven() {
       continue
     elif [[ ${FLEET[$asg.desired]} != 0 ]]; then
       return 0
-    elif [[ ${FLEET[$asg.proven]} ]] && ! is_older_asg "$asg" "${last:-$asg}"; then
+    elif ! is_on_trial "$asg" && ! is_older_asg "$asg" "${last:-$asg}"; then
       last=$asg
     fi
   done
@@ -776,16 +860,32 @@ complete_hook() {
     "LifecycleHookName=$hook" "LifecycleActionResult=$result"
 }
 
-# An ASG that never proved itself resigns, or it would go on launching, and take over long after the apply failed.
+# The old values have been applied since this instance's ASG was made.
+is_superseded() {
+  local asg
+
+  for asg in ${FLEET[generations]}; do
+    if ! is_on_trial "$asg" && is_older_asg "$ASG" "$asg"; then
+      return 0
+    fi
+  done
+  return 1
+}
+
+# An ASG that fails its trial resigns, or it would go on launching, and take over long after the apply failed.
 resign() {
-  { [[ ${FLEET[$ASG.rollback]} != true ]] || restart_last_proven "$SERVER"; } && scale "$ASG" 0
+  if [[ ${FLEET[$ASG.rollback]} == true ]] || is_superseded; then
+    restart_last_proven "$SERVER" || return 1
+  fi
+  scale "$ASG" 0
 }
 
 abandon_launch() {
-  if [[ ! ${FLEET[$ASG.proven]} ]] && ! is_leaving "$INSTANCE"; then
+  if is_on_trial "$ASG" && ! is_leaving "$INSTANCE"; then
     resign || return 1
     # Terraform stops waiting for capacity only when the ASG is gone. One that `berth roll` revived is older, and stays.
-    if [[ ! ${FLEET[$ASG.revived]} ]] && call_aws autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
+    if [[ ! ${FLEET[$ASG.revived]} ]] &&
+      call_aws autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
       return 0
     fi
   fi

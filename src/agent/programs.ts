@@ -22,7 +22,7 @@ const SERVER = [
   ...within("instance", "interfaces.sh mode.sh"),
 ];
 const CALLS = within("aws", "client.py client.sh calls.sh");
-const GENERATIONS = within("autoscaling", "asgs.sh generations.sh");
+const GENERATIONS = within("autoscaling", "asgs.sh tags.sh generations.sh");
 const BEYOND_CALLS = [
   ...within("aws", "routine.sh metric.sh"),
   ...within("secrets", "secrets.sh mask.py mask.sh"),

@@ -43,11 +43,7 @@ export function defineGroup(context: Context): Definition {
   context.deployment = addDeployment(context);
   const firewall = addFirewall(context);
   const permissions = addPermissions(context);
-  const identities = servers.map((server) => {
-    const identity = addIdentity(context, firewall, server);
-    addRoutes(context, identity);
-    return { ...identity, dnsNames: addRecords(context, identity) };
-  });
+  const identities = servers.map((server) => addIdentity(context, firewall, server));
 
   const runners = new Map<Server, Runner>();
   const turns: Runner[] = [];
@@ -68,16 +64,17 @@ export function defineGroup(context: Context): Definition {
     turns.push(runner);
   }
 
+  const defined = identities.map((identity) => {
+    const runner = runners.get(identity.server);
+    const holding = runner?.holding ?? [];
+    addRoutes(context, identity, holding);
+    return { ...identity, runner, dnsNames: addRecords(context, identity, holding) };
+  });
+
   addSnapshotSchedules(context);
   addTagLimit(context);
   guardFirstPlan(context, identities);
   addGuard(context, runners);
   const marker = addMarker(context);
-  return {
-    vpc,
-    firewall,
-    permissions,
-    marker,
-    servers: identities.map((it) => ({ ...it, runner: runners.get(it.server) })),
-  };
+  return { vpc, firewall, permissions, marker, servers: defined };
 }

@@ -50,8 +50,12 @@ export function shortHash(value: Value): Expression {
   return hcl`substr(sha256(jsonencode(${value})), 0, 8)`;
 }
 
-/** For `count`: 1 if the map has the key. That is known at plan time even when its values are not. */
+/** Whether the map has the key. That is known at plan time even when its values are not. */
+export function has(map: Value, key: string): Value {
+  return isValueMap(map) ? Object.hasOwn(map, key) : hcl`contains(keys(${map}), ${key})`;
+}
+
+/** For `count`. */
 export function oneIfHas(map: Value, key: string): Value {
-  const has = isValueMap(map) ? Object.hasOwn(map, key) : hcl`contains(keys(${map}), ${key})`;
-  return choose(has, 1, 0);
+  return choose(has(map, key), 1, 0);
 }

@@ -8,7 +8,7 @@ export const RESERVED_TAGS_NOTE = `aws: and ${TAG_PREFIX} are reserved`;
 /** AWS allows no more on a resource. */
 export const MAX_TAGS = 50;
 
-/** Tags that change while a group runs. They are the only ones that an agent may write. */
+/** Tags that change while a group runs. An agent writes no others, except to put back one of `KEPT_TAGS`. */
 export const STATE_TAG_PREFIX = `${TAG_PREFIX}state:` as const;
 
 /** Followed by a target's name. */
@@ -30,6 +30,8 @@ export const TAG = {
   peer: "berth:peer",
   /** On an interface that is meant to have an Elastic IP. */
   public: "berth:public",
+  /** On a server's first interface, from its first launch by Auto Scaling until it retires. The budget misses it from then on. */
+  launched: "berth:launched",
   /** The name of a data volume. */
   volume: "berth:volume",
   /** In its place, on a volume that a restore has set aside. */
@@ -46,7 +48,7 @@ export const TAG = {
   /** The spec's `standby`, by which the commands know of a warm pool that has been deleted. */
   standby: "berth:standby",
 
-  /** The agent's: one of this Auto Scaling group's instances has passed its checks. */
+  /** `ON_TRIAL` until the agent says that one of this Auto Scaling group's instances has passed its checks. */
   proven: "berth:state:proven",
   /** The agent's: the instance named here is about to take its predecessor down. */
   claim: "berth:state:claim",
@@ -75,3 +77,16 @@ export const TAG = {
   /** AWS's own. */
   autoScalingGroup: "aws:autoscaling:groupName",
 } as const;
+
+/** Only an Auto Scaling group whose tag `proven` has this value resigns when a launch fails. */
+export const ON_TRIAL = "false";
+
+/** By these an Auto Scaling group is found. */
+export const IDENTIFYING_TAGS = [TAG.deployment, TAG.group, TAG.server];
+
+/** An agent puts these back on its Auto Scaling group. Terraform cannot, since it has to ignore the agents' tags. */
+export const KEPT_TAGS = [...IDENTIFYING_TAGS, TAG.revision, TAG.maxUnavailable, TAG.rollback, TAG.standby];
+
+export function isProven(tags: Readonly<Record<string, string | undefined>>): boolean {
+  return (tags[TAG.proven] ?? ON_TRIAL) !== ON_TRIAL;
+}

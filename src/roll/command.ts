@@ -11,6 +11,7 @@ import { rollChained } from "./all-in-one-apply";
 import { refuseLosses } from "./deletions";
 import { checkPlans } from "./dry-run";
 import { refuseLostImages } from "./lost-images";
+import { mend } from "./mend";
 import { rollOneByOne } from "./one-by-one";
 import { preview } from "./preview";
 import { type Proposal, proposalFor } from "./proposal";
@@ -98,8 +99,10 @@ async function settledStatus(session: Session): Promise<GroupStatus> {
   return starting.length > 0 ? readPlannedStatus(aws, group) : first;
 }
 
-async function carryOut(session: Session, { steps, order, leftovers }: Proposal, wishes: Wishes): Promise<void> {
+async function carryOut(session: Session, proposal: Proposal, wishes: Wishes): Promise<void> {
+  const { steps, order, followers } = proposal;
   const { relaunched, oneByOne, chained } = order;
+  for (const step of steps.filter(({ action }) => action === "repair")) await mend(session, step);
   for (const [index, step] of relaunched.entries()) {
     const done = relaunched.slice(0, index);
     await relaunch(
@@ -111,12 +114,15 @@ async function carryOut(session: Session, { steps, order, leftovers }: Proposal,
   await rollOneByOne(session, oneByOne);
   if (chained.length > 0) await rollChained(session, chained);
 
+  const leftovers = [...proposal.leftovers, ...session.stopgaps];
   if (!wishes.server && (chained.length === 0 || leftovers.length > 0)) {
     let rest;
     do rest = await session.plan(session.wholeGroup, []);
     while (!(await session.apply(rest)));
     await deleteLeftovers(session, leftovers, rest.group);
   }
+  if (followers.length > 0)
+    session.log(`Run terraform apply, since these still name an old instance: ${followers.join(", ")}.`);
   await report(session, wishes);
 }
 

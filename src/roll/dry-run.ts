@@ -1,5 +1,6 @@
 import { requestFor } from "./one-by-one";
 import type { Proposal } from "./proposal";
+import { templateRequestFor } from "./relaunch";
 import type { Session } from "./session";
 import type { Wishes } from "./steps";
 
@@ -7,7 +8,7 @@ import type { Wishes } from "./steps";
 export async function checkPlans(session: Session, { order, steps }: Proposal, wishes: Wishes): Promise<void> {
   const { group } = session;
   const { relaunched, oneByOne, chained } = order;
-  for (const { server } of relaunched) await session.plan({ targets: [group.templateOf(server)?.address ?? ""] }, []);
+  for (const { server } of relaunched) await session.plan(templateRequestFor(group, server), []);
   for (const [index, { server, force }] of oneByOne.entries()) {
     const request = requestFor(group, server, force);
     // A create-first server brings in those before it, which by its turn will have nothing left to change.

@@ -1,5 +1,6 @@
 import type { ServerStatus } from "../status";
 import type { GroupPlan, PlanRequest } from "../terraform";
+import { mend, sharedChangesOf } from "./mend";
 import { announceRetirement } from "./retirement";
 import { addressesOf, type Session } from "./session";
 import type { Step } from "./steps";
@@ -12,6 +13,8 @@ export async function rollOneByOne(session: Session, steps: readonly Step[]): Pr
   for (const [index, step] of steps.entries()) {
     if (await session.hasRecovered(step)) continue;
     session.log(`${step.server}: ${step.action} (${index + 1} of ${steps.length})`);
+    // A create-first server's launch waits for its parts anyway.
+    if (step.action !== "repair" && session.group.lifecycle !== "handover") await mend(session, step);
     const before = await applyStep(session, step, steps.slice(index));
     if (step.action !== "remove") await session.awaitHealth(step.server, before?.health);
   }
@@ -61,17 +64,13 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
 }
 
 export function requestFor(group: GroupPlan, server: string, force: boolean): PlanRequest {
-  // The new instance may need a new ingress rule or permission, though it does not depend on it. Removals can wait.
-  const shared = group
-    .resourcesOf(undefined)
-    .filter((resource) => resource.isChanged && !resource.destroys && resource.type !== "terraform_data");
   // The wait for eth0 follows the instance's settings, so it does not see a forced replacement.
   const release = group
     .resourcesOf(server)
     .filter(({ type, name }) => type === "time_sleep" && name.endsWith("_release"));
   return {
     // -target brings in what a resource depends on, but not the attachments and registrations that depend on it.
-    targets: addressesOf([...shared, ...group.resourcesOf(server)]),
+    targets: addressesOf([...sharedChangesOf(group), ...group.resourcesOf(server)]),
     replace: force ? addressesOf([...group.computeOf(server), ...release].filter((it) => it.existsAfter)) : [],
   };
 }

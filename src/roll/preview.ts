@@ -2,6 +2,7 @@ import { align } from "../status";
 import { describeHealth } from "../takedown/budget";
 import { describeChange, type GroupPlan } from "../terraform";
 import { describeLoss, isBookkeeping } from "./deletions";
+import { mendingsOf } from "./mend";
 import { stepsInOrder } from "./order";
 import type { Proposal } from "./proposal";
 import { foreignWork } from "./refusals";
@@ -10,7 +11,12 @@ export function preview(group: GroupPlan, region: string, proposal: Proposal): s
   const rows = stepsInOrder(proposal.order).map((step) => {
     if (!proposal.steps.includes(step)) return [step.server, step.action, "once more, by Terraform"];
     const note = proposal.order.relaunched.includes(step) ? " (relaunched: down while its successor boots)" : "";
-    return [step.server, step.action, step.reason + note];
+    const isCurable = step.onlyIfDown && mendingsOf(group, step.server).length > 0;
+    return [
+      step.server,
+      step.action,
+      step.reason + (isCurable ? " (it keeps its instance if putting its parts back is enough)" : note),
+    ];
   });
   const section = (heading: string, lines: readonly string[]): string =>
     lines.length > 0 ? [heading, ...lines.map((line) => `  ${line}`)].join("\n") : "";

@@ -11,7 +11,7 @@ import type { GroupPlan, Resource } from "../terraform";
 import { isBookkeeping, isLost } from "./deletions";
 import { foreseeRefusal } from "./expected-refusal";
 import { stepsInOrder, type Order, orderFor } from "./order";
-import { refuseLoss, refuseMaintained, refuseMoves } from "./refusals";
+import { refuseLoss, refuseMaintained, refuseMoves, refuseStranding } from "./refusals";
 import { ignoresReady, type Step, stepsFor, type Wishes } from "./steps";
 import { type Leftover, leftoversOf } from "./unrecorded";
 
@@ -30,6 +30,8 @@ export interface Proposal {
   readonly leftovers: readonly Leftover[];
   /** Every instance that the roll ends, whether by itself or through Terraform, Auto Scaling or a successor. */
   readonly terminated: readonly { readonly server: string; readonly instance: Doomed }[];
+  /** What the root module has that names one of those, and that only a whole apply brings up to date. */
+  readonly followers: readonly Resource[];
   /** Servers that are down or silent, and that the roll does not replace for that. */
   readonly spared: readonly ServerStatus[];
   readonly launchFailures: readonly string[];
@@ -70,6 +72,17 @@ export function proposalFor(group: GroupPlan, status: GroupStatus, wishes: Wishe
     );
   };
   const ofSteps = steps.flatMap(({ server }) => group.resourcesOf(server));
+  const terminated = status.servers.flatMap((server) =>
+    [...instancesOf(server).filter((instance) => !isLeaving(instance)), ...sparesOf(server)]
+      .filter((instance) => ends(server.name, instance))
+      .map((instance) => ({ server: server.name, instance })),
+  );
+  // A relaunch keeps the Auto Scaling group, and what names a removed server goes with it.
+  const replaced = [...order.oneByOne, ...order.chained]
+    .filter(({ server, action }) => action !== "remove" && terminated.some((it) => it.server === server))
+    .flatMap(({ server }) => group.recordedIdsOf(server));
+  const followers = group.outsidersNaming(replaced);
+  refuseStranding(followers);
   return {
     steps,
     order,
@@ -77,11 +90,8 @@ export function proposalFor(group: GroupPlan, status: GroupStatus, wishes: Wishe
     losses: [...ofSteps, ...others].filter(isLost),
     removals: ofSteps.filter((it) => it.destroys && !it.creates && !isLost(it) && !isBookkeeping(it)),
     leftovers,
-    terminated: status.servers.flatMap((server) =>
-      [...instancesOf(server).filter((instance) => !isLeaving(instance)), ...sparesOf(server)]
-        .filter((instance) => ends(server.name, instance))
-        .map((instance) => ({ server: server.name, instance })),
-    ),
+    terminated,
+    followers,
     spared: status.servers.filter(
       ({ name, health }) =>
         (health === "down" || health === "silent") && !hasStep(name) && (wishes.server ?? group.servers).includes(name),

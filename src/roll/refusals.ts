@@ -6,6 +6,10 @@ import { describeChange, disrupts, type GroupPlan, type Resource } from "../terr
 /** Every server stands on these, so none can be replaced under one server at a time. */
 const FOUNDATIONS = ["aws_vpc", "aws_subnet", "aws_internet_gateway"];
 
+/** A server does not work without one of these that names its instance. */
+const WIRING =
+  /^aws_((a?lb_target_group|elb|autoscaling(_traffic_source)?|volume|network_interface)_attachment|elb|eip(_association)?|route|service_discovery_instance)$/;
+
 const ALL_AT_ONCE = "If an outage is acceptable, set allow_all_at_once = true and run terraform apply.";
 
 /** New `default_tags` change every resource of the provider, and harm none. */
@@ -76,6 +80,16 @@ export function refuseLoss(servers: readonly ServerStatus[]): void {
     ),
     "Run keep.sh if berth adopt wrote one. Otherwise clear the flag with aws ec2 modify-network-interface-attribute " +
       "or modify-instance-attribute.",
+  );
+}
+
+/** Whatever reads an output depends on every server, so no targeted apply can take it along with one. */
+export function refuseStranding(followers: readonly Resource[]): void {
+  refuse(
+    "these are outside the group, and would go on naming instances that are gone",
+    followers.filter(({ type }) => WIRING.test(type)).map(String),
+    "Move them into the spec, as targets, interfaces, volumes or routes, or point them at an interface or its address. " +
+      "Otherwise change one server in each terraform apply, as rollout.turns does.",
   );
 }
 

@@ -1,14 +1,18 @@
 import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import { AwsError, ignoring } from "../aws";
-import { TAG } from "../protocol";
+import { ON_TRIAL, TAG } from "../protocol";
 import { type AutoScalingGroupStatus, instancesOf, type InstanceStatus, isLeaving, type ServerStatus } from "../status";
 import { mayServe } from "../takedown/budget";
 import { Halt } from "../takedown/halt";
 import { setTag } from "../takedown/tags";
+import type { GroupPlan, PlanRequest, Resource } from "../terraform";
 import { lock, renewLock, unlock } from "./lock";
-import type { Session } from "./session";
+import { mendingsOf, sharedChangesOf } from "./mend";
+import { awaitComeback } from "./rollback";
+import { addressesOf, type Session } from "./session";
 import { dropSpares, restoreSpares } from "./spares";
 import type { Step } from "./steps";
+import { createStopgap } from "./stopgap";
 import { scaledDown } from "./watch-apply";
 
 /** Replaces a server's instance within its present Auto Scaling group, from the launch template as now configured. */
@@ -16,7 +20,9 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   const { server } = step;
   if (await session.hasRecovered(step)) return;
   session.log(`${server}: ${step.action}, through Auto Scaling`);
-  const template = await updateTemplate(session, server);
+  const updated = await updateTemplate(session, server);
+  const template = { id: String(updated.was("id")), version: String(updated.was("latest_version")) };
+  if ((await session.lookAt(server))?.autoScalingGroups.length === 0) await createStopgap(session, server, updated);
 
   const before = await session.lookAt(server);
   const home = before && homeOf(before, session.group.recordedIdsOf(server));
@@ -45,8 +51,8 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   await lock(session, server, home.name, remaining);
   await session.beginReplacing();
   await setTag(session.aws, home.name, TAG.revived, new Date().toISOString());
-  // An unproven group resigns if its launch fails, even when this roll is no longer there to see it.
-  if (!unchanged) await setTag(session.aws, home.name, TAG.proven, undefined);
+  // A group on trial resigns if its launch fails, even when this roll is no longer there to see it.
+  if (!unchanged) await setTag(session.aws, home.name, TAG.proven, ON_TRIAL);
   await dropSpares(session, server, home);
   await launchFrom(template.version, 1);
   if (!(await terminateMembers(session, server, home, remaining))) {
@@ -73,8 +79,9 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   if (capacity === 0) session.log(scaledDown(server, home.name));
   else await restoreSpares(session, home);
   const halt = await session.failure(server, `The new instance of ${server} did not come into service.`, successor?.id);
-  if (home.rollsBack && !unchanged && mayServe(before.health)) await session.awaitRecovery(server);
-  throw halt;
+  throw home.rollsBack && !unchanged && mayServe(before.health)
+    ? await awaitComeback(session, server, home.name, halt)
+    : halt;
 }
 
 async function readPolicy({ aws }: Session, name: string): Promise<autoScaling.MixedInstancesPolicy | undefined> {
@@ -92,24 +99,30 @@ function sourceOf(
   return { MixedInstancesPolicy: { ...policy, LaunchTemplate } };
 }
 
-/** The launch template is not part of the chain, so it can be targeted. */
-async function updateTemplate(session: Session, server: string): Promise<{ id: string; version: string }> {
-  const address = session.group.templateOf(server)?.address ?? "";
-  // The second plan is what tells the new version's number.
-  for (let attempt = 0; attempt < 5; attempt++) {
-    const plan = await session.plan({ targets: [address] }, []);
-    const template = plan.group.templateOf(server);
-    if (template && !template.isChanged) {
-      return { id: String(template.was("id")), version: String(template.was("latest_version")) };
-    }
-    await session.apply(plan);
-  }
-  throw new Halt(`${address} changes in every plan. Look for a value such as timestamp() among the group's inputs.`);
+/** The launch template is not part of the chain, so it can be targeted, with all else that the new instance needs. */
+export function templateRequestFor(group: GroupPlan, server: string): PlanRequest {
+  const needed = [group.templateOf(server) ?? [], sharedChangesOf(group), mendingsOf(group, server)];
+  return { targets: addressesOf(needed.flat()) };
 }
 
-/** Of the groups that Terraform will clean up: the one in use, else the newest. */
+async function updateTemplate(session: Session, server: string): Promise<Resource> {
+  const request = templateRequestFor(session.group, server);
+  // The second plan is what tells the new version's number.
+  for (let attempt = 0; attempt < 5; attempt++) {
+    const plan = await session.plan(request, []);
+    const template = plan.group.templateOf(server);
+    const isApplied = await session.apply(plan);
+    if (isApplied && template && !template.isChanged) return template;
+  }
+  throw new Halt(
+    `${session.group.templateOf(server)} changes in every plan. Look for a value such as timestamp() among the group's inputs.`,
+  );
+}
+
+/** Of the groups that Terraform will clean up, if there are any: the one in use, else the newest. */
 function homeOf(server: ServerStatus, recorded: readonly string[]): AutoScalingGroupStatus | undefined {
-  const groups = server.autoScalingGroups.filter(({ name }) => recorded.includes(name));
+  const kept = server.autoScalingGroups.filter(({ name }) => recorded.includes(name));
+  const groups = kept.length > 0 ? kept : server.autoScalingGroups;
   return groups.find(({ desiredCapacity }) => desiredCapacity > 0) ?? groups[0];
 }
 

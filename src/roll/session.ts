@@ -28,6 +28,7 @@ import { renewIgnoreReady, withdrawIgnoreReady } from "./ignore-ready";
 import { ProgressLog } from "./progress";
 import { inspect, refuseForeignWork } from "./refusals";
 import { ignoresReady, type Step, type Wishes } from "./steps";
+import type { Leftover } from "./unrecorded";
 
 const POLL_MS = 2000;
 /** A look costs a call or two for each server, so a large group is polled less often. */
@@ -49,6 +50,8 @@ export interface InspectedPlan {
 export class Session {
   /** Whether the roll may have left anything to resume or to undo. */
   hasChanged = false;
+  /** The Auto Scaling groups that it has made itself, for servers that had lost theirs. */
+  readonly stopgaps: Leftover[] = [];
   private readonly progress = new ProgressLog();
   /** The roll sees only what has this id, and so cannot touch anything else. In a new workspace, an apply makes it. */
   private deployment?: string;
@@ -203,11 +206,6 @@ export class Session {
       `${server} did not come up: ${found.problems.join("; ")}.`,
       instancesOf(found)[0]?.id,
     );
-  }
-
-  /** Waits out a rollback, during which the server may be down for a while. */
-  async awaitRecovery(server: string): Promise<void> {
-    await this.until(async () => mayServe((await this.lookAt(server))?.health ?? "down"));
   }
 
   /** A halt that ends with why AWS could not launch the server, or with the instance's last console lines. */

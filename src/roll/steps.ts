@@ -1,5 +1,5 @@
 import { UserError } from "../errors";
-import type { Lifecycle } from "../protocol";
+import { TAG } from "../protocol";
 import type { GroupStatus, Health, ServerStatus } from "../status";
 import { Halt } from "../takedown/halt";
 import type { GroupPlan, Resource } from "../terraform";
@@ -104,7 +104,7 @@ function stepFor(group: GroupPlan, server: string, found: ServerStatus | undefin
   if (!group.servers.includes(server)) {
     return { ...step, action: "remove", reason: "it is retired, or no longer in the group" };
   }
-  if (!found || isNew(found, compute, group.lifecycle)) return { ...step, action: "add", reason: "it is new" };
+  if (!found || isNew(found, group)) return { ...step, action: "add", reason: "it is new" };
 
   const due = changeFor(group, found, recycle);
   if (found.health !== "down" && found.health !== "starting") return due && { ...step, ...due };
@@ -139,11 +139,16 @@ function changeFor(
 
 /**
  * Retired servers, and those whose interfaces an earlier step's plan created, have never been expected to serve. Nor has
- * a create-first server without an Auto Scaling group, since each stays until the next has proved itself.
+ * a create-first server whose first launch has failed.
  */
-function isNew(found: ServerStatus, compute: readonly Resource[], lifecycle: Lifecycle): boolean {
-  const hasRun = found.instance ?? found.autoScalingGroups[0] ?? (lifecycle !== "handover" && found.otherInstances[0]);
-  return (found.health === "retired" || !hasRun) && compute.every(({ existsBefore }) => !existsBefore);
+function isNew(found: ServerStatus, group: GroupPlan): boolean {
+  const hasRun =
+    found.instance ?? found.autoScalingGroups[0] ?? (group.lifecycle !== "handover" && found.otherInstances[0]);
+  const isRecord = (it: Resource): boolean => it.type === "aws_ec2_tag" && it.was("key") === TAG.launched;
+  const isRecorded =
+    group.computeOf(found.name).some(({ existsBefore }) => existsBefore) ||
+    group.resourcesOf(found.name).some(isRecord);
+  return (found.health === "retired" || !hasRun) && !isRecorded;
 }
 
 function refuseModeSwitch(server: string, compute: readonly Resource[]): void {

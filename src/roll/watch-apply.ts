@@ -3,6 +3,7 @@ import { ignoring } from "../aws";
 import { messageOf } from "../errors";
 import { type GroupStatus, instancesOf, isLeaving, type ServerStatus } from "../status";
 import { Halt } from "../takedown/halt";
+import { awaitComeback } from "./rollback";
 import type { InspectedPlan, Session } from "./session";
 import { restoreSpares } from "./spares";
 
@@ -51,8 +52,7 @@ export async function applyAndWatch(session: Session, plan: InspectedPlan): Prom
   }
   const cause = failed ? `The successor of ${launch.server} did not come into service.` : messageOf(outcome.reason);
   const halt = await session.failure(launch.server, cause, launch.instanceId);
-  if (launch.rollsBack) await awaitRollback(session, launch.server);
-  throw halt;
+  throw launch.rollsBack ? await awaitRollback(session, launch.server, halt) : halt;
 }
 
 export function scaledDown(server: string, group: string): string {
@@ -95,13 +95,14 @@ async function lookIfPossible(session: Session): Promise<GroupStatus | undefined
 }
 
 /** The agent starts the previous version as it gives up. One that hung or died has not. */
-async function awaitRollback(session: Session, server: string): Promise<void> {
+async function awaitRollback(session: Session, server: string, halt: Halt): Promise<Halt> {
   const groups = (await session.lookAt(server))?.autoScalingGroups.filter(({ proven }) => proven) ?? [];
   const previous = groups.find(({ desiredCapacity }) => desiredCapacity > 0) ?? groups[0];
-  if (!previous) return;
+  if (!previous) return halt;
   if (previous.desiredCapacity === 0) await scale(session, previous.name, 1);
-  await session.awaitRecovery(server);
+  const outcome = await awaitComeback(session, server, previous.name, halt);
   await restoreSpares(session, previous);
+  return outcome;
 }
 
 async function scale({ aws }: Session, AutoScalingGroupName: string, DesiredCapacity: number): Promise<void> {

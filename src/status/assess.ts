@@ -2,16 +2,17 @@ import type { AutoScalingGroup, Instance as Member } from "@aws-sdk/client-auto-
 import type { Instance, NetworkInterface, Volume } from "@aws-sdk/client-ec2";
 import { type Tags, tagsOf } from "../aws";
 import { cached } from "../collections";
-import { readFailure, registrationsOf, TAG } from "../protocol";
+import { isProven, readFailure, registrationsOf, TAG } from "../protocol";
 import { deploymentsIn, ownedBy } from "./deployments";
 import { describeFailure } from "./failures";
 import { judge } from "./health";
 import type { Inventory } from "./inventory";
+import { launchedWith } from "./launched-with";
 import { endedAtLaunch } from "./launches";
 import type * as model from "./model";
 import { wordAt, wordOn } from "./reports";
 import { describeSpares } from "./spares";
-import { type Tagged, templateOf } from "./tagged";
+import { type Tagged, type TaggedGroup, templateOf } from "./tagged";
 import { describeVolumes } from "./volumes";
 
 export interface Clock {
@@ -25,7 +26,7 @@ interface Belongings {
   readonly interfaces: NetworkInterface[];
   readonly volumes: Volume[];
   readonly instances: Instance[];
-  readonly groups: AutoScalingGroup[];
+  readonly groups: TaggedGroup[];
 }
 
 /** One status for each deployment, in the order of their names. */
@@ -103,16 +104,23 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     ...enis.flatMap((eni) => describeTargets(tagsOf(eni.TagSet), [eni], instance, inventory)),
     ...describeTargets(tagsOf(instanceTags), enis, instance, inventory),
   ].filter(() => !retired);
+  const isOwed = launchedWith(inventory.userData.get(instance?.id ?? ""), !!instance?.autoScalingGroup);
+  const runsIn = groups.find((it) => it.AutoScalingGroupName === instance?.autoScalingGroup);
   const verdict = judge({
     instance,
-    interfaces,
-    volumes,
-    targets,
-    wantPublicIp: enis.filter((eni) => tagsOf(eni.TagSet)[TAG.public] === "true").map((eni) => eni.NetworkInterfaceId),
+    interfaces: interfaces.filter(isOwed.interface),
+    volumes: volumes.filter(isOwed.volume),
+    targets: targets.filter(isOwed.target),
+    wantPublicIp: enis
+      .flatMap(({ NetworkInterfaceId = "", TagSet }) =>
+        tagsOf(TagSet)[TAG.public] === "true" ? NetworkInterfaceId : [],
+      )
+      .filter(isOwed.elasticIp),
+    lostTags: runsIn?.lostTags ?? [],
     impaired: inventory.impaired.has(instance?.id ?? ""),
     doubtOnSilence: inventory.signs.get(instance?.id ?? "")?.doubt,
     markedUnhealthy: isMarkedUnhealthy(members.get(instance?.id)),
-    scaledToZero: groups.some((it) => it.AutoScalingGroupName === instance?.autoScalingGroup && !it.DesiredCapacity),
+    scaledToZero: !!runsIn && !runsIn.DesiredCapacity,
     young: clock.now < startOf(instance) + clock.launchTimeoutSeconds * 1000,
     ageSeconds: (clock.now - startOf(instance)) / 1000,
   });
@@ -242,7 +250,7 @@ function describeGroup(
     desiredCapacity,
     instanceIds: members.map(({ InstanceId = "" }) => InstanceId),
     launchTemplateVersion: templateOf(group)?.Version,
-    proven: TAG.proven in tags,
+    proven: isProven(tags),
     rollsBack: tags[TAG.rollback] === "true",
     claimedBy: byAgent ? "agent" : lockedUntil ? "roll" : undefined,
     lockedUntil,

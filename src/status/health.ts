@@ -7,6 +7,8 @@ export interface Evidence {
   readonly targets: readonly TargetStatus[];
   /** Ids of the interfaces that should have an Elastic IP. */
   readonly wantPublicIp: readonly (string | undefined)[];
+  /** Of its Auto Scaling group. Without them its peers do not see it. */
+  readonly lostTags: readonly string[];
   readonly impaired: boolean;
   /** Why its agent may live although it seems silent. */
   readonly doubtOnSilence?: string;
@@ -52,6 +54,10 @@ export function judge(evidence: Evidence): Verdict {
       const launching = instance.lifecycleState?.startsWith("Pending") ?? young;
       const state = instance.lifecycleState ?? "not in its Auto Scaling group";
       return { health: launching ? "starting" : "down", problems: [`${instance.id} is ${state}`, ...problems] };
+    }
+    if (problems.length === 0 && evidence.lostTags.length > 0) {
+      const loss = `${instance.autoScalingGroup} has lost its tags ${evidence.lostTags.join(", ")}`;
+      return { health: "silent", problems: [`${loss}, which its agent puts back within a minute`] };
     }
     if (problems.length === 0) return byItsWord(instance, evidence.doubtOnSilence);
     // Past the launch hook, only a load balancer may still be making up its mind.

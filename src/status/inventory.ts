@@ -18,6 +18,8 @@ export interface Inventory extends Tagged {
   readonly impaired: ReadonlySet<string>;
   /** For each instance of an Auto Scaling group: was it launched as the template's latest version would launch it? */
   readonly current: ReadonlyMap<string, boolean>;
+  /** By instance, where it may lack a part of its server for having been launched without. */
+  readonly userData: ReadonlyMap<string, string>;
   /** For each other instance, what its agent last wrote to the console. */
   readonly agents: ReadonlyMap<string, Report | undefined>;
   /** And how far that console can be trusted. */
@@ -37,17 +39,20 @@ export interface Inventory extends Tagged {
 export async function readInventory(aws: Aws, tagged: Tagged, now: number): Promise<Inventory> {
   const { interfaces, instances, groups } = tagged;
   const running = instances.filter((instance) => instance.State?.Name === "running");
-  const [targets, impaired, current, consoles, launchFailures, resignations, pools] = await Promise.all([
+  const [targets, impaired, templates, hookless, consoles, launchFailures, resignations, pools] = await Promise.all([
     readTargets(aws, [...interfaces.map((eni) => tagsOf(eni.TagSet)), ...instances.map((it) => tagsOf(it.Tags))]),
     readImpaired(aws, running),
-    readCurrent(aws, groups),
+    readTemplates(aws, groups),
+    readUserData(aws, running, tagged.volumes),
     readConsoles(aws, running),
     readLaunchFailures(aws, groups),
     readResignations(aws, tagged),
     readPools(aws, groups),
   ]);
   const signs = await readSignsOfLife(aws, groups, pools, now);
-  return { ...tagged, ...consoles, targets, impaired, current, launchFailures, resignations, pools, signs };
+  const current = new Map(templates.map(({ id, isCurrent }) => [id, isCurrent]));
+  const userData = new Map([...templates, ...hookless].map(({ id, userData }) => [id, textOf(userData ?? "")]));
+  return { ...tagged, ...consoles, targets, impaired, current, userData, launchFailures, resignations, pools, signs };
 }
 
 async function readTargets(aws: Aws, tags: readonly Tags[]): Promise<Inventory["targets"]> {
@@ -73,19 +78,40 @@ async function readImpaired(aws: Aws, running: Inventory["instances"]): Promise<
   return new Set(impaired.map((status) => status.InstanceId ?? ""));
 }
 
-async function readCurrent(aws: Aws, groups: Inventory["groups"]): Promise<Inventory["current"]> {
+interface Launched {
+  readonly id: string;
+  readonly userData?: string;
+}
+
+/** For each instance of an Auto Scaling group, from the version of the template that launched it. */
+async function readTemplates(aws: Aws, groups: Inventory["groups"]): Promise<(Launched & { isCurrent: boolean })[]> {
   const members = groups.flatMap((group) => group.Instances ?? []);
-  const entries = await mapGently(members, async ({ InstanceId = "", LaunchTemplate }) => {
+  const entries = await mapGently(members, async ({ InstanceId: id = "", LaunchTemplate }) => {
     if (!LaunchTemplate?.Version) return [];
     const command = new ec2.DescribeLaunchTemplateVersionsCommand({
       LaunchTemplateId: LaunchTemplate.LaunchTemplateId,
       Versions: [LaunchTemplate.Version, "$Latest"],
     });
-    const reply = await aws.ec2.send(command).catch(ignoring(/NotFound/));
-    const settings = new Set(reply?.LaunchTemplateVersions?.map(launchSettingsOf));
-    return [[InstanceId, settings.size === 1] as const];
+    const versions = (await aws.ec2.send(command).catch(ignoring(/NotFound/)))?.LaunchTemplateVersions;
+    const own = versions?.find(({ VersionNumber }) => String(VersionNumber) === LaunchTemplate.Version);
+    const isCurrent = new Set(versions?.map(launchSettingsOf)).size === 1;
+    return [{ id, isCurrent, userData: own?.LaunchTemplateData?.UserData }];
   });
-  return new Map(entries.flat());
+  return entries.flat();
+}
+
+/** For each other instance, if a volume of its server is free. */
+function readUserData(aws: Aws, running: Inventory["instances"], volumes: Inventory["volumes"]): Promise<Launched[]> {
+  const serverOf = (tags: Tags): string => `${tags[TAG.deployment]} ${tags[TAG.server]}`;
+  const free = volumes.filter(({ Attachments }) => !Attachments?.length).map(({ Tags }) => tagsOf(Tags));
+  const lacking = new Set(free.filter((tags) => tags[TAG.volume]).map(serverOf));
+  const asked = running.filter(
+    ({ Tags }) => !tagsOf(Tags)[TAG.autoScalingGroup] && lacking.has(serverOf(tagsOf(Tags))),
+  );
+  return mapGently(asked, async ({ InstanceId: id = "" }) => {
+    const command = new ec2.DescribeInstanceAttributeCommand({ InstanceId: id, Attribute: "userData" });
+    return { id, userData: (await aws.ec2.send(command).catch(ignoring(/NotFound$/)))?.UserData?.Value };
+  });
 }
 
 /** The fields still count beside the revision, since a stack may override any of them. */

@@ -1,7 +1,7 @@
 import { type AutoScalingGroup, DescribeScalingActivitiesCommand } from "@aws-sdk/client-auto-scaling";
 import type { Instance } from "@aws-sdk/client-ec2";
 import { type Aws, ignoring, mapGently, tagsOf } from "../aws";
-import { TAG } from "../protocol";
+import { isProven, TAG } from "../protocol";
 import { failureIn, readConsole } from "./console";
 import type { Tagged } from "./tagged";
 
@@ -40,7 +40,7 @@ export async function readResignations(aws: Aws, { instances, groups }: Tagged):
       [TAG.deployment, TAG.server].every((key) => tagsOf(it.Tags)[key] === tags[key]),
     );
     const home = generations.find(({ AutoScalingGroupName }) => AutoScalingGroupName === tags[TAG.autoScalingGroup]);
-    const isOver = !home || (!home.DesiredCapacity && !(TAG.proven in tagsOf(home.Tags)));
+    const isOver = !home || (!home.DesiredCapacity && !isProven(tagsOf(home.Tags)));
     const isLatest = generations.every((it) => it === home || Number(it.CreatedTime) < LaunchTime.getTime());
     return TAG.autoScalingGroup in tags && isOver && isLatest;
   };

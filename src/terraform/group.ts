@@ -107,6 +107,14 @@ export class GroupPlan {
     return this.plan.planned.filter((resource) => resource.isChanged && !this.owns(resource));
   }
 
+  /** The root module's own resources that hold one of these ids. */
+  outsidersNaming(ids: readonly string[]): Resource[] {
+    return this.plan.planned.filter((resource) => {
+      const values = this.owns(resource) ? "" : JSON.stringify(resource.json.change.before ?? "");
+      return ids.some((id) => values.includes(id));
+    });
+  }
+
   /** Servers that the plan takes out of service, for a while or for good. */
   get disrupted(): string[] {
     const servers = this.resources.filter(disrupts).flatMap((resource) => this.serverOf(resource) ?? []);

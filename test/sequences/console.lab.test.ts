@@ -52,7 +52,7 @@ test("an Auto Scaling group that has lost its tags gets them back, from its inst
     await lab.call("ec2", "TerminateInstances", { InstanceId: [id], SkipOsShutdown: true });
     await operator.wait(10);
     await operator.settle();
-    expect(operator.groupOf("a")).toBe(group);
+    expect(operator.groupOf("a").name).toBe(group.name);
     expect(await operator.healths()).toEqual({ a: "up" });
   }
 });
@@ -85,7 +85,7 @@ test.each([
 ])("in %s mode a roll puts Elastic IPs back, and keeps the instances", async (_, mode) => {
   const operator = await shift.deploy([PAIR, ELASTIC_IP, mode]);
   const { lab } = shift.site;
-  const guests = ["a", "b"].map((server) => operator.guestOf(server));
+  const ids = ["a", "b"].map((server) => operator.guestOf(server).id);
   for (const { tags, association } of lab.world.addresses.values()) {
     if (tags["berth:group"] !== operator.spec.name) continue;
     operator.judge.strike(tags["berth:server"]!)();
@@ -93,7 +93,7 @@ test.each([
   }
 
   expect((await operator.roll()).output).toContain("Done: 2 of 2 up");
-  expect(["a", "b"].map((server) => operator.clients.servingOf(server))).toEqual(guests);
+  expect(["a", "b"].map((server) => operator.clients.servingOf(server)?.id)).toEqual(ids);
 });
 
 test("a roll refuses to strand the root module's target attachments, and names what else follows the instances", async () => {

@@ -5,11 +5,10 @@ import { onShift, SINGLE, VOLUME } from "./shift";
 
 const shift = onShift();
 
-/** The console of the newest guest. */
-const latest = () => shift.site.guests.all().at(-1)!.console;
+const latest = () => shift.site.guests.all().at(-1)!;
 
 test.each([
-  ["has failed", "unhealthy", /FAILED[^]*exited with 78/],
+  ["has failed", "unhealthy", /step leave/],
   ["is about to fail", "unhealthy", /step health/],
   ["has yet to take over", "unhealthy", /step prepare/],
   ["has taken over", "v2", /step watch/],
@@ -17,16 +16,18 @@ test.each([
   const operator = await shift.deploy([SINGLE, VOLUME]);
   const first = operator.guestOf("a");
   operator.use(image);
-  const isLaunching = () => shift.site.guests.all().at(-1) !== first;
+  const isLaunching = () => latest() !== first;
   expect(await operator.killApply(isLaunching)).toBe(true);
-  await shift.site.lab.waitFor("the moment", () => moment.test(latest()));
+  await shift.site.lab.waitFor("the moment", () => moment.test(latest().console));
 
+  const resume = first.isStarted ? latest().hang() : undefined;
   operator.use("v1");
   expect((await operator.apply()).code).toBe(0);
   expect(operator.clients.images()).toEqual({ a: "v1" });
-  const serving = operator.guestOf("a");
+  const { id } = operator.guestOf("a");
+  resume?.();
   await operator.wait(1000);
-  expect(operator.clients.servingOf("a")).toBe(serving);
+  expect(operator.clients.servingOf("a")?.id).toBe(id);
 });
 
 test("a roll says why the old version does not come back either, at its first failed launch", async () => {

@@ -1,4 +1,4 @@
-import { FAILURE_RECORD, METRIC, STATE_TAG_PREFIX, TAG } from "../../protocol";
+import { FAILURE_RECORD, KEPT_TAGS, METRIC, ON_TRIAL, STATE_TAG_PREFIX, TAG } from "../../protocol";
 
 /** One statement of an IAM policy, as IAM's JSON spells it. */
 export interface Statement {
@@ -13,6 +13,8 @@ export interface Statement {
 export interface AgentNeeds {
   /** The deployment's id. */
   readonly deployment: string;
+  /** Its start, which is in the name of each Auto Scaling group. */
+  readonly shortId: string;
   readonly partition: string;
   readonly volumes: boolean;
   readonly kmsKeyArns: string[];
@@ -118,7 +120,7 @@ function recordStatements({ deployment, partition, volumes }: AgentNeeds): State
   ];
 }
 
-function scalingStatements({ deployment, partition, keepsFailed }: AgentNeeds): Statement[] {
+function scalingStatements({ deployment, shortId, partition, keepsFailed }: AgentNeeds): Statement[] {
   const anyGroup = [autoScalingGroupArn(partition, "*")];
   const ours = { StringEquals: ownedBy(deployment) };
   return [
@@ -137,12 +139,17 @@ function scalingStatements({ deployment, partition, keepsFailed }: AgentNeeds): 
       ours,
     ),
     allow("Resign", ["autoscaling:DeleteAutoScalingGroup"], anyGroup, {
-      ...ours,
-      Null: { [`aws:ResourceTag/${TAG.proven}`]: "true", [`aws:ResourceTag/${TAG.revived}`]: "true" },
+      StringEquals: { ...ownedBy(deployment), [`aws:ResourceTag/${TAG.proven}`]: ON_TRIAL },
+      Null: { [`aws:ResourceTag/${TAG.revived}`]: "true" },
     }),
     allow("RecordState", ["autoscaling:CreateOrUpdateTags"], anyGroup, {
       ...ours,
       "ForAllValues:StringLike": { "aws:TagKeys": `${STATE_TAG_PREFIX}*` },
+    }),
+    // This goes by the name, which nobody can remove.
+    allow("PutTagsBack", ["autoscaling:CreateOrUpdateTags"], [autoScalingGroupArn(partition, `*-${shortId}-*`)], {
+      StringEqualsIfExists: { [`aws:RequestTag/${TAG.deployment}`]: deployment },
+      "ForAllValues:StringEquals": { "aws:TagKeys": KEPT_TAGS },
     }),
   ];
 }

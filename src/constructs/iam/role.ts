@@ -82,6 +82,7 @@ function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
     ...(lifecycle !== "instance"
       ? agentStatements({
           deployment: standIn(context.deploymentId),
+          shortId: standIn(context.shortId),
           partition: standIn(context.partition),
           volumes: volumes.length > 0,
           kmsKeyArns: volumes.filter(fixedKeyOf).map((volume) => standIn(volumeKeyOf(context, volume) as Text)),

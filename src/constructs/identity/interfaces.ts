@@ -51,10 +51,13 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
       tags: context.tagsOf(server, part.name, { ...tags, ...identityTags(context, server, part) }),
     },
     {
-      notes: { ignore_changes: "attach-eni records the server's last failure in these." },
+      notes: {
+        ignore_changes:
+          "attach-eni records the server's last failure in these, and the last has a resource of its own.",
+      },
       lifecycle: {
         preventDestroy: part.protect || undefined,
-        ignoreChanges: agentsTagsOf(context, part),
+        ignoreChanges: othersTagsOf(context, part),
         precondition,
       },
     },
@@ -77,8 +80,10 @@ export function interfaceSubnetOf(context: Context, server: Server, part: Interf
   return lookup(context.input("interface_subnet_ids"), [server.name, part.name], subnetIdOf(context, server));
 }
 
-function agentsTagsOf({ group: { lifecycle, interfaces } }: Context, part: Interface): string[] {
-  return lifecycle !== "instance" && part === interfaces[0] ? FAILURE_TAGS.map((key) => `tags["${key}"]`) : [];
+function othersTagsOf({ group: { lifecycle, interfaces } }: Context, part: Interface): string[] {
+  return lifecycle !== "instance" && part === interfaces[0]
+    ? [...FAILURE_TAGS, TAG.launched].map((key) => `tags["${key}"]`)
+    : [];
 }
 
 function addressCountsOf(context: Context, server: Server, part: Interface): PinnedInterface["addressCounts"] {

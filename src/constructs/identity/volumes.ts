@@ -31,6 +31,10 @@ export function volumeKeyOf(context: Context, { name, kmsKeyArn }: Volume): Valu
   return kmsKeyArn && lookup(context.input("volume_kms_key_arns"), [name], kmsKeyArn);
 }
 
+export function sizeOf(context: Context, { name, sizeGib }: Volume): Value {
+  return lookup(context.input("volume_sizes_gib"), [name], sizeGib);
+}
+
 /** The tag by which a schedule finds this volume of every server, and not a twin's. */
 export function snapshotTag(context: Context, { name, snapshots }: Volume): ValueMap {
   return snapshots ? { [TAG.snapshots]: text`${context.name}/${name}/${context.shortId}` } : {};
@@ -53,7 +57,7 @@ function addVolume(context: Context, server: Server, part: Volume, copy: VolumeC
     return { ...copy, part, label, id: hcl`${id}`, tags: tagExisting(context, build, `${label}_volume`, id, allTags) };
   }
 
-  const size = lookup(context.input("volume_sizes_gib"), [part.name], part.sizeGib);
+  const size = sizeOf(context, part);
   const postcondition = isKept ? [] : staysPut(context, server, part);
   const add = ({ count, precondition }: Partial<Restore>): Ref<EbsVolume> =>
     build.add(

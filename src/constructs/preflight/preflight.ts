@@ -10,12 +10,15 @@ import { addImageRecord, imageConditions, rootDeviceOf, rootSizeConditions } fro
 import { lookUpTypes, typeConditions } from "./instance-type";
 import { addLaunchStamp } from "./launch-stamp";
 import { putOffConditions } from "./put-off";
+import { sizeConditions } from "./volume-size";
 import { zoneConditions } from "./zone";
 
 export interface Preflight {
   /** Whatever launches the server depends on this. */
   readonly checks: Ref;
   readonly rootDevice: Value;
+  /** Whether this plan gives the server a new instance. It is known at plan time. */
+  readonly launches: Value;
 }
 
 /**
@@ -36,6 +39,7 @@ export function addPreflight(context: Context, { identity, userData }: Launch, l
     ...zoneConditions(context, identity, stamp),
     ...putOffConditions(context, server),
     ...environmentConditions(context, server),
+    ...sizeConditions(context, identity),
     userData.couldFit,
   ];
   const checks = builderOf(context, server).add(
@@ -44,5 +48,5 @@ export function addPreflight(context: Context, { identity, userData }: Launch, l
     {},
     { comment: `Refuses a plan in which server ${server.name} could not launch.`, lifecycle: { precondition } },
   );
-  return { checks, rootDevice: rootDeviceOf(images) };
+  return { checks, rootDevice: rootDeviceOf(images), launches: stamp.launches };
 }

@@ -1,7 +1,8 @@
 import { AutoscalingGroup, type AutoscalingGroupConfig } from "@cdktf/provider-aws/lib/autoscaling-group";
 import { AutoscalingGroupTagA } from "@cdktf/provider-aws/lib/autoscaling-group-tag";
+import { Ec2Tag } from "@cdktf/provider-aws/lib/ec2-tag";
 import { hcl, type Text, text, type Value } from "../../hcl";
-import { HOOK, TAG } from "../../protocol";
+import { HOOK, ON_TRIAL, TAG } from "../../protocol";
 import { labelOf, own, type Server } from "../../spec";
 import type { Arguments } from "../core/builder";
 import type { Context } from "../core/context";
@@ -30,7 +31,10 @@ const DESTROYS_FIRST =
   "create_before_destroy may depend on it, or it inherits that order.";
 const RETRIES_LAUNCHES =
   "Auto Scaling tries a failed launch again, so an apply that gave up would leave the takeover unattended.";
-const KEEPS_STATE = "attach-eni scales a group to zero when it is succeeded, and keeps its state in tags.";
+const KEEPS_STATE = "attach-eni keeps its state in tags, and puts back those of Berth's that someone removes.";
+const COMES_BACK =
+  "A successor scales this group to zero. If Terraform was killed before it recorded that one, the old values bring " +
+  "this one back.";
 // The agent deletes a group whose first launch fails, and the provider says only that it cannot find the group.
 const RESIGNED = "If not found, its launch failed: berth status says why.";
 
@@ -41,10 +45,10 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
   const { spec, lifecycle } = context.group;
   const { identity, firewall, permissions } = launch;
   const { server } = identity;
-  const { launchTemplate, revision } = addLaunchTemplate(context, launch);
+  const { launchTemplate, revision, launches } = addLaunchTemplate(context, launch);
   addHolderCheck(context, identity, launchTemplate);
   const turn = addTurn(context, identity);
-  const namePrefix = text`${context.name}-${server.name}-${revision as Text}-`;
+  const namePrefix = text`${context.name}-${server.name}-${revision as Text}-${context.shortId}-`;
 
   const autoScalingGroup = context.of(server).add(
     AutoscalingGroup,
@@ -67,6 +71,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
       comment: lifecycle === "handover" ? CREATES_FIRST : DESTROYS_FIRST,
       errorHint: RESIGNED,
       notes: {
+        desired_capacity: COMES_BACK,
         ignore_failed_scaling_activities: RETRIES_LAUNCHES,
         health_check_type:
           "EC2's own checks, and volumes that cannot complete I/O. The launch hook is the grace period.",
@@ -76,7 +81,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
       // Not the launch template: the documents and the secrets of an earlier version may be gone.
       lifecycle: waitingFor(turn, ["name_prefix", "initial_lifecycle_hook"], {
         createBeforeDestroy: lifecycle === "handover" || undefined,
-        ignoreChanges: ["desired_capacity", "tag"],
+        ignoreChanges: ["tag"],
       }),
       // Not on the Elastic IP associations, which must not inherit create-first. The agent waits for those.
       dependsOn: [
@@ -98,6 +103,18 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
     { comment: "Brings later changes of the tags to the group, which ignores them.", forEach: context.usersTags },
   );
 
+  context
+    .of(server)
+    .add(
+      Ec2Tag,
+      labelOf(server.name),
+      { resourceId: identity.interfaces[0]?.id ?? null, key: TAG.launched, value: "true" },
+      {
+        comment: "From now on the others miss this server, even if its group is deleted.",
+        dependsOn: [autoScalingGroup],
+      },
+    );
+
   const pinned = identity.interfaces.flatMap(({ resource }) => resource?.id ?? []);
   const disruptedBy = [
     ...(lifecycle === "handover" ? [] : [autoScalingGroup.id]),
@@ -105,7 +122,8 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
     ...associationsOf(identity),
   ];
   const awaitsTurn = turn && hcl`${autoScalingGroup.get("name_prefix")} != ${namePrefix}`;
-  return { resource: autoScalingGroup, launchTemplate, autoScalingGroup, disruptedBy, awaitsTurn };
+  const holding = [autoScalingGroup];
+  return { resource: autoScalingGroup, launchTemplate, autoScalingGroup, holding, launches, disruptedBy, awaitsTurn };
 }
 
 function placementOf(context: Context, server: Server): Partial<Arguments<AutoscalingGroupConfig>> {
@@ -140,6 +158,7 @@ function tagsOf(context: Context, launch: Launch, revision: Value): Value {
   const { rollout, takeOverFrom, standby } = context.group.spec;
   const tags = {
     ...context.deploymentTag,
+    [TAG.proven]: ON_TRIAL,
     [TAG.revision]: revision,
     [TAG.maxUnavailable]: budgetOf(context),
     [TAG.rollback]: String(rollout.rollback),

@@ -55,6 +55,7 @@ export function addInstanceServer(context: Context, launch: Launch): Runner {
   return {
     resource: instance,
     instance,
+    holding: [instance, ...interfaces.values()],
     awaitsTurn,
     disruptedBy: [instance.id, ...Object.values(restartedBy(instance)), ...attached, ...associationsOf(identity)],
   };

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Reading the deployment's Auto Scaling groups ("ASGs"). Nothing here changes anything.
+# Reading the deployment's Auto Scaling groups ("ASGs").
 
 # What AWS last said, as ID.FIELD for each ASG, instance, ENI and volume. Each call of load names its fields.
 # Lists of ids stand under plain keys, such as "asgs" and "enis"; "generations" has this server's ASGs.
@@ -31,13 +31,16 @@ load() {
 describe_asgs() {
   local list=$1
   shift
-  local asg id
+  local asg id mixed=MixedInstancesPolicy/LaunchTemplate/LaunchTemplateSpecification
 
   call_aws autoscaling DescribeAutoScalingGroups MaxRecords=100 "$@" &&
     load members Instances/member InstanceId lifecycle=LifecycleState health=HealthStatus &&
     load "$list" AutoScalingGroups/member AutoScalingGroupName \
       desired=DesiredCapacity maximum=MaxSize created=CreatedTime members=Instances/member/InstanceId \
-      pool=WarmPoolConfiguration/PoolState "server=@${PROTOCOL[tag.server]}" "revision=@${PROTOCOL[tag.revision]}" \
+      template=LaunchTemplate/LaunchTemplateId version=LaunchTemplate/Version \
+      "mixed_template=$mixed/LaunchTemplateId" "mixed_version=$mixed/Version" pool=WarmPoolConfiguration/PoolState \
+      "deployment=@${PROTOCOL[tag.deployment]}" "group=@${PROTOCOL[tag.group]}" "standby=@${PROTOCOL[tag.standby]}" \
+      "server=@${PROTOCOL[tag.server]}" "revision=@${PROTOCOL[tag.revision]}" \
       "rollback=@${PROTOCOL[tag.rollback]}" "budget=@${PROTOCOL[tag.maxUnavailable]}" \
       "take_over_from=@${PROTOCOL[tag.takeOverFrom]}" "proven=@${PROTOCOL[tag.proven]}" \
       "claim=@${PROTOCOL[tag.claim]}" "lock=@${PROTOCOL[tag.lock]}" "revived=@${PROTOCOL[tag.revived]}" \
@@ -45,6 +48,8 @@ describe_asgs() {
       "ignore_ready=@${PROTOCOL[tag.ignoreReady]}" "maintenance=@${PROTOCOL[tag.maintenance]}" || return 1
   for asg in ${FLEET[$list]}; do
     FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
+    FLEET[$asg.template]+=${FLEET[$asg.mixed_template]}
+    FLEET[$asg.version]+=${FLEET[$asg.mixed_version]}
     for id in ${FLEET[$asg.members]}; do
       FLEET+=([$id.asg]=$asg [$id.server]=${FLEET[$asg.server]})
     done
@@ -59,10 +64,13 @@ read_asgs() {
     return 1
   # A spare is in no ASG's list, and has looked its own up.
   if [[ "${FLEET[members]} " != *" $INSTANCE "* && "${FLEET[asgs]} " != *" ${SPARE_OF:-none} "* ]]; then
+    # It may have lost its tags, which a read by its name puts back.
+    locate "$INSTANCE" && ASG=${FLEET[$INSTANCE.asg]} && read_own_asg || true
     blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
     return 1
   fi
   ASG=${FLEET[$INSTANCE.asg]}
+  keep_tags || return 1
   for asg in ${FLEET[$ASG.take_over_from]}; do
     read_foreign_asg "$asg" || return 1
   done
@@ -89,6 +97,25 @@ read_foreign_asg() {
   done
 }
 
+# Reads one instance's ASG, its state, and the address of its eth0.
+locate() {
+  local id=$1
+
+  call_aws ec2 DescribeInstances "InstanceId.1=$id" &&
+    load located instancesSet/item instanceId \
+      "asg=@${PROTOCOL[tag.autoScalingGroup]}" power=instanceState/name address=privateIpAddress &&
+    [[ ${FLEET[$id.asg]-} ]]
+}
+
+# This takes one page, however large the group is. After a reboot the ASG has to be found first.
+read_own_asg() {
+  if [[ $ASG ]]; then
+    describe_asgs own_asg "AutoScalingGroupNames.member.1=$ASG" && { [[ ! ${FLEET[own_asg]} ]] || keep_tags; }
+  else
+    read_asgs
+  fi
+}
+
 # A leaving instance never serves again, and its own agent takes nothing back: it is fenced.
 is_leaving() {
   local id=$1
@@ -98,8 +125,23 @@ is_leaving() {
     ${FLEET[$id.health]-} == Unhealthy || ${FLEET[$asg.desired]-} == 0 ]]
 }
 
-# Names break a tie. An ASG that AWS has not shown is not older.
+# An ASG is on trial from its creation until one of its instances has entered service. A missing tag does not say that.
+is_on_trial() {
+  local asg=$1
+  [[ ${FLEET[$asg.proven]} == false ]]
+}
+
+# Every apply makes a later version of the launch template, also one that goes back to the old values and so to an
+# old ASG. Of the same version, the older ASG is the one born first, and names break a tie.
+# An ASG that AWS has not shown is not older.
 is_older_asg() {
   local asg=$1 other=$2
-  [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
+  local versions="${FLEET[$asg.version]-} ${FLEET[$other.version]}"
+
+  if [[ ${FLEET[$asg.template]-} == "${FLEET[$other.template]}" && $versions =~ ^([0-9]+)\ ([0-9]+)$ ]] &&
+    ((BASH_REMATCH[1] != BASH_REMATCH[2])); then
+    ((BASH_REMATCH[1] < BASH_REMATCH[2]))
+  else
+    [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
+  fi
 }

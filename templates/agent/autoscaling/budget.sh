@@ -44,8 +44,8 @@ is_reverting() {
   local asg
 
   for asg in ${FLEET[generations]}; do
-    if [[ ${FLEET[$asg.proven]} && ${FLEET[$asg.revision]} == "${FLEET[$ASG.revision]}" &&
-      $asg != "${FLEET[$predecessor.asg]}" ]]; then
+    if ! is_on_trial "$asg" &&
+      [[ ${FLEET[$asg.revision]} == "${FLEET[$ASG.revision]}" && $asg != "${FLEET[$predecessor.asg]}" ]]; then
       return 0
     fi
   done

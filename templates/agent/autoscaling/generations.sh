@@ -23,7 +23,7 @@ restart_last_proven() {
       continue
     elif [[ ${FLEET[$asg.desired]} != 0 ]]; then
       return 0
-    elif [[ ${FLEET[$asg.proven]} ]] && ! is_older_asg "$asg" "${last:-$asg}"; then
+    elif ! is_on_trial "$asg" && ! is_older_asg "$asg" "${last:-$asg}"; then
       last=$asg
     fi
   done
@@ -50,16 +50,32 @@ complete_hook() {
     "LifecycleHookName=$hook" "LifecycleActionResult=$result"
 }
 
-# An ASG that never proved itself resigns, or it would go on launching, and take over long after the apply failed.
+# The old values have been applied since this instance's ASG was made.
+is_superseded() {
+  local asg
+
+  for asg in ${FLEET[generations]}; do
+    if ! is_on_trial "$asg" && is_older_asg "$ASG" "$asg"; then
+      return 0
+    fi
+  done
+  return 1
+}
+
+# An ASG that fails its trial resigns, or it would go on launching, and take over long after the apply failed.
 resign() {
-  { [[ ${FLEET[$ASG.rollback]} != true ]] || restart_last_proven "$SERVER"; } && scale "$ASG" 0
+  if [[ ${FLEET[$ASG.rollback]} == true ]] || is_superseded; then
+    restart_last_proven "$SERVER" || return 1
+  fi
+  scale "$ASG" 0
 }
 
 abandon_launch() {
-  if [[ ! ${FLEET[$ASG.proven]} ]] && ! is_leaving "$INSTANCE"; then
+  if is_on_trial "$ASG" && ! is_leaving "$INSTANCE"; then
     resign || return 1
     # Terraform stops waiting for capacity only when the ASG is gone. One that `berth roll` revived is older, and stays.
-    if [[ ! ${FLEET[$ASG.revived]} ]] && call_aws autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
+    if [[ ! ${FLEET[$ASG.revived]} ]] &&
+      call_aws autoscaling DeleteAutoScalingGroup "AutoScalingGroupName=$ASG" ForceDelete=true; then
       return 0
     fi
   fi

@@ -19,7 +19,7 @@ extend_hook() {
 keep_failed() {
   local marker=$STATE_DIR/kept-until
 
-  if [[ ! $KEEP_SECONDS ]] || ! survey || [[ ${FLEET[$ASG.proven]}${FLEET[$ASG.revived]} ]] ||
+  if [[ ! $KEEP_SECONDS ]] || ! survey || ! is_on_trial "$ASG" || [[ ${FLEET[$ASG.revived]} ]] ||
     { is_leaving "$INSTANCE" && [[ ! -e $marker ]]; }; then
     return 0
   fi

@@ -24,7 +24,7 @@ take_lease() {
     return 0
   fi
   LEASE=([value]=$value [is_written]=true)
-  set_tag "${LEASE_TAGS[$kind]}" "$value"
+  set_tags "${LEASE_TAGS[$kind]}" "$value"
   return 1
 }
 
@@ -33,7 +33,7 @@ withdraw_lease() {
   local kind=$1
 
   LEASE[value]=
-  if [[ ${LEASE[is_written]} == true || ${FLEET[$ASG.$kind]} == "$INSTANCE "* ]] && set_tag "${LEASE_TAGS[$kind]}" none; then
+  if [[ ${LEASE[is_written]} == true || ${FLEET[$ASG.$kind]} == "$INSTANCE "* ]] && set_tags "${LEASE_TAGS[$kind]}" none; then
     LEASE[is_written]=false
   fi
 }

@@ -71,9 +71,16 @@ autoscaling::publish() {
   is_terminating || report_health "$state"
 }
 
-autoscaling::is_in_maintenance() {
-  read_own_asg
-  is_in_maintenance "$INSTANCE"
+# Leaves REPLY empty outside maintenance, and fails if it cannot tell. A restart is all that can help a service while AWS
+# is out of reach, so for that the last answer stands.
+autoscaling::read_maintenance() {
+  local trouble=$1
+
+  read_own_asg || [[ $trouble == health && ! $API_ERROR ]] || return 1
+  REPLY=
+  if is_in_maintenance "$INSTANCE"; then
+    REPLY=true
+  fi
 }
 
 # At a shutdown the agent does not wait for AWS.

@@ -27,8 +27,8 @@ is_in_maintenance() {
   [[ ${FLEET[$asg.maintenance]-} == "$id" ]]
 }
 
-# A server is up if one instance holds all of its ENIs that are attached, serves, and says that it is well. A free ENI
-# may be new, and wait for the server's turn in this very roll. A retired server is not missed.
+# A server is up if one instance holds all of its ENIs that are attached, with their Elastic IPs, serves, and says that
+# it is well. A free ENI may be new, and wait for the server's turn in this very roll. A retired server is not missed.
 is_up() {
   local server=$1
   local eni holder=none
@@ -38,6 +38,8 @@ is_up() {
       continue
     elif [[ ${FLEET[$eni.retired]} ]]; then
       return 0
+    elif [[ ${FLEET[$eni.holder]} && ${FLEET[$eni.wants_public_ip]} && ! ${FLEET[$eni.public_ip]} ]]; then
+      return 1
     elif [[ $holder == none ]]; then
       holder=${FLEET[$eni.holder]:-none}
     elif [[ ${FLEET[$eni.holder]:-$holder} != "$holder" ]]; then
@@ -71,10 +73,13 @@ find_down_peers() {
   local -A down=()
   local id server known=${FLEET[asgs]}
 
-  # A server with no ASG has yet to be created, except in a cut-over, where its ASG is one that the agent cannot see.
-  if [[ ! ${FLEET[$predecessor.launched]-} ]]; then
-    known+=${FLEET[enis]}
-  fi
+  # A server with no ASG that has never launched is not missed, since its turn comes later. But in a cut-over, it runs
+  # in an ASG that the agent cannot see.
+  for id in ${FLEET[enis]}; do
+    if [[ ${FLEET[$id.has_launched]} || ! ${FLEET[$predecessor.launched]-} ]]; then
+      known+=" $id"
+    fi
+  done
   for id in $known; do
     server=${FLEET[$id.server]:-$SERVER}
     if [[ $server == "$SERVER" ]]; then

@@ -9,19 +9,11 @@
 TAGGED_STATE=
 IS_CONSOLE_READABLE=true
 
-# Tags this instance's ASG.
-set_tag() {
-  local key=$1 value=$2
-
-  call_aws autoscaling CreateOrUpdateTags "Tags.member.1.ResourceId=$ASG" Tags.member.1.ResourceType=auto-scaling-group \
-    "Tags.member.1.Key=$key" "Tags.member.1.Value=$value" Tags.member.1.PropagateAtLaunch=false
-}
-
 write_report() {
   local key=$1 state=$2
 
   TAGGED_STATE=
-  { [[ $ASG ]] || read_asgs; } && set_tag "$key" "$INSTANCE $state $EPOCHSECONDS" && TAGGED_STATE=$state
+  { [[ $ASG ]] || read_asgs; } && set_tags "$key" "$INSTANCE $state $EPOCHSECONDS" && TAGGED_STATE=$state
 }
 
 # check_report report|spare_report: has the report written again if someone has removed or changed it.
@@ -31,6 +23,9 @@ check_report() {
   read_own_asg || return 1
   if [[ ${FLEET[$ASG.$field]} != "$INSTANCE $TAGGED_STATE "* ]]; then
     TAGGED_STATE='' REPORTED=''
+  fi
+  if [[ $field == report && ! ${FLEET[$ASG.proven]} ]]; then
+    set_tags "${PROTOCOL[tag.proven]}" true
   fi
 }
 

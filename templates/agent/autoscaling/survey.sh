@@ -40,7 +40,7 @@ load_enis() {
     status=attachment/status mac=macAddress private_ip=privateIpAddress public_ip=association/publicIp \
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
     tag_values=tagSet/item/value "server=@${PROTOCOL[tag.server]}" "peer=@${PROTOCOL[tag.peer]}" \
-    "retired=@${PROTOCOL[tag.retired]}"
+    "retired=@${PROTOCOL[tag.retired]}" "has_launched=@${PROTOCOL[tag.launched]}" "wants_public_ip=@${PROTOCOL[tag.public]}"
 }
 
 # A handover asks by id, which takes one page however large the account is.
@@ -86,25 +86,6 @@ read_instances() {
   call_aws ec2 DescribeInstances MaxResults=1000 "Filter.1.Name=tag:${PROTOCOL[tag.deployment]}" "Filter.1.Value.1=$DEPLOYMENT" &&
     load instances instancesSet/item instanceId \
       power=instanceState/name launched=launchTime vpc=vpcId "server=@${PROTOCOL[tag.server]}"
-}
-
-# Reads one instance's ASG, its state, and the address of its eth0.
-locate() {
-  local id=$1
-
-  call_aws ec2 DescribeInstances "InstanceId.1=$id" &&
-    load located instancesSet/item instanceId \
-      "asg=@${PROTOCOL[tag.autoScalingGroup]}" power=instanceState/name address=privateIpAddress &&
-    [[ ${FLEET[$id.asg]-} ]]
-}
-
-# This takes one page, however large the group is. After a reboot the ASG has to be found first.
-read_own_asg() {
-  if [[ $ASG ]]; then
-    describe_asgs own_asg "AutoScalingGroupNames.member.1=$ASG"
-  else
-    read_asgs
-  fi
 }
 
 survey() {

@@ -19,17 +19,17 @@ require_time() {
   fi
 }
 
-# An ASG that has yet to prove itself has only as long as Terraform waits for it, however often it launches.
+# An ASG on trial has only as long as Terraform waits for it, however often it launches.
 # The deadline comes a little before the hook's, which leaves time to say what went wrong.
 set_deadline() {
   local start
 
   if ! survey || [[ ! ${FLEET[$INSTANCE.launched]-} ]]; then
     return 1
-  elif [[ ${FLEET[$ASG.proven]} ]]; then
-    start=${DRAWN:-${FLEET[$INSTANCE.launched]}}
-  else
+  elif is_on_trial "$ASG"; then
     start=${FLEET[$ASG.born]}
+  else
+    start=${DRAWN:-${FLEET[$INSTANCE.launched]}}
   fi
   DEADLINE=$(($(date --date "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
 }
@@ -122,7 +122,7 @@ enter_service() {
     blocked "server $SERVER" 'it lost an ENI, a volume or its health' 'read the output above'
     return 1
   fi
-  set_tag "${PROTOCOL[tag.proven]}" true && report_up && complete_hook "$INSTANCE" CONTINUE
+  set_tags "${PROTOCOL[tag.proven]}" true && report_up && complete_hook "$INSTANCE" CONTINUE
 }
 
 # A drain takes minutes. If a peer goes down meanwhile, the predecessor gets its clients back and the wait starts again.

@@ -33,9 +33,10 @@ instance::publish() {
   announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}"
 }
 
-# `berth maintain` shows this tag in metadata.
-instance::is_in_maintenance() {
-  metadata "tags/instance/${PROTOCOL[tag.maintenance]}"
+# Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
+instance::read_maintenance() {
+  REPLY=
+  metadata "tags/instance/${PROTOCOL[tag.maintenance]}" --write-out '%{http_code}' || { [[ $REPLY == 404 ]] && REPLY=; }
 }
 
 # `berth roll` shows this tag in metadata before it retires a server.

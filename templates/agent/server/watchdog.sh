@@ -25,13 +25,14 @@ report_up() {
   fi
 }
 
-# handle_trouble volume|health|interface: reports it, and outside maintenance has the mode treat it.
+# handle_trouble volume|health|interface: reports it, and has the mode treat it once that knows of no maintenance.
 # After maintenance, the timeouts start again.
 handle_trouble() {
   local trouble=$1
 
   report unhealthy || true
-  if "$MODE::is_in_maintenance"; then
+  "$MODE::read_maintenance" "$trouble" || return 0
+  if [[ $REPLY ]]; then
     LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
   else
     "$MODE::treat" "$trouble"
@@ -52,7 +53,9 @@ watch_once() {
   fi
   # On a full disk the old file stays, which is no reason to end a server.
   write_environment || true
-  if [[ -e $RUN_DIR/started ]] && check health; then
+  # A service may recover by itself after its start has failed, which only a health check can tell.
+  if { [[ -e $RUN_DIR/started ]] || has_script health-check; } && check health; then
+    : >>"$RUN_DIR/started" || true
     is_healthy=true
     LAST[healthy]=$SECONDS
   fi

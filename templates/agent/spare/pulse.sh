@@ -35,7 +35,7 @@ say_alive() {
   trap 'exit 0' USR1
   while :; do
     if identify; then
-      { set_tag "${PROTOCOL[tag.alive]}" "$INSTANCE $EPOCHSECONDS" && kill -USR1 $$; } 2>/dev/null &
+      { set_tags "${PROTOCOL[tag.alive]}" "$INSTANCE $EPOCHSECONDS" && kill -USR1 $$; } 2>/dev/null &
     fi
     nap 1
   done

@@ -93,7 +93,7 @@ await_answer() { ask answer "$1" && REPLY=$ANSWER; }
 answers_afresh() { ask ping "$1"; }
 
 # Only one process may ask at a time, so what the agent does side by side is done in turn.
-say_alive() { until identify && set_tag 'berth:state:alive' "$INSTANCE $EPOCHSECONDS"; do nap 1; done; }
+say_alive() { until identify && set_tags 'berth:state:alive' "$INSTANCE $EPOCHSECONDS"; do nap 1; done; }
 renew_secrets() { ! is_due secrets 120 || rotate_secrets; }
 shut_down() {
   step stop
