@@ -7,6 +7,25 @@ locals {
     terraform_data.b_disrupted.input == plantimestamp() && terraform_data.b_added.input != plantimestamp() ? "b" : "",
     terraform_data.c_disrupted.input == plantimestamp() && terraform_data.c_added.input != plantimestamp() ? "c" : "",
   ])
+
+  # The servers that are down already, since they have no instance.
+  absent = compact([
+    contains(data.aws_network_interfaces.free.ids, aws_network_interface.a_main.id) && terraform_data.a_added.input != plantimestamp() ? "a" : "",
+    contains(data.aws_network_interfaces.free.ids, aws_network_interface.b_main.id) && terraform_data.b_added.input != plantimestamp() ? "b" : "",
+    contains(data.aws_network_interfaces.free.ids, aws_network_interface.c_main.id) && terraform_data.c_added.input != plantimestamp() ? "c" : "",
+  ])
+}
+
+data "aws_network_interfaces" "free" {
+  tags = {
+    "berth:deployment" = terraform_data.deployment.id
+    "berth:peer"       = "true"
+  }
+
+  filter {
+    name   = "status"
+    values = ["available"]
+  }
 }
 
 # Fails at plan time, even when the new values are unknown. It never blocks a destroy.
@@ -15,6 +34,16 @@ resource "terraform_data" "guard" {
     precondition {
       condition     = var.allow_all_at_once || length(local.disrupted) <= 1
       error_message = "This plan takes down servers ${join(", ", local.disrupted)} of ${var.name} at once, and rollout.maxUnavailable is 1. Run berth roll to change them one at a time, or set allow_all_at_once to accept the outage."
+    }
+
+    precondition {
+      condition = (
+        var.allow_all_at_once || length(local.disrupted) > 1 ||
+        length(setsubtract(local.disrupted, local.absent)) == 0 ||
+        length(setunion(local.disrupted, local.absent)) <= 1
+      )
+
+      error_message = "This plan takes down ${join(", ", local.disrupted)} of ${var.name} while ${join(", ", local.absent)} has no instance, and rollout.maxUnavailable is 1. Run berth roll, which repairs that first."
     }
   }
 }

@@ -20,8 +20,8 @@ locals {
     "declare -A FILES=() BASE64_FILES=()",
   ]
 
-  # The scripts and the agent. Its comments are left out, which saves room and lets one change without replacing a
-  # server.
+  # The scripts and the agent. Its comments and indentation are left out, which saves room and lets one change
+  # without replacing a server.
   bundle = [
     "FILES[prepare]='${replace(file("${path.module}/scripts/prepare"), "'", "'\"'\"'")}'",
     "FILES[start]='${replace(file("${path.module}/scripts/start"), "'", "'\"'\"'")}'",
@@ -30,13 +30,13 @@ locals {
     "FILES[ready-check]='${replace(file("${path.module}/scripts/ready-check"), "'", "'\"'\"'")}'",
     "FILES[members.sh-9da63a0e]='${replace(file("${path.module}/files/members.sh-9da63a0e"), "'", "'\"'\"'")}'",
     "PLACES=('ca.pem-7d5561f7 /etc/store/ca.pem root 0600' 'members.sh-9da63a0e /etc/store/members.sh root 0644')",
-    replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *#.*\\n/", ""),
+    replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *(#.*)?\\n|^ +/", ""),
   ]
 
   # Stands in user data in place of the bundle.
   loader = [
     "BUNDLE_SHA256=${local.bundle_sha256}",
     "BUNDLE_DOCUMENTS=(${join(" ", [aws_ssm_document.bundle_1.name])})",
-    replace(file("${path.module}/loader.sh"), "/(?m)^ *#.*\\n/", ""),
+    replace(file("${path.module}/loader.sh"), "/(?m)^ *(#.*)?\\n|^ +/", ""),
   ]
 }

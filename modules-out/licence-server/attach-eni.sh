@@ -7,7 +7,7 @@
 # Python. The offline one is the full one less the parts that do so, and is small enough for user data.
 # Both need bash, curl, iproute2, util-linux and systemd, and install nothing.
 #
-# A server runs this file less its comments, after the settings that user-data.tf writes.
+# A server runs this file less its comments and indentation, after the settings that user-data.tf writes.
 # A feature is off when its setting is empty.
 #   MODE                  instance or autoscaling; a function named MODE::… is that mode's way to do something
 #   GROUP, SERVER         names
@@ -1157,11 +1157,16 @@ print_status() {
     print_row Agent "version $VERSION, not running. Run systemctl start attach-eni."
   fi
   for subject in state step waiting failure; do
-    read_note "$subject" && print_row "${subject^}" "$REPLY ($NOTE_AGE s ago)"
+    read_note "$subject" && print_row "${subject^}" "${REPLY/#healthy/unready} ($NOTE_AGE s ago)"
   done
+  if read_note step && [[ $REPLY == standby ]]; then
+    print_row Spare 'It gets the interfaces and volumes when it takes over.'
+    return $status
+  fi
   for part in "${INTERFACES[@]}"; do
     read -r name id _ <<<"$part"
-    print_row Interface "$name ($id): $(ip -brief address show dev "$(print_variable "$name" LINK)" 2>/dev/null || echo 'no link')"
+    print_row Interface "$name ($id): $(ip -brief address show dev "$(print_variable "$name" LINK)" 2>/dev/null ||
+      echo 'no link')"
   done
   for part in "${VOLUMES[@]}"; do
     read -r name id _ _ directory _ <<<"$part"

@@ -20,13 +20,13 @@ locals {
     "declare -A FILES=() BASE64_FILES=()",
   ]
 
-  # The scripts and the agent. Its comments are left out, which saves room and lets one change without replacing a
-  # server.
+  # The scripts and the agent. Its comments and indentation are left out, which saves room and lets one change
+  # without replacing a server.
   bundle = [
     "FILES[start]='${replace(file("${path.module}/scripts/start"), "'", "'\"'\"'")}'",
     "FILES[stop]='${replace(file("${path.module}/scripts/stop"), "'", "'\"'\"'")}'",
     "FILES[health-check]='${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
     "PLACES=()",
-    replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *#.*\\n/", ""),
+    replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *(#.*)?\\n|^ +/", ""),
   ]
 }

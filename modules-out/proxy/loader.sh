@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2153 # The settings are assigned outside this file.
-# User data holds this loader, less its comments, in place of attach-eni.sh and the scripts. It fetches those from SSM
-# documents, checks their hash, and makes way for them. It is the same in every module of a release.
+# User data holds this loader, less its comments and indentation, in place of attach-eni.sh and the scripts. It fetches
+# those from SSM documents, checks their hash, and makes way for them. It is the same in every module of a release.
 # Start reading at main, the last function.
 #
 # It follows the settings that attach-eni.sh describes, and two of its own:
@@ -305,12 +305,12 @@ from xml.etree import ElementTree
 
 # For each service, the SDKs' name for it, and its API version or, if it speaks JSON, the prefix of its actions.
 SERVICES = {
-    "autoscaling": ("AUTO_SCALING", "2011-01-01"),
-    "ec2": ("EC2", "2016-11-15"),
-    "elasticloadbalancing": ("ELASTIC_LOAD_BALANCING_V2", "2015-12-01"),
-    "monitoring": ("CLOUDWATCH", "2010-08-01"),
-    "secretsmanager": ("SECRETS_MANAGER", "secretsmanager."),
-    "ssm": ("SSM", "AmazonSSM."),
+	"autoscaling": ("AUTO_SCALING", "2011-01-01"),
+	"ec2": ("EC2", "2016-11-15"),
+	"elasticloadbalancing": ("ELASTIC_LOAD_BALANCING_V2", "2015-12-01"),
+	"monitoring": ("CLOUDWATCH", "2010-08-01"),
+	"secretsmanager": ("SECRETS_MANAGER", "secretsmanager."),
+	"ssm": ("SSM", "AmazonSSM."),
 }
 
 # The pages of the last reply.
@@ -318,19 +318,19 @@ pages = []
 
 
 class Failure(Exception):
-    pass
+	pass
 
 
 # urllib has one timeout for connecting and for each read, which does not limit a call. So it gets a short one for
 # connecting, and an alarm limits the whole.
 def connect(address, *_, create_connection=socket.create_connection):
-    connection = create_connection(address, 3)
-    connection.settimeout(None)
-    return connection
+	connection = create_connection(address, 3)
+	connection.settimeout(None)
+	return connection
 
 
 def time_out(*_):
-    raise TimeoutError("timed out")
+	raise TimeoutError("timed out")
 
 
 socket.create_connection = connect
@@ -340,150 +340,150 @@ opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=ssl.cre
 
 
 def endpoint_of(service, region, domain):
-    override = os.getenv("AWS_ENDPOINT_URL_" + SERVICES[service][0]) or os.getenv("AWS_ENDPOINT_URL")
-    return (override or f"https://{service}.{region}.{domain}").rstrip("/") + "/"
+	override = os.getenv("AWS_ENDPOINT_URL_" + SERVICES[service][0]) or os.getenv("AWS_ENDPOINT_URL")
+	return (override or f"https://{service}.{region}.{domain}").rstrip("/") + "/"
 
 
 # Returns the headers and the body. In JSON, KEY:=VALUE is a value that is no string.
 def encode(service, action, fields):
-    api = SERVICES[service][1]
-    if not api.endswith("."):
-        form = urllib.parse.urlencode({"Action": action, "Version": api, **fields})
-        return {"content-type": "application/x-www-form-urlencoded"}, form
-    document = {key.rstrip(":"): json.loads(value) if key.endswith(":") else value for key, value in fields.items()}
-    return {"content-type": "application/x-amz-json-1.1", "x-amz-target": api + action}, json.dumps(document)
+	api = SERVICES[service][1]
+	if not api.endswith("."):
+		form = urllib.parse.urlencode({"Action": action, "Version": api, **fields})
+		return {"content-type": "application/x-www-form-urlencoded"}, form
+	document = {key.rstrip(":"): json.loads(value) if key.endswith(":") else value for key, value in fields.items()}
+	return {"content-type": "application/x-amz-json-1.1", "x-amz-target": api + action}, json.dumps(document)
 
 
 def sha256(text):
-    return hashlib.sha256(text.encode()).hexdigest()
+	return hashlib.sha256(text.encode()).hexdigest()
 
 
 # Returns the headers with those of Signature Version 4.
 def sign(keys, region, service, url, headers, body):
-    _, host, path, _, _ = urllib.parse.urlsplit(url)
-    now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-    scope = f"{now[:8]}/{region}/{service}/aws4_request"
-    headers = {**headers, "host": host, "x-amz-date": now, "x-amz-security-token": keys["Token"]}
-    names = sorted(headers)
-    lines = [f"{name}:{headers[name]}" for name in names]
-    request = "\n".join(["POST", path, "", *lines, "", ";".join(names), sha256(body)])
-    key = ("AWS4" + keys["SecretAccessKey"]).encode()
-    for text in [*scope.split("/"), "\n".join(["AWS4-HMAC-SHA256", now, scope, sha256(request)])]:
-        key = hmac.digest(key, text.encode(), "sha256")
-    proof = f"Credential={keys['AccessKeyId']}/{scope}, SignedHeaders={';'.join(names)}, Signature={key.hex()}"
-    return {**headers, "authorization": "AWS4-HMAC-SHA256 " + proof}
+	_, host, path, _, _ = urllib.parse.urlsplit(url)
+	now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+	scope = f"{now[:8]}/{region}/{service}/aws4_request"
+	headers = {**headers, "host": host, "x-amz-date": now, "x-amz-security-token": keys["Token"]}
+	names = sorted(headers)
+	lines = [f"{name}:{headers[name]}" for name in names]
+	request = "\n".join(["POST", path, "", *lines, "", ";".join(names), sha256(body)])
+	key = ("AWS4" + keys["SecretAccessKey"]).encode()
+	for text in [*scope.split("/"), "\n".join(["AWS4-HMAC-SHA256", now, scope, sha256(request)])]:
+		key = hmac.digest(key, text.encode(), "sha256")
+	proof = f"Credential={keys['AccessKeyId']}/{scope}, SignedHeaders={';'.join(names)}, Signature={key.hex()}"
+	return {**headers, "authorization": "AWS4-HMAC-SHA256 " + proof}
 
 
 # Returns the status and the body.
 def post(url, headers, body):
-    request = urllib.request.Request(url, body.encode())
-    for name, value in headers.items():
-        request.add_unredirected_header(name, value)
-    signal.alarm(15)
-    try:
-        try:
-            response = opener.open(request)
-        except urllib.error.HTTPError as refusal:
-            response = refusal
-        with response:
-            return response.code, response.read()
-    except (OSError, http.client.HTTPException) as error:
-        raise Failure("lost", f"{url}: {getattr(error, 'reason', error)}") from None
-    finally:
-        signal.alarm(0)
+	request = urllib.request.Request(url, body.encode())
+	for name, value in headers.items():
+		request.add_unredirected_header(name, value)
+	signal.alarm(15)
+	try:
+		try:
+			response = opener.open(request)
+		except urllib.error.HTTPError as refusal:
+			response = refusal
+		with response:
+			return response.code, response.read()
+	except (OSError, http.client.HTTPException) as error:
+		raise Failure("lost", f"{url}: {getattr(error, 'reason', error)}") from None
+	finally:
+		signal.alarm(0)
 
 
 def element_of(name, value):
-    element = ElementTree.Element(name)
-    if isinstance(value, dict):
-        element.extend(element_of(*member) for member in value.items() if member[1] is not None)
-    else:
-        element.text = str(value)
-    return element
+	element = ElementTree.Element(name)
+	if isinstance(value, dict):
+		element.extend(element_of(*member) for member in value.items() if member[1] is not None)
+	else:
+		element.text = str(value)
+	return element
 
 
 # Makes a tree without namespaces of XML or JSON, or returns None.
 def parse(body):
-    try:
-        root = element_of("reply", json.loads(body)) if body.startswith(b"{") else ElementTree.fromstring(body)
-    except (ValueError, ElementTree.ParseError):
-        return None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
-    return root
+	try:
+		root = element_of("reply", json.loads(body)) if body.startswith(b"{") else ElementTree.fromstring(body)
+	except (ValueError, ElementTree.ParseError):
+		return None
+	for element in root.iter():
+		element.tag = element.tag.rpartition("}")[2]
+	return root
 
 
 def first_text(root, *paths):
-    return next(filter(None, map(root.findtext, paths)), "")
+	return next(filter(None, map(root.findtext, paths)), "")
 
 
 def next_token_of(page):
-    return first_text(page, "nextToken", "*/NextToken")
+	return first_text(page, "nextToken", "*/NextToken")
 
 
 # Only a message's first line is kept: the one about a bad signature goes on to quote the session token.
 def failure_of(url, status, page):
-    code = page is not None and first_text(page, ".//Code", "__type")
-    if not code:
-        return Failure("lost", f"{url}: HTTP {status}, and no reply of AWS")
-    message = first_text(page, ".//Message", "message").partition("\n")[0][:200]
-    is_transient = status >= 500 or re.search("Throttl|Expired", code)
-    return Failure("transient" if is_transient else "refused", f"{code}: {message}")
+	code = page is not None and first_text(page, ".//Code", "__type")
+	if not code:
+		return Failure("lost", f"{url}: HTTP {status}, and no reply of AWS")
+	message = first_text(page, ".//Message", "message").partition("\n")[0][:200]
+	is_transient = status >= 500 or re.search("Throttl|Expired", code)
+	return Failure("transient" if is_transient else "refused", f"{code}: {message}")
 
 
 # Reads every page of the reply, and returns how many there were. A later attempt goes on from the page that failed.
 def call(attempt, keys, region, domain, service, action, *arguments):
-    url = endpoint_of(service, region, domain)
-    fields = dict(argument.split("=", 1) for argument in arguments)
-    if attempt == "1":
-        pages.clear()
-    while not pages or next_token_of(pages[-1]):
-        if pages:
-            fields["NextToken"] = next_token_of(pages[-1])
-        headers, body = encode(service, action, fields)
-        status, reply = post(url, sign(json.loads(keys), region, service, url, headers, body), body)
-        page = parse(reply)
-        if status != 200 or page is None:
-            raise failure_of(url, status, page)
-        pages.append(page)
-    return str(len(pages))
+	url = endpoint_of(service, region, domain)
+	fields = dict(argument.split("=", 1) for argument in arguments)
+	if attempt == "1":
+		pages.clear()
+	while not pages or next_token_of(pages[-1]):
+		if pages:
+			fields["NextToken"] = next_token_of(pages[-1])
+		headers, body = encode(service, action, fields)
+		status, reply = post(url, sign(json.loads(keys), region, service, url, headers, body), body)
+		page = parse(reply)
+		if status != 200 or page is None:
+			raise failure_of(url, status, page)
+		pages.append(page)
+	return str(len(pages))
 
 
 # A path that starts with @ is the key of a tag. The texts of a repeated path are joined by spaces.
 def text_in(element, path):
-    key = path[1:]
-    paths = [f'tagSet/item[key="{key}"]/value', f'Tags/member[Key="{key}"]/Value'] if path[0] == "@" else [path]
-    return " ".join(found.text or "" for it in paths for found in element.iterfind(it))
+	key = path[1:]
+	paths = [f'tagSet/item[key="{key}"]/value', f'Tags/member[Key="{key}"]/Value'] if path[0] == "@" else [path]
+	return " ".join(found.text or "" for it in paths for found in element.iterfind(it))
 
 
 # Returns the text at a path of the reply, at any depth.
 def text(path):
-    return text_in(pages[0], ".//" + path)
+	return text_in(pages[0], ".//" + path)
 
 
 # Returns a line "id field text" for each FIELD=PATH of each element at a path of the reply.
 def records(path, id_path, *fields):
-    pairs = [field.split("=", 1) for field in fields]
-    elements = [element for page in pages for element in page.iterfind(".//" + path)]
-    rows = [(text_in(it, id_path), name, text_in(it, field)) for it in elements for name, field in pairs]
-    return "\n".join(" ".join(row).replace("\n", " ") for row in rows)
+	pairs = [field.split("=", 1) for field in fields]
+	elements = [element for page in pages for element in page.iterfind(".//" + path)]
+	rows = [(text_in(it, id_path), name, text_in(it, field)) for it in elements for name, field in pairs]
+	return "\n".join(" ".join(row).replace("\n", " ") for row in rows)
 
 
 # Returns the secret that the reply holds in base64, since bash cannot hold every byte.
 def secret():
-    value = first_text(pages[0], "Parameter/Value", "SecretString")
-    return text("SecretBinary") or base64.b64encode(value.encode()).decode()
+	value = first_text(pages[0], "Parameter/Value", "SecretString")
+	return text("SecretBinary") or base64.b64encode(value.encode()).decode()
 
 
 VERBS = {"call": call, "text": text, "records": records, "secret": secret}
 
 for line in sys.stdin:
-    verb, *words, _ = line.split("\0")
-    try:
-        answer = "ok", VERBS[verb](*words)
-    except Failure as failure:
-        answer = failure.args
-    print(*answer, sep="\0", end="\0", flush=True)
+	verb, *words, _ = line.split("\0")
+	try:
+		answer = "ok", VERBS[verb](*words)
+	except Failure as failure:
+		answer = failure.args
+	print(*answer, sep="\0", end="\0", flush=True)
 PYTHON
 }
 
@@ -620,7 +620,7 @@ call_aws() {
   return 1
 }
 
-# Reading the deployment's Auto Scaling groups ("ASGs").
+# Reading the deployment's Auto Scaling groups ("ASGs"). Nothing here changes anything.
 
 # What AWS last said, as ID.FIELD for each ASG, instance, ENI and volume. Each call of load names its fields.
 # Lists of ids stand under plain keys, such as "asgs" and "enis"; "generations" has this server's ASGs.
@@ -678,20 +678,18 @@ describe_asgs() {
 }
 
 # Reads every ASG that has the deployment's id, or that takeOverFrom names. No other is ever seen, let alone changed.
-read_asgs() {
+# Returns 2 if this instance's own is not among them.
+read_tagged_asgs() {
   local asg
 
   describe_asgs asgs "Filters.member.1.Name=tag:berth:deployment" "Filters.member.1.Values.member.1=$DEPLOYMENT" ||
     return 1
   # A spare is in no ASG's list, and has looked its own up.
   if [[ "${FLEET[members]} " != *" $INSTANCE "* && "${FLEET[asgs]} " != *" ${SPARE_OF:-none} "* ]]; then
-    # It may have lost its tags, which a read by its name puts back.
-    locate "$INSTANCE" && ASG=${FLEET[$INSTANCE.asg]} && read_own_asg || true
     blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
-    return 1
+    return 2
   fi
   ASG=${FLEET[$INSTANCE.asg]}
-  keep_tags || return 1
   for asg in ${FLEET[$ASG.take_over_from]}; do
     read_foreign_asg "$asg" || return 1
   done
@@ -716,25 +714,6 @@ read_foreign_asg() {
       FLEET[$id.server]=$SERVER
     done
   done
-}
-
-# Reads one instance's ASG, its state, and the address of its eth0.
-locate() {
-  local id=$1
-
-  call_aws ec2 DescribeInstances "InstanceId.1=$id" &&
-    load located instancesSet/item instanceId \
-      "asg=@aws:autoscaling:groupName" power=instanceState/name address=privateIpAddress &&
-    [[ ${FLEET[$id.asg]-} ]]
-}
-
-# This takes one page, however large the group is. After a reboot the ASG has to be found first.
-read_own_asg() {
-  if [[ $ASG ]]; then
-    describe_asgs own_asg "AutoScalingGroupNames.member.1=$ASG" && { [[ ! ${FLEET[own_asg]} ]] || keep_tags; }
-  else
-    read_asgs
-  fi
 }
 
 # A leaving instance never serves again, and its own agent takes nothing back: it is fenced.
@@ -764,48 +743,6 @@ is_older_asg() {
     ((BASH_REMATCH[1] < BASH_REMATCH[2]))
   else
     [[ ${FLEET[$asg.born]-} && ${FLEET[$asg.born]}$asg < ${FLEET[$other.born]}$other ]]
-  fi
-}
-
-# Writing the tags of this instance's ASG.
-
-# Those that Terraform writes, by their fields in FLEET. It cannot put one back, since it has to ignore the agents'.
-declare -A KEPT_TAGS=(
-  [deployment]=berth:deployment [group]=berth:group [server]=berth:server
-  [revision]=berth:revision [budget]=berth:max-unavailable [rollback]=berth:rollback
-  [standby]=berth:standby
-)
-# Their values, as this instance last saw them.
-declare -A KEPT_VALUES=()
-
-# set_tags KEY VALUE [KEY VALUE...]
-set_tags() {
-  local tag count=0 fields=()
-
-  while (($#)); do
-    tag=Tags.member.$((++count))
-    fields+=("$tag.ResourceId=$ASG" "$tag.ResourceType=auto-scaling-group" "$tag.PropagateAtLaunch=false")
-    fields+=("$tag.Key=$1" "$tag.Value=$2")
-    shift 2
-  done
-  call_aws autoscaling CreateOrUpdateTags "${fields[@]}"
-}
-
-# Puts back those that the last read lacked, and then returns 1, since that read is not to be relied on.
-keep_tags() {
-  local field lost=()
-
-  KEPT_VALUES+=([deployment]=$DEPLOYMENT [group]=$GROUP [server]=$SERVER)
-  for field in "${!KEPT_TAGS[@]}"; do
-    if [[ ${FLEET[$ASG.$field]} ]]; then
-      KEPT_VALUES[$field]=${FLEET[$ASG.$field]}
-    elif [[ ${KEPT_VALUES[$field]-} ]]; then
-      lost+=("${KEPT_TAGS[$field]}" "${KEPT_VALUES[$field]}")
-    fi
-  done
-  if ((${#lost[@]})); then
-    is_due tags 2 && set_tags "${lost[@]}" && log "put back the tags of $ASG"
-    return 1
   fi
 }
 
@@ -897,7 +834,7 @@ is_terminating() {
 }
 
 end_termination() {
-  is_terminating && read_asgs && complete_hook "$INSTANCE" CONTINUE
+  is_terminating && read_tagged_asgs && complete_hook "$INSTANCE" CONTINUE
 }
 
 # The unit tells systemd not to start the agent again after this status.
@@ -976,7 +913,7 @@ replace_self() {
 # The verbs. Nothing has been started yet, so a shutdown has nothing to do.
 
 end_launch() {
-  read_asgs && abandon_launch
+  read_tagged_asgs && abandon_launch
 }
 
 # In instance mode, or if AWS cannot be told, systemd starts the loader again.

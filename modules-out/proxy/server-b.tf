@@ -320,3 +320,13 @@ resource "terraform_data" "b_disrupted" {
     ]
   }
 }
+
+# The time of the last plan that added it or replaced it.
+resource "terraform_data" "b_replaced" {
+  input = plantimestamp()
+
+  lifecycle {
+    ignore_changes       = [input]
+    replace_triggered_by = [aws_autoscaling_group.b.id]
+  }
+}

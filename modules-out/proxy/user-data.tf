@@ -20,20 +20,20 @@ locals {
     "declare -A FILES=() BASE64_FILES=()",
   ]
 
-  # The scripts and the agent. Its comments are left out, which saves room and lets one change without replacing a
-  # server.
+  # The scripts and the agent. Its comments and indentation are left out, which saves room and lets one change
+  # without replacing a server.
   bundle = [
     "FILES[prepare]='${replace(file("${path.module}/scripts/prepare"), "'", "'\"'\"'")}'",
     "FILES[start]='${replace(file("${path.module}/scripts/start"), "'", "'\"'\"'")}'",
     "FILES[health-check]='${replace(file("${path.module}/scripts/health-check"), "'", "'\"'\"'")}'",
     "PLACES=()",
-    replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *#.*\\n/", ""),
+    replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *(#.*)?\\n|^ +/", ""),
   ]
 
   # Stands in user data in place of the bundle.
   loader = [
     "BUNDLE_SHA256=${local.bundle_sha256}",
     "BUNDLE_DOCUMENTS=(${join(" ", [aws_ssm_document.bundle_1.name])})",
-    replace(file("${path.module}/loader.sh"), "/(?m)^ *#.*\\n/", ""),
+    replace(file("${path.module}/loader.sh"), "/(?m)^ *(#.*)?\\n|^ +/", ""),
   ]
 }

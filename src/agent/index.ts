@@ -8,7 +8,7 @@ export {
   servicesOf,
   usesLoader,
 } from "./delivery";
-export { COMMENTS, type Program, PROGRAMS } from "./programs";
+export { LAYOUT, type Program, PROGRAMS } from "./programs";
 export { AGENT_VERSION } from "./protocol";
 export { MIME_BOUNDARY, placeRowsOf, secretsPhaseOf, textOf, travelsAsText } from "./scripts";
 export { settingsOf } from "./settings";

@@ -1,15 +1,18 @@
 import { readPackageFile } from "../package";
 import { withProtocol } from "./protocol";
 
-/** Whole-line comments. A server does without them, which saves room and lets one change without replacing it. */
-export const COMMENTS = String.raw`(?m)^ *#.*\n`;
+/**
+ * Whole-line comments, empty lines and the indentation of bash. A server does without them, which saves room and lets them
+ * change without replacing it.
+ */
+export const LAYOUT = String.raw`(?m)^ *(#.*)?\n|^ +`;
 
 export interface Program {
   /** Its name in a module. */
   readonly file: string;
   /** What a module holds. */
   readonly source: string;
-  /** What a server runs: the source less its comments. */
+  /** What a server runs: the source less its layout. */
   readonly sent: string;
 }
 
@@ -22,11 +25,11 @@ const SERVER = [
   ...within("instance", "interfaces.sh mode.sh"),
 ];
 const CALLS = within("aws", "client.py client.sh calls.sh");
-const GENERATIONS = within("autoscaling", "asgs.sh tags.sh generations.sh");
+const GENERATIONS = within("autoscaling", "asgs.sh generations.sh");
 const BEYOND_CALLS = [
   ...within("aws", "routine.sh metric.sh"),
   ...within("secrets", "secrets.sh mask.py mask.sh"),
-  ...within("autoscaling", "survey.sh holders.sh reports.sh liveness.sh peers.sh lease.sh budget.sh"),
+  ...within("autoscaling", "own-asg.sh survey.sh holders.sh reports.sh liveness.sh peers.sh lease.sh budget.sh"),
   ...within("autoscaling", "targets.sh drain.sh hard-fence.sh volume-handover.sh handover.sh takeover.sh"),
   ...within("autoscaling", "keep-failed.sh leaving.sh mode.sh"),
   ...within("spare", "pulse.sh ping.sh watch.sh pool.sh"),
@@ -57,13 +60,13 @@ export const PROGRAMS = {
 
 function assemble(file: string, pieces: readonly string[]): Program {
   const source = withProtocol(`# shellcheck shell=bash\n${pieces.map(readPiece).join("\n")}`);
-  return { file, source, sent: source.replace(new RegExp(COMMENTS.replace("(?m)", ""), "gm"), "") };
+  return { file, source, sent: source.replace(new RegExp(LAYOUT.replace("(?m)", ""), "gm"), "") };
 }
 
-/** A Python program such as `mask.py` becomes the function `print_mask_py`. */
+/** A Python program such as `mask.py` becomes the function `print_mask_py`. Its indentation stays, as tabs. */
 function readPiece(path: string): string {
   const text = readPackageFile("templates", "agent", path);
   const [, python] = /(\w+)\.py$/.exec(path) ?? [];
-  if (python) return `print_${python}_py() {\n  cat <<'PYTHON'\n${text}PYTHON\n}\n`;
+  if (python) return `print_${python}_py() {\n  cat <<'PYTHON'\n${text.replace(/(?<=^ *) {4}/gm, "\t")}PYTHON\n}\n`;
   return text.replace("# shellcheck shell=bash\n", "");
 }

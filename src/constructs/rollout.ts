@@ -1,10 +1,12 @@
+import { DataAwsNetworkInterfaces } from "@cdktf/provider-aws/lib/data-aws-network-interfaces";
 import { call, choose, type Expression, hcl, text, type Value } from "../hcl";
-import { ALL_SERVERS } from "../protocol";
-import { labelOf, type Server } from "../spec";
-import type { Builder } from "./core/builder";
+import { ALL_SERVERS, TAG } from "../protocol";
+import { labelOf } from "../spec";
+import type { Builder, Condition } from "./core/builder";
 import type { Context } from "./core/context";
 import { TerraformData } from "./core/helper-resources";
 import { NOW } from "./core/stamps";
+import type { Identity } from "./identity/identity";
 import type { Runner } from "./servers/runner";
 
 export function budgetOf(context: Context): Value {
@@ -17,65 +19,102 @@ export function budgetOf(context: Context): Value {
  * Comparing old and new values would not do, since an unknown value defers the verdict until servers are destroyed.
  * Terraform's own decision to replace is always made at plan time, so each server records when it was last made.
  */
-export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>): void {
+export function addGuard(context: Context, runners: ReadonlyMap<Identity, Runner>): void {
   const { lifecycle, spec, interfaces } = context.group;
   const { maxUnavailable, turns } = spec.rollout;
-  const movesAddressesEarly = lifecycle === "handover" && interfaces.some(({ elasticIp }) => elasticIp);
-  const watched = [...runners].filter(([, { disruptedBy }]) => movesAddressesEarly || disruptedBy.length > 0);
-  if (watched.length <= 1) return;
+  if (runners.size <= 1 || [...runners.values()].every(({ disruptedBy }) => disruptedBy.length === 0)) return;
 
   const build = context.main.in("rollout.tf");
-  const verdicts = watched.map(([server, runner]) => verdictsOn(context, server, runner));
-  const disrupted = verdicts.map((it) => it.disrupted);
-  const replaced = verdicts.map((it) => it.replaced);
-  const all = movesAddressesEarly ? withEarlierTurns(build, disrupted, replaced) : disrupted;
+  const servers = [...runners].map(([identity, runner]) => watch(context, identity, runner));
+  const disrupted = servers.map((it) => it.nameIfChanged("disrupted", "took it down", it.runner.disruptedBy));
+  const movesAddressesEarly = lifecycle === "handover" && interfaces.some(({ elasticIp }) => elasticIp);
+  const all = movesAddressesEarly ? withEarlierTurns(build, servers, disrupted) : disrupted;
   const down = build.local("disrupted", call("compact", all), "The servers that this plan takes down.");
-  const servers = text`${call("join", ", ", down)} of ${context.name}`;
+  const absent = addAbsent(context, build, servers);
+
   const byApplies = turns ? "change one server's turn in each apply" : "set rollout.turns to do so by plain applies";
   const ways = lifecycle === "handover" ? "" : `, ${byApplies}`;
-  const wayOn = `Run berth roll to change them one at a time${ways}, or set allow_all_at_once to accept the outage.`;
-  const precondition = {
-    condition: hcl`${context.input("allow_all_at_once")} || length(${down}) <= ${maxUnavailable}`,
-    errorMessage: text`This plan takes down servers ${servers} at once, and rollout.maxUnavailable is ${maxUnavailable}. ${wayOn}`,
-  };
-  build.add(
-    TerraformData,
-    "guard",
-    {},
+  const [names, isLifted] = [(list: Value): Expression => call("join", ", ", list), context.input("allow_all_at_once")];
+  const precondition: Condition[] = [
     {
-      comment: "Fails at plan time, even when the new values are unknown. It never blocks a destroy.",
-      lifecycle: { precondition: [precondition] },
+      condition: hcl`${isLifted} || length(${down}) <= ${maxUnavailable}`,
+      errorMessage: text`This plan takes down servers ${names(down)} of ${context.name} at once, and rollout.maxUnavailable is ${maxUnavailable}. Run berth roll to change them one at a time${ways}, or set allow_all_at_once to accept the outage.`,
     },
-  );
+    // This stands apart, since depends_on on the module call puts its lookup off.
+    {
+      condition: hcl`(
+  ${isLifted} || length(${down}) > ${maxUnavailable} ||
+  length(setsubtract(${down}, ${absent})) == 0 ||
+  length(setunion(${down}, ${absent})) <= ${maxUnavailable}
+)`,
+      errorMessage: text`This plan takes down ${names(down)} of ${context.name} while ${names(absent)} has no instance, and rollout.maxUnavailable is ${maxUnavailable}. Run berth roll, which repairs that first.`,
+    },
+  ];
+  const comment = "Fails at plan time, even when the new values are unknown. It never blocks a destroy.";
+  build.add(TerraformData, "guard", {}, { comment, lifecycle: { precondition } });
 }
 
-/** An Elastic IP leaves its server when the apply begins, and stays away while those before it have their turns. */
-function withEarlierTurns(build: Builder, disrupted: Value, replaced: Value): Expression {
-  const uprooted = build.local(
-    "uprooted",
-    disrupted,
-    "Each is down from the start of the apply until the end of its turn.",
-  );
-  return hcl`[
-  for turn, name in ${build.local("replaced", replaced)} :
-  length(compact(slice(${uprooted}, turn, length(${uprooted})))) > 0 ? try(coalesce(${uprooted}[turn], name), "") : ""
-]`;
+/** Each verdict is the server's name, or else empty. None is against a server that this plan adds. */
+interface Watched {
+  readonly identity: Identity;
+  readonly runner: Runner;
+  nameIf(condition: Value): Value;
+  nameIfChanged(label: string, deed: string, triggers: readonly Expression[]): Value;
 }
 
-/** Each verdict is the server's name, or empty. A server that this plan adds has neither. */
-function verdictsOn(context: Context, server: Server, runner: Runner): { disrupted: Value; replaced: Value } {
-  const stamp = (name: string, comment: string, triggers?: readonly Expression[]): Expression =>
+function watch(context: Context, identity: Identity, runner: Runner): Watched {
+  const { server } = identity;
+  const stamp = (name: string, comment: string, replaceTriggeredBy?: readonly Expression[]): Expression =>
     context
       .of(server)
       .add(
         TerraformData,
         labelOf(server.name, name),
         { input: NOW },
-        { comment, lifecycle: { ignoreChanges: ["input"], replaceTriggeredBy: triggers } },
+        { comment, lifecycle: { ignoreChanges: ["input"], replaceTriggeredBy } },
       )
       .get("input");
   const added = stamp("added", "For the guard in rollout.tf: the time of the plan that added this server.");
-  const last = stamp("disrupted", "The time of the last plan that added it or took it down.", runner.disruptedBy);
   const nameIf = (condition: Value): Value => choose(hcl`${condition} && ${added} != ${NOW}`, server.name, "");
-  return { disrupted: nameIf(hcl`${last} == ${NOW}`), replaced: nameIf(runner.launches ?? false) };
+  return {
+    identity,
+    runner,
+    nameIf,
+    nameIfChanged: (label, deed, triggers) =>
+      triggers.length === 0
+        ? ""
+        : nameIf(hcl`${stamp(label, `The time of the last plan that added it or ${deed}.`, triggers)} == ${NOW}`),
+  };
+}
+
+/** An Elastic IP leaves its server when the apply begins, and stays away while those before it have their turns. */
+function withEarlierTurns(build: Builder, servers: readonly Watched[], disrupted: Value): Expression {
+  const uprooted = build.local(
+    "uprooted",
+    disrupted,
+    "Each is down from the start of the apply to the end of its turn.",
+  );
+  const replaced = build.local(
+    "replaced",
+    servers.map((it) => it.nameIfChanged("replaced", "replaced it", [it.runner.resource.id])),
+  );
+  return hcl`[
+  for turn, name in ${replaced} : try(coalesce(${uprooted}[turn], name), "")
+  if length(compact(slice(${uprooted}, turn, length(${uprooted})))) > 0
+]`;
+}
+
+function addAbsent(context: Context, build: Builder, servers: readonly Watched[]): Value {
+  const free = build.add(DataAwsNetworkInterfaces, "free", {
+    tags: hcl`${{ ...context.deploymentTag, [TAG.peer]: "true" }}`,
+    filter: [{ name: "status", values: ["available"] }],
+  });
+  const absent = servers.map(({ identity, nameIf }) =>
+    nameIf(call("contains", free.get("ids"), identity.interfaces[0]?.id ?? null)),
+  );
+  return build.local(
+    "absent",
+    call("compact", absent),
+    "The servers that are down already, since they have no instance.",
+  );
 }

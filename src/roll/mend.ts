@@ -4,7 +4,8 @@ import type { GroupPlan, Resource } from "../terraform";
 import { addressesOf, type Session } from "./session";
 import type { Step } from "./steps";
 
-const IDENTITY = ["aws_ebs_volume", "aws_network_interface", "aws_eip", "aws_eip_association"];
+/** The policy is for the keys of its volumes. */
+const IDENTITY = ["aws_ebs_volume", "aws_network_interface", "aws_eip", "aws_eip_association", "aws_iam_role_policy"];
 /** These depend on the instance, so they can be put back only if that stays. */
 const ATTACHMENTS = ["aws_network_interface_attachment", "aws_volume_attachment", "aws_lb_target_group_attachment"];
 /** For an agent to notice a repair, and to say so. */
@@ -17,9 +18,8 @@ export function sharedChangesOf(group: GroupPlan): Resource[] {
   return group.resourcesOf(undefined).filter((it) => isHarmless(it) && it.type !== "terraform_data");
 }
 
-/** The changes to a server's own parts that its instance outlives. A server that loses a part has none. */
+/** The changes to a server's own parts that its instance outlives. */
 export function mendingsOf(group: GroupPlan, server: string): Resource[] {
-  if (group.uprooted.includes(server)) return [];
   const types = group.pendingOf(server).length > 0 ? IDENTITY : [...IDENTITY, ...ATTACHMENTS];
   return group.resourcesOf(server).filter((it) => isHarmless(it) && types.includes(it.type));
 }
@@ -27,7 +27,7 @@ export function mendingsOf(group: GroupPlan, server: string): Resource[] {
 /** Applies a step's mendings. A server that was down then gets the time to show that they were enough. */
 export async function mend(session: Session, { server, action }: Step): Promise<void> {
   const targets = addressesOf(mendingsOf(session.group, server));
-  if (targets.length === 0 || action === "add" || action === "remove") return;
+  if (targets.length === 0) return;
   for (;;) {
     // A part may depend on something that takes a server down, which then has to wait for that one's turn.
     const plan = await session.plan({ targets }, []).catch((error: unknown) => {

@@ -3,7 +3,7 @@ import type { GroupPlan, PlanRequest } from "../terraform";
 import { mend, sharedChangesOf } from "./mend";
 import { announceRetirement } from "./retirement";
 import { addressesOf, type Session } from "./session";
-import type { Step } from "./steps";
+import { type Step, takesDown } from "./steps";
 import { canTerminateFirst, planDrain, terminate } from "./terminate-first";
 import { removeUnrecorded, runsUnrecorded } from "./unrecorded";
 import { applyAndWatch } from "./watch-apply";
@@ -14,7 +14,10 @@ export async function rollOneByOne(session: Session, steps: readonly Step[]): Pr
     if (await session.hasRecovered(step)) continue;
     session.log(`${step.server}: ${step.action} (${index + 1} of ${steps.length})`);
     // A create-first server's launch waits for its parts anyway.
-    if (step.action !== "repair" && session.group.lifecycle !== "handover") await mend(session, step);
+    if (takesDown(step) && session.group.lifecycle !== "handover") {
+      await session.awaitBudget(step.server, steps.slice(index));
+      await mend(session, step);
+    }
     const before = await applyStep(session, step, steps.slice(index));
     if (step.action !== "remove") await session.awaitHealth(step.server, before?.health);
   }

@@ -7,7 +7,7 @@
 # Python. The offline one is the full one less the parts that do so, and is small enough for user data.
 # Both need bash, curl, iproute2, util-linux and systemd, and install nothing.
 #
-# A server runs this file less its comments, after the settings that user-data.tf writes.
+# A server runs this file less its comments and indentation, after the settings that user-data.tf writes.
 # A feature is off when its setting is empty.
 #   MODE                  instance or autoscaling; a function named MODE::… is that mode's way to do something
 #   GROUP, SERVER         names

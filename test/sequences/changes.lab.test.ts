@@ -47,7 +47,8 @@ test("routes and records point at a new interface only once the server holds it"
   };
   const dns = { own: { name: "{server}.example.test" } };
   const operator = await shift.deploy([SINGLE, { interfaces: { main: {} }, routes, dns }], root);
-  const eni = (name: string) => operator.clients.interfacesOf("a").find(({ tags }) => tags["berth:interface"] === name)!;
+  const eni = (name: string) =>
+    operator.clients.interfacesOf("a").find(({ tags }) => tags["berth:interface"] === name)!;
 
   const span = lab.mark();
   operator.edit([{ interfaces: undefined }, { interfaces: { front: {}, main: {} } }]);
@@ -60,4 +61,18 @@ test("routes and records point at a new interface only once the server holds it"
   expect((await operator.apply()).code).toBe(0);
   expect(await routesOf(lab, table)).toEqual({ "10.9.0.0/16": eni("front").id });
   expect(span.writes.filter(({ service }) => service === "route53")).toHaveLength(1);
+});
+
+test("a server that is relaunched ahead of its turn gets the permissions and the rules that it needs", async () => {
+  const operator = await shift.deploy(PAIR);
+  const span = shift.site.lab.mark();
+  operator.edit([VOLUME, { ingress: [{ port: 8080, vpc: true }] }]);
+
+  expect((await operator.roll("--server", "b")).code).toBe(0);
+  const beforeLaunch = span.writes.slice(
+    0,
+    span.writes.findIndex(({ action }) => action.startsWith("Terminate")),
+  );
+  expect(beforeLaunch.map(({ action }) => action)).toContain("AuthorizeSecurityGroupIngress");
+  expect(beforeLaunch.map(({ params }) => params.PolicyDocument ?? "").join()).toContain("ec2:AttachVolume");
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "@jest/globals";
+import { NOTICE_MS } from "../simulation/judge";
 import { INSTANCE_MODE, onShift, PAIR, SINGLE, VOLUME } from "./shift";
 
 // The watchdog must not act on an answer that it did not get, nor on a failure that has passed.
@@ -43,4 +44,19 @@ test.each([
 
   expect(guest.console.slice(from)).not.toMatch(/FAILED|step /);
   expect([guest.machine.instance.state, guest.isStarted, guest.mounts.size]).toEqual(["running", false, 0]);
+});
+
+test("a running spare ends its frozen server although most calls are throttled", async () => {
+  const operator = await shift.deploy([SINGLE, { standby: "running" }]);
+  const { lab, guests } = shift.site;
+  await lab.waitFor("the spare", () => operator.groupOf("a").tags["berth:state:spare"]?.includes("ready"));
+  lab.inject({ kind: "throttle", caller: "instance", when: () => guests.random() < 0.6 });
+  operator.judge.strike("a", NOTICE_MS.silent);
+  const span = lab.mark();
+  operator.guestOf("a").hang();
+  await operator.wait(100);
+
+  expect(span.writes.filter(({ outcome }) => outcome === "ok").map(({ action }) => action)).toContain(
+    "SetInstanceHealth",
+  );
 });

@@ -16,6 +16,8 @@ export interface Outage {
   to: number;
   /** Until the others can know of it. Zero if Berth has taken the server down. */
   noticeMs: number;
+  /** Its spare has ended the instance. */
+  isFailover?: boolean;
 }
 
 interface Blow {
@@ -28,6 +30,8 @@ interface Blow {
 export class Judge {
   readonly outages: Outage[] = [];
   maxUnavailable = 1;
+  /** Servers that are down, and that whoever now acts cannot know of. */
+  excused: string[] = [];
   private readonly promises: Promises;
   private readonly serving = new Map<string, SimulatedGuest>();
   private readonly blows: Blow[] = [];
@@ -67,7 +71,9 @@ export class Judge {
     this.judged = this.outages.length;
     const overruns = takedowns.flatMap(({ server, from }) => {
       const down = this.peersDownAt(server, from);
-      return down.length < this.maxUnavailable ? [] : `At ${this.timeOf(from)}, ${server} was taken down beside ${down}`;
+      return down.length < this.maxUnavailable
+        ? []
+        : `At ${this.timeOf(from)}, ${server} was taken down beside ${down}`;
     });
     return [...overruns, ...this.promises.collect()];
   }
@@ -86,7 +92,8 @@ export class Judge {
     for (const server of new Set([...servers, ...serving.keys()])) {
       const found = clients.servingOf(server);
       const [last, guest] = [serving.get(server), found && !clients.isInMaintenance(found) ? found : undefined];
-      if (last && guest !== last) this.outages.push({ server, from: now, to: Infinity, noticeMs: this.noticeOf(server, last) });
+      if (last && guest !== last)
+        this.outages.push({ server, from: now, to: Infinity, noticeMs: this.noticeOf(server, last) });
       if (guest) serving.set(server, guest);
       else serving.delete(server);
     }
@@ -102,24 +109,35 @@ export class Judge {
 
   private peersDownAt(server: string, time: number): string[] {
     const isDown = ({ from, to, noticeMs }: Outage) => from + noticeMs <= time && time < to;
-    return this.outages.filter((it) => it.server !== server && isDown(it)).map((it) => it.server);
+    return this.outages
+      .filter((it) => it.server !== server && !this.excused.includes(it.server) && isDown(it))
+      .map((it) => it.server);
   }
 
-  /** A spare ends only a server that has stopped answering, and a sick server ends itself only if the budget has room. */
   private judgeEnding({ caller, params }: Call): void {
-    const { guests, clock } = this.site;
-    const guest = guests.get(params.InstanceId);
+    const guest = this.site.guests.get(params.InstanceId);
     const server = guest.machine.instance.tags["berth:server"]!;
-    if (caller !== guest.id) {
-      const lately = this.outages.some((it) => it.server === server && it.to > clock.now() - NOTICE_MS.reported);
-      if (!lately && !this.blows.some((it) => it.server === server && it.noticeMs === NOTICE_MS.silent && it.until > clock.now()))
-        this.breach(`${caller} ended ${server}, which worked`);
-    } else if (this.clients.isInMaintenance(guest)) {
-      this.breach(`${server} ended itself in maintenance`);
-    } else if (/health check keeps failing/.test(guest.console.slice(-400)) && guest.machine.targetLifecycleState() === "InService") {
-      const down = this.peersDownAt(server, clock.now());
-      if (down.length >= this.maxUnavailable) this.breach(`${server} ended itself beside ${down}`);
-    }
+    if (caller !== guest.id) return this.judgeFailover(server);
+    if (this.clients.isInMaintenance(guest)) return this.breach(`${server} ended itself in maintenance`);
+
+    const isServing = guest.machine.targetLifecycleState() === "InService";
+    const isSick = /health check keeps failing/.test(guest.console.slice(-400)) && guest.isSick;
+    const down = this.peersDownAt(server, this.site.clock.now());
+    if (isServing && isSick && down.length >= this.maxUnavailable) this.breach(`${server} ended itself beside ${down}`);
+  }
+
+  /** A spare ends only a server that has lately been silent, and not beside others that Berth has ended. */
+  private judgeFailover(server: string): void {
+    const now = this.site.clock.now();
+    const isSilencing = (blow: Blow) =>
+      blow.server === server && blow.noticeMs === NOTICE_MS.silent && blow.until > now;
+    const open = this.outages.filter(({ to }) => to === Infinity);
+    const own = open.find((it) => it.server === server);
+    if (!own && !this.blows.some(isSilencing)) this.breach(`a spare ended ${server}, which worked`);
+
+    const ended = open.filter((it) => it !== own && (it.isFailover || it.noticeMs === 0)).map((it) => it.server);
+    if (ended.length >= this.maxUnavailable) this.breach(`a spare ended ${server} beside ${ended}`);
+    if (own) own.isFailover = true;
   }
 
   private timeOf(time: number): string {

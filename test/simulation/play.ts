@@ -1,5 +1,5 @@
 import { createGeneration } from "../agent/takeover/generation";
-import type { Group, Params } from "../lab";
+import type { Call, Group, Params } from "../lab";
 import type { SimulatedGuest, SimulatedLab } from "../lab/simulated";
 import { Clients, homeOf } from "./clients";
 import { type Image, imageId } from "./images";
@@ -55,7 +55,8 @@ export class Play {
 
     const isAbandoned = (server: Server) => this.groupsOf(server).every(({ desired }) => desired === 0);
     for (const deadline = clock.now() + RECOVERY_MS; !this.isSettled(); await clock.idle()) {
-      if (clock.now() > deadline) return this.judge.breach(`not all came back: ${JSON.stringify(this.clients.images())}`);
+      if (clock.now() > deadline)
+        return this.judge.breach(`not all came back: ${JSON.stringify(this.clients.images())}`);
       const server = SERVERS.find(isAbandoned);
       if (server && !(await this.launch(server, "v1"))) return this.judge.breach(`an apply did not repair ${server}`);
     }
@@ -68,7 +69,8 @@ export class Play {
       const id = this.clients.servingOf(server)?.id;
       const staying = home?.members.filter(({ state }) => state === "InService").map(({ instanceId }) => instanceId);
       const isSaid = home?.tags["berth:state:health"]?.startsWith(`${id} ready`);
-      const isWatched = !home?.pool || home.tags["berth:state:spare"]?.startsWith(`${home.pool.members[0]?.instanceId} ready`);
+      const isWatched =
+        !home?.pool || home.tags["berth:state:spare"]?.startsWith(`${home.pool.members[0]?.instanceId} ready`);
       return id && staying?.includes(id) && others.length === 0 && isSaid && isWatched;
     });
   }
@@ -85,6 +87,11 @@ export class Play {
       const when = () => guests.random() * step.oneIn < 1;
       const lift = lab.inject({ kind: step.kind, ms: 1000 * step.oneIn, caller: "instance", when });
       await clock.idle(step.for * 1000).then(lift);
+    } else if (step.do === "stall") {
+      const earlier = new Set(guests.all().map(({ id }) => id));
+      const when = ({ caller }: Call) =>
+        !earlier.has(caller) && guests.get(caller).machine.instance.tags["berth:server"] === step.server;
+      lab.inject({ kind: "delay", ms: step.for * 1000, action: step.action, caller: "instance", times: 1, when });
     } else {
       const guest = this.clients.holderOf(step.server);
       if (!guest) return;
@@ -204,11 +211,17 @@ export class Play {
   private story(): string {
     const { lab, guests } = this.site;
     const stamp = (time: number) => new Date(time).toISOString().slice(11, 23);
-    const names = new Map(guests.all().map(({ id, machine }, index) => [id, machine.instance.tags["berth:server"]! + index]));
+    const names = new Map(
+      guests.all().map(({ id, machine }, index) => [id, machine.instance.tags["berth:server"]! + index]),
+    );
     const lines = [
       ...lab.calls.map(({ time, caller, action, outcome }) => `${stamp(time)} ${caller} calls ${action}: ${outcome}`),
       ...lab.events.map(({ time, kind, id, state, of = "" }) => `${stamp(time)} ${kind} ${id} ${state} ${of}`),
-      ...guests.all().flatMap(({ id, console }) => console.match(/(?<=T)\d\d:.*/g)?.map((line) => line.replace("Z", `.999 ${id}`)) ?? []),
+      ...guests
+        .all()
+        .flatMap(
+          ({ id, console }) => console.match(/(?<=T)\d\d:.*/g)?.map((line) => line.replace("Z", `.999 ${id}`)) ?? [],
+        ),
     ];
     return lines
       .sort((a, b) => (a.slice(0, 12) < b.slice(0, 12) ? -1 : Number(a.slice(0, 12) > b.slice(0, 12))))

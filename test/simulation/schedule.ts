@@ -7,6 +7,13 @@ const MOMENTS = ["terminate", "recycle", "reboot", "kill the agent", "detach", "
 const SPELLS = ["freeze", "sicken", "unready", "partition", "cut off from AWS", "maintain"] as const;
 const API_FAULTS = ["throttle", "server-error", "lost-reply", "unreachable", "stale"] as const;
 
+const STALLED = [
+  "CreateOrUpdateTags",
+  "SetDesiredCapacity",
+  "AttachNetworkInterface",
+  "CompleteLifecycleAction",
+] as const;
+
 export type Server = (typeof SERVERS)[number];
 export type Shape = (typeof SHAPES)[number];
 export type Moment = (typeof MOMENTS)[number];
@@ -18,6 +25,8 @@ export type Step = { at: number } & (
   | { do: Moment; server: Server }
   | { do: Spell; server: Server; for: number }
   | { do: "trouble the API"; kind: (typeof API_FAULTS)[number]; oneIn: number; for: number }
+  /** One call of the server's next instance is so long on its way. */
+  | { do: "stall"; server: Server; action: (typeof STALLED)[number]; for: number }
 );
 
 export interface Schedule {
@@ -39,7 +48,10 @@ const apply = fc.record({
     server.map((it) => [it]),
     fc.subarray([...SERVERS], { minLength: 1 }),
   ),
-  image: fc.oneof({ arbitrary: fc.constantFrom<Image>("v2", "v3"), weight: 2 }, { arbitrary: fc.constantFrom(...BAD_IMAGES), weight: 1 }),
+  image: fc.oneof(
+    { arbitrary: fc.constantFrom<Image>("v2", "v3"), weight: 2 },
+    { arbitrary: fc.constantFrom(...BAD_IMAGES), weight: 1 },
+  ),
   rollback: fc.boolean(),
 });
 
@@ -47,6 +59,16 @@ const step: fc.Arbitrary<Step> = fc.oneof(
   { weight: 4, arbitrary: apply },
   { weight: 3, arbitrary: fc.record({ at, do: fc.constantFrom(...MOMENTS), server }) },
   { weight: 3, arbitrary: fc.record({ at, do: fc.constantFrom(...SPELLS), server, for: spell }) },
+  {
+    weight: 1,
+    arbitrary: fc.record({
+      at,
+      do: fc.constant("stall" as const),
+      server,
+      action: fc.constantFrom(...STALLED),
+      for: fc.nat(14),
+    }),
+  },
   {
     weight: 1,
     arbitrary: fc.record({
@@ -60,7 +82,10 @@ const step: fc.Arbitrary<Step> = fc.oneof(
 );
 
 export function scheduleOf(seed: number): Schedule {
-  const schedules = fc.record({ shape: fc.constantFrom(...SHAPES), steps: fc.array(step, { minLength: 2, maxLength: 6 }) });
+  const schedules = fc.record({
+    shape: fc.constantFrom(...SHAPES),
+    steps: fc.array(step, { minLength: 2, maxLength: 6 }),
+  });
   const { shape, steps } = fc.sample(fc.noBias(schedules), { seed, numRuns: 1 })[0]!;
   return { seed, shape, steps: steps.toSorted((a, b) => a.at - b.at) };
 }

@@ -64,6 +64,17 @@ test.each([
   expect(methods()).toEqual(expected);
 });
 
+test("a proxy without a scheme is one without TLS", async () => {
+  expect(await status({ ...withTls(), HTTPS_PROXY: proxy.url.replace("http://", "") })).toMatchObject(UP);
+  expect(methods()).toEqual(["CONNECT"]);
+});
+
+test.each(["100%", "a#b"])("a password such as %s, which is not encoded, is refused with the fix", async (password) => {
+  const outcome = await status({ ...withTls(), HTTPS_PROXY: proxy.url.replace(/team:.*@/, `team:${password}@`) });
+  expect(outcome).toMatchObject({ code: 2, stderr: expect.stringMatching(/^HTTPS_PROXY is no URL.*%25/) });
+  expect(outcome.stderr).not.toContain(password);
+});
+
 test.each(["NO_PROXY", "no_proxy"])("a host in %s is called directly", async (name) => {
   expect(await status({ ...proxy.env, [name]: ".example.test,127.0.0.1" })).toMatchObject(UP);
   expect(methods()).toEqual([]);

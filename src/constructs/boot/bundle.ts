@@ -2,7 +2,7 @@ import { SsmDocument } from "@cdktf/provider-aws/lib/ssm-document";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
 import {
   agentOf,
-  COMMENTS,
+  LAYOUT,
   documentCountOf,
   MAX_PART_LENGTH,
   placeRowsOf,
@@ -34,15 +34,15 @@ export function bundleOf(context: Context): Value {
       `PLACES=(${places.join(" ")})`,
     ];
     const comment =
-      "The scripts and the agent. Its comments are left out, which saves room and lets one change without " +
+      "The scripts and the agent. Its comments and indentation are left out, which saves room and lets one change without " +
       "replacing a server.";
-    const lines = [...files, withoutComments(context, agentOf(context.group))];
+    const lines = [...files, withoutLayout(context, agentOf(context.group))];
     return context.main.in("user-data.tf").local("bundle", lines, comment);
   });
 }
 
-export function withoutComments({ host }: Context, { file, source }: Program): Expression {
-  return call("replace", host.file(file, source), `/${COMMENTS}/`, "");
+export function withoutLayout({ host }: Context, { file, source }: Program): Expression {
+  return call("replace", host.file(file, source), `/${LAYOUT}/`, "");
 }
 
 /** For between single quotes, in a form that both bash and systemd read. */

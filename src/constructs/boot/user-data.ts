@@ -30,7 +30,7 @@ import { secretIdOf } from "../iam/secrets";
 import { type Identity, interfaceOf } from "../identity/identity";
 import { targetGroupOf } from "../identity/targets";
 import type { PinnedVolume } from "../identity/volumes";
-import { bundleOf, insideQuotes, storeBundle, withoutComments } from "./bundle";
+import { bundleOf, insideQuotes, storeBundle, withoutLayout } from "./bundle";
 
 export interface UserData {
   /** As EC2 takes it: compressed, in base64. */
@@ -146,7 +146,7 @@ function addLoader(context: Context, role: Value): Value {
     // The loader takes this line for the end of the agent's settings.
     text`BUNDLE_SHA256=${sha256}`,
     text`BUNDLE_DOCUMENTS=(${call("join", " ", documentNames)})`,
-    withoutComments(context, PROGRAMS.loader),
+    withoutLayout(context, PROGRAMS.loader),
   ];
   return context.main.in("user-data.tf").local("loader", lines, "Stands in user data in place of the bundle.");
 }

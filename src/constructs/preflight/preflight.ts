@@ -17,8 +17,6 @@ export interface Preflight {
   /** Whatever launches the server depends on this. */
   readonly checks: Ref;
   readonly rootDevice: Value;
-  /** Whether this plan gives the server a new instance. It is known at plan time. */
-  readonly launches: Value;
 }
 
 /**
@@ -48,5 +46,5 @@ export function addPreflight(context: Context, { identity, userData }: Launch, l
     {},
     { comment: `Refuses a plan in which server ${server.name} could not launch.`, lifecycle: { precondition } },
   );
-  return { checks, rootDevice: rootDeviceOf(images), launches: stamp.launches };
+  return { checks, rootDevice: rootDeviceOf(images) };
 }

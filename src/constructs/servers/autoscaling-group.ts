@@ -45,7 +45,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
   const { spec, lifecycle } = context.group;
   const { identity, firewall, permissions } = launch;
   const { server } = identity;
-  const { launchTemplate, revision, launches } = addLaunchTemplate(context, launch);
+  const { launchTemplate, revision } = addLaunchTemplate(context, launch);
   addHolderCheck(context, identity, launchTemplate);
   const turn = addTurn(context, identity);
   const namePrefix = text`${context.name}-${server.name}-${revision as Text}-${context.shortId}-`;
@@ -103,17 +103,15 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
     { comment: "Brings later changes of the tags to the group, which ignores them.", forEach: context.usersTags },
   );
 
-  context
-    .of(server)
-    .add(
-      Ec2Tag,
-      labelOf(server.name),
-      { resourceId: identity.interfaces[0]?.id ?? null, key: TAG.launched, value: "true" },
-      {
-        comment: "From now on the others miss this server, even if its group is deleted.",
-        dependsOn: [autoScalingGroup],
-      },
-    );
+  context.of(server).add(
+    Ec2Tag,
+    labelOf(server.name),
+    { resourceId: identity.interfaces[0]?.id ?? null, key: TAG.launched, value: "true" },
+    {
+      comment: "From now on the others miss this server, even if its group is deleted.",
+      dependsOn: [autoScalingGroup],
+    },
+  );
 
   const pinned = identity.interfaces.flatMap(({ resource }) => resource?.id ?? []);
   const disruptedBy = [
@@ -123,7 +121,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
   ];
   const awaitsTurn = turn && hcl`${autoScalingGroup.get("name_prefix")} != ${namePrefix}`;
   const holding = [autoScalingGroup];
-  return { resource: autoScalingGroup, launchTemplate, autoScalingGroup, holding, launches, disruptedBy, awaitsTurn };
+  return { resource: autoScalingGroup, launchTemplate, autoScalingGroup, holding, disruptedBy, awaitsTurn };
 }
 
 function placementOf(context: Context, server: Server): Partial<Arguments<AutoscalingGroupConfig>> {

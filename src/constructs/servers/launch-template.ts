@@ -23,7 +23,7 @@ import type { Launch } from "./runner";
 export function addLaunchTemplate(
   context: Context,
   launch: Launch,
-): { launchTemplate: Ref<LaunchTemplate>; revision: Value; launches: Value } {
+): { launchTemplate: Ref<LaunchTemplate>; revision: Value } {
   const { spec } = context.group;
   const { server } = launch.identity;
   const placement = { groupName: spec.placementGroup, tenancy: spec.tenancy };
@@ -78,7 +78,7 @@ export function addLaunchTemplate(
     },
     { lifecycle: { precondition: [launch.userData.fits] }, dependsOn: [preflight.checks] },
   );
-  return { launchTemplate, revision, launches: preflight.launches };
+  return { launchTemplate, revision };
 }
 
 function addRevision(context: Context, launch: Launch): Value {

@@ -1,7 +1,7 @@
 import type { AutoscalingGroup } from "@cdktf/provider-aws/lib/autoscaling-group";
 import type { Instance } from "@cdktf/provider-aws/lib/instance";
 import type { LaunchTemplate } from "@cdktf/provider-aws/lib/launch-template";
-import type { Expression, Value } from "../../hcl";
+import type { Expression } from "../../hcl";
 import type { UserData } from "../boot/user-data";
 import type { Ref } from "../core/ref";
 import type { Permissions } from "../iam/role";
@@ -25,8 +25,6 @@ export interface Runner {
   readonly autoScalingGroup?: Ref<AutoscalingGroup>;
   /** Once these are applied, the server holds its interfaces. Whatever points at one waits for them. */
   readonly holding: readonly Ref[];
-  /** Whether this plan gives the server a new instance. */
-  readonly launches?: Value;
   /** When one of these changes, the server goes down at a moment that Terraform cannot order. */
   readonly disruptedBy: readonly Expression[];
   /** With rollout.turns: whether it runs on other settings than the configuration has. */

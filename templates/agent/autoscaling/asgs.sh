@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Reading the deployment's Auto Scaling groups ("ASGs").
+# Reading the deployment's Auto Scaling groups ("ASGs"). Nothing here changes anything.
 
 # What AWS last said, as ID.FIELD for each ASG, instance, ENI and volume. Each call of load names its fields.
 # Lists of ids stand under plain keys, such as "asgs" and "enis"; "generations" has this server's ASGs.
@@ -57,20 +57,18 @@ describe_asgs() {
 }
 
 # Reads every ASG that has the deployment's id, or that takeOverFrom names. No other is ever seen, let alone changed.
-read_asgs() {
+# Returns 2 if this instance's own is not among them.
+read_tagged_asgs() {
   local asg
 
   describe_asgs asgs "Filters.member.1.Name=tag:${PROTOCOL[tag.deployment]}" "Filters.member.1.Values.member.1=$DEPLOYMENT" ||
     return 1
   # A spare is in no ASG's list, and has looked its own up.
   if [[ "${FLEET[members]} " != *" $INSTANCE "* && "${FLEET[asgs]} " != *" ${SPARE_OF:-none} "* ]]; then
-    # It may have lost its tags, which a read by its name puts back.
-    locate "$INSTANCE" && ASG=${FLEET[$INSTANCE.asg]} && read_own_asg || true
     blocked "$INSTANCE" "no Auto Scaling group of $GROUP has it" 'apply again'
-    return 1
+    return 2
   fi
   ASG=${FLEET[$INSTANCE.asg]}
-  keep_tags || return 1
   for asg in ${FLEET[$ASG.take_over_from]}; do
     read_foreign_asg "$asg" || return 1
   done
@@ -95,25 +93,6 @@ read_foreign_asg() {
       FLEET[$id.server]=$SERVER
     done
   done
-}
-
-# Reads one instance's ASG, its state, and the address of its eth0.
-locate() {
-  local id=$1
-
-  call_aws ec2 DescribeInstances "InstanceId.1=$id" &&
-    load located instancesSet/item instanceId \
-      "asg=@${PROTOCOL[tag.autoScalingGroup]}" power=instanceState/name address=privateIpAddress &&
-    [[ ${FLEET[$id.asg]-} ]]
-}
-
-# This takes one page, however large the group is. After a reboot the ASG has to be found first.
-read_own_asg() {
-  if [[ $ASG ]]; then
-    describe_asgs own_asg "AutoScalingGroupNames.member.1=$ASG" && { [[ ! ${FLEET[own_asg]} ]] || keep_tags; }
-  else
-    read_asgs
-  fi
 }
 
 # A leaving instance never serves again, and its own agent takes nothing back: it is fenced.

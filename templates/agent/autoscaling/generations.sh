@@ -87,7 +87,7 @@ is_terminating() {
 }
 
 end_termination() {
-  is_terminating && read_asgs && complete_hook "$INSTANCE" CONTINUE
+  is_terminating && read_tagged_asgs && complete_hook "$INSTANCE" CONTINUE
 }
 
 # The unit tells systemd not to start the agent again after this status.

@@ -13,6 +13,8 @@ leave() {
   set +e
   trap - ERR EXIT
   step leave
+  # A destroy releases the Elastic IP first, by which the calls would leave.
+  read_own_asg || [[ $API_ERROR ]] || ip rule delete pref 1003 2>/dev/null
   drain_self "$drain_seconds"
   if stop_and_unmount; then
     hand_back_identity

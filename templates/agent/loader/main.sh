@@ -2,7 +2,7 @@
 # The verbs. Nothing has been started yet, so a shutdown has nothing to do.
 
 end_launch() {
-  read_asgs && abandon_launch
+  read_tagged_asgs && abandon_launch
 }
 
 # In instance mode, or if AWS cannot be told, systemd starts the loader again.

@@ -3,7 +3,8 @@
 # has held, from the files *.held in STATE_DIR.
 
 # What the commands read on the console and in the tags. It is never masked, whatever words a secret has.
-OWN_WORDS='[0-9T:-]{19}Z ${PROTOCOL[console.prefix]} (${PROTOCOL[console.state]}[a-z]+( ${PROTOCOL[console.repeats]}[0-9]+)?|step [a-z]+)?'
+OWN_WORDS='[0-9T:-]{19}Z ${PROTOCOL[console.prefix]} '
+OWN_WORDS+='(${PROTOCOL[console.state]}[a-z]+( ${PROTOCOL[console.repeats]}[0-9]+)?|step [a-z]+)?'
 OWN_WORDS+='|${PROTOCOL[console.failure]} at step [a-z]+:|${PROTOCOL[console.prefix]} [|] '
 
 # Copies lines through the Python program above. Whenever that fails, the shell takes one line and then tries it again.

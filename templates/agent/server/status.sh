@@ -30,11 +30,16 @@ print_status() {
     print_row Agent "version $VERSION, not running. Run systemctl start attach-eni."
   fi
   for subject in state step waiting failure; do
-    read_note "$subject" && print_row "${subject^}" "$REPLY ($NOTE_AGE s ago)"
+    read_note "$subject" && print_row "${subject^}" "${REPLY/#healthy/unready} ($NOTE_AGE s ago)"
   done
+  if read_note step && [[ $REPLY == standby ]]; then
+    print_row Spare 'It gets the interfaces and volumes when it takes over.'
+    return $status
+  fi
   for part in "${INTERFACES[@]}"; do
     read -r name id _ <<<"$part"
-    print_row Interface "$name ($id): $(ip -brief address show dev "$(print_variable "$name" LINK)" 2>/dev/null || echo 'no link')"
+    print_row Interface "$name ($id): $(ip -brief address show dev "$(print_variable "$name" LINK)" 2>/dev/null ||
+      echo 'no link')"
   done
   for part in "${VOLUMES[@]}"; do
     read -r name id _ _ directory _ <<<"$part"

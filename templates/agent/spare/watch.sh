@@ -79,6 +79,19 @@ end_holder() {
   done
 }
 
+# fail_over HOLDER SECOND: plays one round, and succeeds once the holder is ended. This takes several calls in a row,
+# which a throttled account would seldom allow, so in this step each is tried again.
+fail_over() {
+  local holder=$1 since=$2
+  local began=$SECONDS status=0
+
+  STEP=failover
+  survey && ((SECONDS - began <= QUIET_ROUNDS)) && ! is_accounted_for "$holder" "$since" &&
+    hold_lock "$holder" && end_holder "$holder" || status=1
+  STEP=standby
+  return $status
+}
+
 # Reads the holder's answers, a round a second. A connection that closes is no hang, and ends the watch.
 # Rounds are counted rather than seconds, since the spare itself may have been frozen.
 follow_pulse() {
@@ -104,8 +117,8 @@ follow_pulse() {
     elif is_accounted_for "$holder" "$heard"; then
       log "$holder is out of reach, but alive or leaving"
       break
-    elif ((++quiet >= QUIET_ROUNDS)) && survey && ! is_accounted_for "$holder" "$heard"; then
-      hold_lock "$holder" && end_holder "$holder" && break
+    elif ((++quiet >= QUIET_ROUNDS)) && fail_over "$holder" "$heard"; then
+      break
     fi
   done
   withdraw_lease lock

@@ -1,3 +1,4 @@
+import { textOf } from "../../../src/terraform";
 import type { Call, Group, Instance, Lab } from "../../lab";
 import { isRead } from "../../lab/record";
 import type { Guest, Guests } from "../../lab/guest";
@@ -118,7 +119,9 @@ export class Promises {
       if (abandoning.some(({ caller }) => caller === id) && !FAILURE.test(console)) {
         this.breach(`${id} abandoned its launch without saying why:\n${console}`);
       }
-      const crash = /.*(attach-eni: the command|(attach-eni|agent|stand-ins.sh): line \d+|unbound variable).*/.exec(console);
+      const crash = /.*(attach-eni: the command|(attach-eni|agent|stand-ins.sh): line \d+|unbound variable).*/.exec(
+        console,
+      );
       if (crash) this.breach(`${id} crashed: ${crash[0]}`);
       for (const [, volume] of console.matchAll(/\((vol-\w+)\) is blank/g)) {
         if ((this.formatted.get(volume!) ?? id) !== id) this.breach(`${id} formatted ${volume} again`);
@@ -127,10 +130,11 @@ export class Promises {
     }
   }
 
-  private identityOf({ tags }: Instance) {
+  /** What the instance was launched with. A part that replaces one of those has the same tags. */
+  private identityOf({ tags, userData }: Instance) {
     const own = { "berth:deployment": tags["berth:deployment"]!, "berth:server": tags["berth:server"]! };
     return [...this.lab.interfaces(own), ...this.lab.volumes(own)].filter(
-      (part) => part.tags["berth:interface"] ?? part.tags["berth:volume"],
+      (part) => (part.tags["berth:interface"] ?? part.tags["berth:volume"]) && textOf(userData).includes(part.id),
     );
   }
 

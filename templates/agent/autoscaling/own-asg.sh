@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Writing the tags of this instance's ASG.
+# Finding this instance's ASG, and writing its tags.
 
-# Those that Terraform writes, by their fields in FLEET. It cannot put one back, since it has to ignore the agents'.
+# The tags that Terraform writes, by their fields in FLEET. It cannot put one back, since it has to ignore the agents'.
 declare -A KEPT_TAGS=(
   [deployment]=${PROTOCOL[tag.deployment]} [group]=${PROTOCOL[tag.group]} [server]=${PROTOCOL[tag.server]}
   [revision]=${PROTOCOL[tag.revision]} [budget]=${PROTOCOL[tag.maxUnavailable]} [rollback]=${PROTOCOL[tag.rollback]}
@@ -23,7 +23,7 @@ set_tags() {
   call_aws autoscaling CreateOrUpdateTags "${fields[@]}"
 }
 
-# Puts back those that the last read lacked, and then returns 1, since that read is not to be relied on.
+# Puts back the tags that the last read lacked, and then returns 1, since that read is not to be relied on.
 keep_tags() {
   local field lost=()
 
@@ -39,4 +39,35 @@ keep_tags() {
     is_due tags 2 && set_tags "${lost[@]}" && log "put back the tags of $ASG"
     return 1
   fi
+}
+
+# Reads one instance's ASG, its state, and the address of its eth0.
+locate() {
+  local id=$1
+
+  call_aws ec2 DescribeInstances "InstanceId.1=$id" &&
+    load located instancesSet/item instanceId \
+      "asg=@${PROTOCOL[tag.autoScalingGroup]}" power=instanceState/name address=privateIpAddress &&
+    [[ ${FLEET[$id.asg]-} ]]
+}
+
+# This takes one page, however large the group is. After a reboot the ASG has to be found first.
+read_own_asg() {
+  if [[ $ASG ]]; then
+    describe_asgs own_asg "AutoScalingGroupNames.member.1=$ASG" && { [[ ! ${FLEET[own_asg]} ]] || keep_tags; }
+  else
+    read_asgs
+  fi
+}
+
+# An ASG that has lost the deployment's id is found by way of its instance.
+read_asgs() {
+  local status=0
+
+  read_tagged_asgs || status=$?
+  if ((status == 2)) && locate "$INSTANCE"; then
+    ASG=${FLEET[$INSTANCE.asg]}
+    read_own_asg || true
+  fi
+  ((status == 0)) && keep_tags
 }
