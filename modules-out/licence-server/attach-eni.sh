@@ -1174,7 +1174,7 @@ print_status() {
       echo "$(print_variable "$name" DEVICE), not mounted")"
   done
   for name in health ready; do
-    read_note "$name" && print_row Check "$name: $REPLY"
+    read_note "$name" && print_row Check "$name: $REPLY" && break
   done
   return $status
 }

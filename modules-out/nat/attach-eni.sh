@@ -1174,7 +1174,7 @@ print_status() {
       echo "$(print_variable "$name" DEVICE), not mounted")"
   done
   for name in health ready; do
-    read_note "$name" && print_row Check "$name: $REPLY"
+    read_note "$name" && print_row Check "$name: $REPLY" && break
   done
   return $status
 }
@@ -2255,15 +2255,9 @@ read_asgs() {
 
 # Reading the deployment's instances, ENIs and volumes. Nothing here changes anything.
 
-# Prints the ids of this server's own parts, from rows such as those of INTERFACES.
-print_ids() {
-  local row id
-
-  for row; do
-    read -r _ id _ <<<"$row"
-    echo "$id"
-  done
-}
+# The ids of this server's own parts, each of which is the second word of its row.
+OWN_ENIS=("${INTERFACES[@]#* }") OWN_VOLUMES=("${VOLUMES[@]#* }")
+OWN_ENIS=("${OWN_ENIS[@]%% *}") OWN_VOLUMES=("${OWN_VOLUMES[@]%% *}")
 
 # describe_by_id ACTION PARAMETER ID...: asks for those of the resources that exist. EC2 refuses the whole call for
 # one that does not, so the call is repeated without it.
@@ -2299,10 +2293,7 @@ load_enis() {
 
 # A handover asks by id, which takes one page however large the account is.
 read_own_enis() {
-  local ids
-
-  mapfile -t ids < <(print_ids "${INTERFACES[@]}")
-  describe_by_id DescribeNetworkInterfaces NetworkInterfaceId "${ids[@]}" && load_enis own_enis
+  describe_by_id DescribeNetworkInterfaces NetworkInterfaceId "${OWN_ENIS[@]}" && load_enis own_enis
 }
 
 # Reads the ENIs of every server. EC2 may cut its pages before it looks at tags, so the VPC narrows the search first.
@@ -2323,13 +2314,10 @@ read_enis() {
 }
 
 read_own_volumes() {
-  local ids
-
   if ((${#VOLUMES[@]} == 0)); then
     return 0
   fi
-  mapfile -t ids < <(print_ids "${VOLUMES[@]}")
-  describe_by_id DescribeVolumes VolumeId "${ids[@]}" &&
+  describe_by_id DescribeVolumes VolumeId "${OWN_VOLUMES[@]}" &&
     load volumes volumeSet/item volumeId \
       holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination \
       status=attachmentSet/item/status snapshot=snapshotId "server=@berth:server" "used=@berth:state:used"
@@ -2379,10 +2367,9 @@ is_predecessor() {
 
 # Prints the instance that has what this one lacks, or "none". check_holders says whether it may be taken.
 print_holder() {
-  local part id holder found=none
+  local id holder found=none
 
-  for part in "${VOLUMES[@]}" "${INTERFACES[@]}"; do
-    read -r _ id _ <<<"$part"
+  for id in "${OWN_VOLUMES[@]}" "${OWN_ENIS[@]}"; do
     holder=${FLEET[$id.holder]-}
     if [[ $holder && $holder != "$INSTANCE" ]]; then
       found=$holder
@@ -2393,10 +2380,9 @@ print_holder() {
 
 # Nothing is taken from a stranger or a successor.
 check_holders() {
-  local part id holder
+  local id holder
 
-  for part in "${VOLUMES[@]}" "${INTERFACES[@]}"; do
-    read -r _ id _ <<<"$part"
+  for id in "${OWN_VOLUMES[@]}" "${OWN_ENIS[@]}"; do
     holder=${FLEET[$id.holder]-}
     if [[ ! ${FLEET[$id.server]-} ]]; then
       blocked "$id" 'it is gone, or has lost its tags' 'apply again'
@@ -2666,9 +2652,9 @@ refresh_peers() {
 }
 
 # A server of a large group or VPC asks less often, so that the calls and bytes of all grow only in line with their number.
-print_peers_period() {
+follow_peers() {
   local peers=${PEERS//[^=]/} seconds=$((60 * ${FLEET[eni_pages]-1}))
-  echo $((${#peers} > seconds ? ${#peers} : seconds))
+  routinely $((${#peers} > seconds ? ${#peers} : seconds)) refresh_peers
 }
 
 # A place in the budget, which a successor takes by a claim and a spare by a lock.
@@ -2820,7 +2806,7 @@ is_obsolete() {
   local arn=$1
   local eni tags=
 
-  for eni in $(print_ids "${INTERFACES[@]}"); do
+  for eni in "${OWN_ENIS[@]}"; do
     tags+=${FLEET[$eni.tag_values]-}
   done
   [[ $API_ERROR =~ NotFound|Denied && $tags != *"$arn"* ]]
@@ -3143,12 +3129,11 @@ take_enis() {
 
 # Plays one round of a predecessor's. A termination holds up any detach that it overtakes, so its hook waits for this.
 detach_own_parts() {
-  local interface eni status=0
+  local eni status=0
 
   detach_volumes || status=1
   read_own_enis || return 1
-  for interface in "${INTERFACES[@]}"; do
-    read -r _ eni _ <<<"$interface"
+  for eni in "${OWN_ENIS[@]}"; do
     if [[ ${FLEET[$eni.holder]-} == "$INSTANCE" ]]; then
       detach_eni "$eni"
       status=1
@@ -3265,9 +3250,8 @@ fence_again() {
 
 # What the API knows of an ENI spares a search for its link, and tells when metadata has all of its addresses.
 expect_links() {
-  local interface eni
-  for interface in "${INTERFACES[@]}"; do
-    read -r _ eni _ <<<"$interface"
+  local eni
+  for eni in "${OWN_ENIS[@]}"; do
     LINK+=([$eni.mac]=${FLEET[$eni.mac]} [$eni.expected]="${FLEET[$eni.ipv4]} ${FLEET[$eni.ipv6]}")
   done
 }
@@ -3396,9 +3380,9 @@ leave() {
 
   set +e
   trap - ERR EXIT
-  step leave
-  # A destroy releases the Elastic IP first, by which the calls would leave.
+  # Calls leave by the egress interface, whose Elastic IP a destroy releases first.
   read_own_asg || [[ $API_ERROR ]] || ip rule delete pref 1003 2>/dev/null
+  step leave
   drain_self "$drain_seconds"
   if stop_and_unmount; then
     hand_back_identity
@@ -3425,14 +3409,13 @@ request_replacement() {
 # what comes last is cut off: the journal's oldest lines.
 record_failure() {
   local journal=$1
-  local eni text part fields=()
+  local text part fields=()
 
-  read -r _ eni _ <<<"${INTERFACES[0]}"
   text=$({ echo -n "$INSTANCE $EPOCHSECONDS " && { echo "$FAILURE" && echo "$journal" | tac; } | mask; } | gzip | base64 -w 0)
   for part in {1..4}; do
     fields+=("Tag.$part.Key=berth:state:failure:$part" "Tag.$part.Value=${text:part * 256 - 256:256}")
   done
-  call_aws ec2 CreateTags "ResourceId.1=$eni" "${fields[@]}"
+  call_aws ec2 CreateTags "ResourceId.1=${OWN_ENIS[0]}" "${fields[@]}"
 }
 
 # After a fault of the watchdog's own, in maintenance, or if AWS cannot be told, systemd starts the agent again.
@@ -3500,7 +3483,7 @@ leave_if_terminating() {
 
 autoscaling::follow_changes() {
   leave_if_terminating
-  routinely "$(print_peers_period)" refresh_peers
+  follow_peers
   if [[ $TAGGED_STATE ]]; then
     routinely "60" check_report report
     routinely "60" check_console
@@ -3534,10 +3517,7 @@ autoscaling::read_maintenance() {
 
 # At a shutdown the agent does not wait for AWS.
 autoscaling::is_retired() {
-  local eni
-
-  read -r _ eni _ <<<"${INTERFACES[0]}"
-  [[ $STEP == leave ]] && read_own_enis && [[ ${FLEET[$eni.retired]-} ]]
+  [[ $STEP == leave ]] && read_own_enis && [[ ${FLEET[${OWN_ENIS[0]}.retired]-} ]]
 }
 
 # A volume has held data if an agent has tagged it, or if it came from a snapshot. After a reboot AWS is not asked, but
@@ -3786,7 +3766,7 @@ end_holder() {
     cut_power "$holder"
     return 0
   fi
-  for eni in $(print_ids "${INTERFACES[@]}"); do
+  for eni in "${OWN_ENIS[@]}"; do
     if [[ ${FLEET[$eni.holder]-} == "$holder" ]]; then
       detach_eni "$eni"
     fi

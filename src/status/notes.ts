@@ -61,8 +61,11 @@ function spareNotesOf({ standby, spares, desiredCapacity, proven }: AutoScalingG
 
 export function notesOf(server: ServerStatus): string[] {
   const { name, health, problems, interfaces, volumes, autoScalingGroups } = server;
-  const staysDown =
-    health === "down" && autoScalingGroups.length > 0 && autoScalingGroups.every((it) => !it.desiredCapacity);
+  const staysDown = health === "down" && autoScalingGroups.every((it) => !it.desiredCapacity);
+  const whyItStays =
+    autoScalingGroups.length > 0
+      ? "its Auto Scaling group is scaled to zero"
+      : "nothing launches another instance for it";
   const leftovers = autoScalingGroups
     .filter(({ leftBehind }) => leftBehind)
     .map((group) => {
@@ -80,7 +83,7 @@ export function notesOf(server: ServerStatus): string[] {
   return [
     ...(problems.length > 0 ? [`${name} is ${wordsFor(health)}: ${problems.join("; ")}.`] : []),
     ...(health === "maintenance" ? [`${name}: put it back with berth maintain --end.`] : []),
-    ...(staysDown ? [`${name}: its Auto Scaling group is scaled to zero. ${wayBack}`] : []),
+    ...(staysDown ? [`${name}: ${whyItStays}. ${wayBack}`] : []),
     ...launchFailuresOf(server),
     ...failureLinesOf(server),
     ...[

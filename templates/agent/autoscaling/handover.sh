@@ -86,12 +86,11 @@ take_enis() {
 
 # Plays one round of a predecessor's. A termination holds up any detach that it overtakes, so its hook waits for this.
 detach_own_parts() {
-  local interface eni status=0
+  local eni status=0
 
   detach_volumes || status=1
   read_own_enis || return 1
-  for interface in "${INTERFACES[@]}"; do
-    read -r _ eni _ <<<"$interface"
+  for eni in "${OWN_ENIS[@]}"; do
     if [[ ${FLEET[$eni.holder]-} == "$INSTANCE" ]]; then
       detach_eni "$eni"
       status=1

@@ -32,10 +32,9 @@ is_predecessor() {
 
 # Prints the instance that has what this one lacks, or "none". check_holders says whether it may be taken.
 print_holder() {
-  local part id holder found=none
+  local id holder found=none
 
-  for part in "${VOLUMES[@]}" "${INTERFACES[@]}"; do
-    read -r _ id _ <<<"$part"
+  for id in "${OWN_VOLUMES[@]}" "${OWN_ENIS[@]}"; do
     holder=${FLEET[$id.holder]-}
     if [[ $holder && $holder != "$INSTANCE" ]]; then
       found=$holder
@@ -46,10 +45,9 @@ print_holder() {
 
 # Nothing is taken from a stranger or a successor.
 check_holders() {
-  local part id holder
+  local id holder
 
-  for part in "${VOLUMES[@]}" "${INTERFACES[@]}"; do
-    read -r _ id _ <<<"$part"
+  for id in "${OWN_VOLUMES[@]}" "${OWN_ENIS[@]}"; do
     holder=${FLEET[$id.holder]-}
     if [[ ! ${FLEET[$id.server]-} ]]; then
       blocked "$id" 'it is gone, or has lost its tags' 'apply again'

@@ -12,9 +12,9 @@ leave() {
 
   set +e
   trap - ERR EXIT
-  step leave
-  # A destroy releases the Elastic IP first, by which the calls would leave.
+  # Calls leave by the egress interface, whose Elastic IP a destroy releases first.
   read_own_asg || [[ $API_ERROR ]] || ip rule delete pref 1003 2>/dev/null
+  step leave
   drain_self "$drain_seconds"
   if stop_and_unmount; then
     hand_back_identity
@@ -41,14 +41,13 @@ request_replacement() {
 # what comes last is cut off: the journal's oldest lines.
 record_failure() {
   local journal=$1
-  local eni text part fields=()
+  local text part fields=()
 
-  read -r _ eni _ <<<"${INTERFACES[0]}"
   text=$({ echo -n "$INSTANCE $EPOCHSECONDS " && { echo "$FAILURE" && echo "$journal" | tac; } | mask; } | gzip | base64 -w 0)
   for part in {1..${PROTOCOL[failure.parts]}}; do
     fields+=("Tag.$part.Key=${PROTOCOL[failure.prefix]}$part" "Tag.$part.Value=${text:part * 256 - 256:256}")
   done
-  call_aws ec2 CreateTags "ResourceId.1=$eni" "${fields[@]}"
+  call_aws ec2 CreateTags "ResourceId.1=${OWN_ENIS[0]}" "${fields[@]}"
 }
 
 # After a fault of the watchdog's own, in maintenance, or if AWS cannot be told, systemd starts the agent again.

@@ -51,7 +51,7 @@ leave_if_terminating() {
 
 autoscaling::follow_changes() {
   leave_if_terminating
-  routinely "$(print_peers_period)" refresh_peers
+  follow_peers
   if [[ $TAGGED_STATE ]]; then
     routinely "${PROTOCOL[seconds.report]}" check_report report
     routinely "${PROTOCOL[seconds.report]}" check_console
@@ -85,10 +85,7 @@ autoscaling::read_maintenance() {
 
 # At a shutdown the agent does not wait for AWS.
 autoscaling::is_retired() {
-  local eni
-
-  read -r _ eni _ <<<"${INTERFACES[0]}"
-  [[ $STEP == leave ]] && read_own_enis && [[ ${FLEET[$eni.retired]-} ]]
+  [[ $STEP == leave ]] && read_own_enis && [[ ${FLEET[${OWN_ENIS[0]}.retired]-} ]]
 }
 
 # A volume has held data if an agent has tagged it, or if it came from a snapshot. After a reboot AWS is not asked, but

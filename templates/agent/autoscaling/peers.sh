@@ -112,7 +112,7 @@ refresh_peers() {
 }
 
 # A server of a large group or VPC asks less often, so that the calls and bytes of all grow only in line with their number.
-print_peers_period() {
+follow_peers() {
   local peers=${PEERS//[^=]/} seconds=$((60 * ${FLEET[eni_pages]-1}))
-  echo $((${#peers} > seconds ? ${#peers} : seconds))
+  routinely $((${#peers} > seconds ? ${#peers} : seconds)) refresh_peers
 }

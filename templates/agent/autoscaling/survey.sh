@@ -1,15 +1,9 @@
 # shellcheck shell=bash
 # Reading the deployment's instances, ENIs and volumes. Nothing here changes anything.
 
-# Prints the ids of this server's own parts, from rows such as those of INTERFACES.
-print_ids() {
-  local row id
-
-  for row; do
-    read -r _ id _ <<<"$row"
-    echo "$id"
-  done
-}
+# The ids of this server's own parts, each of which is the second word of its row.
+OWN_ENIS=("${INTERFACES[@]#* }") OWN_VOLUMES=("${VOLUMES[@]#* }")
+OWN_ENIS=("${OWN_ENIS[@]%% *}") OWN_VOLUMES=("${OWN_VOLUMES[@]%% *}")
 
 # describe_by_id ACTION PARAMETER ID...: asks for those of the resources that exist. EC2 refuses the whole call for
 # one that does not, so the call is repeated without it.
@@ -45,10 +39,7 @@ load_enis() {
 
 # A handover asks by id, which takes one page however large the account is.
 read_own_enis() {
-  local ids
-
-  mapfile -t ids < <(print_ids "${INTERFACES[@]}")
-  describe_by_id DescribeNetworkInterfaces NetworkInterfaceId "${ids[@]}" && load_enis own_enis
+  describe_by_id DescribeNetworkInterfaces NetworkInterfaceId "${OWN_ENIS[@]}" && load_enis own_enis
 }
 
 # Reads the ENIs of every server. EC2 may cut its pages before it looks at tags, so the VPC narrows the search first.
@@ -69,13 +60,10 @@ read_enis() {
 }
 
 read_own_volumes() {
-  local ids
-
   if ((${#VOLUMES[@]} == 0)); then
     return 0
   fi
-  mapfile -t ids < <(print_ids "${VOLUMES[@]}")
-  describe_by_id DescribeVolumes VolumeId "${ids[@]}" &&
+  describe_by_id DescribeVolumes VolumeId "${OWN_VOLUMES[@]}" &&
     load volumes volumeSet/item volumeId \
       holder=attachmentSet/item/instanceId doomed=attachmentSet/item/deleteOnTermination \
       status=attachmentSet/item/status snapshot=snapshotId "server=@${PROTOCOL[tag.server]}" "used=@${PROTOCOL[tag.used]}"

@@ -98,9 +98,8 @@ fence_again() {
 
 # What the API knows of an ENI spares a search for its link, and tells when metadata has all of its addresses.
 expect_links() {
-  local interface eni
-  for interface in "${INTERFACES[@]}"; do
-    read -r _ eni _ <<<"$interface"
+  local eni
+  for eni in "${OWN_ENIS[@]}"; do
     LINK+=([$eni.mac]=${FLEET[$eni.mac]} [$eni.expected]="${FLEET[$eni.ipv4]} ${FLEET[$eni.ipv6]}")
   done
 }

@@ -19,7 +19,7 @@ is_obsolete() {
   local arn=$1
   local eni tags=
 
-  for eni in $(print_ids "${INTERFACES[@]}"); do
+  for eni in "${OWN_ENIS[@]}"; do
     tags+=${FLEET[$eni.tag_values]-}
   done
   [[ $API_ERROR =~ NotFound|Denied && $tags != *"$arn"* ]]

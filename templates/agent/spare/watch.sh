@@ -72,7 +72,7 @@ end_holder() {
     cut_power "$holder"
     return 0
   fi
-  for eni in $(print_ids "${INTERFACES[@]}"); do
+  for eni in "${OWN_ENIS[@]}"; do
     if [[ ${FLEET[$eni.holder]-} == "$holder" ]]; then
       detach_eni "$eni"
     fi

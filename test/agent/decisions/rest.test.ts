@@ -126,15 +126,15 @@ test.each([
 ])(
   "a spare that has counted five quiet rounds, and then has five %s ones, acts no sooner and no later than it should",
   async (_, reply, round) => {
-    const script = `STEP=standby; round=-1; exec 3< <(echo 1; exec sleep 60 2>&- 5>&-); pinger=$!
-    read() { if [[ $* == *'-u 3 second' ]] && ((round > 0)); then return 142; fi; builtin read "$@"; }
+    const script = `STEP=standby; round=-1
+    await_answer() { REPLY=1; ((round == 0)) || return 142; }
     stays_in_pool() {
       round=$((round + 1))
       if ((round == 6)); then cp reply DescribeAutoScalingGroups.xml; elif ((round == 11)); then rm Describe*; fi
     }
     answers_afresh() { false; }; report_watch() { :; }; check_pool() { :; }; hold_lock() { :; }
     end_holder() { echo "$round"; }
-    follow_pulse i-self; kill $pinger`;
+    FLEET[i-self.address]=10.0.0.1; follow_pulse i-self`;
 
     expect((await ask({ a: self() }, script, { reply })).lines).toEqual([String(round)]);
   },
@@ -142,7 +142,7 @@ test.each([
 
 test("a handover asks for its interfaces by id, and does without one that is gone", async () => {
   const asked: string[] = [];
-  const script = `INTERFACES+=('old eni-gone 2 private')
+  const script = `OWN_ENIS+=(eni-gone)
     eval "unwrapped_$(declare -f call_aws)"
     call_aws() {
       if [[ $* == *eni-gone* ]]; then cp gone DescribeNetworkInterfaces.xml; else rm -f Describe*; fi

@@ -73,13 +73,14 @@ test("after an image change a client finds the new instance at the same address,
   expect((await rig.terraform.plan()).changes).toEqual({});
 });
 
-test("user data holds the vendored loader, and the server runs the vendored agent, less their comments", async () => {
+test("user data holds the vendored loader, and the server runs the vendored agent, less their comments and layout", async () => {
   const guest = proxy.serving!;
   const codeOf = (file: string) =>
     readFileSync(rig.terraform.path("proxy", file), "utf8")
       .split("\n")
-      .filter((line) => !line.trimStart().startsWith("#"))
-      .join("\n");
+      .map((line) => line.replace(/^ +/, ""))
+      .filter((line) => line && !line.startsWith("#"))
+      .join("\n") + "\n";
   const [loader, agent] = [codeOf("loader.sh"), codeOf("attach-eni.sh")];
 
   expect(agent).toContain("PutMetricData");
@@ -109,4 +110,19 @@ test("no credential is on a command line, in an environment, in the agent's file
   for (const secret of [...Object.values(guest.machine.credentials!), "X-aws-ec2-metadata-token:"]) {
     expect((seen + guest.console).includes(secret)).toBe(false);
   }
+});
+
+test("a destroy takes the server out of its target group, although it releases the Elastic IP first", async () => {
+  const { lab } = rig;
+  await rig.deploy({ ...PROXY, name: "front", targets: { web: { port: PORT } } });
+  const front = rig.server("front");
+  const { addresses } = front;
+  await front.inService();
+  const isReleased = () => ![...lab.world.addresses.values()].some(({ tags }) => tags["berth:group"] === "front");
+  rig.untilLifted(
+    lab.inject({ kind: "hold", action: "UpdateAutoScalingGroup", until: () => lab.waitFor("the release", isReleased) }),
+  );
+  await rig.terraform.destroy();
+
+  expect(lab.world.targets.filter(({ id, state }) => addresses.includes(id) && state !== "draining")).toEqual([]);
 });
