@@ -28,7 +28,6 @@ import { renewIgnoreReady, withdrawIgnoreReady } from "./ignore-ready";
 import { ProgressLog } from "./progress";
 import { inspect, refuseForeignWork } from "./refusals";
 import { ignoresReady, type Step, type Wishes } from "./steps";
-import type { Leftover } from "./unrecorded";
 
 const POLL_MS = 2000;
 /** A look costs a call or two for each server, so a large group is polled less often. */
@@ -51,7 +50,7 @@ export class Session {
   /** Whether the roll may have left anything to resume or to undo. */
   hasChanged = false;
   /** The Auto Scaling groups that it has made itself, for servers that had lost theirs. */
-  readonly stopgaps: Leftover[] = [];
+  readonly stopgaps: { readonly server: string; readonly name: string }[] = [];
   private readonly progress = new ProgressLog();
   /** The roll sees only what has this id, and so cannot touch anything else. In a new workspace, an apply makes it. */
   private deployment?: string;

@@ -35,8 +35,13 @@ test("defaults to IMDSv2, encrypted and protected disks, and no way in", () => {
 
 test.each(["instance", "autoscaling"])("in %s mode, nothing that outlives an instance refers to one", (mode) => {
   const resources = resourcesOf({ mode, dns: { own: { name: "a.test", zoneId: "Z1" } } });
-  const lasting = ["aws_network_interface", "aws_eip", "aws_eip_association", "aws_ebs_volume", "aws_route53_record"];
-  expect(JSON.stringify(lasting.map((type) => Object.values(resources[type])))).not.toMatch(
+  const lasting = ["aws_network_interface", "aws_eip", "aws_eip_association", "aws_ebs_volume"];
+  // A record waits for its server, and takes no value from it.
+  const records = Object.values(resources.aws_route53_record).map((record) => ({
+    ...(record as object),
+    depends_on: [],
+  }));
+  expect(JSON.stringify([records, lasting.map((type) => Object.values(resources[type]))])).not.toMatch(
     /aws_instance\.|aws_autoscaling_group\./,
   );
 });

@@ -14,7 +14,7 @@ test.each<[Partial<Spec>, string]>([
   [{ interfaces: { back: {}, front: PUBLIC }, egressInterface: "back" }, "back"],
   [{ interfaces: { front: PUBLIC }, egressInterface: "eth0" }, ""],
 ])("%j sends by %j, where that is not eth0", (spec, name) => {
-  expect(userDataOf(spec)).toContain(`EGRESS_INTERFACE='${name}'`);
+  expect(userDataOf(spec)).toContain(`"EGRESS_INTERFACE=${name}"`);
 });
 
 test("in instance mode, a file that names BERTH_PEERS has it filled in", () => {

@@ -146,9 +146,13 @@ export function ownersOf(names: Names): Map<string, string> {
     add("terraform_data", ["launch", "image", "preflight"]);
     if (interfaces.length > 1 && !adopted.includes(server)) add("terraform_data", ["holder"]);
     const isGuarded = (name: string) => names.mode === "instance" || !adopted.includes(name);
-    if (isGuarded(server) && servers.filter(isGuarded).length > 1) add("terraform_data", ["added", "disrupted"]);
+    if (servers.length > 1 && servers.some(isGuarded)) {
+      add("terraform_data", isGuarded(server) ? ["added", "disrupted"] : ["added"]);
+      if (names.mode === "autoscaling" && adopted.length === 0) add("terraform_data", ["replaced"]);
+    }
     if (names.mode === "autoscaling") {
-      for (const type of ["aws_launch_template", "aws_autoscaling_group", "aws_autoscaling_group_tag"]) add(type, [""]);
+      for (const type of ["aws_launch_template", "aws_autoscaling_group", "aws_autoscaling_group_tag", "aws_ec2_tag"])
+        add(type, [""]);
       continue;
     }
     add("aws_instance", [""]);

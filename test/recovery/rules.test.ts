@@ -3,7 +3,9 @@ import { renderModule, type Spec } from "../../src";
 
 const BASE = { name: "g", instanceType: "t3.medium", servers: ["a"] } satisfies Spec;
 const volumes = { data: { sizeGib: 1 } };
-const textOf = (changes: Partial<Spec>): string => [...renderModule({ ...BASE, ...changes }).values()].join("\n");
+/** Without the agent, which is the same in every module. */
+const textOf = (changes: Partial<Spec>): string =>
+  [...renderModule({ ...BASE, ...changes })].flatMap(([path, text]) => (path.endsWith(".sh") ? [] : text)).join("\n");
 
 test.each<[Partial<Spec>, string]>([
   [{ standby: "running", mode: "instance" }, "standby: This needs autoscaling mode"],

@@ -2,10 +2,19 @@
 import { expect, test } from "@jest/globals";
 import type { Spec } from "../../src";
 import type { GroupStatus } from "../../src/status";
+import { type Hypervisor, standInAgent } from "../lab";
 import { Deployment, subnetsFor, useLab } from "../scenarios/deployment";
 import { spawnBerth } from "./command";
 
-const shared = useLab();
+const standIn = standInAgent();
+const hypervisor: Hypervisor = {
+  ...standIn,
+  async launch(machine) {
+    machine.writeConsole(`${new Date().toISOString().slice(0, 19)}Z berth: state=ready\n`);
+    await standIn.launch?.(machine);
+  },
+};
+const shared = useLab({ hypervisor });
 
 const berth = ({ tf }: Deployment, ...args: string[]) => spawnBerth(shared.lab, tf.dir, args).done;
 const groupsIn = ({ stdout }: { stdout: string }): GroupStatus[] => JSON.parse(stdout).groups;

@@ -193,6 +193,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
     ]),
     impaired: new Set(instances.filter(({ impaired }) => impaired).map(({ id }) => id)),
     current: new Map(instances.filter(({ group }) => group).map(({ id, stale }) => [id, !stale])),
+    userData: new Map(),
     agents: new Map(instances.map((instance) => [instance.id, consoleReportOf(instance)])),
     consoles: new Map(instances.map(({ id, console = "live" }) => [id, console])),
     failures: new Map(),

@@ -67,6 +67,7 @@ const DOWN: [string, FakeServer][] = [
   ["has lost its only interface to a stranger", { ...only({}), interfaceHolder: "i-stranger" }],
   ["has lost its interface to another server", { ...only({}), interfaceHolder: "i-old" }],
   ["has a successor that has made its claim", succeeded({}, "i-next 7")],
+  ["lacks its Elastic IP", { ...only({}), publicIp: null }],
   ["is locked by a roll", locked(30)],
   ["is in maintenance", { ...only({}), groups: [{ name: "b-1", tags: { "berth:state:maintenance": "i-b" } }] }],
 ];
@@ -75,7 +76,6 @@ const DOWN: [string, FakeServer][] = [
 const DOWN_FOR_THE_COMMAND_ALONE: [string, FakeServer][] = [
   ["fails its EC2 status checks", only({ impaired: true })],
   ["fails at its load balancer", { ...only({}), target: "unhealthy" }],
-  ["lacks its Elastic IP", { ...only({}), publicIp: null }],
   ["lacks its volume", { ...only({}), volumeHolder: null }],
   [
     "is still held by a group that it takes over from",

@@ -141,6 +141,7 @@ describe("taking over", () => {
 
 describe("a launch that is abandoned", () => {
   const PROVEN = { "berth:state:proven": "true" };
+  const ON_TRIAL = { "berth:state:proven": "false" };
   const scaled = (name: string, to: number) => `SetDesiredCapacity AutoScalingGroupName=${name} DesiredCapacity=${to}`;
 
   const DELETED = "DeleteAutoScalingGroup AutoScalingGroupName=a-2 ForceDelete=true";
@@ -155,12 +156,13 @@ describe("a launch that is abandoned", () => {
     ],
     ["only empties one that a roll has borrowed", { "berth:state:revived": "2026" }, [scaled("a-2", 0), ABANDONED]],
     ["leaves a generation that has worked to launch again", { ...PROVEN, "berth:rollback": "true" }, [ABANDONED]],
+    ["does the same if someone has removed the tag that says so", { "berth:state:proven": "" }, [ABANDONED]],
   ])("%s", async (_, tags, expected) => {
     const groups = [
       { name: "a-0", desired: 0, tags: PROVEN },
       { name: "a-1", desired: 0, tags: PROVEN },
-      { name: "a-1-failed", desired: 0 },
-      { name: "a-2", tags },
+      { name: "a-1-failed", desired: 0, tags: ON_TRIAL },
+      { name: "a-2", tags: { ...ON_TRIAL, ...tags } },
     ];
     const { lines } = await ask({ a: { instances: [SELF], groups } }, "abandon_launch");
 

@@ -1,4 +1,4 @@
-import { expect, test } from "@jest/globals";
+import { beforeAll, expect, test } from "@jest/globals";
 import { publicIpOf, type NetworkInterface } from "../../lab";
 import { spellOut } from "../../lab/guest/metadata";
 import { Server, service } from "./server";
@@ -13,6 +13,14 @@ const server = Server.forFile({
   ...service(),
   // What the service finds as it starts.
   start: "ip -o address >/run/addresses\nserve 8080\nwhile [[ -e /etc/hold ]]; do sleep 0.2; done",
+});
+
+// An endpoint gives the loader its way to SSM. To every other service, eth0 has none.
+beforeAll(async () => {
+  const { lab, guests, network } = server;
+  const ServiceName = `com.amazonaws.${lab.region}.ssm`;
+  await lab.call("ec2", "CreateVpcEndpoint", { VpcId: network.vpcId, ServiceName, VpcEndpointType: "Interface" });
+  guests.hasRoute = () => true;
 });
 
 const addressesOf = (eni: NetworkInterface) => [...eni.privateIps, ...eni.ipv6s];
@@ -42,9 +50,11 @@ test("the server that Terraform launched answers on every address, and calls out
   await expectWhole();
 });
 
-test("with an alarm, the server reports its metric by the egress ENI, which is its only way to AWS", async () => {
+test("with an alarm, the server reports its metric by the egress ENI, which is its only way to CloudWatch", async () => {
   const { params } = await server.lab.waitFor("the metric", () =>
-    server.lab.calls.find(({ caller, outcome }) => caller === server.guest.id && outcome === "ok"),
+    server.lab.calls.find(
+      ({ caller, service, outcome }) => caller === server.guest.id && service !== "ssm" && outcome === "ok",
+    ),
   );
   expect(params.Namespace).toBe("Berth");
   expect(JSON.stringify(params.MetricData)).toMatch(/IdentityHeld.*"test".*"a"/);

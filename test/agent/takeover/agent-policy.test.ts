@@ -8,6 +8,7 @@ const KEY = `arn:aws:kms:us-east-1:${ACCOUNT_ID}:key/ours`;
 const [OURS, NAMESAKE] = ["id-of-staging", "id-of-production"];
 const PLAIN: AgentNeeds = {
   deployment: OURS,
+  shortId: "0a1b2c3d",
   partition: "aws",
   volumes: false,
   kmsKeyArns: [],
@@ -52,6 +53,7 @@ test("an agent may delete an Auto Scaling group of its own, but none that has ev
   const mayDelete = (key: string, value: string) =>
     allows({}, "autoscaling:DeleteAutoScalingGroup", group, {
       "aws:ResourceTag/berth:deployment": OURS,
+      "aws:ResourceTag/berth:state:proven": "false",
       [`aws:ResourceTag/${key}`]: value,
     });
 
@@ -59,6 +61,27 @@ test("an agent may delete an Auto Scaling group of its own, but none that has ev
   expect(await mayDelete("berth:deployment", NAMESAKE)).toBe(false);
   expect(await mayDelete("berth:state:proven", "true")).toBe(false);
   expect(await mayDelete("berth:state:revived", "2026")).toBe(false);
+  const untagged = { "aws:ResourceTag/berth:deployment": OURS };
+  expect(await allows({}, "autoscaling:DeleteAutoScalingGroup", group, untagged)).toBe(false);
+});
+
+test("an agent may put Berth's tags back on a group with its id in the name, and give it no other id", async () => {
+  const mayTag = (name: string, key: string, value: string) =>
+    allows(
+      {},
+      "autoscaling:CreateOrUpdateTags",
+      `arn:aws:autoscaling:us-east-1:${ACCOUNT_ID}:autoScalingGroup:1:autoScalingGroupName/${name}`,
+      {
+        "aws:TagKeys": [key],
+        [`aws:RequestTag/${key}`]: value,
+      },
+    );
+  const [own, namesake] = ["proxy-a-11111111-0a1b2c3d-2027", "proxy-a-11111111-99999999-2027"];
+
+  expect([await mayTag(own, "berth:deployment", OURS), await mayTag(own, "berth:server", "a")]).toEqual([true, true]);
+  expect(await mayTag(namesake, "berth:deployment", OURS)).toBe(false);
+  expect(await mayTag(own, "berth:deployment", NAMESAKE)).toBe(false);
+  expect(await mayTag(own, "berth:take-over-from", "other")).toBe(false);
 });
 
 test("an agent may read the console of its own deployment's instances alone, and send only Berth's metrics", async () => {
