@@ -100,7 +100,7 @@ resource "terraform_data" "rollout" {
           "aws_launch_template.a",
           "aws_autoscaling_group.a",
           "aws_autoscaling_group_tag.a",
-          "aws_ec2_tag.a",
+          "aws_ec2_tag.a_has_launched",
           "terraform_data.a_added",
           "terraform_data.a_disrupted",
         ]
@@ -113,7 +113,7 @@ resource "terraform_data" "rollout" {
           "aws_launch_template.b",
           "aws_autoscaling_group.b",
           "aws_autoscaling_group_tag.b",
-          "aws_ec2_tag.b",
+          "aws_ec2_tag.b_has_launched",
           "terraform_data.b_added",
           "terraform_data.b_disrupted",
         ]
@@ -126,7 +126,7 @@ resource "terraform_data" "rollout" {
           "aws_launch_template.c",
           "aws_autoscaling_group.c",
           "aws_autoscaling_group_tag.c",
-          "aws_ec2_tag.c",
+          "aws_ec2_tag.c_has_launched",
           "terraform_data.c_added",
           "terraform_data.c_disrupted",
         ]

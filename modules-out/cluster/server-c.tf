@@ -255,7 +255,7 @@ resource "aws_autoscaling_group_tag" "c" {
 }
 
 # From now on the others miss this server, even if its group is deleted.
-resource "aws_ec2_tag" "c" {
+resource "aws_ec2_tag" "c_has_launched" {
   resource_id = aws_network_interface.c_main.id
   key         = "berth:launched"
   value       = "true"

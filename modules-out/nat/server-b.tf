@@ -247,7 +247,7 @@ resource "aws_autoscaling_group_tag" "b" {
 }
 
 # From now on the others miss this server, even if its group is deleted.
-resource "aws_ec2_tag" "b" {
+resource "aws_ec2_tag" "b_has_launched" {
   resource_id = aws_network_interface.b_main.id
   key         = "berth:launched"
   value       = "true"

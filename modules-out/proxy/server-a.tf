@@ -287,7 +287,7 @@ resource "aws_autoscaling_group_tag" "a" {
 }
 
 # From now on the others miss this server, even if its group is deleted.
-resource "aws_ec2_tag" "a" {
+resource "aws_ec2_tag" "a_has_launched" {
   resource_id = aws_network_interface.a_egress1.id
   key         = "berth:launched"
   value       = "true"

@@ -111,11 +111,12 @@ async function updateTemplate(session: Session, server: string): Promise<Resourc
   for (let attempt = 0; attempt < 5; attempt++) {
     const plan = await session.plan(request, []);
     const template = plan.group.templateOf(server);
-    const isApplied = await session.apply(plan);
-    if (isApplied && template && !template.isChanged) return template;
+    const isDue = ({ address, isChanged }: Resource): boolean => isChanged && !!request.targets?.includes(address);
+    if (template && !plan.group.resources.some(isDue)) return template;
+    await session.apply(plan);
   }
   throw new Halt(
-    `${session.group.templateOf(server)} changes in every plan. Look for a value such as timestamp() among the group's inputs.`,
+    `The launch settings of ${server} change in every plan. Look for a value such as timestamp() among the group's inputs.`,
   );
 }
 

@@ -151,8 +151,8 @@ export function ownersOf(names: Names): Map<string, string> {
       if (names.mode === "autoscaling" && adopted.length === 0) add("terraform_data", ["replaced"]);
     }
     if (names.mode === "autoscaling") {
-      for (const type of ["aws_launch_template", "aws_autoscaling_group", "aws_autoscaling_group_tag", "aws_ec2_tag"])
-        add(type, [""]);
+      for (const type of ["aws_launch_template", "aws_autoscaling_group", "aws_autoscaling_group_tag"]) add(type, [""]);
+      add("aws_ec2_tag", ["has_launched"]);
       continue;
     }
     add("aws_instance", [""]);

@@ -105,7 +105,7 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
 
   context.of(server).add(
     Ec2Tag,
-    labelOf(server.name),
+    labelOf(server.name, "has_launched"),
     { resourceId: identity.interfaces[0]?.id ?? null, key: TAG.launched, value: "true" },
     {
       comment: "From now on the others miss this server, even if its group is deleted.",

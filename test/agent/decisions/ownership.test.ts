@@ -45,7 +45,7 @@ describe.each<[string, Partial<FakeServer>]>([
   });
 
   test("is not restored by a rollback, and does not stand in for one", async () => {
-    const failed = a({ desired: 0, tags: PROVEN }, { "berth:rollback": "true" });
+    const failed = a({ desired: 0, tags: PROVEN }, { "berth:rollback": "true", "berth:state:proven": "false" });
     for (const other of [twin("a"), twin("a", { desired: 0, tags: { ...PROVEN, "berth:state:revived": "2026" } })]) {
       const { lines } = await ask({ a: failed, twin: other }, "abandon_launch");
       expect(lines.slice(0, -1)).toEqual([scaled("a-1", 1), scaled("a-2", 0)]);

@@ -19,6 +19,7 @@ const NO_CLOUDWATCH = { "GetMetricStatistics.xml": "" };
 
 const self = (changes: Partial<FakeInstance> = {}): FakeServer => ({
   instances: [{ id: "i-self", group: "a-1", report: { state: "ready", ageSeconds: 86_400 }, ...changes }],
+  groups: [{ name: "a-1", tags: { "berth:state:proven": "true" } }],
 });
 
 describe("a peer whose report is a day old", () => {

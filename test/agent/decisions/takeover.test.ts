@@ -44,7 +44,7 @@ describe("a predecessor", () => {
 });
 
 describe("taking over", () => {
-  const CLAIM = /^CreateOrUpdateTags .*ResourceId=a-2 .*Key=berth:state:claim Tags.member.1.Value=i-self \d+ /;
+  const CLAIM = /^CreateOrUpdateTags .*ResourceId=a-2 .*Key=berth:state:claim Tags.member.1.Value=i-self \d+$/;
 
   test.each<[string, FakeServer]>([
     ["nobody holds the identity", { instances: [SELF], interfaceHolder: null, volumeHolder: null }],
