@@ -292,7 +292,11 @@ export class Lab {
     members.find((member) => member.instanceId === instanceId)!.atRisk = true;
   }
 
-  async waitFor<T>(what: string, condition: () => T | Promise<T>, timeoutMs = 120_000 * this.clock.scale): Promise<NonNullable<T>> {
+  async waitFor<T>(
+    what: string,
+    condition: () => T | Promise<T>,
+    timeoutMs = 120_000 * this.clock.scale,
+  ): Promise<NonNullable<T>> {
     const span = this.mark();
     for (const deadline = this.clock.now() + timeoutMs; ; await this.clock.idle()) {
       const value = await condition();

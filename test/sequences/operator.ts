@@ -31,7 +31,13 @@ export class Operator {
   /** Deploys servers a, b and c on the image v1, unless the patch says otherwise. */
   static async deploy(site: Site, patch: Patch | Patch[], files: Record<string, string> = {}): Promise<Operator> {
     const [a, b, c] = site.network.subnetIds;
-    const spec = { ...SERVICE, name: "", amiId: imageId("v1"), servers: { a: {}, b: {}, c: {} }, subnetIds: { a, b, c } };
+    const spec = {
+      ...SERVICE,
+      name: "",
+      amiId: imageId("v1"),
+      servers: { a: {}, b: {}, c: {} },
+      subnetIds: { a, b, c },
+    };
     const operator = new Operator(site, patched(spec, patch) as Spec, files);
     operator.configure(operator.spec);
     await operator.tf.apply();
@@ -78,7 +84,8 @@ export class Operator {
   }
 
   async status(): Promise<{ code: number | null; servers: ServerStatus[] }> {
-    const { code, stdout, output } = await spawnBerth(this.site.lab, this.tf.dir, ["status", this.spec.name, "--json"]).done;
+    const { code, stdout, output } = await spawnBerth(this.site.lab, this.tf.dir, ["status", this.spec.name, "--json"])
+      .done;
     if (!stdout) throw new Error(output);
     return { code, servers: JSON.parse(stdout).groups.flatMap((group: { servers: ServerStatus[] }) => group.servers) };
   }
@@ -117,7 +124,8 @@ export class Operator {
     for (const { name } of lab.groups()) {
       await lab.call("autoscaling", "DeleteAutoScalingGroup", { AutoScalingGroupName: name, ForceDelete: true });
     }
-    for (const { id } of lab.instances()) await lab.call("ec2", "TerminateInstances", { InstanceId: [id], SkipOsShutdown: true });
+    for (const { id } of lab.instances())
+      await lab.call("ec2", "TerminateInstances", { InstanceId: [id], SkipOsShutdown: true });
     await lab.waitFor("the instances to go", () => lab.instances().length + lab.groups().length === 0);
     lab.world.targets = [];
   }

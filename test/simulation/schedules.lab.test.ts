@@ -14,12 +14,15 @@ let stage: Stage;
 beforeAll(async () => void (stage = await Stage.build(SHAPES)));
 afterAll(() => stage?.stop());
 
-test.each(Array.from({ length: COUNT }, (_, index) => FIRST + index))("schedule %d keeps every promise", async (seed) => {
-  const schedule = scheduleOf(seed);
-  const { breaches, story } = await Play.run(stage, schedule);
-  const { BERTH_STORIES } = process.env;
-  if (BERTH_STORIES && breaches.length > 0)
-    appendFileSync(BERTH_STORIES, `== ${JSON.stringify(schedule)}\n== ${breaches.join("\n== ")}\n${story}\n`);
+test.each(Array.from({ length: COUNT }, (_, index) => FIRST + index))(
+  "schedule %d keeps every promise",
+  async (seed) => {
+    const schedule = scheduleOf(seed);
+    const { breaches, story } = await Play.run(stage, schedule);
+    const { BERTH_STORIES } = process.env;
+    if (BERTH_STORIES && breaches.length > 0)
+      appendFileSync(BERTH_STORIES, `== ${JSON.stringify(schedule)}\n== ${breaches.join("\n== ")}\n${story}\n`);
 
-  expect({ schedule, breaches }).toEqual({ schedule, breaches: [] });
-});
+    expect({ schedule, breaches }).toEqual({ schedule, breaches: [] });
+  },
+);

@@ -92,7 +92,10 @@ function finestPeriodAt(age: number): number {
 }
 
 /** The times that a request covers and its period, in milliseconds, with the start rounded as CloudWatch rounds it. */
-function readRange({ StartTime, EndTime, Period }: Params, now: number): { start: number; end: number; period: number } {
+function readRange(
+  { StartTime, EndTime, Period }: Params,
+  now: number,
+): { start: number; end: number; period: number } {
   const [asked, end, seconds] = [readTime(StartTime), readTime(EndTime), Number(Period)];
   if (!SHORT_PERIODS.includes(seconds) && !(seconds > 0 && seconds % 60 === 0))
     invalid("The parameter Period must be 1, 5, 10, 20, 30 or a multiple of 60.");

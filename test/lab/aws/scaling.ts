@@ -67,7 +67,8 @@ export class Scaler {
 
   inGracePeriod({ inServiceSince = Infinity }: Member): boolean {
     return (
-      this.cloud.clock.now() < inServiceSince + Number(this.group.request.HealthCheckGracePeriod ?? 0) * this.cloud.timing.second
+      this.cloud.clock.now() <
+      inServiceSince + Number(this.group.request.HealthCheckGracePeriod ?? 0) * this.cloud.timing.second
     );
   }
 

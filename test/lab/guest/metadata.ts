@@ -50,7 +50,8 @@ export class Metadata {
       this.tokens.set(token, this.clock.now() + seconds * 1000);
       return [200, token];
     }
-    if ((this.tokens.get(String(headers["x-aws-ec2-metadata-token"])) ?? 0) < this.clock.now()) return [401, "Unauthorized"];
+    if ((this.tokens.get(String(headers["x-aws-ec2-metadata-token"])) ?? 0) < this.clock.now())
+      return [401, "Unauthorized"];
 
     return this.read(url.replace("/latest/meta-data/", ""));
   }

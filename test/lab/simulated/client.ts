@@ -42,7 +42,8 @@ function pairsOf(words: string[]): [string, string][] {
 
 function paramsOf(service: string, words: string[]): Params {
   if (service in API_VERSIONS) return decodeForm(String(new URLSearchParams(pairsOf(words))));
-  const read = ([key, value]: string[]) => (key!.endsWith(":") ? [key!.slice(0, -1), JSON.parse(value!)] : [key, value]);
+  const read = ([key, value]: string[]) =>
+    key!.endsWith(":") ? [key!.slice(0, -1), JSON.parse(value!)] : [key, value];
   return Object.fromEntries(pairsOf(words).map(read));
 }
 

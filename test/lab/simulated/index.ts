@@ -20,6 +20,14 @@ export async function startSimulatedLab(options: LabOptions = {}): Promise<Simul
   const guests = new Fleet(clock, seed);
   // The provider cannot wait for an interface among very many. Its own pauses and retries would take real time.
   const quirks = { manyInterfaces: false, replySeed: undefined, rateLimits: undefined, ...options.quirks };
-  const lab = await Lab.start({ profile: "aws", providerPauses: false, ...options, quirks, seed, clock, hypervisor: guests });
+  const lab = await Lab.start({
+    profile: "aws",
+    providerPauses: false,
+    ...options,
+    quirks,
+    seed,
+    clock,
+    hypervisor: guests,
+  });
   return { lab, guests, clock };
 }
