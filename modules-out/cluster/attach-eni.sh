@@ -1807,7 +1807,8 @@ restart_last_proven() {
   local asg last=
 
   for asg in ${FLEET[asgs]}; do
-    if [[ ${FLEET[$asg.server]} != "$server" || $asg == "$ASG" ]]; then
+    # AWS would refuse for ever to start one whose maximum is 0, as it is while the ASG is being deleted.
+    if [[ ${FLEET[$asg.server]} != "$server" || $asg == "$ASG" || ${FLEET[$asg.maximum]} == 0 ]]; then
       continue
     elif [[ ${FLEET[$asg.desired]} != 0 ]]; then
       return 0

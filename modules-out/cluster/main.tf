@@ -33,6 +33,9 @@ locals {
   # The provider's default_tags, which it gives neither to an Auto Scaling group nor to what that launches. Their
   # data source would be unknown under depends_on, so they are read off a resource.
   default_tags = { for key, value in aws_iam_instance_profile.this.tags_all : key => value if !contains(keys(aws_iam_instance_profile.this.tags), key) }
+
+  # Through a local, or any change to the VPC would put off a lookup.
+  vpc_id = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
 }
 
 # Created first, because a group cannot be deleted until the interfaces have moved to its successor.

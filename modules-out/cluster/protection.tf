@@ -20,8 +20,7 @@ locals {
   # A new part's id is unknown, and would put off the verdict. Only on such a part is an unset argument null.
   configured = [for part in flatten([aws_ebs_volume.a_data, aws_ebs_volume.b_data, aws_ebs_volume.c_data]) : part.id if part.outpost_arn != null]
 
-  vpc_of_the_group = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
-  dropped          = setsubtract(concat(data.aws_ebs_volumes.deployed.ids, data.aws_eips.deployed.allocation_ids), local.configured)
+  dropped = setsubtract(concat(data.aws_ebs_volumes.deployed.ids, data.aws_eips.deployed.allocation_ids), local.configured)
 }
 
 # If the first plan of a deployment finds any, the group has probably had another address so far.
@@ -62,7 +61,7 @@ data "aws_network_interfaces" "deployed" {
 
   filter {
     name   = "vpc-id"
-    values = [local.vpc_of_the_group]
+    values = [local.vpc_id]
   }
 }
 

@@ -23,7 +23,7 @@ resource "terraform_data" "deployment" {
 locals {
   tags = merge(var.tags, { "berth:group" = var.name })
 
-  # Through a local, or any change to the caller's VPC would put off the lookup.
+  # Through a local, or any change to the VPC would put off a lookup.
   vpc_id = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
 
   security_group_ids = concat([aws_security_group.this.id], var.security_group_ids)

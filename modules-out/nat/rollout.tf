@@ -32,6 +32,11 @@ data "aws_network_interfaces" "free" {
   }
 
   filter {
+    name   = "vpc-id"
+    values = [local.vpc_id]
+  }
+
+  filter {
     name   = "status"
     values = ["available"]
   }

@@ -30,8 +30,7 @@ locals {
   # A new part's id is unknown, and would put off the verdict. Only on such a part is an unset argument null.
   configured = [for part in flatten([aws_eip.a_egress1, aws_eip.a_egress2, aws_eip.b_egress1, aws_eip.b_egress2]) : part.id if part.customer_owned_ipv4_pool != null]
 
-  vpc_of_the_group = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
-  dropped          = setsubtract(concat(data.aws_ebs_volumes.deployed.ids, data.aws_eips.deployed.allocation_ids), local.configured)
+  dropped = setsubtract(concat(data.aws_ebs_volumes.deployed.ids, data.aws_eips.deployed.allocation_ids), local.configured)
 }
 
 # If the first plan of a deployment finds any, the group has probably had another address so far.
@@ -72,7 +71,7 @@ data "aws_network_interfaces" "deployed" {
 
   filter {
     name   = "vpc-id"
-    values = [local.vpc_of_the_group]
+    values = [local.vpc_id]
   }
 }
 

@@ -7,6 +7,7 @@ import type { Context } from "./core/context";
 import { TerraformData } from "./core/helper-resources";
 import { NOW } from "./core/stamps";
 import type { Identity } from "./identity/identity";
+import { vpcFilterOf } from "./network/subnets";
 import type { Runner } from "./servers/runner";
 
 export function budgetOf(context: Context): Value {
@@ -107,7 +108,7 @@ function withEarlierTurns(build: Builder, servers: readonly Watched[], disrupted
 function addAbsent(context: Context, build: Builder, servers: readonly Watched[]): Value {
   const free = build.add(DataAwsNetworkInterfaces, "free", {
     tags: hcl`${{ ...context.deploymentTag, [TAG.peer]: "true" }}`,
-    filter: [{ name: "status", values: ["available"] }],
+    filter: [vpcFilterOf(context), { name: "status", values: ["available"] }],
   });
   const absent = servers.map(({ identity, nameIf }) =>
     nameIf(call("contains", free.get("ids"), identity.interfaces[0]?.id ?? null)),

@@ -41,7 +41,8 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode, at the defau
 
     expect(gzipSync(prepareOf("one")).length).toBeGreaterThan(100 * 1024);
     expect(sha256).toBe(createHash("sha256").update(prepareOf("one")).digest("hex"));
-    const vendored = await site.lab.spawn("grep", ["-v", "^ *#", group.tf.path("group/attach-eni.sh")]).done;
+    const withoutLayout = ["-E", "/^ *(#.*)?$/d; s/^ +//", group.tf.path("group/attach-eni.sh")];
+    const vendored = await site.lab.spawn("sed", withoutLayout).done;
     expect((await guest.run("cat /usr/local/sbin/attach-eni; echo .")).endsWith(`${vendored.stdout}.`)).toBe(true);
   });
 

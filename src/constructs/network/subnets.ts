@@ -43,13 +43,22 @@ export function vpcIdOf(context: Context): Value {
   return typeof given === "string" || !first ? given : coalesce(given, lookUp(context, first).get("vpc_id"));
 }
 
+/** The VPC's id, for use in a data source. */
+function vpcToLookIn(context: Context): Value {
+  const comment = "Through a local, or any change to the VPC would put off a lookup.";
+  return context.once("vpc id", () => context.main.local("vpc_id", vpcIdOf(context), comment));
+}
+
+/** In an account with many interfaces, EC2 refuses to list them by tags alone. */
+export function vpcFilterOf(context: Context): { name: string; values: Value } {
+  return { name: "vpc-id", values: [vpcToLookIn(context)] };
+}
+
 export function vpcRangeOf(context: Context): Value {
   if (ownVpc(context)) return context.input("vpc_cidr");
-  return context.once("vpc range", () => {
-    const comment = "Through a local, or any change to the caller's VPC would put off the lookup.";
-    const id = context.main.local("vpc_id", vpcIdOf(context), comment);
-    return context.main.add(DataAwsVpc, "this", { id }).get("cidr_block");
-  });
+  return context.once("vpc range", () =>
+    context.main.add(DataAwsVpc, "this", { id: vpcToLookIn(context) }).get("cidr_block"),
+  );
 }
 
 export function ownSubnet(context: Context, server: Server): VpcSubnet | undefined {

@@ -8,7 +8,7 @@ import { TerraformData } from "../core/helper-resources";
 import type { Ref } from "../core/ref";
 import { isFresh, NOW } from "../core/stamps";
 import type { Identity } from "../identity/identity";
-import { vpcIdOf } from "../network/subnets";
+import { vpcFilterOf } from "../network/subnets";
 import { movedConditions } from "./address";
 import { protectionBuilder } from "./lists";
 
@@ -53,7 +53,7 @@ function deployedIdsOf(context: Context): Value {
   const volumes = build.add(DataAwsEbsVolumes, "deployed", { tags: hcl`${context.deploymentTag}` });
   const interfaces = build.add(DataAwsNetworkInterfaces, "deployed", {
     tags: hcl`${{ ...context.deploymentTag, [TAG.public]: "true" }}`,
-    filter: [{ name: "vpc-id", values: [build.local("vpc_of_the_group", vpcIdOf(context))] }],
+    filter: [vpcFilterOf(context)],
   });
   const holders = hcl`try(chunklist(${interfaces.get("ids")}, ${MAX_INTERFACES})[0], ["none"])`;
   const addresses = build.add(DataAwsEips, "deployed", {

@@ -147,7 +147,7 @@ describe("a predecessor", () => {
     await proxy.clear();
   });
 
-  test("that is stuck shutting down with a volume fails the launch at its deadline", async () => {
+  test("that is stuck shutting down with a volume fails the launch at its deadline, with no way back", async () => {
     const old = await store.reset();
     rig.untilLifted(old.hang());
     rig.untilLifted(rig.lab.stickShutdown(old.id));
@@ -155,7 +155,7 @@ describe("a predecessor", () => {
       AutoScalingGroupName: store.groupOf(old).name,
       ForceDelete: true,
     });
-    const successor = await store.launch({ secondsLeft: STORE_SECONDS });
+    const successor = await store.launch({ secondsLeft: STORE_SECONDS, tags: { "berth:rollback": "true" } });
 
     expect(await store.abandoned(successor)).toContain(
       `step take: ${store.volumes[0]!.id}: ${old.id} may still write to it. Fix: stop that instance by force.`,
