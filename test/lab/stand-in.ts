@@ -88,7 +88,9 @@ class StandIn {
       (await machine.call("autoscaling", "DescribeAutoScalingGroups", { Filters })).AutoScalingGroups,
     );
     const own = groups.find((group) => group.AutoScalingGroupName === this.groupName);
-    for (const { AutoScalingGroupName, CreatedTime, DesiredCapacity } of groups) {
+    const isNamesake = ({ Key, Value }: Params) => Key === "berth:deployment" && Value !== machine.instance.tags[Key];
+    for (const { AutoScalingGroupName, CreatedTime, DesiredCapacity, Tags } of groups) {
+      if (list(Tags).some(isNamesake)) continue;
       if (CreatedTime >= own?.CreatedTime || DesiredCapacity === "0") continue;
       await machine.call("autoscaling", "UpdateAutoScalingGroup", {
         AutoScalingGroupName,
