@@ -94,6 +94,16 @@ locals {
     local.a_user_data,
     local.machine,
   ])), 0, 8)
+
+  # Through a local, or Terraform would put off the lookup until the volume is changed.
+  a_data_volume_id = aws_ebs_volume.a_data.id
+}
+
+data "aws_ebs_volume" "a_data" {
+  filter {
+    name   = "volume-id"
+    values = [local.a_data_volume_id]
+  }
 }
 
 resource "aws_launch_template" "a" {

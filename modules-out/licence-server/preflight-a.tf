@@ -26,9 +26,6 @@ locals {
   }
 
   a_too_long = join(", ", [for name, size in local.a_variable_sizes : name if size > 131071])
-
-  # Through a local, or Terraform would put off the lookup until the volume is changed.
-  a_data_volume_id = aws_ebs_volume.a_data.id
 }
 
 # The time of the last plan that gave this server a new instance.
@@ -108,13 +105,6 @@ data "aws_subnets" "a" {
   filter {
     name   = "availability-zone"
     values = [data.aws_subnet.a.availability_zone]
-  }
-}
-
-data "aws_ebs_volume" "a_data" {
-  filter {
-    name   = "volume-id"
-    values = [local.a_data_volume_id]
   }
 }
 

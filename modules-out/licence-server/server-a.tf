@@ -74,6 +74,9 @@ locals {
 
   a_user_data      = join("\n", concat(local.group_lines, local.a_settings, ["INTERFACES=('main ${aws_network_interface.a_main.id} 0 private')"], local.bundle))
   a_encoded_length = length(base64gzip(local.a_user_data))
+
+  # Through a local, or Terraform would put off the lookup until the volume is changed.
+  a_data_volume_id = aws_ebs_volume.a_data.id
 }
 
 # What needs a new instance besides the image and eth0. User data does, since it runs only once.
@@ -90,6 +93,13 @@ resource "time_sleep" "a_release" {
     image = try(var.server_ami_ids["a"], var.ami_id)
     eth0  = aws_network_interface.a_main.id
     boot  = terraform_data.a_boot.id
+  }
+}
+
+data "aws_ebs_volume" "a_data" {
+  filter {
+    name   = "volume-id"
+    values = [local.a_data_volume_id]
   }
 }
 

@@ -1,5 +1,5 @@
 /** The account's rate limits. */
-import { afterAll, afterEach, beforeAll, expect, jest, test } from "@jest/globals";
+import { afterAll, afterEach, beforeAll, expect, test } from "@jest/globals";
 import { Lab, type Call, type Params } from ".";
 import { Throttle } from "./aws/throttle";
 import { encodeForm, Reply } from "./aws/wire";
@@ -12,7 +12,6 @@ beforeAll(async () => {
 });
 afterEach(() => {
   lab.quirks.rateLimits = undefined;
-  jest.restoreAllMocks();
 });
 afterAll(() => lab?.stop());
 
@@ -71,9 +70,8 @@ test("any other service can be limited, and answers with its own error", async (
 
 test("a bucket refills at its rate up to its size, and only the aws profile has any", () => {
   const throttle = new Throttle();
-  const call = { service: "autoscaling", action: "DescribeTags", params: {} } as Call;
   const takenAt = (time: number, { rateLimits } = PROFILES.aws.quirks) => {
-    jest.spyOn(Date, "now").mockReturnValue(time);
+    const call = { service: "autoscaling", action: "DescribeTags", params: {}, time } as Call;
     return Array.from({ length: 500 }).filter(() => !throttle.take(call, rateLimits)).length;
   };
 

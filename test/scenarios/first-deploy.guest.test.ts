@@ -8,7 +8,7 @@ import { ROOT } from "../support";
 
 const PAGE = readFileSync(join(ROOT, "docs/first-deploy.md"), "utf8");
 const NPX = `npx() { shift; ${JSON.stringify(process.execPath)} ${JSON.stringify(join(ROOT, "dist/cli/main.js"))} "$@"; }`;
-const DIFFERS_BY_RUN = /\b(i|eni|ami)-\w+|\b\d+(\.\d+){3}\b|\d\d:\d\d:\d\d|-\w{8}-\w{26}/g;
+const DIFFERS_BY_RUN = /\b(i|eni|ami)-\w+|\b\d+(\.\d+){3}\b|\d\d:\d\d:\d\d|(-\w{8}){2}-\w{26}/g;
 
 const linesOf = (text: string): string[] =>
   text

@@ -1,11 +1,11 @@
-import { DataAwsEbsVolume } from "@cdktf/provider-aws/lib/data-aws-ebs-volume";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
-import { call, type Expression, hcl, text, type Value } from "../../hcl";
-import { fixedKeyOf, labelOf, ORIGINAL, type Server } from "../../spec";
+import { call, hcl, text, type Value } from "../../hcl";
+import { fixedKeyOf, labelOf, ORIGINAL } from "../../spec";
 import type { Builder } from "../core/builder";
 import type { Context } from "../core/context";
 import type { Ref } from "../core/ref";
 import type { Identity } from "../identity/identity";
+import { lookUpVolume } from "../identity/volumes";
 import { keyStatements } from "./agent-policy";
 import { policyOf } from "./role";
 
@@ -35,9 +35,10 @@ function addPolicy(context: Context, build: Builder, label: string, role: Value,
   if (volumes.length === 0) return [];
 
   // A plan shows an alias as the key of a new volume, and Terraform fails when the apply turns it into another value.
-  const keys = volumes.map(({ server, part, label, id, keyArn, origin, isKept }) => {
+  const keys = volumes.map(({ server, ...volume }) => {
+    const { part, keyArn, origin, isKept } = volume;
     const mayBeNew = origin === ORIGINAL || !isKept;
-    return keyArn && !(part.kmsKeyArn && mayBeNew) ? keyArn : lookUp(context, server, label, id).get("kms_key_id");
+    return keyArn && !(part.kmsKeyArn && mayBeNew) ? keyArn : lookUpVolume(context, server, volume).get("kms_key_id");
   });
   const found = call("distinct", call("compact", keys));
   const hasKey = volumes.some(({ part, resource, isKept }) => resource && !isKept && part.encrypted);
@@ -55,9 +56,4 @@ function addPolicy(context: Context, build: Builder, label: string, role: Value,
       { comment: "Attaching a volume takes rights to its key, if that is a customer's." },
     ),
   ];
-}
-
-function lookUp(context: Context, server: Server, label: string, id: Expression): Ref {
-  const filter = [{ name: "volume-id", values: [id] }];
-  return context.of(server).add(DataAwsEbsVolume, label, { filter });
 }

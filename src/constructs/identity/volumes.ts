@@ -1,3 +1,4 @@
+import { DataAwsEbsVolume } from "@cdktf/provider-aws/lib/data-aws-ebs-volume";
 import { EbsVolume } from "@cdktf/provider-aws/lib/ebs-volume";
 import { at, call, type Expression, hcl, lookup, text, type Value, type ValueMap } from "../../hcl";
 import { TAG } from "../../protocol";
@@ -33,6 +34,16 @@ export function volumeKeyOf(context: Context, { name, kmsKeyArn }: Volume): Valu
 
 export function sizeOf(context: Context, { name, sizeGib }: Volume): Value {
   return lookup(context.input("volume_sizes_gib"), [name], sizeGib);
+}
+
+/** The volume as AWS has it before the apply. */
+export function lookUpVolume(context: Context, server: Server, { label, id }: PinnedVolume): Ref {
+  return context.once(`volume ${label}`, () => {
+    const build = context.of(server);
+    const comment = "Through a local, or Terraform would put off the lookup until the volume is changed.";
+    const filter = [{ name: "volume-id", values: [build.local(`${label}_volume_id`, id, comment)] }];
+    return build.add(DataAwsEbsVolume, label, { filter });
+  });
 }
 
 /** The tag by which a schedule finds this volume of every server, and not a twin's. */

@@ -57,7 +57,9 @@ test("with an alarm, the server reports its metric by the egress ENI, which is i
     ),
   );
   expect(params.Namespace).toBe("Berth");
-  expect(JSON.stringify(params.MetricData)).toMatch(/IdentityHeld.*"test".*"a"/);
+  expect(params.MetricData).toMatchObject([
+    { MetricName: "IdentityHeld", Dimensions: [{ Value: "test" }, { Value: "a" }, { Name: "Deployment" }] },
+  ]);
 });
 
 test("a connection bound to an address leaves by that address's ENI", async () => {
