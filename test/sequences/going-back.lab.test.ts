@@ -6,19 +6,20 @@ import { onShift, SINGLE, VOLUME } from "./shift";
 const shift = onShift();
 
 const latest = () => shift.site.guests.all().at(-1)!;
+const atStep = (step: string) => () => latest().console.includes(`step ${step}`);
 
 test.each([
-  ["has failed", "unhealthy", /step leave/],
-  ["is about to fail", "unhealthy", /step health/],
-  ["has yet to take over", "unhealthy", /step prepare/],
-  ["has taken over", "v2", /step watch/],
+  ["has failed", "unhealthy", () => latest().machine.instance.state === "shutting-down"],
+  ["is about to fail", "unhealthy", atStep("health")],
+  ["has yet to take over", "unhealthy", atStep("prepare")],
+  ["has taken over", "v2", atStep("watch")],
 ] as const)("Terraform is killed, and the old values are applied when the successor %s", async (_, image, moment) => {
   const operator = await shift.deploy([SINGLE, VOLUME]);
   const first = operator.guestOf("a");
   operator.use(image);
   const isLaunching = () => latest() !== first;
   expect(await operator.killApply(isLaunching)).toBe(true);
-  await shift.site.lab.waitFor("the moment", () => moment.test(latest().console));
+  await shift.site.lab.waitFor("the moment", moment);
 
   const resume = first.isStarted ? latest().hang() : undefined;
   operator.use("v1");

@@ -66,7 +66,7 @@ export class Server {
     return this.groups.flatMap(({ members }) => members).find(({ instanceId }) => instanceId === id);
   }
 
-  /** Creates the server's next Auto Scaling group, as an apply does, on the launch template that Terraform made. */
+  /** Creates the server's next Auto Scaling group, as an apply does, on the launch template as Terraform left it. */
   async launch(launch: Launch = {}): Promise<Guest> {
     const { tags, secondsLeft } = launch;
     const name = `${this.pattern.name}-${randomUUID().slice(0, 8)}`;
@@ -76,7 +76,9 @@ export class Server {
     }
 
     const next = this.nextGuest(name, launch);
-    await createGeneration(this.rig.lab, { ...this.pattern, name, pool: undefined }, all);
+    const { id } = this.pattern.template;
+    const template = { id, version: String(this.rig.lab.world.templates.get(id)!.versions.length) };
+    await createGeneration(this.rig.lab, { ...this.pattern, name, template, pool: undefined }, all);
     return next;
   }
 
