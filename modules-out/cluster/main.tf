@@ -17,6 +17,9 @@ resource "terraform_data" "deployment" {
 }
 
 locals {
+  # Through a local, or any change to the VPC would put off a lookup.
+  vpc_id = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
+
   tags               = merge(var.tags, { "berth:group" = var.name })
   security_group_ids = concat([aws_security_group.this.id], var.security_group_ids)
 
@@ -33,16 +36,13 @@ locals {
   # The provider's default_tags, which it gives neither to an Auto Scaling group nor to what that launches. Their
   # data source would be unknown under depends_on, so they are read off a resource.
   default_tags = { for key, value in aws_iam_instance_profile.this.tags_all : key => value if !contains(keys(aws_iam_instance_profile.this.tags), key) }
-
-  # Through a local, or any change to the VPC would put off a lookup.
-  vpc_id = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
 }
 
 # Created first, because a group cannot be deleted until the interfaces have moved to its successor.
 resource "aws_security_group" "this" {
   name_prefix = replace("${var.name}-", "/^sg-/", "sg_")
   description = "Servers of a Berth group"
-  vpc_id      = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
+  vpc_id      = local.vpc_id
   tags        = merge({ Name = var.name }, local.tags)
 
   lifecycle {

@@ -21,11 +21,10 @@ resource "terraform_data" "deployment" {
 }
 
 locals {
-  tags = merge(var.tags, { "berth:group" = var.name })
-
   # Through a local, or any change to the VPC would put off a lookup.
   vpc_id = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
 
+  tags               = merge(var.tags, { "berth:group" = var.name })
   security_group_ids = concat([aws_security_group.this.id], var.security_group_ids)
 
   # Outside EC2, tags allow fewer characters.
@@ -36,7 +35,7 @@ locals {
 resource "aws_security_group" "this" {
   name_prefix = replace("${var.name}-", "/^sg-/", "sg_")
   description = "Servers of a Berth group"
-  vpc_id      = coalesce(var.vpc_id, data.aws_subnet.a.vpc_id)
+  vpc_id      = local.vpc_id
   tags        = merge({ Name = var.name }, local.tags)
 
   lifecycle {

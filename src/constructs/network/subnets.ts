@@ -36,28 +36,27 @@ export function zoneOf(context: Context, server: Server): Expression {
 }
 
 export function vpcIdOf(context: Context): Value {
-  const own = ownVpc(context);
-  if (own) return own.vpc.id;
+  const comment = "Through a local, or any change to the VPC would put off a lookup.";
+  return context.once("vpc id", () =>
+    context.main.local("vpc_id", ownVpc(context)?.vpc.id ?? callersVpcId(context), comment),
+  );
+}
+
+function callersVpcId(context: Context): Value {
   const given = context.input("vpc_id");
   const [first] = context.group.servers;
   return typeof given === "string" || !first ? given : coalesce(given, lookUp(context, first).get("vpc_id"));
 }
 
-/** The VPC's id, for use in a data source. */
-function vpcToLookIn(context: Context): Value {
-  const comment = "Through a local, or any change to the VPC would put off a lookup.";
-  return context.once("vpc id", () => context.main.local("vpc_id", vpcIdOf(context), comment));
-}
-
 /** In an account with many interfaces, EC2 refuses to list them by tags alone. */
 export function vpcFilterOf(context: Context): { name: string; values: Value } {
-  return { name: "vpc-id", values: [vpcToLookIn(context)] };
+  return { name: "vpc-id", values: [vpcIdOf(context)] };
 }
 
 export function vpcRangeOf(context: Context): Value {
   if (ownVpc(context)) return context.input("vpc_cidr");
   return context.once("vpc range", () =>
-    context.main.add(DataAwsVpc, "this", { id: vpcToLookIn(context) }).get("cidr_block"),
+    context.main.add(DataAwsVpc, "this", { id: vpcIdOf(context) }).get("cidr_block"),
   );
 }
 
