@@ -19,7 +19,7 @@ resource "aws_network_interface" "a_egress1" {
   })
 
   lifecycle {
-    # attach-eni records the server's last failure in these, and the last has a resource of its own.
+    # attach-eni records the server's last failure in the numbered tags, and an aws_ec2_tag sets the other.
     ignore_changes = [
       tags["berth:state:failure:1"],
       tags["berth:state:failure:2"],

@@ -53,7 +53,7 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
     {
       notes: {
         ignore_changes:
-          "attach-eni records the server's last failure in these, and the last has a resource of its own.",
+          "attach-eni records the server's last failure in the numbered tags, and an aws_ec2_tag sets the other.",
       },
       lifecycle: {
         preventDestroy: part.protect || undefined,

@@ -47,7 +47,7 @@ export function addIdentityAlarm(context: Context, server: Server, runner: Runne
   );
 }
 
-/** An agent of Berth 0.2.0 sends no deployment, and with turns it outlives the apply that upgrades its group. */
+/** With turns, an instance outlives the apply that upgrades its group, and its agent may send no deployment. */
 function dimensionsOf(context: Context, server: Server, { resource, awaitsTurn }: Runner): Value {
   const named = { [METRIC.group]: context.name, [METRIC.server]: server.name };
   const owned = { [METRIC.deployment]: context.deploymentId };
