@@ -23,6 +23,7 @@ import {
 } from "./fixtures";
 import type { Hypervisor } from "./hypervisor";
 import { Moto } from "./moto";
+import { withDistinctPlanTimes } from "./plan-times";
 import { start, type Running } from "./process";
 import { shareProvider, type SharedProvider } from "./provider";
 import { HttpProxy, type ProxyOptions, type ProxySite } from "./proxy";
@@ -62,6 +63,7 @@ const NO_PAUSES = { VCR_MODE: "REPLAY_ONLY", VCR_PATH: "unused" };
 export class Lab {
   readonly region = REGION;
   readonly accountId = ACCOUNT_ID;
+  readonly tools: Tools;
   readonly endpoint: string;
   readonly env: NodeJS.ProcessEnv;
   readonly world: World;
@@ -100,13 +102,14 @@ export class Lab {
   }
 
   private constructor(
-    readonly tools: Tools,
+    tools: Tools,
     private readonly cloud: Cloud,
     private readonly server: Server,
     private readonly ownsMoto: boolean,
   ) {
     ({ world: this.world, timing: this.timing, quirks: this.quirks, clock: this.clock } = cloud);
     ({ calls: this.calls, events: this.events } = cloud.recorder);
+    this.tools = { ...tools, terraform: withDistinctPlanTimes(tools.terraform, join(this.dir, "bin")) };
     this.front = new Front(cloud);
     this.handle = this.front.handle;
     server.on("request", (request, response) => {
@@ -120,7 +123,7 @@ export class Lab {
     writeFileSync(config, `provider_installation {\n  filesystem_mirror {\n    path = "${tools.mirror}"\n  }\n}\n`);
     // Built from nothing, so that no profile, key or proxy of the developer's leads anywhere else.
     this.env = {
-      PATH: [dirname(tools.terraform), process.env.PATH].join(delimiter),
+      PATH: [dirname(this.tools.terraform), process.env.PATH].join(delimiter),
       HOME: this.dir,
       TMPDIR: this.dir,
       AWS_ENDPOINT_URL: this.endpoint,

@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Result, Running } from "./process";
 import type { Params } from "./world";
 
@@ -24,7 +23,6 @@ export class Workspace {
   private vars: Params = {};
   private plans = 0;
   private initialised = false;
-  private appliedAt = 0;
 
   constructor(
     readonly dir: string,
@@ -56,8 +54,6 @@ export class Workspace {
   /** Runs `init` first, and again whenever Terraform asks for it. */
   async run(args: string[], options?: CommandOptions): Promise<Result> {
     if (!this.initialised) await this.init();
-    // plantimestamp() counts whole seconds, and only in the lab can an apply and the next plan share one.
-    await sleep(Math.max(0, this.appliedAt - (this.appliedAt % 1000) + 1005 - Date.now()));
     const result = await this.spawn(args, options).done;
     if (result.code === 0 || !/(terraform|tofu)\s+init/.test(result.stderr)) return result;
     await this.init();
@@ -69,10 +65,8 @@ export class Workspace {
     return succeeded(await this.spawn(["init", "-no-color"], options).done);
   }
 
-  async tryApply(options?: CommandOptions): Promise<Result> {
-    const result = await this.run(["apply", "-auto-approve", "-no-color"], options);
-    this.appliedAt = Date.now();
-    return result;
+  tryApply(options?: CommandOptions): Promise<Result> {
+    return this.run(["apply", "-auto-approve", "-no-color"], options);
   }
 
   tryPlan(options?: CommandOptions): Promise<Result> {
