@@ -3701,6 +3701,8 @@ answers_afresh() {
 QUIET_ROUNDS=10
 # A server that hangs again so soon is not cured by another instance.
 HOLD_OFF_SECONDS=600
+# The locks that this spare has declared since it last ended a holder. A write may fail, so the tag may show any of them.
+declare -A OWN_LOCKS=()
 
 # Tells `berth status` whether the spare hears its holder. The tag is written only on a change.
 report_watch() {
@@ -3744,11 +3746,12 @@ hold_lock() {
   local holder=$1
   local lock=${FLEET[$ASG.lock]} expiry=${LEASE[value]:-0}
 
-  if [[ $lock != "$expiry" && $lock =~ ^[0-9]+$ ]] && is_future $((lock + HOLD_OFF_SECONDS)); then
+  if [[ $lock =~ ^[0-9]+$ && ! ${OWN_LOCKS[$lock]-} ]] && is_future $((lock + HOLD_OFF_SECONDS)); then
     blocked "$holder" 'it is silent, but this server was replaced only minutes ago' 'none'
     return 1
   elif ! is_future $((expiry - 30)); then
     expiry=$((EPOCHSECONDS + 60))
+    OWN_LOCKS[$expiry]=true
   fi
   take_lease lock "$expiry" check_room "$holder"
 }
@@ -3761,7 +3764,7 @@ end_holder() {
 
   mark_unhealthy "$holder" || return 1
   log "ended $holder, which is silent"
-  LEASE=([value]='' [is_written]=false)
+  LEASE=([value]='' [is_written]=false) OWN_LOCKS=()
   wait_for 2 terminate "$holder" || true
   if ((${#VOLUMES[@]})); then
     cut_power "$holder"

@@ -1,5 +1,8 @@
 import { expect, test } from "@jest/globals";
+import { TAG } from "../../src/protocol";
+import type { Fault } from "../lab";
 import { NOTICE_MS } from "../simulation/judge";
+import type { Operator } from "./operator";
 import { INSTANCE_MODE, onShift, PAIR, SINGLE, VOLUME } from "./shift";
 
 // The watchdog must not act on an answer that it did not get, nor on a failure that has passed.
@@ -46,17 +49,36 @@ test.each([
   expect([guest.machine.instance.state, guest.isStarted, guest.mounts.size]).toEqual(["running", false, 0]);
 });
 
-test("a running spare ends its frozen server although most calls are throttled", async () => {
+/** Freezes a server that has a running spare, and resolves to the writes that AWS accepted in the next 100 s. */
+async function freezeUnder(faultsOf: (operator: Operator) => Fault[]): Promise<string[]> {
   const operator = await shift.deploy([SINGLE, { standby: "running" }]);
-  const { lab, guests } = shift.site;
+  const { lab } = shift.site;
   await lab.waitFor("the spare", () => operator.groupOf("a").tags["berth:state:spare"]?.includes("ready"));
-  lab.inject({ kind: "throttle", caller: "instance", when: () => guests.random() < 0.6 });
+  for (const fault of faultsOf(operator)) lab.inject(fault);
   operator.judge.strike("a", NOTICE_MS.silent);
   const span = lab.mark();
   operator.guestOf("a").hang();
   await operator.wait(100);
+  return span.writes.filter(({ outcome }) => outcome === "ok").map(({ action }) => action);
+}
 
-  expect(span.writes.filter(({ outcome }) => outcome === "ok").map(({ action }) => action)).toContain(
-    "SetInstanceHealth",
-  );
+test("a running spare ends its frozen server although two calls in three are throttled", async () => {
+  let calls = 0;
+  const writes = await freezeUnder(() => [{ kind: "throttle", caller: "instance", when: () => ++calls % 3 > 0 }]);
+  expect(writes).toContain("SetInstanceHealth");
+});
+
+test("a spare that fails to renew its lock does not take that lock for an earlier failover's", async () => {
+  let refusals = 0;
+  const writes = await freezeUnder((operator) => {
+    const group = operator.groupOf("a");
+    const secondsLeft = () => Number(group.tags[TAG.lock]) - shift.site.clock.now() / 1000;
+    // The spare cannot go on until its lock is due for renewal, and then all four tries at that are refused.
+    return [
+      { kind: "throttle", action: "DescribeInstances", when: () => refusals === 0 && secondsLeft() > 25 },
+      { kind: "throttle", action: "CreateOrUpdateTags", times: 4, when: () => secondsLeft() <= 25 && ++refusals > 0 },
+    ];
+  });
+  expect(refusals).toBe(4);
+  expect(writes).toContain("SetInstanceHealth");
 });
