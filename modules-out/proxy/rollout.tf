@@ -18,16 +18,28 @@ locals {
     if length(compact(slice(local.uprooted, turn, length(local.uprooted)))) > 0
   ])
 
-  # The servers that are down already, since they have no instance.
+  # The servers that are out of service already.
   absent = compact([
-    contains(data.aws_network_interfaces.free.ids, aws_network_interface.a_egress1.id) && terraform_data.a_added.input != plantimestamp() ? "a" : "",
-    contains(data.aws_network_interfaces.free.ids, aws_network_interface.b_egress1.id) && terraform_data.b_added.input != plantimestamp() ? "b" : "",
+    (length(data.aws_network_interfaces.held["a"].ids) == 0 || length(data.aws_autoscaling_groups.maintained["a"].names) > 0) && terraform_data.a_added.input != plantimestamp() ? "a" : "",
+    (length(data.aws_network_interfaces.held["b"].ids) == 0 || length(data.aws_autoscaling_groups.maintained["b"].names) > 0) && terraform_data.b_added.input != plantimestamp() ? "b" : "",
   ])
 }
 
-data "aws_network_interfaces" "free" {
+data "aws_instances" "running" {
+  for_each = toset(["a", "b"])
+
+  instance_tags = {
+    "berth:deployment" = terraform_data.deployment.id
+    "berth:server"     = each.key
+  }
+}
+
+data "aws_network_interfaces" "held" {
+  for_each = data.aws_instances.running
+
   tags = {
     "berth:deployment" = terraform_data.deployment.id
+    "berth:server"     = each.key
     "berth:peer"       = "true"
   }
 
@@ -37,8 +49,17 @@ data "aws_network_interfaces" "free" {
   }
 
   filter {
-    name   = "status"
-    values = ["available"]
+    name   = "attachment.instance-id"
+    values = coalescelist(each.value.ids, ["none"])
+  }
+}
+
+data "aws_autoscaling_groups" "maintained" {
+  for_each = data.aws_instances.running
+
+  filter {
+    name   = "tag:berth:state:maintenance"
+    values = coalescelist(each.value.ids, ["none"])
   }
 }
 
@@ -57,7 +78,7 @@ resource "terraform_data" "guard" {
         length(setunion(local.disrupted, local.absent)) <= 1
       )
 
-      error_message = "This plan takes down ${join(", ", local.disrupted)} of ${var.name} while ${join(", ", local.absent)} has no instance, and rollout.maxUnavailable is 1. Run berth roll, which repairs that first."
+      error_message = "This plan takes down ${join(", ", local.disrupted)} of ${var.name} while ${join(", ", local.absent)} is out of service, and rollout.maxUnavailable is 1. End any maintenance and run berth roll, which repairs the rest first."
     }
   }
 }

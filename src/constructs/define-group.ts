@@ -1,4 +1,5 @@
 import type { ValueMap } from "../hcl";
+import type { Server } from "../spec";
 import { addUserData } from "./boot/user-data";
 import type { Context } from "./core/context";
 import type { Ref } from "./core/ref";
@@ -44,7 +45,7 @@ export function defineGroup(context: Context): Definition {
   const permissions = addPermissions(context);
   const identities = servers.map((server) => addIdentity(context, firewall, server));
 
-  const runners = new Map<Identity, Runner>();
+  const runners = new Map<Server, Runner>();
   const turns: Runner[] = [];
   for (const identity of identities.filter(({ server }) => !server.retired)) {
     const keys = allowVolumeKeys(context, permissions.roleName, identity, identities);
@@ -59,12 +60,12 @@ export function defineGroup(context: Context): Definition {
     const runner =
       lifecycle === "instance" ? addInstanceServer(context, launch) : addAutoScalingServer(context, launch, before);
     addIdentityAlarm(context, identity.server, runner);
-    runners.set(identity, runner);
+    runners.set(identity.server, runner);
     turns.push(runner);
   }
 
   const defined = identities.map((identity) => {
-    const runner = runners.get(identity);
+    const runner = runners.get(identity.server);
     const holding = runner?.holding ?? [];
     addRoutes(context, identity, holding);
     return { ...identity, runner, dnsNames: addRecords(context, identity, holding) };

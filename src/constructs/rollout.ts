@@ -1,13 +1,11 @@
-import { DataAwsNetworkInterfaces } from "@cdktf/provider-aws/lib/data-aws-network-interfaces";
 import { call, choose, type Expression, hcl, text, type Value } from "../hcl";
-import { ALL_SERVERS, TAG } from "../protocol";
-import { labelOf } from "../spec";
+import { ALL_SERVERS } from "../protocol";
+import { labelOf, type Server } from "../spec";
 import type { Builder, Condition } from "./core/builder";
 import type { Context } from "./core/context";
 import { TerraformData } from "./core/helper-resources";
 import { NOW } from "./core/stamps";
-import type { Identity } from "./identity/identity";
-import { vpcFilterOf } from "./network/subnets";
+import { addOutOfService } from "./out-of-service";
 import type { Runner } from "./servers/runner";
 
 export function budgetOf(context: Context): Value {
@@ -20,18 +18,30 @@ export function budgetOf(context: Context): Value {
  * Comparing old and new values would not do, since an unknown value defers the verdict until servers are destroyed.
  * Terraform's own decision to replace is always made at plan time, so each server records when it was last made.
  */
-export function addGuard(context: Context, runners: ReadonlyMap<Identity, Runner>): void {
+export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>): void {
   const { lifecycle, spec, interfaces } = context.group;
   const { maxUnavailable, turns } = spec.rollout;
   if (runners.size <= 1 || [...runners.values()].every(({ disruptedBy }) => disruptedBy.length === 0)) return;
 
   const build = context.main.in("rollout.tf");
-  const servers = [...runners].map(([identity, runner]) => watch(context, identity, runner));
+  const servers = [...runners].map(([server, runner]) => watch(context, server, runner));
   const disrupted = servers.map((it) => it.nameIfChanged("disrupted", "took it down", it.runner.disruptedBy));
   const movesAddressesEarly = lifecycle === "handover" && interfaces.some(({ elasticIp }) => elasticIp);
   const all = movesAddressesEarly ? withEarlierTurns(build, servers, disrupted) : disrupted;
   const down = build.local("disrupted", call("compact", all), "The servers that this plan takes down.");
-  const absent = addAbsent(context, build, servers);
+  const isOut = addOutOfService(
+    context,
+    build,
+    servers.map((it) => it.name),
+  );
+  const absent = build.local(
+    "absent",
+    call(
+      "compact",
+      servers.map((it) => it.nameIf(isOut(it.name))),
+    ),
+    "The servers that are out of service already.",
+  );
 
   const byApplies = turns ? "change one server's turn in each apply" : "set rollout.turns to do so by plain applies";
   const ways = lifecycle === "handover" ? "" : `, ${byApplies}`;
@@ -48,7 +58,7 @@ export function addGuard(context: Context, runners: ReadonlyMap<Identity, Runner
   length(setsubtract(${down}, ${absent})) == 0 ||
   length(setunion(${down}, ${absent})) <= ${maxUnavailable}
 )`,
-      errorMessage: text`This plan takes down ${names(down)} of ${context.name} while ${names(absent)} has no instance, and rollout.maxUnavailable is ${maxUnavailable}. Run berth roll, which repairs that first.`,
+      errorMessage: text`This plan takes down ${names(down)} of ${context.name} while ${names(absent)} is out of service, and rollout.maxUnavailable is ${maxUnavailable}. End any maintenance and run berth roll, which repairs the rest first.`,
     },
   ];
   const comment = "Fails at plan time, even when the new values are unknown. It never blocks a destroy.";
@@ -57,14 +67,13 @@ export function addGuard(context: Context, runners: ReadonlyMap<Identity, Runner
 
 /** Each verdict is the server's name, or else empty. None is against a server that this plan adds. */
 interface Watched {
-  readonly identity: Identity;
+  readonly name: string;
   readonly runner: Runner;
   nameIf(condition: Value): Value;
   nameIfChanged(label: string, deed: string, triggers: readonly Expression[]): Value;
 }
 
-function watch(context: Context, identity: Identity, runner: Runner): Watched {
-  const { server } = identity;
+function watch(context: Context, server: Server, runner: Runner): Watched {
   const stamp = (name: string, comment: string, replaceTriggeredBy?: readonly Expression[]): Expression =>
     context
       .of(server)
@@ -78,7 +87,7 @@ function watch(context: Context, identity: Identity, runner: Runner): Watched {
   const added = stamp("added", "For the guard in rollout.tf: the time of the plan that added this server.");
   const nameIf = (condition: Value): Value => choose(hcl`${condition} && ${added} != ${NOW}`, server.name, "");
   return {
-    identity,
+    name: server.name,
     runner,
     nameIf,
     nameIfChanged: (label, deed, triggers) =>
@@ -103,19 +112,4 @@ function withEarlierTurns(build: Builder, servers: readonly Watched[], disrupted
   for turn, name in ${replaced} : try(coalesce(${uprooted}[turn], name), "")
   if length(compact(slice(${uprooted}, turn, length(${uprooted})))) > 0
 ]`;
-}
-
-function addAbsent(context: Context, build: Builder, servers: readonly Watched[]): Value {
-  const free = build.add(DataAwsNetworkInterfaces, "free", {
-    tags: hcl`${{ ...context.deploymentTag, [TAG.peer]: "true" }}`,
-    filter: [vpcFilterOf(context), { name: "status", values: ["available"] }],
-  });
-  const absent = servers.map(({ identity, nameIf }) =>
-    nameIf(call("contains", free.get("ids"), identity.interfaces[0]?.id ?? null)),
-  );
-  return build.local(
-    "absent",
-    call("compact", absent),
-    "The servers that are down already, since they have no instance.",
-  );
 }

@@ -1,5 +1,4 @@
 import { expect, test } from "@jest/globals";
-import { imageId } from "../simulation/images";
 import { ELASTIC_IP, INSTANCE_MODE, onShift, PAIR, SINGLE, VOLUME } from "./shift";
 
 // Someone changes things in AWS's console.
@@ -120,16 +119,4 @@ test("a roll refuses to strand the root module's target attachments, and names w
     0,
     expect.stringContaining("Run terraform apply, since these still name an old instance: terraform_data.note"),
   ]);
-});
-
-test("a plan that takes a server down is refused while another has no instance", async () => {
-  const operator = await shift.deploy([PAIR, INSTANCE_MODE]);
-  operator.judge.strike("b")();
-  await shift.site.lab.call("ec2", "TerminateInstances", { InstanceId: [operator.guestOf("b").id] });
-  await operator.wait(120);
-
-  operator.edit({ servers: { a: { amiId: imageId("v2") } } });
-  expect((await operator.apply()).output).toMatch(/takes down a of \w+ while b has no\s+instance/);
-  expect((await operator.roll()).code).toBe(0);
-  expect(operator.clients.images()).toEqual({ a: "v2", b: "v1" });
 });

@@ -128,13 +128,13 @@ export class Rehearsal {
     return undefined;
   }
 
-  /** A plan sees that a server has no instance, but not that it fails its check, is stopped or is in maintenance. */
+  /** A plan sees that a server has no running instance, but not that it fails its check. */
   private excuseFromPlan(): void {
     const { clients, judge, site } = this.operator;
-    const isHeld = (server: string) => clients.interfacesOf(server).some(({ attachment }) => attachment);
-    const isOut = (server: string) => !clients.servingOf(server) || this.maintained.has(server);
+    const isRunning = (server: string) => clients.holderOf(server)?.machine.instance.state === "running";
+    const isFailing = (server: string) => !clients.servingOf(server) && !this.maintained.has(server);
     const isPaced = site.lab.groups().some(({ subnetIds }) => subnetIds.length > 0);
-    judge.excused = isPaced ? [] : clients.servers.filter((server) => isHeld(server) && isOut(server));
+    judge.excused = isPaced ? [] : clients.servers.filter((server) => isRunning(server) && isFailing(server));
   }
 
   /** A command that succeeds has brought the image about. Terraform does not wait for the service of an instance. */
