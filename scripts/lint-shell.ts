@@ -1,4 +1,4 @@
-/** Runs ShellCheck on every handwritten shell script, and on the agents and their loader as they are assembled, and Ruff on their Python. */
+/** Runs ShellCheck on every handwritten shell script, and on the agents and their loader as they are assembled, and Ruff on all Python. */
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -28,7 +28,7 @@ function assembled(): string[] {
 }
 
 async function main(): Promise<void> {
-  const python = ["--no-cache", "--target-version=py39", "--line-length=120", "templates/agent"];
+  const python = ["--no-cache", "--target-version=py39", "--line-length=120", "templates/agent", "test/lab"];
   const runs: [Tool, string[]][] = [
     ["shellcheck", [...handwritten(), ...assembled()]],
     ["ruff", ["check", ...python]],

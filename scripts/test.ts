@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { startNursery } from "../test/lab/moto-nursery";
 import { findTool, isOnPath, MissingTool, TOOLS } from "./tools";
 
 const ROOT = resolve(__dirname, "..");
@@ -95,6 +96,8 @@ async function main(): Promise<boolean> {
   const projects = suites.filter(([, lacks]) => !lacks.length).map(([suite]) => `--selectProjects=${suite}`);
   // An agent starts curl for every read of metadata, and Debian's takes half as long again to start as this one.
   if (!lab.length) process.env.BERTH_GUEST_CURL = await findTool("curl");
+  const nursery = lab.length ? undefined : await startNursery(await findTool("moto"));
+  process.env.BERTH_MOTO_NURSERY = nursery?.socket ?? "";
   const passed = succeeds(
     process.execPath,
     JEST,
@@ -103,6 +106,7 @@ async function main(): Promise<boolean> {
     "--json",
     `--outputFile=${REPORT}`,
   );
+  await nursery?.stop();
   for (const text of skipped) console.log(text);
   printTotals();
   return passed;

@@ -15,7 +15,7 @@ import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import which from "which";
 
-const CACHE = resolve(__dirname, "../.cache/tools");
+export const CACHE = resolve(__dirname, "../.cache/tools");
 
 interface Pin {
   /** conda-forge packages; the first one's version is the one that a copy on PATH must have. */
@@ -89,6 +89,11 @@ function candidatesOf(pin: Pin): readonly string[] {
   return folders.map((bin) => join(dirname(bin), pin.file));
 }
 
+/** The Python that a script's first line names. */
+export function pythonOf(script: string): string {
+  return /^#!(\S+)/.exec(readFileSync(script, "utf8"))?.[1] ?? "python3";
+}
+
 async function fits(pin: Pin, path: string): Promise<boolean> {
   if (!existsSync(path)) return false;
   const version = pin.packages[0]!.split("=")[1]!;
@@ -99,9 +104,8 @@ async function fits(pin: Pin, path: string): Promise<boolean> {
   };
   if (pin.versionArgs) return prints(path, pin.versionArgs);
   if (pin !== PINS.moto) return true;
-  // moto_server has no --version, so ask the Python that its first line names.
-  const python = /^#!(\S+)/.exec(readFileSync(path, "utf8"))?.[1] ?? "python3";
-  return prints(python, ["-c", "import flask_cors, importlib.metadata as m; print(m.version('moto'))"]);
+  // moto_server has no --version.
+  return prints(pythonOf(path), ["-c", "import flask_cors, importlib.metadata as m; print(m.version('moto'))"]);
 }
 
 async function install(name: string, pin: Pin): Promise<string> {

@@ -155,7 +155,7 @@ export class Lab {
     await this.cloud.hypervisor.close?.().catch((error) => failures.push(error));
     for (const proxy of this.proxies) proxy.stop();
     this.server.close().closeAllConnections();
-    if (this.ownsMoto) await this.cloud.moto.stop();
+    if (this.ownsMoto) this.cloud.moto.stop();
     if (!process.env.BERTH_KEEP_LAB) rmSync(this.dir, { recursive: true, force: true });
     if (failures.length) throw failures[0];
   }

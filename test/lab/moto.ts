@@ -1,8 +1,10 @@
+import { once } from "node:events";
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import { connect, type Socket } from "node:net";
 import { REGION } from "./aws/cloud";
 import { API_VERSIONS, encodeForm, Reply } from "./aws/wire";
 import { bodyOf } from "./body";
-import { serve, type Running } from "./process";
+import { startNursery } from "./moto-nursery";
 import { isRead } from "./record";
 import type { Params } from "./world";
 
@@ -30,23 +32,23 @@ export class Moto {
   onRequest = (reply: Promise<Reply>): unknown => reply;
 
   private constructor(
-    private readonly server: Running,
+    /** The server ends when this closes. */
+    private readonly lifeline: Socket,
     private readonly url: string,
   ) {}
 
+  /** `npm test` starts one nursery for all labs, and names its socket in BERTH_MOTO_NURSERY. */
   static async start(program: string): Promise<Moto> {
-    const env = {
-      PATH: process.env.PATH,
-      AWS_EC2_METADATA_DISABLED: "true",
-      MOTO_EC2_LOAD_DEFAULT_AMIS: "false",
-      MOTO_IAM_LOAD_MANAGED_POLICIES: "true",
-    };
-    return new Moto(...(await serve(program, ["-H", "127.0.0.1", "-p", "0"], env, /Running on (http:\S+)\s/)));
+    const shared = process.env.BERTH_MOTO_NURSERY;
+    const nursery = shared ? { socket: shared, stop() {} } : await startNursery(program);
+    const lifeline = connect(nursery.socket).setEncoding("utf8");
+    const [url] = await once(lifeline, "data");
+    await nursery.stop();
+    return new Moto(lifeline, url);
   }
 
-  async stop(): Promise<void> {
-    this.server.kill();
-    await this.server.done;
+  stop(): void {
+    this.lifeline.destroy();
   }
 
   async call(service: string, action: string, params: Params = {}): Promise<Params> {

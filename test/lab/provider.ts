@@ -2,6 +2,8 @@
  * One AWS provider process for all of a lab's commands. Left to itself, Terraform hashes the provider (over a gigabyte),
  * starts it several times a command, and has it send and check the schemas of all its 1,600 resource types each time.
  */
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import {
   connect,
   createServer,
@@ -10,6 +12,8 @@ import {
   type ServerHttp2Stream,
 } from "node:http2";
 import { connect as connectSocket, type Socket } from "node:net";
+import { join } from "node:path";
+import { CACHE } from "../../scripts/tools";
 import { bodyOf } from "./body";
 import { serve } from "./process";
 
@@ -52,8 +56,8 @@ export async function shareProvider(
     const path = headers[":path"]!;
     const key = `${path} ${request.toString("latin1")}`;
     if (!replies.has(key)) {
-      const reply = bodyOf(own.request(headers).end(request));
-      replies.set(key, SCHEMA_CALL.test(path) ? reply.then(trim) : reply);
+      const ask = () => bodyOf(own.request(headers).end(request));
+      replies.set(key, SCHEMA_CALL.test(path) ? remembered([program, path, KEPT_TYPES], () => ask().then(trim)) : ask());
     }
     return replies.get(key)!;
   };
@@ -89,6 +93,17 @@ export async function shareProvider(
       await provider.done;
     },
   };
+}
+
+/** The provider takes a second over its schemas, so they are kept on disk for every later lab. */
+async function remembered(key: unknown[], ask: () => Promise<Buffer>): Promise<Buffer> {
+  const file = join(CACHE, `schemas-${createHash("sha256").update(String(key)).digest("hex").slice(0, 16)}`);
+  if (existsSync(file)) return readFileSync(file);
+  const [reply, draft] = [await ask(), join(CACHE, randomUUID())];
+  // Renamed into place, since two labs may get here at once.
+  writeFileSync(draft, reply);
+  renameSync(draft, file);
+  return reply;
 }
 
 /** Either end may be killed at any time, and the other then reports it. */
