@@ -1,8 +1,8 @@
 /** What a load balancer's clients see while two servers are replaced, with AWS's published times. */
 import { PROFILES } from "../test/lab/timing";
-import { balance } from "../test/pace/balancer";
 import { Deployment, type Site, TARGET, VOLUME } from "../test/roll/deployment";
 import { DEFAULTS, measureEach, PATIENCE_MS, printTable } from "./aws-pace";
+import { balance } from "./traffic";
 
 const DRAIN_SECONDS = 30;
 const LIMIT_SECONDS = DRAIN_SECONDS + PROFILES.aws.timing.registration / 1000;

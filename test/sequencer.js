@@ -1,8 +1,7 @@
 const { default: Sequencer } = require("@jest/test-sequencer");
 
-/** Ten minutes or so each, which no worker should be left alone with at the end. */
-const LONGEST =
-  /\/(faults|loader|apply|quorum|defaults|starters|first-deploy|mixes|standby|cluster|files|restore|renumbering|pace\/handover)\.guest\./;
+/** These wait for five minutes or more, which no worker should be left alone with at the end. */
+const LONGEST = /\/(faults|loader|trouble|apply|starters|cluster)\.guest\./;
 
 /** Guests mostly wait and Terraform mostly computes, so their files take turns. Unit tests fill the gaps at the end. */
 module.exports = class extends Sequencer {

@@ -156,10 +156,11 @@ obstacle() {
 # Tokens, keys and the region. They stay in memory, and never touch a command line.
 declare -A SESSION=([token_expires]=0 [keys_expire]=0)
 
+# Only for a subshell, which it replaces.
 ask_metadata() {
   local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
   shift
-  curl --silent --fail --max-time 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+  exec curl --silent --fail --max-time 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
 }
 
 # metadata PATH [CURL OPTION...]: reads a path under meta-data/, and fails if it is not there (yet).

@@ -57,7 +57,10 @@ export async function shareProvider(
     const key = `${path} ${request.toString("latin1")}`;
     if (!replies.has(key)) {
       const ask = () => bodyOf(own.request(headers).end(request));
-      replies.set(key, SCHEMA_CALL.test(path) ? remembered([program, path, KEPT_TYPES], () => ask().then(trim)) : ask());
+      replies.set(
+        key,
+        SCHEMA_CALL.test(path) ? remembered([program, path, KEPT_TYPES], () => ask().then(trim)) : ask(),
+      );
     }
     return replies.get(key)!;
   };

@@ -1,4 +1,4 @@
-import type { GuestLab } from "../lab/guest";
+import type { SimulatedLab } from "../lab/simulated";
 
 export interface Traffic {
   sent: number;
@@ -6,19 +6,23 @@ export interface Traffic {
   failed: string[];
 }
 
-/** Sends five requests a second to a target group's healthy addresses in turn, until the returned function is called. */
-export function balance({ lab, guests }: GuestLab, groupArn: string): () => Promise<Traffic> {
-  const requests: Promise<string | undefined>[] = [];
-  const send = async (): Promise<string | undefined> => {
-    const healthy = lab.world.targets.filter((it) => it.groupArn === groupArn && it.state === "healthy");
-    const target = healthy[requests.length % healthy.length];
-    if (!target) return "no healthy target";
-    return (await guests.client.get(target.id, target.port, "/", 10_000)) ? undefined : `no reply from ${target.id}`;
+/** Sends five requests a second to the healthy targets in turn, for as long as `action` takes. */
+export async function balance({ lab, guests, clock }: SimulatedLab, action: () => Promise<unknown>): Promise<Traffic> {
+  const traffic: Traffic = { sent: 0, failed: [] };
+  const send = (): void => {
+    const healthy = lab.world.targets.filter(({ state }) => state === "healthy");
+    const address = healthy[traffic.sent++ % healthy.length]?.id;
+    const eni = lab.interfaces().findLast(({ privateIps }) => privateIps.includes(address ?? ""));
+    if (!eni) traffic.failed.push("no healthy target");
+    else if (!guests.answering(eni)) traffic.failed.push(`no reply from ${address}`);
   };
-  const timer = setInterval(() => requests.push(send()), 200).unref();
 
-  return async () => {
-    clearInterval(timer);
-    return { sent: requests.length, failed: (await Promise.all(requests)).filter((fault) => fault !== undefined) };
+  let isOver = false;
+  const done = action().finally(() => (isOver = true));
+  const sending = async () => {
+    for (; !isOver; await clock.sleep(200)) send();
   };
+  void sending();
+  await done;
+  return traffic;
 }

@@ -1,5 +1,5 @@
 import type { Group, Lab, Tags } from "../lab";
-import type { Guest, Guests } from "../lab/guest";
+import type { Guest } from "../lab/guest";
 
 /** The instances in warm pools that have not begun to leave. */
 export function sparesOf(lab: Lab, tags: Tags): string[] {
@@ -8,7 +8,12 @@ export function sparesOf(lab: Lab, tags: Tags): string[] {
 }
 
 /** Waits until the server's spare has heard it, and Auto Scaling could draw that spare. */
-export async function watchingSpare(lab: Lab, guests: Guests, tags: Tags, timeoutMs = 180_000): Promise<Guest> {
+export async function watchingSpare<Spare>(
+  lab: Lab,
+  guests: { get(id: string): Spare },
+  tags: Tags,
+  timeoutMs = 180_000 * lab.clock.scale,
+): Promise<Spare> {
   const watcherOf = ({ pool, tags }: Group) =>
     pool?.members.find(
       ({ instanceId, state }) =>

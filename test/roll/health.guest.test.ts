@@ -9,7 +9,7 @@ import { readStatus } from "../../src/status";
 import { variants } from "../support/thorough";
 import { Deployment, SERVICE, type Site, startSite } from "./deployment";
 
-// test/agent/defaults has autoscaling mode in every run.
+// test/sequences/health has autoscaling mode in every run.
 const MODES = variants(["instance"], ["autoscaling"]);
 
 let site: Site;

@@ -119,6 +119,7 @@ test.concurrent.each(Object.keys(STARTERS) as Starter[])(
     expect(group.consoles()).not.toContain("script exited with");
     expect((await group.tf.plan()).changes).toEqual({});
     expect(await group.berth("status", group.name)).toMatchObject({ code: 0 });
+    group.freeze();
   },
 );
 
@@ -133,6 +134,7 @@ test.concurrent.each(variants<Starter>(["nat", "licence-server"], ["proxy", "clu
 
     await REFUSALS[starter](group);
     expect((await group.tf.plan()).changes).toEqual({});
+    group.freeze();
   },
 );
 
@@ -150,6 +152,7 @@ test.concurrent("the README's first spec sends requests from its Elastic IPs, an
     await expectMetadataRefused(group, privateIps[0]!);
   }
   await expectOnlyPublicWeb(group, group.eni("a").privateIps[0]!);
+  group.freeze();
 });
 
 /** One server of a starter, with the lines that docs/starters.md shows for it put in at the place that it marks. */
@@ -178,13 +181,16 @@ test.concurrent("a proxy can be opened to a private host and a further port, and
 
   expect(await Promise.all(open.map(ask))).toEqual([200, 200, 200]);
   expect(await Promise.all(closed.map(ask))).toEqual([403, 403, 403, 403]);
+  group.freeze();
 });
 
 test.concurrent("a NAT server can be opened to a private range", async () => {
-  const host = await hostBehind(await opened("nat"), "a");
+  const group = await opened("nat");
+  const host = await hostBehind(group, "a");
 
   expect(await host.get(PRIVATE[0]!)).toBeDefined();
   expect(await host.get(PRIVATE[1]!, 2)).toBeUndefined();
+  group.freeze();
 });
 
 // Its eth0 is pinned and has no public address, so unlike the others it has no way to packages.
@@ -193,4 +199,5 @@ test.concurrent("licence-server starts on the stock image in a network of its ow
   await group.converge();
   await group.settle();
   await (await USERS["licence-server"](group)).expectSatisfied();
+  group.freeze();
 });

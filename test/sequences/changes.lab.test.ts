@@ -9,9 +9,7 @@ const shift = onShift();
 
 test("a server is judged by what its instance was launched with, and not by what waits for its turn", async () => {
   const operator = await shift.deploy(PAIR);
-  const { lab, network } = shift.site;
-  const targetGroupArns = { web: await lab.targetGroup(network) };
-  operator.edit([VOLUME, { interfaces: { main: {}, back: {} }, targets: { web: { port: 8080 } }, targetGroupArns }]);
+  operator.edit([VOLUME, { interfaces: { main: {}, back: {} } }, await shift.target()]);
   operator.use("unhealthy");
   expect((await operator.apply()).code).toBe(1);
 

@@ -3,7 +3,9 @@ import type { ServerStatus } from "../../src/status";
 import { type Patch, patched } from "../forecast/changes";
 import type { Group, Result, Running, Workspace } from "../lab";
 import type { SimulatedGuest } from "../lab/simulated";
+import { watchingSpare } from "../recovery/spares";
 import { spawnBerth } from "../roll/command";
+import { mostDownAtOnce } from "../roll/outages";
 import { Clients, homeOf } from "../simulation/clients";
 import { type Image, imageId } from "../simulation/images";
 import { Judge } from "../simulation/judge";
@@ -83,6 +85,22 @@ export class Operator {
     return this.berth("roll", "--yes", ...args);
   }
 
+  /** Runs `action`, and says which servers a client saw go down meanwhile, and which got an instance. */
+  async observe<Value>(action: () => Promise<Value>) {
+    const { lab } = this.site;
+    const [span, earlier] = [lab.mark(), this.judge.outages.length];
+    const result = await action();
+    const outages = this.judge.outages.slice(earlier);
+    const launches = span.events.filter(({ kind, state }) => kind === "instance" && state === "pending");
+    return {
+      result,
+      span,
+      down: outages.map(({ server }) => server),
+      mostDown: mostDownAtOnce(outages),
+      launched: launches.map(({ id }) => lab.world.instances.get(id)!.tags["berth:server"]),
+    };
+  }
+
   async status(): Promise<{ code: number | null; servers: ServerStatus[] }> {
     const { code, stdout, output } = await spawnBerth(this.site.lab, this.tf.dir, ["status", this.spec.name, "--json"])
       .done;
@@ -104,12 +122,23 @@ export class Operator {
     return this.site.lab.world.groups.get(homeOf(this.guestOf(server).machine.instance.tags))!;
   }
 
+  /** What the server's agent last wrote to its Auto Scaling group. */
+  reportOf(server: string): string | undefined {
+    return this.groupOf(server).tags["berth:state:health"]?.split(" ")[1];
+  }
+
   /** Waits until every server serves, and has had the time to say so. */
   async settle(): Promise<void> {
     const { lab } = this.site;
     await lab.waitFor("every server", () => !Object.values(this.clients.images()).includes("down"));
     await lab.waitFor("the targets", () => lab.world.targets.every(({ state }) => state !== "initial"));
     await this.wait(45);
+  }
+
+  /** Waits until the server's spare has heard it, and Auto Scaling could draw that spare. */
+  awaitSpare(server: string): Promise<SimulatedGuest> {
+    const tags = { "berth:group": this.spec.name, "berth:server": server };
+    return watchingSpare(this.site.lab, this.site.guests, tags);
   }
 
   wait(seconds: number): Promise<void> {

@@ -1,6 +1,7 @@
 import { appendFileSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, expect } from "@jest/globals";
 import type { Patch } from "../forecast/changes";
+import type { TargetGroupOptions } from "../lab/fixtures";
 import { Operator } from "./operator";
 import { type Site, startSite } from "./site";
 
@@ -31,6 +32,11 @@ export function onShift() {
   return {
     get site(): Site {
       return site;
+    },
+    /** Resolves to the patch that puts the servers behind a new target group. */
+    async target(options: Partial<TargetGroupOptions> = {}): Promise<Patch> {
+      const web = await site.lab.targetGroup({ ...site.network, ...options });
+      return { targets: { web: { port: 8080 } }, targetGroupArns: { web } };
     },
     async deploy(patch: Patch | Patch[] = {}, files?: Record<string, string>): Promise<Operator> {
       return (operator = await Operator.deploy(site, [{ name: `group${++count}` }, patch].flat(), files));

@@ -53,7 +53,7 @@ test.each([
 async function freezeUnder(faultsOf: (operator: Operator) => Fault[]): Promise<string[]> {
   const operator = await shift.deploy([SINGLE, { standby: "running" }]);
   const { lab } = shift.site;
-  await lab.waitFor("the spare", () => operator.groupOf("a").tags["berth:state:spare"]?.includes("ready"));
+  await operator.awaitSpare("a");
   for (const fault of faultsOf(operator)) lab.inject(fault);
   operator.judge.strike("a", NOTICE_MS.silent);
   const span = lab.mark();

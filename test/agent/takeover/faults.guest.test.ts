@@ -537,7 +537,7 @@ describe("the role", () => {
     // EBS makes the KMS calls; volume-keys.lab.test.ts judges those.
     // Only a group without a ready check asks for a target group's protocol, as in test/pace.
     // Only a spare's pool is deleted, as in test/recovery.
-    // Only a report that has grown old sends a peer to the metric, as in test/agent/rest.
+    // Only a report that has grown old sends a peer to the metric, as in test/sequences/rest.
     const elsewhere = /^kms:|DescribeTargetGroups|DeleteWarmPool|^cloudwatch:/;
     const granted = new Set(statements.flatMap(({ Action }) => Action).filter((action) => !elsewhere.test(action)));
 

@@ -100,7 +100,7 @@ export class Front {
   private past: { time: number; world: World }[] = [];
 
   constructor(private readonly cloud: Cloud) {
-    this.pace = new Pace(cloud.clock);
+    this.pace = new Pace(cloud);
     cloud.onChange = () => this.remember();
     cloud.call = async (caller, service, action, given) => {
       const params = service in API_VERSIONS ? decodeForm(encodeForm(service, action, given)) : given;

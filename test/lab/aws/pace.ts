@@ -1,5 +1,5 @@
-import type { Clock } from "../clock";
 import type { Call } from "../record";
+import type { Cloud } from "./cloud";
 
 const STEP_MS = 15;
 const LONGEST_MS = 400;
@@ -8,14 +8,18 @@ const LONGEST_MS = 400;
 export class Pace {
   private readonly repeats = new Map<string, { count: number; until: number }>();
 
-  constructor(private readonly clock: Clock) {}
+  constructor(private readonly cloud: Cloud) {}
 
   async hold({ service, action, params }: Call): Promise<void> {
+    const { clock, world } = this.cloud;
+    // While it empties a group the provider does pause, by the machine's clock, and a virtual one makes up for that.
+    if (world.groups.get(params.AutoScalingGroupNames?.[0])?.max === 0) await clock.pass(1000 * (clock.scale - 1));
+
     const key = JSON.stringify([service, action, params]);
     const last = this.repeats.get(key);
     const repeat = { count: last && Date.now() < last.until + LONGEST_MS ? last.count + 1 : 0, until: Infinity };
     this.repeats.set(key, repeat);
-    if (repeat.count > 0) await this.clock.pass(Math.min(repeat.count * STEP_MS, LONGEST_MS) * this.clock.scale);
+    if (repeat.count > 0) await clock.pass(Math.min(repeat.count * STEP_MS, LONGEST_MS) * clock.scale);
     repeat.until = Date.now();
   }
 }

@@ -1,6 +1,7 @@
 // Runs inside the VPC's namespaces and lends them to the test's process, which cannot enter them itself:
 // it hands over listening sockets, and makes the client's requests.
 const http = require("node:http");
+const https = require("node:https");
 const net = require("node:net");
 
 const operations = {
@@ -18,13 +19,14 @@ const operations = {
   },
 
   get({ options, timeoutMs }, reply) {
-    const request = http.get({ ...options, agent: false, signal: AbortSignal.timeout(timeoutMs) }, (response) => {
+    const settings = { ...options, agent: false, signal: AbortSignal.timeout(timeoutMs) };
+    const request = (options.ca ? https : http).request(settings, (response) => {
       let body = "";
       response.setEncoding("utf8").on("data", (text) => (body += text));
       response.on("end", () => reply({ status: response.statusCode, body, at: Date.now() }));
       response.on("error", () => reply(undefined));
     });
-    request.on("error", () => reply(undefined));
+    request.on("error", () => reply(undefined)).end(options.body);
   },
 };
 

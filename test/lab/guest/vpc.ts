@@ -1,6 +1,7 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { createServer, type RequestListener, type RequestOptions, type Server } from "node:http";
+import { createServer, type RequestListener, type Server } from "node:http";
+import type { RequestOptions } from "node:https";
 import type { Server as Listener } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -98,7 +99,8 @@ export class Vpc {
     this.listeners.push(handle as Listener);
   }
 
-  async get(options: RequestOptions, timeoutMs: number): Promise<Reply | undefined> {
+  /** With `ca` among the options, the request goes over TLS. */
+  async get(options: RequestOptions & { body?: string }, timeoutMs: number): Promise<Reply | undefined> {
     return (await this.ask("get", { options, timeoutMs })).result as Reply | undefined;
   }
 

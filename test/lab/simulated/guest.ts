@@ -123,6 +123,13 @@ export class SimulatedGuest {
     for (const process of this.processes) process.kill();
   }
 
+  /** As `systemctl stop attach-eni`. Returns the function that starts it again. */
+  stopAgent(): () => void {
+    const era = ++this.era;
+    this.killAgent();
+    return () => void this.supervise(era).catch(this.fleet.onError);
+  }
+
   async reboot(): Promise<void> {
     await this.shutDown();
     const { era } = this;

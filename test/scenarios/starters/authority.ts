@@ -34,7 +34,13 @@ export class Authority {
 
   /** Calls etcd's API as the client. */
   async ask(address: string, path: string, request = {}) {
-    const url = `https://${address}:2379/v3/${path}`;
-    return JSON.parse(await this.curl(`--cert app.crt --key app.key -d '${JSON.stringify(request)}' ${url}`));
+    const [ca, cert, key] = ["ca.crt", "app.crt", "app.key"].map((file) =>
+      readFileSync(join(this.folder, file), "utf8"),
+    );
+    const target = { host: address, port: 2379, path: `/v3/${path}`, localAddress: ADDRESSES.client };
+    const options = { ...target, ca, cert, key, method: "POST", body: JSON.stringify(request) };
+    const reply = await this.site.guests.vpc.get(options, 10_000);
+    if (reply?.status !== 200) throw new Error(`${address} answered ${path} with ${JSON.stringify(reply)}`);
+    return JSON.parse(reply.body);
   }
 }

@@ -112,6 +112,11 @@ export class Group {
     return this.site.guests.all().filter(({ machine }) => machine.instance.tags["berth:group"] === this.name);
   }
 
+  /** For a test that is over, so that its servers cost the others nothing. */
+  freeze(): void {
+    for (const server of this.servers) this.holder(server)?.hang();
+  }
+
   consoles(): string {
     return this.guests()
       .map((guest) => `== ${guest.id}\n${guest.console}`)
