@@ -12,8 +12,8 @@ const shared = {
 const slow = { ...shared, setupFilesAfterEnv: ["<rootDir>/test/lab/time-limit.ts"] };
 
 module.exports = {
-  // A lab spends most of its time waiting, so there are more workers than cores. Each takes up to 2 GB with its programs.
-  maxWorkers: Math.max(1, Math.min(availableParallelism() * 5, Math.floor(totalmem() / 2 ** 31), 16)),
+  // A lab spends much of its time waiting, so there are more workers than cores. Each takes up to 2 GB with its programs.
+  maxWorkers: Math.max(1, Math.min(availableParallelism() * 3 + 1, Math.floor(totalmem() / 2 ** 31), 16)),
   // A worker keeps what each file loaded, and a large heap makes it slow to collect and to fork.
   workerIdleMemoryLimit: "400MB",
   testSequencer: "<rootDir>/test/sequencer.js",

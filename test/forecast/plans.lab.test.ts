@@ -1,13 +1,17 @@
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import { cpSync } from "node:fs";
 import { generateModule, type GenerateResult } from "../../src";
-import { Lab, type Network, type Params, standInAgent } from "../lab";
+import { chunks } from "../../src/aws";
+import { Lab, type Network, type Params, standInAgent, type Workspace } from "../lab";
 import { variants } from "../support/thorough";
 import { type Change, changesOf, type Layout, LAYOUTS, patched, startsOf, type Surroundings } from "./changes";
 import { createSurroundings, MADE_UP } from "./surroundings";
 
-// A few groups are deployed. Each change gets a module call with a copy of one group's state, so that a single plan
-// answers for all of them.
+// A few groups are deployed. Each change gets a module call with a copy of one group's state, so that one plan
+// answers for many of them.
+
+/** The time of a plan grows with the square of its size. */
+const CHANGES_A_PLAN = 15;
 
 let lab: Lab;
 let net: Network;
@@ -36,6 +40,16 @@ async function tryChanges(layout: Layout, has: Surroundings): Promise<Outcome[]>
   await before.apply({ timeoutMs: 300_000 });
   await before.apply({ timeoutMs: 300_000, args: ["-refresh-only"] });
 
+  const outcomes: Outcome[] = [];
+  for (const some of chunks(changes, CHANGES_A_PLAN)) outcomes.push(...(await planChanges(some, starts, before)));
+  return outcomes;
+}
+
+async function planChanges(
+  changes: Change[],
+  starts: ReturnType<typeof startsOf>,
+  before: Workspace,
+): Promise<Outcome[]> {
   const state = await before.state();
   const copies = changes.flatMap(({ from }, index) => {
     const own = state.resources.filter(({ module }: Params) => module === `module.${from}`);
