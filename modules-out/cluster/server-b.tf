@@ -27,6 +27,11 @@ resource "aws_network_interface" "b_main" {
       condition     = length(local.b_main_ipv4_misfits) == 0
       error_message = "Interface main of server b cannot have ${join(", ", local.b_main_ipv4_misfits)} in ${local.b_main_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
     }
+
+    precondition {
+      condition     = lookup(local.taken_addresses, "b/main", "") == ""
+      error_message = lookup(local.taken_addresses, "b/main", "")
+    }
   }
 }
 

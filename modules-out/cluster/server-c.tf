@@ -27,6 +27,11 @@ resource "aws_network_interface" "c_main" {
       condition     = length(local.c_main_ipv4_misfits) == 0
       error_message = "Interface main of server c cannot have ${join(", ", local.c_main_ipv4_misfits)} in ${local.c_main_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
     }
+
+    precondition {
+      condition     = lookup(local.taken_addresses, "c/main", "") == ""
+      error_message = lookup(local.taken_addresses, "c/main", "")
+    }
   }
 }
 

@@ -25,6 +25,7 @@ resource "terraform_data" "rollout" {
         "aws_iam_role_policy.given",
         "terraform_data.policy_arns",
         "aws_iam_role_policy_attachment.this",
+        "terraform_data.fixed_addresses",
         "aws_iam_role.snapshots",
         "aws_iam_role_policy.snapshots",
         "aws_dlm_lifecycle_policy.data",

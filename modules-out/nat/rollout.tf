@@ -18,15 +18,32 @@ locals {
     if length(compact(slice(local.uprooted, turn, length(local.uprooted)))) > 0
   ])
 
-  # The servers that are out of service already.
-  absent = compact([
-    (length(data.aws_network_interfaces.held["a"].ids) == 0 || length(data.aws_autoscaling_groups.maintained["a"].names) > 0) && terraform_data.a_added.input != plantimestamp() ? "a" : "",
-    (length(data.aws_network_interfaces.held["b"].ids) == 0 || length(data.aws_autoscaling_groups.maintained["b"].names) > 0) && terraform_data.b_added.input != plantimestamp() ? "b" : "",
-  ])
+  asks = !var.allow_all_at_once && length(local.disrupted) > 0 && length(local.disrupted) <= 1
+
+  # The servers whose state decides whether this plan may go on.
+  asked = toset(compact([
+    local.asks && !local.lookups_put_off && terraform_data.a_added.input != plantimestamp() ? "a" : "",
+    local.asks && !local.lookups_put_off && terraform_data.b_added.input != plantimestamp() ? "b" : "",
+  ]))
+
+  group_tags = flatten([for it in data.aws_autoscaling_group.own : [for tag in it.tag : "${tag.key} ${tag.value}"]])
+
+  maintained = [
+    for name, it in data.aws_instances.running : name
+    if anytrue([for id in it.ids : can(regex(format("berth:state:maintenance %s", id), join(",", local.group_tags)))])
+  ]
+
+  out_of_service = setunion(
+    setsubtract(local.asked, [
+      for name, it in data.aws_instances.running : name
+      if anytrue([for id in it.ids : can(regex(format("berth:state:health %s (ready|healthy)", id), join(",", local.group_tags)))])
+    ]),
+    local.maintained,
+  )
 }
 
 data "aws_instances" "running" {
-  for_each = toset(["a", "b"])
+  for_each = local.asked
 
   instance_tags = {
     "berth:deployment" = terraform_data.deployment.id
@@ -34,33 +51,19 @@ data "aws_instances" "running" {
   }
 }
 
-data "aws_network_interfaces" "held" {
-  for_each = data.aws_instances.running
-
-  tags = {
-    "berth:deployment" = terraform_data.deployment.id
-    "berth:server"     = each.key
-    "berth:peer"       = "true"
-  }
+data "aws_autoscaling_groups" "own" {
+  count = min(length(local.asked), 1)
 
   filter {
-    name   = "vpc-id"
-    values = [local.vpc_id]
-  }
-
-  filter {
-    name   = "attachment.instance-id"
-    values = coalescelist(each.value.ids, ["none"])
+    name   = "tag:berth:deployment"
+    values = [terraform_data.deployment.id]
   }
 }
 
-data "aws_autoscaling_groups" "maintained" {
-  for_each = data.aws_instances.running
+data "aws_autoscaling_group" "own" {
+  for_each = toset(flatten(data.aws_autoscaling_groups.own[*].names))
 
-  filter {
-    name   = "tag:berth:state:maintenance"
-    values = coalescelist(each.value.ids, ["none"])
-  }
+  name = each.key
 }
 
 # Fails at plan time, even when the new values are unknown. It never blocks a destroy.
@@ -72,13 +75,18 @@ resource "terraform_data" "guard" {
     }
 
     precondition {
-      condition = (
-        var.allow_all_at_once || length(local.disrupted) > 1 ||
-        length(setsubtract(local.disrupted, local.absent)) == 0 ||
-        length(setunion(local.disrupted, local.absent)) <= 1
-      )
+      condition     = !(local.asks && local.lookups_put_off)
+      error_message = "This plan takes down ${join(", ", local.disrupted)} of ${var.name}, and depends_on on the module call puts off the lookup of the other servers. Apply what the module depends on first, with -target."
+    }
 
-      error_message = "This plan takes down ${join(", ", local.disrupted)} of ${var.name} while ${join(", ", local.absent)} is out of service, and rollout.maxUnavailable is 1. End any maintenance and run berth roll, which repairs the rest first."
+    precondition {
+      condition     = length(setintersection(local.disrupted, local.maintained)) == 0
+      error_message = "This plan takes down ${join(", ", local.disrupted)} of ${var.name} during maintenance. End that first, and then apply again or run berth roll."
+    }
+
+    precondition {
+      condition     = !local.asks || length(setsubtract(local.disrupted, local.out_of_service)) == 0 || length(setunion(local.disrupted, local.out_of_service)) <= 1
+      error_message = "This plan takes down ${join(", ", local.disrupted)} of ${var.name} while ${join(", ", local.out_of_service)} is out of service, and rollout.maxUnavailable is 1. Run berth roll, which repairs what is down first."
     }
   }
 }
@@ -111,12 +119,15 @@ resource "terraform_data" "rollout" {
         "aws_iam_role_policy.given",
         "terraform_data.policy_arns",
         "aws_iam_role_policy_attachment.this",
+        "terraform_data.fixed_addresses",
         "terraform_data.bundle",
         "aws_iam_role_policy.bundle",
         "aws_ssm_document.bundle_1",
         "terraform_data.tag_limit",
         "terraform_data.protected_since",
         "terraform_data.protection",
+        "terraform_data.first_plan",
+        "terraform_data.put_off",
         "terraform_data.guard",
       ]
       servers = {

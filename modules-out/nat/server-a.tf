@@ -33,6 +33,11 @@ resource "aws_network_interface" "a_main" {
       condition     = length(local.a_main_ipv4_misfits) == 0
       error_message = "Interface main of server a cannot have ${join(", ", local.a_main_ipv4_misfits)} in ${local.a_main_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
     }
+
+    precondition {
+      condition     = lookup(local.taken_addresses, "a/main", "") == ""
+      error_message = lookup(local.taken_addresses, "a/main", "")
+    }
   }
 }
 

@@ -32,6 +32,11 @@ resource "aws_network_interface" "a_egress1" {
       condition     = length(local.a_egress1_ipv4_misfits) == 0
       error_message = "Interface egress1 of server a cannot have ${join(", ", local.a_egress1_ipv4_misfits)} in ${local.a_egress1_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
     }
+
+    precondition {
+      condition     = lookup(local.taken_addresses, "a/egress1", "") == ""
+      error_message = lookup(local.taken_addresses, "a/egress1", "")
+    }
   }
 }
 
@@ -73,6 +78,11 @@ resource "aws_network_interface" "a_egress2" {
     precondition {
       condition     = length(local.a_egress2_ipv4_misfits) == 0
       error_message = "Interface egress2 of server a cannot have ${join(", ", local.a_egress2_ipv4_misfits)} in ${local.a_egress2_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
+    }
+
+    precondition {
+      condition     = lookup(local.taken_addresses, "a/egress2", "") == ""
+      error_message = lookup(local.taken_addresses, "a/egress2", "")
     }
   }
 }

@@ -28,6 +28,11 @@ resource "aws_network_interface" "b_egress1" {
       condition     = length(local.b_egress1_ipv4_misfits) == 0
       error_message = "Interface egress1 of server b cannot have ${join(", ", local.b_egress1_ipv4_misfits)} in ${local.b_egress1_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
     }
+
+    precondition {
+      condition     = lookup(local.taken_addresses, "b/egress1", "") == ""
+      error_message = lookup(local.taken_addresses, "b/egress1", "")
+    }
   }
 }
 
@@ -69,6 +74,11 @@ resource "aws_network_interface" "b_egress2" {
     precondition {
       condition     = length(local.b_egress2_ipv4_misfits) == 0
       error_message = "Interface egress2 of server b cannot have ${join(", ", local.b_egress2_ipv4_misfits)} in ${local.b_egress2_ipv4_range}. Use addresses of that subnet, other than its first four and its last, which AWS reserves."
+    }
+
+    precondition {
+      condition     = lookup(local.taken_addresses, "b/egress2", "") == ""
+      error_message = lookup(local.taken_addresses, "b/egress2", "")
     }
   }
 }

@@ -5,7 +5,8 @@ import type { Builder, Condition } from "./core/builder";
 import type { Context } from "./core/context";
 import { TerraformData } from "./core/helper-resources";
 import { NOW } from "./core/stamps";
-import { addOutOfService } from "./out-of-service";
+import { lookUpPeers } from "./peers";
+import { isPutOff } from "./preflight/put-off";
 import type { Runner } from "./servers/runner";
 
 export function budgetOf(context: Context): Value {
@@ -29,45 +30,59 @@ export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>)
   const movesAddressesEarly = lifecycle === "handover" && interfaces.some(({ elasticIp }) => elasticIp);
   const all = movesAddressesEarly ? withEarlierTurns(build, servers, disrupted) : disrupted;
   const down = build.local("disrupted", call("compact", all), "The servers that this plan takes down.");
-  const isOut = addOutOfService(
-    context,
-    build,
-    servers.map((it) => it.name),
-  );
-  const absent = build.local(
-    "absent",
-    call(
-      "compact",
-      servers.map((it) => it.nameIf(isOut(it.name))),
-    ),
-    "The servers that are out of service already.",
-  );
 
   const byApplies = turns ? "change one server's turn in each apply" : "set rollout.turns to do so by plain applies";
   const ways = lifecycle === "handover" ? "" : `, ${byApplies}`;
-  const [names, isLifted] = [(list: Value): Expression => call("join", ", ", list), context.input("allow_all_at_once")];
   const precondition: Condition[] = [
     {
-      condition: hcl`${isLifted} || length(${down}) <= ${maxUnavailable}`,
-      errorMessage: text`This plan takes down servers ${names(down)} of ${context.name} at once, and rollout.maxUnavailable is ${maxUnavailable}. Run berth roll to change them one at a time${ways}, or set allow_all_at_once to accept the outage.`,
+      condition: hcl`${context.input("allow_all_at_once")} || length(${down}) <= ${maxUnavailable}`,
+      errorMessage: text`This plan takes down servers ${call("join", ", ", down)} of ${context.name} at once, and rollout.maxUnavailable is ${maxUnavailable}. Run berth roll to change them one at a time${ways}, or set allow_all_at_once to accept the outage.`,
     },
-    // This stands apart, since depends_on on the module call puts its lookup off.
-    {
-      condition: hcl`(
-  ${isLifted} || length(${down}) > ${maxUnavailable} ||
-  length(setsubtract(${down}, ${absent})) == 0 ||
-  length(setunion(${down}, ${absent})) <= ${maxUnavailable}
-)`,
-      errorMessage: text`This plan takes down ${names(down)} of ${context.name} while ${names(absent)} is out of service, and rollout.maxUnavailable is ${maxUnavailable}. End any maintenance and run berth roll, which repairs the rest first.`,
-    },
+    ...peerConditions(context, build, servers, down),
   ];
   const comment = "Fails at plan time, even when the new values are unknown. It never blocks a destroy.";
   build.add(TerraformData, "guard", {}, { comment, lifecycle: { precondition } });
 }
 
+/** For a plan that would be within the budget if every server were up. */
+function peerConditions(context: Context, build: Builder, servers: readonly Watched[], down: Value): Condition[] {
+  const { maxUnavailable } = context.group.spec.rollout;
+  const asks = build.local(
+    "asks",
+    hcl`!${context.input("allow_all_at_once")} && length(${down}) > 0 && length(${down}) <= ${maxUnavailable}`,
+  );
+  const known = call(
+    "compact",
+    servers.map((it) => it.nameIf(hcl`${asks} && !${isPutOff(context)}`)),
+  );
+  const asked = build.local(
+    "asked",
+    call("toset", known),
+    "The servers whose state decides whether this plan may go on.",
+  );
+  const peers = lookUpPeers(context, build, asked);
+  const maintained = build.local("maintained", peers.maintained);
+  const out = build.local("out_of_service", call("setunion", call("setsubtract", asked, peers.working), maintained));
+
+  const takedown = text`This plan takes down ${call("join", ", ", down)} of ${context.name}`;
+  return [
+    {
+      condition: hcl`!(${asks} && ${isPutOff(context)})`,
+      errorMessage: text`${takedown}, and depends_on on the module call puts off the lookup of the other servers. Apply what the module depends on first, with -target.`,
+    },
+    {
+      condition: hcl`length(setintersection(${down}, ${maintained})) == 0`,
+      errorMessage: text`${takedown} during maintenance. End that first, and then apply again or run berth roll.`,
+    },
+    {
+      condition: hcl`!${asks} || length(setsubtract(${down}, ${out})) == 0 || length(setunion(${down}, ${out})) <= ${maxUnavailable}`,
+      errorMessage: text`${takedown} while ${call("join", ", ", out)} is out of service, and rollout.maxUnavailable is ${maxUnavailable}. Run berth roll, which repairs what is down first.`,
+    },
+  ];
+}
+
 /** Each verdict is the server's name, or else empty. None is against a server that this plan adds. */
 interface Watched {
-  readonly name: string;
   readonly runner: Runner;
   nameIf(condition: Value): Value;
   nameIfChanged(label: string, deed: string, triggers: readonly Expression[]): Value;
@@ -87,7 +102,6 @@ function watch(context: Context, server: Server, runner: Runner): Watched {
   const added = stamp("added", "For the guard in rollout.tf: the time of the plan that added this server.");
   const nameIf = (condition: Value): Value => choose(hcl`${condition} && ${added} != ${NOW}`, server.name, "");
   return {
-    name: server.name,
     runner,
     nameIf,
     nameIfChanged: (label, deed, triggers) =>

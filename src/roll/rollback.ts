@@ -1,5 +1,5 @@
 import { instancesOf, isLeaving, type ServerStatus } from "../status";
-import { mayServe } from "../takedown/budget";
+import { describeHealth, mayServe } from "../takedown/budget";
 import { Halt } from "../takedown/halt";
 import type { Session } from "./session";
 
@@ -19,9 +19,20 @@ export async function awaitComeback(session: Session, server: string, group: str
     for (const { id, lifecycleState } of launchesOf(found))
       if (lifecycleState?.startsWith("Pending")) launching.add(id);
     failed = launchesOf(found).find((it) => launching.has(it.id) && isLeaving(it))?.id;
-    return mayServe(found?.health ?? "down") || !!failed || !!home?.launchFailure;
+    return mayServe(found?.health ?? "down") || stillRuns(found, group) || !!failed || !!home?.launchFailure;
   });
   if (mayServe(found?.health ?? "down")) return halt;
+  if (found && stillRuns(found, group)) {
+    return new Halt(`${halt.message}\nThe previous version of ${server} still runs, but is ${describeHealth(found)}.`);
+  }
   const second = await session.failure(server, `The previous version of ${server} did not come back either.`, failed);
   return new Halt(`${halt.message}\n${second.message}\nAuto Scaling goes on trying.`);
+}
+
+/** A successor with new interfaces takes nothing from the old instance, so Auto Scaling has nothing to bring back. */
+function stillRuns(server: ServerStatus | undefined, group: string): boolean {
+  if (server?.health !== "down" || !server.instance) return false;
+  const { id, autoScalingGroup, lifecycleState, agent } = server.instance;
+  const isWell = lifecycleState === "InService" && agent === "ready";
+  return autoScalingGroup === group && isWell && server.interfaces.some(({ holder }) => holder === id);
 }

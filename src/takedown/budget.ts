@@ -35,8 +35,7 @@ export function blockersOf(
     if (peer.health === "unknown") return !trustsUnknown && !actionOf(peer);
     return peer.health !== "up" && peer.health !== "unready";
   });
-  // The budget is for servers that are meant to come back.
-  const isSpent = unavailable.length >= maxUnavailable && actionOf(self) !== "remove";
+  const isSpent = unavailable.length >= maxUnavailable;
   return peers.filter((peer) => (isSpent && unavailable.includes(peer)) || (!ignoresReady && isUnready(peer)));
 }
 

@@ -191,7 +191,7 @@ describe("the budget", () => {
       due("update"),
       [],
     ],
-    ["lets a server be removed beside one that is down", { b: DOWN }, 1, REMOVAL, []],
+    ["keeps a server from being removed beside one that is down", { b: DOWN }, 1, REMOVAL, ["b"]],
     ["but not beside one that is unready", { b: unready }, 1, REMOVAL, ["b"]],
     ["does not count a retired server", { b: { retired: true } }, 1, [], []],
     ["does not count a server that has yet to be added", { b: DOWN }, 1, due("add"), []],

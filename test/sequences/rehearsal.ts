@@ -128,13 +128,13 @@ export class Rehearsal {
     return undefined;
   }
 
-  /** A plan sees that a server has no running instance, but not that it fails its check. */
+  /** In instance mode a plan sees that a server has no running instance, but not that it fails its check. */
   private excuseFromPlan(): void {
-    const { clients, judge, site } = this.operator;
+    const { clients, judge, spec } = this.operator;
     const isRunning = (server: string) => clients.holderOf(server)?.machine.instance.state === "running";
     const isFailing = (server: string) => !clients.servingOf(server) && !this.maintained.has(server);
-    const isPaced = site.lab.groups().some(({ subnetIds }) => subnetIds.length > 0);
-    judge.excused = isPaced ? [] : clients.servers.filter((server) => isRunning(server) && isFailing(server));
+    judge.excused =
+      spec.mode !== "instance" ? [] : clients.servers.filter((server) => isRunning(server) && isFailing(server));
   }
 
   /** A command that succeeds has brought the image about. Terraform does not wait for the service of an instance. */

@@ -40,7 +40,7 @@ export function addressConditions(context: Context, server: Server, part: Interf
 }
 
 /** Nothing if the interface is sure to have none. */
-function fixedIpv4s(context: Context, server: Server, part: Interface): Value | undefined {
+export function fixedIpv4s(context: Context, server: Server, part: Interface): Value | undefined {
   if (part.secondaryIpCount > 0) return undefined;
   const keys = [server.name, part.name];
   const primary = lookup(context.input("private_ips"), keys, [], (ip) => [ip]);

@@ -30,7 +30,7 @@ export function putOffConditions(context: Context, server: Server): Condition[] 
   return conditions;
 }
 
-function isPutOff(context: Context): Value {
+export function isPutOff(context: Context): Value {
   return context.once("put off", () => {
     const build = context.main.in("preflight.tf");
     const first = addStamp(build, "first_plan", "The time of the first plan, when there was nothing to replace.");

@@ -52,16 +52,29 @@ is_reverting() {
   return 1
 }
 
+# A fence ends every older instance, also one that holds none of this one's interfaces.
+check_maintenance() {
+  local asg id
+
+  for asg in ${FLEET[generations]}; do
+    for id in ${FLEET[$asg.members]}; do
+      if is_serving "$id" && is_in_maintenance "$id"; then
+        blocked "$id" 'it is in maintenance' 'run berth maintain --end'
+        return 1
+      fi
+    done
+  done
+}
+
 # Succeeds if the predecessor may be taken down. One that is down may always be, but one that is only silent may be serving.
 check_budget() {
   local predecessor=$1
   local server
 
-  if ! is_serving "$predecessor"; then
-    return 0
-  elif is_in_maintenance "$predecessor"; then
-    blocked "$predecessor" 'it is in maintenance' 'run berth maintain --end'
+  if ! check_maintenance; then
     return 1
+  elif ! is_serving "$predecessor"; then
+    return 0
   elif has_reported "$predecessor" unhealthy || [[ ${FLEET[$ASG.budget]} == "${PROTOCOL[budget.all]}" ]]; then
     return 0
   elif has_room "$predecessor"; then
