@@ -5,7 +5,7 @@ resource "terraform_data" "fixed_addresses" {
   for_each = { "a/main" = compact(try([var.private_ips["a"]["main"]], [])) }
 
   input            = plantimestamp()
-  triggers_replace = each.value
+  triggers_replace = join(" ", each.value)
 
   lifecycle {
     ignore_changes = [input]
@@ -35,7 +35,7 @@ data "aws_network_interfaces" "holders" {
 
   filter {
     name   = "addresses.private-ip-address"
-    values = coalescelist(each.value, ["0.0.0.0"])
+    values = split(" ", coalesce(each.value, "0.0.0.0"))
   }
 }
 

@@ -10,7 +10,7 @@ resource "terraform_data" "fixed_addresses" {
   }
 
   input            = plantimestamp()
-  triggers_replace = each.value
+  triggers_replace = join(" ", each.value)
 
   lifecycle {
     ignore_changes = [input]
@@ -46,7 +46,7 @@ data "aws_network_interfaces" "holders" {
 
   filter {
     name   = "addresses.private-ip-address"
-    values = coalescelist(each.value, ["0.0.0.0"])
+    values = split(" ", coalesce(each.value, "0.0.0.0"))
   }
 }
 

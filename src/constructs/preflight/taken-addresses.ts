@@ -5,6 +5,7 @@ import { type Interface, own, type Server } from "../../spec";
 import type { Condition } from "../core/builder";
 import type { Context } from "../core/context";
 import { TerraformData } from "../core/helper-resources";
+import type { Ref } from "../core/ref";
 import { NOW } from "../core/stamps";
 import { vpcFilterOf } from "../network/subnets";
 import { fixedIpv4s } from "./addresses";
@@ -16,32 +17,38 @@ const keyOf = (server: Server, part: Interface): string => `${server.name}/${par
  * its instance. After a create-first change that failed, that other interface is the server's own old one.
  */
 export function takenConditions(context: Context, server: Server, part: Interface): Condition[] {
+  // A stack without fixed addresses has the stamps too, so that it can move to a module without a change.
+  const stamps = addStamps(context);
   if (!fixedIpv4s(context, server, part)) return [];
-  const refusal = call("lookup", lookUpTaken(context), keyOf(server, part), "");
+  const refusal = call("lookup", lookUpTaken(context, stamps), keyOf(server, part), "");
   return [{ condition: hcl`${refusal} == ""`, errorMessage: refusal }];
 }
 
-/** By `server/interface`, why it cannot have its addresses. */
-function lookUpTaken(context: Context): Value {
-  return context.once("taken addresses", () => {
+function addStamps(context: Context): Ref {
+  return context.once("fixed addresses", () => {
     const { servers, interfaces } = context.group;
-    const build = context.main.in("preflight.tf");
     const entries = servers.flatMap((server) =>
-      interfaces.flatMap((part) => {
-        const addresses = own(server.interfaces, part.name)?.id ? undefined : fixedIpv4s(context, server, part);
-        return addresses ? [[keyOf(server, part), addresses] as const] : [];
-      }),
+      interfaces
+        .filter((part) => !own(server.interfaces, part.name)?.id)
+        .map((part) => [keyOf(server, part), fixedIpv4s(context, server, part) ?? []] as const),
     );
-    const stamps = build.add(
+    return context.main.in("preflight.tf").add(
       TerraformData,
       "fixed_addresses",
-      { input: NOW, triggersReplace: hcl`each.value` },
+      { input: NOW, triggersReplace: hcl`join(" ", each.value)` },
       {
         comment: "The time of the last plan that changed an interface's fixed addresses.",
         forEach: Object.fromEntries(entries),
         lifecycle: { ignoreChanges: ["input"] },
       },
     );
+  });
+}
+
+/** By `server/interface`, why it cannot have its addresses. */
+function lookUpTaken(context: Context, stamps: Ref): Value {
+  return context.once("taken addresses", () => {
+    const build = context.main.in("preflight.tf");
     const forEach = build.local(
       "new_addresses",
       hcl`{ for key, it in ${stamps.all} : key => it.triggers_replace if it.input == ${NOW} }`,
@@ -49,7 +56,7 @@ function lookUpTaken(context: Context): Value {
 
     const vpc = vpcFilterOf(context);
     // AWS takes no filter without a value.
-    const wanted = { name: "addresses.private-ip-address", values: hcl`coalescelist(each.value, ["0.0.0.0"])` };
+    const wanted = { name: "addresses.private-ip-address", values: hcl`split(" ", coalesce(each.value, "0.0.0.0"))` };
     const holders = build.add(DataAwsNetworkInterfaces, "holders", { filter: [vpc, wanted] }, { forEach });
     const names = { [TAG.server]: hcl`split("/", each.key)[0]`, [TAG.interface]: hcl`split("/", each.key)[1]` };
     const tags = hcl`${{ ...context.deploymentTag, ...names }}`;
