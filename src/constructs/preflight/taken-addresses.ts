@@ -16,39 +16,35 @@ const keyOf = (server: Server, part: Interface): string => `${server.name}/${par
  * Refuses a new fixed address that another interface has. AWS would do so only once the server has lost its Elastic IP, or
  * its instance. After a create-first change that failed, that other interface is the server's own old one.
  */
-export function takenConditions(context: Context, server: Server, part: Interface): Condition[] {
-  // A stack without fixed addresses has the stamps too, so that it can move to a module without a change.
-  const stamps = addStamps(context);
-  if (!fixedIpv4s(context, server, part)) return [];
-  const refusal = call("lookup", lookUpTaken(context, stamps), keyOf(server, part), "");
-  return [{ condition: hcl`${refusal} == ""`, errorMessage: refusal }];
+export function takenCondition(context: Context, server: Server, part: Interface): Condition {
+  const refusal = call("lookup", lookUpTaken(context), keyOf(server, part), "");
+  return { condition: hcl`${refusal} == ""`, errorMessage: refusal };
 }
 
 function addStamps(context: Context): Ref {
-  return context.once("fixed addresses", () => {
-    const { servers, interfaces } = context.group;
-    const entries = servers.flatMap((server) =>
-      interfaces
-        .filter((part) => !own(server.interfaces, part.name)?.id)
-        .map((part) => [keyOf(server, part), fixedIpv4s(context, server, part) ?? []] as const),
-    );
-    return context.main.in("preflight.tf").add(
-      TerraformData,
-      "fixed_addresses",
-      { input: NOW, triggersReplace: hcl`join(" ", each.value)` },
-      {
-        comment: "The time of the last plan that changed an interface's fixed addresses.",
-        forEach: Object.fromEntries(entries),
-        lifecycle: { ignoreChanges: ["input"] },
-      },
-    );
-  });
+  const { servers, interfaces } = context.group;
+  const entries = servers.flatMap((server) =>
+    interfaces
+      .filter((part) => !own(server.interfaces, part.name)?.id)
+      .map((part) => [keyOf(server, part), fixedIpv4s(context, server, part) ?? []] as const),
+  );
+  return context.main.in("preflight.tf").add(
+    TerraformData,
+    "fixed_addresses",
+    { input: NOW, triggersReplace: hcl`join(" ", each.value)` },
+    {
+      comment: "The time of the last plan that changed an interface's fixed addresses.",
+      forEach: Object.fromEntries(entries),
+      lifecycle: { ignoreChanges: ["input"] },
+    },
+  );
 }
 
 /** By `server/interface`, why it cannot have its addresses. */
-function lookUpTaken(context: Context, stamps: Ref): Value {
+function lookUpTaken(context: Context): Value {
   return context.once("taken addresses", () => {
     const build = context.main.in("preflight.tf");
+    const stamps = addStamps(context);
     const forEach = build.local(
       "new_addresses",
       hcl`{ for key, it in ${stamps.all} : key => it.triggers_replace if it.input == ${NOW} }`,
