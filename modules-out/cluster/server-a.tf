@@ -295,3 +295,13 @@ resource "terraform_data" "a_disrupted" {
     replace_triggered_by = [aws_network_interface.a_main.id]
   }
 }
+
+# The time of the last plan that added it or replaced it.
+resource "terraform_data" "a_replaced" {
+  input = plantimestamp()
+
+  lifecycle {
+    ignore_changes       = [input]
+    replace_triggered_by = [aws_autoscaling_group.a.id]
+  }
+}

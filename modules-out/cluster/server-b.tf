@@ -296,3 +296,13 @@ resource "terraform_data" "b_disrupted" {
     replace_triggered_by = [aws_network_interface.b_main.id]
   }
 }
+
+# The time of the last plan that added it or replaced it.
+resource "terraform_data" "b_replaced" {
+  input = plantimestamp()
+
+  lifecycle {
+    ignore_changes       = [input]
+    replace_triggered_by = [aws_autoscaling_group.b.id]
+  }
+}

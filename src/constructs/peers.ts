@@ -1,50 +1,72 @@
-import { DataAwsAutoscalingGroup } from "@cdktf/provider-aws/lib/data-aws-autoscaling-group";
 import { DataAwsAutoscalingGroups } from "@cdktf/provider-aws/lib/data-aws-autoscaling-groups";
 import { DataAwsInstances } from "@cdktf/provider-aws/lib/data-aws-instances";
 import { call, hcl, type Value } from "../hcl";
 import { TAG } from "../protocol";
 import type { Builder } from "./core/builder";
 import type { Context } from "./core/context";
+import type { Runner } from "./servers/runner";
 
-/** Lists of servers' names. */
-export interface Peers {
-  /** As far as a plan can tell. Those in maintenance are among them. */
-  readonly working: Value;
-  readonly maintained: Value;
+export interface Peer {
+  readonly name: string;
+  readonly runner: Runner;
 }
 
-/**
- * Looks up how the servers in the set `asked` are. It goes by tags, since the id of a part that is being replaced would
- * defer the verdict.
- */
-export function lookUpPeers(context: Context, build: Builder, asked: Value): Peers {
+/** What a plan does, as lists of servers' names. */
+interface Changes {
+  readonly down: Value;
+  readonly replaced: Value;
+}
+
+export interface Peers {
+  /** The names of the servers that are in service, as far as a plan can tell. */
+  readonly working: Value;
+  /** A list that is empty unless the plan takes down a server that is in maintenance. */
+  readonly endedMaintenance: Value;
+}
+
+/** Looks up how the servers are. It goes by tags, since the id of a part that is being replaced would defer the verdict. */
+export function lookUpPeers(context: Context, build: Builder, peers: readonly Peer[], changes: Changes): Peers {
   const instanceTags = hcl`${{ ...context.deploymentTag, [TAG.server]: hcl`each.key` }}`;
-  const running = build.add(DataAwsInstances, "running", { instanceTags }, { forEach: asked }).all;
+  const forEach = call(
+    "toset",
+    peers.map(({ name }) => name),
+  );
+  const running = build.add(DataAwsInstances, "running", { instanceTags }, { forEach });
+  const ending = build.local(
+    "ending",
+    hcl`flatten([for name in (${changes.down}) : ${running.get("[name].ids")}])`,
+    "The instances that this plan takes down, if it is within the budget.",
+  );
 
   if (context.group.lifecycle === "instance") {
     const filter = [{ name: "tag-key", values: [TAG.maintenance] }];
-    const maintained = build.add(DataAwsInstances, "maintained", { instanceTags, filter }, { forEach: asked }).all;
-    const withAny = (found: Value): Value => hcl`[for name, it in ${found} : name if length(it.ids) > 0]`;
-    return { working: withAny(running), maintained: withAny(maintained) };
+    const lookup = build.add(DataAwsInstances, "maintained", { instanceTags: hcl`${context.deploymentTag}`, filter });
+    const maintained = lookup.get("ids");
+    return {
+      working: hcl`[for name, it in ${running.all} : name if length(setsubtract(it.ids, ${maintained})) > 0]`,
+      endedMaintenance: call("setintersection", ending, maintained),
+    };
   }
 
-  const filter = [{ name: `tag:${TAG.deployment}`, values: [context.deploymentId] }];
-  const names = build.add(
-    DataAwsAutoscalingGroups,
-    "own",
-    { filter },
-    { count: call("min", call("length", asked), 1) },
-  );
-  const forEach = call("toset", call("flatten", names.get("[*].names")));
-  const groups = build.add(DataAwsAutoscalingGroup, "own", { name: hcl`each.key` }, { forEach }).all;
+  // AWS takes no filter without a value.
+  const filter = [{ name: `tag:${TAG.maintenance}`, values: hcl`coalescelist(${ending}, ["none"])` }];
+  const maintained = build.add(DataAwsAutoscalingGroups, "maintained", { filter }).get("names");
   const tags = build.local(
     "group_tags",
-    hcl`flatten([for it in ${groups} : [for tag in it.tag : "\${tag.key} \${tag.value}"]])`,
+    Object.fromEntries(peers.map(({ name, runner }) => [name, runner.resource.get("tag")])),
+    "A plan does not see the tags of a group that it replaces, so such a server counts as working if it runs.",
   );
   // A tag outlasts the instance that it speaks of, so it counts only if it names one that runs.
-  const saying = (pattern: string): Value => hcl`[
-  for name, it in ${running} : name
-  if anytrue([for id in it.ids : can(regex(format(${pattern}, id), join(",", ${tags})))])
-]`;
-  return { working: saying(`${TAG.health} %s (ready|healthy)`), maintained: saying(`${TAG.maintenance} %s`) };
+  const says = (key: string, pattern: string): Value =>
+    hcl`anytrue([for tag in ${tags}[name] : tag.key == ${key} && can(regex(format(${pattern}, join("|", it.ids)), tag.value))])`;
+  return {
+    working: hcl`[
+  for name, it in ${running.all} : name
+  if length(it.ids) == 0 ? false : contains(${changes.replaced}, name) ? true : (
+    ${says(TAG.health, "^(%s) (ready|healthy)")} &&
+    !${says(TAG.maintenance, "^(%s)$")}
+  )
+]`,
+    endedMaintenance: maintained,
+  };
 }

@@ -5,7 +5,7 @@ import type { Builder, Condition } from "./core/builder";
 import type { Context } from "./core/context";
 import { TerraformData } from "./core/helper-resources";
 import { NOW } from "./core/stamps";
-import { lookUpPeers } from "./peers";
+import { lookUpPeers, type Peer } from "./peers";
 import { isPutOff } from "./preflight/put-off";
 import type { Runner } from "./servers/runner";
 
@@ -26,10 +26,25 @@ export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>)
 
   const build = context.main.in("rollout.tf");
   const servers = [...runners].map(([server, runner]) => watch(context, server, runner));
-  const disrupted = servers.map((it) => it.nameIfChanged("disrupted", "took it down", it.runner.disruptedBy));
-  const movesAddressesEarly = lifecycle === "handover" && interfaces.some(({ elasticIp }) => elasticIp);
-  const all = movesAddressesEarly ? withEarlierTurns(build, servers, disrupted) : disrupted;
-  const down = build.local("disrupted", call("compact", all), "The servers that this plan takes down.");
+  const changed = (label: string, deed: string, triggers: (runner: Runner) => readonly Expression[]): Value =>
+    build.local(
+      label,
+      call(
+        "compact",
+        servers.map((it) => it.nameIfChanged(label, deed, triggers(it.runner))),
+      ),
+    );
+  const disrupted = changed("disrupted", "took it down", (runner) => runner.disruptedBy);
+  const replaced =
+    lifecycle === "handover" ? changed("replaced", "replaced it", (runner) => [runner.resource.id]) : disrupted;
+  const down =
+    lifecycle === "handover" && interfaces.some(({ elasticIp }) => elasticIp)
+      ? build.local(
+          "taken_down",
+          hcl`length(${disrupted}) > 0 ? sort(setunion(${disrupted}, ${replaced})) : []`,
+          "An Elastic IP leaves its server when the apply begins, whoever has the first turn.",
+        )
+      : disrupted;
 
   const byApplies = turns ? "change one server's turn in each apply" : "set rollout.turns to do so by plain applies";
   const ways = lifecycle === "handover" ? "" : `, ${byApplies}`;
@@ -38,31 +53,31 @@ export function addGuard(context: Context, runners: ReadonlyMap<Server, Runner>)
       condition: hcl`${context.input("allow_all_at_once")} || length(${down}) <= ${maxUnavailable}`,
       errorMessage: text`This plan takes down servers ${call("join", ", ", down)} of ${context.name} at once, and rollout.maxUnavailable is ${maxUnavailable}. Run berth roll to change them one at a time${ways}, or set allow_all_at_once to accept the outage.`,
     },
-    ...peerConditions(context, build, servers, down),
+    ...peerConditions(context, build, servers, down, replaced),
   ];
   const comment = "Fails at plan time, even when the new values are unknown. It never blocks a destroy.";
   build.add(TerraformData, "guard", {}, { comment, lifecycle: { precondition } });
 }
 
 /** For a plan that would be within the budget if every server were up. */
-function peerConditions(context: Context, build: Builder, servers: readonly Watched[], down: Value): Condition[] {
+function peerConditions(
+  context: Context,
+  build: Builder,
+  servers: readonly Watched[],
+  down: Value,
+  replaced: Value,
+): Condition[] {
   const { maxUnavailable } = context.group.spec.rollout;
   const asks = build.local(
     "asks",
     hcl`!${context.input("allow_all_at_once")} && length(${down}) > 0 && length(${down}) <= ${maxUnavailable}`,
   );
-  const known = call(
+  const existing = call(
     "compact",
-    servers.map((it) => it.nameIf(hcl`${asks} && !${isPutOff(context)}`)),
+    servers.map((it) => it.nameIfExisting),
   );
-  const asked = build.local(
-    "asked",
-    call("toset", known),
-    "The servers whose state decides whether this plan may go on.",
-  );
-  const peers = lookUpPeers(context, build, asked);
-  const maintained = build.local("maintained", peers.maintained);
-  const out = build.local("out_of_service", call("setunion", call("setsubtract", asked, peers.working), maintained));
+  const peers = lookUpPeers(context, build, servers, { down: choose(asks, down, []), replaced });
+  const out = build.local("out_of_service", call("setsubtract", existing, peers.working));
 
   const takedown = text`This plan takes down ${call("join", ", ", down)} of ${context.name}`;
   return [
@@ -71,7 +86,7 @@ function peerConditions(context: Context, build: Builder, servers: readonly Watc
       errorMessage: text`${takedown}, and depends_on on the module call puts off the lookup of the other servers. Apply what the module depends on first, with -target.`,
     },
     {
-      condition: hcl`length(setintersection(${down}, ${maintained})) == 0`,
+      condition: hcl`length(${peers.endedMaintenance}) == 0`,
       errorMessage: text`${takedown} during maintenance. End that first, and then apply again or run berth roll.`,
     },
     {
@@ -82,9 +97,8 @@ function peerConditions(context: Context, build: Builder, servers: readonly Watc
 }
 
 /** Each verdict is the server's name, or else empty. None is against a server that this plan adds. */
-interface Watched {
-  readonly runner: Runner;
-  nameIf(condition: Value): Value;
+interface Watched extends Peer {
+  readonly nameIfExisting: Value;
   nameIfChanged(label: string, deed: string, triggers: readonly Expression[]): Value;
 }
 
@@ -100,30 +114,15 @@ function watch(context: Context, server: Server, runner: Runner): Watched {
       )
       .get("input");
   const added = stamp("added", "For the guard in rollout.tf: the time of the plan that added this server.");
-  const nameIf = (condition: Value): Value => choose(hcl`${condition} && ${added} != ${NOW}`, server.name, "");
+  const existed = hcl`${added} != ${NOW}`;
+  const nameIf = (condition: Value): Value => choose(hcl`${condition} && ${existed}`, server.name, "");
   return {
+    name: server.name,
     runner,
-    nameIf,
+    nameIfExisting: choose(existed, server.name, ""),
     nameIfChanged: (label, deed, triggers) =>
       triggers.length === 0
         ? ""
         : nameIf(hcl`${stamp(label, `The time of the last plan that added it or ${deed}.`, triggers)} == ${NOW}`),
   };
-}
-
-/** An Elastic IP leaves its server when the apply begins, and stays away while those before it have their turns. */
-function withEarlierTurns(build: Builder, servers: readonly Watched[], disrupted: Value): Expression {
-  const uprooted = build.local(
-    "uprooted",
-    disrupted,
-    "Each is down from the start of the apply to the end of its turn.",
-  );
-  const replaced = build.local(
-    "replaced",
-    servers.map((it) => it.nameIfChanged("replaced", "replaced it", [it.runner.resource.id])),
-  );
-  return hcl`[
-  for turn, name in ${replaced} : try(coalesce(${uprooted}[turn], name), "")
-  if length(compact(slice(${uprooted}, turn, length(${uprooted})))) > 0
-]`;
 }

@@ -198,7 +198,7 @@ export function chooseGroup(groups: readonly GroupPlan[], name: string | undefin
   throw new UserError(`${dir} has ${only ? "several groups" : `no group named ${name}`}. Name one of: ${names}.`);
 }
 
-// On unknown input a guard fails through its `count`, with Terraform's words instead of ours.
+/** Some of a guard's refusals do not name the roll, and are known by their place. */
 export function isGuard({ detail = "", snippet }: Diagnostic): boolean {
   return detail.includes("berth roll") || /\bterraform_data\W+\w*guard\b/.test(snippet?.context ?? "");
 }

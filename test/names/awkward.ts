@@ -148,7 +148,7 @@ export function ownersOf(names: Names): Map<string, string> {
     const isGuarded = (name: string) => names.mode === "instance" || !adopted.includes(name);
     if (servers.length > 1 && servers.some(isGuarded)) {
       add("terraform_data", isGuarded(server) ? ["added", "disrupted"] : ["added"]);
-      if (names.mode === "autoscaling" && adopted.length === 0) add("terraform_data", ["replaced"]);
+      if (names.mode === "autoscaling") add("terraform_data", ["replaced"]);
     }
     if (names.mode === "autoscaling") {
       for (const type of ["aws_launch_template", "aws_autoscaling_group", "aws_autoscaling_group_tag"]) add(type, [""]);

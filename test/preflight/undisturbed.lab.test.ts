@@ -1,8 +1,8 @@
 /** What happens around a running server, and must neither replace it nor block its root. */
 import { describe, expect, test } from "@jest/globals";
-import { Hcl, useLab } from "../scenarios/deployment";
+import { Hcl, subnetsFor, useLab } from "../scenarios/deployment";
 import { variants } from "../support/thorough";
-import { AFTER_NEIGHBOUR, groupOf, refusalOf } from "./group";
+import { AFTER_NEIGHBOUR, groupOf, LAYOUTS, refusalOf } from "./group";
 
 describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
   const shared = useLab({ tools });
@@ -39,6 +39,14 @@ describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
       expect([group.server("a").instance, (await group.tf.state()).resources]).toEqual([undefined, []]);
     },
   );
+
+  test.each(Object.entries(LAYOUTS))("the guard of a pair (%s) does not block the command import", async (_, layout) => {
+    const subnet_ids = subnetsFor(shared.net, ["a", "b"]);
+    const group = groupOf(shared, { ...layout, servers: ["a", "b"] }, { subnet_ids });
+    await group.tf.init();
+
+    expect(await group.tf.run(["import", "terraform_data.neighbour", "id"])).toMatchObject({ code: 0, stderr: "" });
+  });
 
   test("only the addresses that a subnet cannot give are refused, and a sensitive environment is no trouble", async () => {
     const usable = ["10.0.0.4", "10.0.0.254"];

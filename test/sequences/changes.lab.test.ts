@@ -18,7 +18,7 @@ test("a server is judged by what its instance was launched with, and not by what
   expect(operator.clients.images()).toEqual({ a: "down", b: "v1" });
 });
 
-test("a new image and a new address for a later server are refused by the plan, and rolled in turn", async () => {
+test("a new image and a new address for one server are refused by the plan, and rolled in turn", async () => {
   const operator = await shift.deploy([PAIR, ELASTIC_IP, { protect: false }]);
   operator.edit({ amiId: imageId("v2"), servers: { b: { interfaces: { main: { privateIp: "10.0.1.77" } } } } });
 
@@ -26,9 +26,10 @@ test("a new image and a new address for a later server are refused by the plan, 
   expect((await operator.roll()).code).toBe(0);
   expect(operator.clients.images()).toEqual({ a: "v2", b: "v2" });
 
-  // The first server's turn begins with the apply, so nothing overlaps.
+  // The plan cannot see whether b is healthy while it replaces b's Auto Scaling group.
   operator.edit({ amiId: imageId("v3"), servers: { a: { interfaces: { main: { privateIp: "10.0.0.77" } } } } });
-  expect((await operator.apply()).code).toBe(0);
+  expect((await operator.apply()).output).toMatch(/takes down servers a, b of \w+ at once/);
+  expect((await operator.roll()).code).toBe(0);
   expect(operator.clients.images()).toEqual({ a: "v3", b: "v3" });
 });
 

@@ -6,7 +6,8 @@ import { TerraformData } from "./helper-resources";
 import type { Ref } from "./ref";
 
 // Terraform decides on a replacement at plan time, even from unknown values. A stamp shows that decision to an
-// expression: it holds the time of the last plan that made it.
+// expression: it holds the time of the last plan that made it. No `count` or `for_each` may depend on one, since the
+// command `terraform import` knows neither that time nor a stamp that has yet to be made.
 
 export const NOW = call("plantimestamp");
 

@@ -5,7 +5,6 @@ import { type Interface, own, type Server } from "../../spec";
 import type { Condition } from "../core/builder";
 import type { Context } from "../core/context";
 import { TerraformData } from "../core/helper-resources";
-import type { Ref } from "../core/ref";
 import { NOW } from "../core/stamps";
 import { vpcFilterOf } from "../network/subnets";
 import { fixedIpv4s } from "./addresses";
@@ -21,38 +20,25 @@ export function takenCondition(context: Context, server: Server, part: Interface
   return { condition: hcl`${refusal} == ""`, errorMessage: refusal };
 }
 
-function addStamps(context: Context): Ref {
-  const { servers, interfaces } = context.group;
-  const entries = servers.flatMap((server) =>
-    interfaces
-      .filter((part) => !own(server.interfaces, part.name)?.id)
-      .map((part) => [keyOf(server, part), fixedIpv4s(context, server, part) ?? []] as const),
-  );
-  return context.main.in("preflight.tf").add(
-    TerraformData,
-    "fixed_addresses",
-    { input: NOW, triggersReplace: hcl`join(" ", each.value)` },
-    {
-      comment: "The time of the last plan that changed an interface's fixed addresses.",
-      forEach: Object.fromEntries(entries),
-      lifecycle: { ignoreChanges: ["input"] },
-    },
-  );
-}
-
 /** By `server/interface`, why it cannot have its addresses. */
 function lookUpTaken(context: Context): Value {
   return context.once("taken addresses", () => {
     const build = context.main.in("preflight.tf");
-    const stamps = addStamps(context);
-    const forEach = build.local(
-      "new_addresses",
-      hcl`{ for key, it in ${stamps.all} : key => it.triggers_replace if it.input == ${NOW} }`,
+    const forEach = build.local("fixed_addresses", fixedAddressesOf(context));
+    const stamps = build.add(
+      TerraformData,
+      "fixed_addresses",
+      { input: NOW, triggersReplace: hcl`join(" ", each.value)` },
+      {
+        comment: "The time of the last plan that changed an interface's fixed addresses.",
+        forEach,
+        lifecycle: { ignoreChanges: ["input"] },
+      },
     );
 
     const vpc = vpcFilterOf(context);
     // AWS takes no filter without a value.
-    const wanted = { name: "addresses.private-ip-address", values: hcl`split(" ", coalesce(each.value, "0.0.0.0"))` };
+    const wanted = { name: "addresses.private-ip-address", values: hcl`coalescelist(each.value, ["0.0.0.0"])` };
     const holders = build.add(DataAwsNetworkInterfaces, "holders", { filter: [vpc, wanted] }, { forEach });
     const names = { [TAG.server]: hcl`split("/", each.key)[0]`, [TAG.interface]: hcl`split("/", each.key)[1]` };
     const tags = hcl`${{ ...context.deploymentTag, ...names }}`;
@@ -64,9 +50,19 @@ function lookUpTaken(context: Context): Value {
       "taken_addresses",
       hcl`{
   for key, it in ${namesakes.all} : key => ${refusal}
-  if length(it.ids) > 0 && length(setsubtract(${found}, length(it.ids) == 1 ? it.ids : [])) > 0
+  if ${stamps.get("[key].input")} == ${NOW} && length(it.ids) > 0 && length(setsubtract(${found}, length(it.ids) == 1 ? it.ids : [])) > 0
 }`,
       "An interface that has no namesake may keep what it has. One that is new or imported is not judged.",
     );
   });
+}
+
+function fixedAddressesOf(context: Context): Value {
+  const { servers, interfaces } = context.group;
+  const entries = servers.flatMap((server) =>
+    interfaces
+      .filter((part) => !own(server.interfaces, part.name)?.id)
+      .map((part) => [keyOf(server, part), fixedIpv4s(context, server, part) ?? []] as const),
+  );
+  return Object.fromEntries(entries);
 }
