@@ -84,6 +84,15 @@ describe("a running server", () => {
     },
   );
 
+  test("with a pinned eth0 is left alone by an apply in which depends_on hides its zone", async () => {
+    const group = groupOf(shared, LAYOUTS.pinned, AFTER_NEIGHBOUR);
+    await group.tf.apply();
+    const { id } = group.server("a").instance!;
+
+    await group.tf.apply({ vars: { word: "edited" } });
+    expect(group.server("a").instance?.id).toBe(id);
+  });
+
   test("is not replaced because depends_on hides the region of a zone's letter", async () => {
     const network = { cidr: "10.7.0.0/16", subnets: { a: { zone: "a", index: 1 } } };
     const group = groupOf(

@@ -41,6 +41,7 @@ const ECHOED = {
   NewInstancesProtectedFromScaleIn: false,
   ServiceLinkedRoleARN: `arn:aws:iam::${ACCOUNT_ID}:role/aws-service-role/autoscaling.amazonaws.com/AWSServiceRoleForAutoScaling`,
   AvailabilityZoneDistribution: { CapacityDistributionStrategy: "balanced-best-effort" },
+  CapacityReservationSpecification: { CapacityReservationPreference: "default" },
   CapacityRebalance: undefined,
   DefaultInstanceWarmup: undefined,
   InstanceMaintenancePolicy: undefined,
