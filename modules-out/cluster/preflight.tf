@@ -7,10 +7,13 @@ locals {
     "c/main" = compact(try([var.private_ips["c"]["main"]], []))
   }
 
-  # An interface that has no namesake may keep what it has. One that is new or imported is not judged.
+  # An interface may keep what it has, and not take what a failed change has left behind. One that is new or imported
+  # is not judged.
   taken_addresses = {
-    for key, it in data.aws_network_interfaces.own : key => "Interface ${key} cannot have its new address, which ${join(", ", data.aws_network_interfaces.holders[key].ids)} has. If a change that failed has left that behind, finish the change first: apply its address with an image that works, and then this one. Otherwise free the address, or choose another."
-    if terraform_data.fixed_addresses[key].input == plantimestamp() && length(it.ids) > 0 && length(setsubtract(data.aws_network_interfaces.holders[key].ids, length(it.ids) == 1 ? it.ids : [])) > 0
+    for key, it in data.aws_network_interfaces.own : key => setsubtract(
+      length(it.ids) > 0 ? data.aws_network_interfaces.holders[key].ids : [],
+      length(it.ids) > 1 && terraform_data.fixed_addresses[key].input == plantimestamp() ? [] : it.ids,
+    )
   }
 
   stand_in_image = slice(data.aws_ami_ids.stand_in.ids, 0, min(1, length(data.aws_ami_ids.stand_in.ids)))

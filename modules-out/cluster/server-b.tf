@@ -29,8 +29,8 @@ resource "aws_network_interface" "b_main" {
     }
 
     precondition {
-      condition     = lookup(local.taken_addresses, "b/main", "") == ""
-      error_message = lookup(local.taken_addresses, "b/main", "")
+      condition     = length(local.taken_addresses["b/main"]) == 0
+      error_message = "Interface b/main cannot have its new address, which ${join(", ", local.taken_addresses["b/main"])} has. If a change that failed has left that behind, finish the change first: apply its address with an image that works, and then this one. Otherwise free the address, or choose another."
     }
   }
 }

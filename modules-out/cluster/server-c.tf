@@ -29,8 +29,8 @@ resource "aws_network_interface" "c_main" {
     }
 
     precondition {
-      condition     = lookup(local.taken_addresses, "c/main", "") == ""
-      error_message = lookup(local.taken_addresses, "c/main", "")
+      condition     = length(local.taken_addresses["c/main"]) == 0
+      error_message = "Interface c/main cannot have its new address, which ${join(", ", local.taken_addresses["c/main"])} has. If a change that failed has left that behind, finish the change first: apply its address with an image that works, and then this one. Otherwise free the address, or choose another."
     }
   }
 }

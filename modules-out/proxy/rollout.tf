@@ -19,10 +19,9 @@ locals {
   # The instances that this plan takes down, if it is within the budget.
   ending = flatten([for name in (local.asks ? local.taken_down : []) : data.aws_instances.running[name].ids])
 
-  # A plan does not see the tags of a group that it replaces, so such a server counts as working if it runs.
   group_tags = {
-    a = aws_autoscaling_group.a.tag
-    b = aws_autoscaling_group.b.tag
+    a = contains(local.replaced, "a") ? [] : tolist(aws_autoscaling_group.a.tag)
+    b = contains(local.replaced, "b") ? [] : tolist(aws_autoscaling_group.b.tag)
   }
 
   out_of_service = setsubtract(
@@ -32,7 +31,7 @@ locals {
     ]),
     [
       for name, it in data.aws_instances.running : name
-      if length(it.ids) == 0 ? false : contains(local.replaced, name) ? true : (
+      if length(it.ids) == 0 ? false : length(local.group_tags[name]) == 0 || (
         anytrue([for tag in local.group_tags[name] : tag.key == "berth:state:health" && can(regex(format("^(%s) (ready|healthy)", join("|", it.ids)), tag.value))]) &&
         !anytrue([for tag in local.group_tags[name] : tag.key == "berth:state:maintenance" && can(regex(format("^(%s)$", join("|", it.ids)), tag.value))])
       )

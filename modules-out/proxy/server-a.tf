@@ -34,8 +34,8 @@ resource "aws_network_interface" "a_egress1" {
     }
 
     precondition {
-      condition     = lookup(local.taken_addresses, "a/egress1", "") == ""
-      error_message = lookup(local.taken_addresses, "a/egress1", "")
+      condition     = length(local.taken_addresses["a/egress1"]) == 0
+      error_message = "Interface a/egress1 cannot have its new address, which ${join(", ", local.taken_addresses["a/egress1"])} has. If a change that failed has left that behind, finish the change first: apply its address with an image that works, and then this one. Otherwise free the address, or choose another."
     }
   }
 }
@@ -81,8 +81,8 @@ resource "aws_network_interface" "a_egress2" {
     }
 
     precondition {
-      condition     = lookup(local.taken_addresses, "a/egress2", "") == ""
-      error_message = lookup(local.taken_addresses, "a/egress2", "")
+      condition     = length(local.taken_addresses["a/egress2"]) == 0
+      error_message = "Interface a/egress2 cannot have its new address, which ${join(", ", local.taken_addresses["a/egress2"])} has. If a change that failed has left that behind, finish the change first: apply its address with an image that works, and then this one. Otherwise free the address, or choose another."
     }
   }
 }

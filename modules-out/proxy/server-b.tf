@@ -30,8 +30,8 @@ resource "aws_network_interface" "b_egress1" {
     }
 
     precondition {
-      condition     = lookup(local.taken_addresses, "b/egress1", "") == ""
-      error_message = lookup(local.taken_addresses, "b/egress1", "")
+      condition     = length(local.taken_addresses["b/egress1"]) == 0
+      error_message = "Interface b/egress1 cannot have its new address, which ${join(", ", local.taken_addresses["b/egress1"])} has. If a change that failed has left that behind, finish the change first: apply its address with an image that works, and then this one. Otherwise free the address, or choose another."
     }
   }
 }
@@ -77,8 +77,8 @@ resource "aws_network_interface" "b_egress2" {
     }
 
     precondition {
-      condition     = lookup(local.taken_addresses, "b/egress2", "") == ""
-      error_message = lookup(local.taken_addresses, "b/egress2", "")
+      condition     = length(local.taken_addresses["b/egress2"]) == 0
+      error_message = "Interface b/egress2 cannot have its new address, which ${join(", ", local.taken_addresses["b/egress2"])} has. If a change that failed has left that behind, finish the change first: apply its address with an image that works, and then this one. Otherwise free the address, or choose another."
     }
   }
 }

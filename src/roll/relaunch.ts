@@ -69,6 +69,9 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   await unlock(session, home.name);
   if (successor?.lifecycleState === "InService") {
     await restoreSpares(session, home);
+    // The group is named after the old values. If they were applied again, Terraform would leave the new instance alone.
+    const outdated = session.group.computeOf(server).find((it) => it.isReplaced && it.was("id") === home.name);
+    if (outdated && !unchanged) await session.taint(outdated);
     return session.awaitHealth(server, before.health);
   }
 

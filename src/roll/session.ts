@@ -116,6 +116,11 @@ export class Session {
     this.hasChanged = true;
   }
 
+  /** The server works either way, so a refusal does not halt the roll. */
+  async taint({ address }: Resource): Promise<void> {
+    await this.terraform.taint(address).catch((error: unknown) => this.log(messageOf(error)));
+  }
+
   async lookAt(server: string): Promise<ServerStatus | undefined> {
     return (await this.look(server)).servers[0];
   }

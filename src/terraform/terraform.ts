@@ -156,6 +156,13 @@ export class Terraform {
     if (errors.length > 0) throw this.failure("apply", errors);
   }
 
+  /** Has the next apply replace a resource, whatever the configuration then says. */
+  async taint(address: string): Promise<void> {
+    const args = ["taint", "-no-color", `-lock-timeout=${this.lockTimeout}`, address];
+    const { ok, stderr } = await run(this.program, args, { cwd: this.dir });
+    if (!ok) throw this.failure("taint", [{ summary: stderr.trim() }]);
+  }
+
   close(): void {
     rmSync(this.folder, { recursive: true, force: true });
   }

@@ -40,13 +40,16 @@ describe.each(variants(["main"], ["oldest"]))("with the %s tools", (tools) => {
     },
   );
 
-  test.each(Object.entries(LAYOUTS))("the guard of a pair (%s) does not block the command import", async (_, layout) => {
-    const subnet_ids = subnetsFor(shared.net, ["a", "b"]);
-    const group = groupOf(shared, { ...layout, servers: ["a", "b"] }, { subnet_ids });
-    await group.tf.init();
+  test.each(Object.entries(LAYOUTS))(
+    "the guard of a pair (%s) does not block the command import",
+    async (_, layout) => {
+      const subnet_ids = subnetsFor(shared.net, ["a", "b"]);
+      const group = groupOf(shared, { ...layout, servers: ["a", "b"] }, { subnet_ids });
+      await group.tf.init();
 
-    expect(await group.tf.run(["import", "terraform_data.neighbour", "id"])).toMatchObject({ code: 0, stderr: "" });
-  });
+      expect(await group.tf.run(["import", "terraform_data.neighbour", "id"])).toMatchObject({ code: 0, stderr: "" });
+    },
+  );
 
   test("only the addresses that a subnet cannot give are refused, and a sensitive environment is no trouble", async () => {
     const usable = ["10.0.0.4", "10.0.0.254"];

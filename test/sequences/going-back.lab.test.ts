@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import { ELASTIC_IP, onShift, SINGLE, VOLUME } from "./shift";
+import { ELASTIC_IP, onShift, PAIR, SINGLE, VOLUME } from "./shift";
 
 // After any failure, the old values bring the server back.
 
@@ -94,4 +94,15 @@ test("a rollback says that the Elastic IP has gone on to a new interface, and th
   operator.configure(spec);
   expect((await operator.roll("--allow-destroy")).code).toBe(0);
   expect(operator.clients.images()).toEqual({ a: "v1" });
+});
+
+test("the old values also reach a server that a roll has relaunched ahead of its turn", async () => {
+  const operator = await shift.deploy(PAIR);
+  operator.use("v2");
+  expect((await operator.roll("--server", "b")).code).toBe(0);
+  expect(operator.clients.images()).toEqual({ a: "v1", b: "v2" });
+
+  operator.use("v1");
+  const { result, launched } = await operator.observe(() => operator.apply());
+  expect([result.code, launched, operator.clients.images()]).toEqual([0, ["b"], { a: "v1", b: "v1" }]);
 });

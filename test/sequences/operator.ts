@@ -25,7 +25,7 @@ export class Operator {
     public spec: Spec,
     files: Record<string, string>,
   ) {
-    this.clients = new Clients(site, spec.name);
+    this.clients = new Clients(site, spec.name, (name) => !!this.spec.interfaces?.[name]?.elasticIp);
     this.judge = new Judge(site, this.clients);
     this.tf = site.lab.workspace({ "main.tf": 'module "group" {\n  source = "./group"\n}\n', ...files });
   }

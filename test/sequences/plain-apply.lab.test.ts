@@ -74,6 +74,20 @@ test("with a pinned eth0, a server counts as out while it fails its check, and w
   expect((await operator.plan()).code).toBe(2);
 });
 
+test("with a pinned eth0, a server that fails its check gets its turn whoever else does", async () => {
+  const operator = await shift.deploy([PINNED_ETH0, { rollout: { turns: {} } }]);
+  for (const server of ["a", "b"]) {
+    operator.judge.strike(server);
+    operator.guestOf(server).isSick = true;
+  }
+  await operator.wait(40);
+
+  operator.use("v2");
+  operator.edit({ rollout: { turns: { a: 1 } } });
+  expect((await operator.apply()).code).toBe(0);
+  expect(operator.clients.images()).toEqual({ a: "v2", b: "down", c: "v1" });
+});
+
 test("a plan whose lookups are put off takes no server down, since it cannot see the others", async () => {
   const main = (word: string) => ({
     "main.tf": `resource "terraform_data" "first" { input = "${word}" }

@@ -10,6 +10,8 @@ export class Clients {
   constructor(
     private readonly site: SimulatedLab,
     private readonly group: string,
+    /** Whether the interface of this name is meant to have an Elastic IP. One that is given up is not missed. */
+    private readonly isPublic = (_name: string): boolean => true,
   ) {}
 
   /** Those that are not retired, in the order of their names. */
@@ -37,7 +39,9 @@ export class Clients {
     const guest = interfaces.map((eni) => guests.answering(eni)).find(Boolean);
     if (!guest || !this.hasEntered(guest)) return undefined;
 
-    const addresses = [...lab.world.addresses.values()].filter(({ tags }) => tags["berth:group"] === this.group);
+    const addresses = [...lab.world.addresses.values()].filter(
+      ({ tags }) => tags["berth:group"] === this.group && this.isPublic(tags["berth:interface"]!),
+    );
     const answers = (part: NetworkInterface | Address): boolean => {
       const id = "publicIp" in part ? part.association?.interfaceId : part.id;
       return !!id && guest.answersOn(id);

@@ -11,7 +11,7 @@ import type { Ref } from "../core/ref";
 import type { Firewall } from "../network/security-group";
 import { subnetIdOf } from "../network/subnets";
 import { addressConditions } from "../preflight/addresses";
-import { takenCondition } from "../preflight/taken-addresses";
+import { takenConditions } from "../preflight/taken-addresses";
 import { addElasticIps, type ElasticIps } from "./elastic-ips";
 import { targetTags } from "./targets";
 
@@ -38,7 +38,10 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
   if (id) return referTo(context, server, part);
 
   const subnetId = interfaceSubnetOf(context, server, part);
-  const precondition = [...addressConditions(context, server, part, subnetId), takenCondition(context, server, part)];
+  const precondition = [
+    ...addressConditions(context, server, part, subnetId),
+    ...takenConditions(context, server, part),
+  ];
   const resource = context.of(server).add(
     NetworkInterface,
     labelOf(server.name, part.name),

@@ -1,11 +1,12 @@
 import { DataAwsNetworkInterfaces } from "@cdktf/provider-aws/lib/data-aws-network-interfaces";
-import { call, hcl, text, type Value } from "../../hcl";
+import { at, call, hcl, text, type Value } from "../../hcl";
 import { TAG } from "../../protocol";
-import { type Interface, own, type Server } from "../../spec";
+import { type Interface, labelOf, own, type Server } from "../../spec";
 import type { Condition } from "../core/builder";
 import type { Context } from "../core/context";
 import { TerraformData } from "../core/helper-resources";
-import { NOW } from "../core/stamps";
+import type { Ref } from "../core/ref";
+import { addStamp, builderOf, isFresh, NOW } from "../core/stamps";
 import { vpcFilterOf } from "../network/subnets";
 import { fixedIpv4s } from "./addresses";
 
@@ -15,13 +16,30 @@ const keyOf = (server: Server, part: Interface): string => `${server.name}/${par
  * Refuses a new fixed address that another interface has. AWS would do so only once the server has lost its Elastic IP, or
  * its instance. After a create-first change that failed, that other interface is the server's own old one.
  */
-export function takenCondition(context: Context, server: Server, part: Interface): Condition {
-  const refusal = call("lookup", lookUpTaken(context), keyOf(server, part), "");
-  return { condition: hcl`${refusal} == ""`, errorMessage: refusal };
+export function takenConditions(context: Context, server: Server, part: Interface): Condition[] {
+  const { holders, obstacles } = lookUpTaken(context);
+  const key = keyOf(server, part);
+  const inTheWay = hcl`${obstacles}[${key}]`;
+  const isFree = {
+    condition: hcl`length(${inTheWay}) == 0`,
+    errorMessage: text`Interface ${key} cannot have its new address, which ${call("join", ", ", inTheWay)} has. If a change that failed has left that behind, finish the change first: apply its address with an image that works, and then this one. Otherwise free the address, or choose another.`,
+  };
+  if (context.group.lifecycle !== "handover" || !own(server.interfaces, part.name)?.secondaryIps) return [isFree];
+
+  const stamp = (ending: string, comment: string, trigger?: Value): Value =>
+    isFresh(addStamp(builderOf(context, server), labelOf(server.name, part.name, ending), comment, trigger));
+  const primary = at(context.input("private_ips"), server.name, part.name);
+  const isNew = stamp("primary", "The time of the last plan that gave the interface a primary address.", primary);
+  const isFirst = stamp("listed", "The time of the first plan that listed its addresses.");
+  const leavesOld = {
+    condition: hcl`!${isNew} || ${isFirst} || length(${holders.get(`["${key}"].ids`)}) == 0`,
+    errorMessage: `Interface ${key} cannot have a new primary address and one that is in use, since the new interface is made while the old one serves. Give it other addresses first, and those in a later apply.`,
+  };
+  return [isFree, leavesOld];
 }
 
-/** By `server/interface`, why it cannot have its addresses. */
-function lookUpTaken(context: Context): Value {
+/** By `server/interface`: the interfaces that have one of its addresses, and the ids of those that are in its way. */
+function lookUpTaken(context: Context): { holders: Ref; obstacles: Value } {
   return context.once("taken addresses", () => {
     const build = context.main.in("preflight.tf");
     const forEach = build.local("fixed_addresses", fixedAddressesOf(context));
@@ -44,16 +62,17 @@ function lookUpTaken(context: Context): Value {
     const tags = hcl`${{ ...context.deploymentTag, ...names }}`;
     const namesakes = build.add(DataAwsNetworkInterfaces, "own", { tags, filter: [vpc] }, { forEach });
 
-    const found = holders.get("[key].ids");
-    const refusal = text`Interface ${hcl`key`} cannot have its new address, which ${call("join", ", ", found)} has. If a change that failed has left that behind, finish the change first: apply its address with an image that works, and then this one. Otherwise free the address, or choose another.`;
-    return build.local(
+    const obstacles = build.local(
       "taken_addresses",
       hcl`{
-  for key, it in ${namesakes.all} : key => ${refusal}
-  if ${stamps.get("[key].input")} == ${NOW} && length(it.ids) > 0 && length(setsubtract(${found}, length(it.ids) == 1 ? it.ids : [])) > 0
+  for key, it in ${namesakes.all} : key => setsubtract(
+    length(it.ids) > 0 ? ${holders.get("[key].ids")} : [],
+    length(it.ids) > 1 && ${stamps.get("[key].input")} == ${NOW} ? [] : it.ids,
+  )
 }`,
-      "An interface that has no namesake may keep what it has. One that is new or imported is not judged.",
+      "An interface may keep what it has, and not take what a failed change has left behind. One that is new or imported is not judged.",
     );
+    return { holders, obstacles };
   });
 }
 
