@@ -208,7 +208,7 @@ export function changesOf(has: Surroundings): Change[] {
   plain("rootVolume.type", SCALING, { rootVolume: { type: "gp2" } });
   plain("rootVolume.iops", SCALING, { rootVolume: { iops: 4000 } });
   plain("rootVolume.throughput", SCALING, { rootVolume: { throughput: 200 } });
-  plain("rootVolume.deviceName", SCALING, { rootVolume: { deviceName: "/dev/sda1" } });
+  plain("rootVolume.deviceName", SCALING, { rootVolume: { deviceName: "/dev/xvda" } });
   plain("metadataTokens", SCALING, { metadataTokens: "optional" });
   plain("metadataHopLimit", SCALING, { metadataHopLimit: 2 });
   plain("detailedMonitoring", SCALING, { detailedMonitoring: true });

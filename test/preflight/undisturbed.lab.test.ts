@@ -87,6 +87,15 @@ describe("a running server", () => {
     },
   );
 
+  test("with a pinned eth0 is not ended for a root device that its image lacks", async () => {
+    const group = groupOf(shared, LAYOUTS.pinned);
+    await group.tf.apply();
+
+    group.regenerate({ rootVolume: { deviceName: "/dev/sda1" } });
+    expect(await refusalOf(group)).toContain("boots from /dev/xvda, and rootVolume.deviceName is /dev/sda1");
+    expect((await group.regenerate({ rootVolume: { deviceName: "/dev/xvda" } }).tf.tryPlan()).code).toBe(0);
+  });
+
   test("with a pinned eth0 is left alone by an apply in which depends_on hides its zone", async () => {
     const group = groupOf(shared, LAYOUTS.pinned, AFTER_NEIGHBOUR);
     await group.tf.apply();

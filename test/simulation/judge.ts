@@ -66,11 +66,11 @@ export class Judge {
   collect(): string[] {
     this.look();
     const { servers } = this.clients;
-    // A server that has been retired or removed was meant to go.
+    // A server that has been retired or removed was meant to go, and is not missed.
     const takedowns = this.outages.slice(this.judged).filter((it) => it.noticeMs === 0 && servers.includes(it.server));
     this.judged = this.outages.length;
     const overruns = takedowns.flatMap(({ server, from }) => {
-      const down = this.peersDownAt(server, from);
+      const down = this.peersDownAt(server, from).filter((peer) => servers.includes(peer));
       return down.length < this.maxUnavailable
         ? []
         : `At ${this.timeOf(from)}, ${server} was taken down beside ${down}`;

@@ -70,6 +70,14 @@ export function rootSizeConditions(context: Context, server: Server, list: Value
   return [{ condition: must(list, hcl`image.root_gib <= ${size}`), errorMessage }];
 }
 
+/** EC2 takes the settings of another device for a second disk, and fails the launch if they lack a size. */
+export function rootDeviceConditions({ group }: Context, server: Server, list: Value): Condition[] {
+  const { deviceName } = group.spec.rootVolume;
+  if (deviceName === undefined || group.lifecycle === "instance") return [];
+  const errorMessage = text`The image of server ${server.name} boots from ${factOf(list, "root_device")}, and rootVolume.deviceName is ${deviceName}. Remove that key.`;
+  return [{ condition: must(list, hcl`image.root_device == ${deviceName}`), errorMessage }];
+}
+
 export function rootDeviceOf(list: Value): Value {
   return call("one", hcl`${list}[*].root_device`);
 }

@@ -6,7 +6,7 @@ import type { Ref } from "../core/ref";
 import { builderOf } from "../core/stamps";
 import type { Launch } from "../servers/runner";
 import { environmentConditions } from "./environment";
-import { addImageRecord, imageConditions, rootDeviceOf, rootSizeConditions } from "./image";
+import { addImageRecord, imageConditions, rootDeviceConditions, rootDeviceOf, rootSizeConditions } from "./image";
 import { lookUpTypes, typeConditions } from "./instance-type";
 import { addLaunchStamp } from "./launch-stamp";
 import { putOffConditions } from "./put-off";
@@ -34,6 +34,7 @@ export function addPreflight(context: Context, { identity, userData }: Launch, l
       ...imageConditions(server, images, lookup.type),
     ]),
     ...rootSizeConditions(context, server, images),
+    ...rootDeviceConditions(context, server, images),
     ...zoneConditions(context, identity, stamp),
     ...putOffConditions(context, server),
     ...environmentConditions(context, server),
