@@ -11,7 +11,7 @@ export class Clients {
     private readonly site: SimulatedLab,
     private readonly group: string,
     /** Whether the interface of this name is meant to have an Elastic IP. One that is given up is not missed. */
-    private readonly isPublic = (_name: string): boolean => true,
+    private readonly isPublic: (name: string) => boolean = () => true,
   ) {}
 
   /** Those that are not retired, in the order of their names. */
