@@ -13,10 +13,11 @@ locals {
     terraform_data.c_replaced.input == plantimestamp() && terraform_data.c_added.input != plantimestamp() ? "c" : "",
   ])
 
-  asks = !var.allow_all_at_once && length(local.disrupted) > 0 && length(local.disrupted) <= 1
+  asks           = !var.allow_all_at_once && length(local.disrupted) > 0 && length(local.disrupted) <= 1
+  ending_servers = local.asks ? local.disrupted : []
 
   # The instances that this plan takes down, if it is within the budget.
-  ending = flatten([for name in (local.asks ? local.disrupted : []) : data.aws_instances.running[name].ids])
+  ending = flatten([for name in local.ending_servers : data.aws_instances.running[name].ids])
 
   group_tags = {
     a = contains(local.replaced, "a") ? [] : tolist(aws_autoscaling_group.a.tag)

@@ -14,10 +14,11 @@ locals {
   # An Elastic IP leaves its server when the apply begins, whoever has the first turn.
   taken_down = length(local.disrupted) > 0 ? sort(setunion(local.disrupted, local.replaced)) : []
 
-  asks = !var.allow_all_at_once && length(local.taken_down) > 0 && length(local.taken_down) <= 1
+  asks           = !var.allow_all_at_once && length(local.taken_down) > 0 && length(local.taken_down) <= 1
+  ending_servers = local.asks ? local.taken_down : []
 
   # The instances that this plan takes down, if it is within the budget.
-  ending = flatten([for name in (local.asks ? local.taken_down : []) : data.aws_instances.running[name].ids])
+  ending = flatten([for name in local.ending_servers : data.aws_instances.running[name].ids])
 
   group_tags = {
     a = contains(local.replaced, "a") ? [] : tolist(aws_autoscaling_group.a.tag)

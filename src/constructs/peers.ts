@@ -35,7 +35,7 @@ export function lookUpPeers(context: Context, build: Builder, peers: readonly Pe
   const running = build.add(DataAwsInstances, "running", { instanceTags }, { forEach });
   const ending = build.local(
     "ending",
-    hcl`flatten([for name in (${changes.down}) : ${running.get("[name].ids")}])`,
+    hcl`flatten([for name in ${changes.down} : ${running.get("[name].ids")}])`,
     "The instances that this plan takes down, if it is within the budget.",
   );
 
@@ -86,7 +86,7 @@ function tagsOfGroups(context: Context, build: Builder, peers: readonly Peer[], 
 function lookUpEndingTags(context: Context, build: Builder, peers: readonly Peer[], { down }: Changes): Value {
   const filter = [
     { name: `tag:${TAG.deployment}`, values: [context.deploymentId] },
-    { name: `tag:${TAG.server}`, values: hcl`coalescelist(${build.local("ending_servers", down)}, ["-"])` },
+    { name: `tag:${TAG.server}`, values: hcl`coalescelist(${down}, ["-"])` },
   ];
   const names = build.add(DataAwsAutoscalingGroups, "ending", { filter }).get("names");
   const comment = "Through a local, or any change to that group would put off the lookup.";

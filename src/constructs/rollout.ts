@@ -76,7 +76,8 @@ function peerConditions(
     "compact",
     servers.map((it) => it.nameIfExisting),
   );
-  const peers = lookUpPeers(context, build, servers, { down: choose(asks, down, []), replaced });
+  const ending = build.local("ending_servers", choose(asks, down, []));
+  const peers = lookUpPeers(context, build, servers, { down: ending, replaced });
   const out = build.local("out_of_service", call("setsubtract", existing, peers.working));
 
   const takedown = text`This plan takes down ${call("join", ", ", down)} of ${context.name}`;
