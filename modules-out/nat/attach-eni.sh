@@ -3480,6 +3480,10 @@ resume() {
   step resume
   PEERS=$(<"$STATE_DIR/peers")
   leave_if_terminating
+  # The tag may still say that the server is up, and the waits below take minutes over a part that is gone.
+  if [[ -e $RUN_DIR/started ]] && ! { repair_links && check_volumes; }; then
+    report unhealthy || true
+  fi
   configure_links 120
   mount_volumes 120
   try_start || handle_trouble health

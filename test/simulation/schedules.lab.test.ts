@@ -1,7 +1,7 @@
 import { appendFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { Play } from "./play";
-import { scheduleOf, SHAPES } from "./schedule";
+import { scheduleOf, SHAPES, type Step } from "./schedule";
 import { Stage } from "./stage";
 
 // BERTH_SCHEDULES says how many, and BERTH_FIRST_SCHEDULE from which seed. BERTH_STORIES names a file for the story of each
@@ -26,3 +26,14 @@ test.each(Array.from({ length: COUNT }, (_, index) => FIRST + index))(
     expect({ schedule, breaches }).toEqual({ schedule, breaches: [] });
   },
 );
+
+test("an agent that restarts without one of its interfaces says so before it waits for that", async () => {
+  const steps: Step[] = [
+    { at: 0, do: "detach", server: "c" },
+    { at: 0, do: "kill the agent", server: "c" },
+    { at: 30, do: "apply", servers: ["a"], image: "v2" },
+  ];
+  const { breaches } = await Play.run(stage, { seed: 1541, shape: "proxy", steps });
+
+  expect(breaches).toEqual([]);
+});
