@@ -1,7 +1,9 @@
 const { availableParallelism, totalmem } = require("node:os");
 
 const shared = {
-  transform: { "\\.ts$": ["@swc/jest", { jsc: { target: "es2022" } }] },
+  transform: { "\\.ts$|/unbash/.*\\.js$": ["@swc/jest", { jsc: { target: "es2022" } }] },
+  // This one is an ES module.
+  transformIgnorePatterns: ["/node_modules/(?!unbash/)"],
   moduleNameMapper: {
     // The source names its lazy imports as Node wants them, with the extension of the built file.
     "^(\\.{1,2}/.*)\\.js$": "$1",

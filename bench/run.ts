@@ -3,7 +3,17 @@ import { spawnSync } from "node:child_process";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
 
-const BENCHMARKS = ["generate", "check", "handover", "roll", "balancer", "instance-mode", "failed-launch", "crash"];
+const BENCHMARKS = [
+  "generate",
+  "check",
+  "handover",
+  "roll",
+  "balancer",
+  "instance-mode",
+  "failed-launch",
+  "crash",
+  "in-place",
+];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : BENCHMARKS;
 
 console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node.js ${process.version}`);

@@ -37,10 +37,11 @@ const { metafile } = await build({
 writeFileSync(BIN, `#!/usr/bin/env node\nimport("../../${OUT}/berth.mjs");\n`);
 chmodSync(BIN, 0o755);
 
-// The library needs a small part of Handlebars, whose package takes 6 MB with what it depends on.
+// The library needs a small part of Handlebars, whose package takes 6 MB with what it depends on. The parser of bash is an
+// ES module, which Node 20 cannot require.
 await build({
-  entryPoints: ["src/template.ts"],
-  outfile: "dist/template.js",
+  entryPoints: ["src/template.ts", "src/spec/syntax.ts"],
+  outdir: "dist",
   bundle: true,
   platform: "node",
   alias: HANDLEBARS,

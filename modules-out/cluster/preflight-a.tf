@@ -164,6 +164,11 @@ resource "terraform_data" "a_preflight" {
     }
 
     precondition {
+      condition     = lookup(data.aws_ebs_volume.a_data.tags, "berth:filesystem", "xfs") == "xfs"
+      error_message = "Volume data of server a was made for ${lookup(data.aws_ebs_volume.a_data.tags, "berth:filesystem", "xfs")}, and Berth never formats it again. Keep filesystem: ${lookup(data.aws_ebs_volume.a_data.tags, "berth:filesystem", "xfs")}, or add a volume and copy the data. If it does hold xfs, delete its tag berth:filesystem."
+    }
+
+    precondition {
       condition     = local.a_least_length <= 21844
       error_message = "User data is over EC2's limit of 16 KB. Shorten cloudConfig or the environment."
     }

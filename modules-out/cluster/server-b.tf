@@ -14,12 +14,17 @@ resource "aws_network_interface" "b_main" {
   })
 
   lifecycle {
-    # attach-eni records the server's last failure in the numbered tags, and an aws_ec2_tag sets the other.
+    # attach-eni keeps its records in the tags of state, and an aws_ec2_tag sets any other.
     ignore_changes = [
       tags["berth:state:failure:1"],
       tags["berth:state:failure:2"],
       tags["berth:state:failure:3"],
       tags["berth:state:failure:4"],
+      tags["berth:state:accepted:1"],
+      tags["berth:state:notice:files"],
+      tags["berth:state:notice:secrets"],
+      tags["berth:state:notice:reads"],
+      tags["berth:state:turn"],
       tags["berth:launched"],
     ]
 
@@ -51,6 +56,7 @@ resource "aws_ebs_volume" "b_data" {
     "berth:server"     = "b"
     "berth:deployment" = terraform_data.deployment.id
     "berth:volume"     = "data"
+    "berth:filesystem" = "xfs"
     "berth:snapshots"  = "${var.name}/data/${substr(terraform_data.deployment.id, 0, 8)}"
   })
 
@@ -224,7 +230,7 @@ resource "aws_autoscaling_group" "b" { # If not found, its launch failed: berth 
       "berth:state:proven"    = "false"
       "berth:revision"        = local.b_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
-      "berth:rollback"        = "false"
+      "berth:rollback"        = "unstarted"
     })
 
     content {

@@ -25,6 +25,7 @@
 #   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   KEEP_SECONDS          how long a failed successor stays
 #   STANDBY               running or stopped: the kind of spare that each server has
+#   LIVE_FILES            true if some files change in place, and so are not in FILES and PLACES
 #   ALARM, HARD_FENCE     true if the spec asks for that
 #
 # Sourcing it defines its functions and runs nothing.
@@ -635,9 +636,11 @@ mount_volume() {
     format_if_new "$name" "$volume_id" "$filesystem" "$directory"
   fi
   found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
-  if [[ $found != "$filesystem" ]]; then
-    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-      "check filesystem in the spec, or take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
+  if [[ $found && $found != "$filesystem" ]]; then
+    fail "$name ($volume_id)" "it holds $found, and not $filesystem" 'correct filesystem in the spec'
+  elif [[ ! $found ]]; then
+    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: nothing readable)" \
+      "take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
   fi
   mount --types "$filesystem" --options "$options" "$device" "$directory" ||
     fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
@@ -779,19 +782,33 @@ write_environment() {
 
 # The user's files and secrets. Each waits in STATE_DIR, for root alone, and is copied to its place before every start.
 
+# In the root of a volume, and in STATE_DIR, this lists what has been placed there.
+PLACED=.berth-placed
+
 has_secrets() {
   ((${#SECRETS[@]} > 0))
 }
 
-# Runs after prepare, which makes the users, and while a predecessor still serves.
-check_owners() {
-  local place path owner
+changes_in_place() {
+  has_secrets || [[ $LIVE_FILES ]]
+}
 
-  : >"$RUN_DIR/owner"
-  for place in "${PLACES[@]}"; do
-    read -r _ path owner _ <<<"$place"
-    chown "$owner" "$RUN_DIR/owner" || fail "$path" "cannot give it to $owner" 'create the user in the prepare script'
+print_mount_points() {
+  local volume directory
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r _ _ _ _ directory _ <<<"$volume"
+    [[ $directory == - ]] || echo "$directory"
   done
+}
+
+# Makes an empty file with this owner and mode, to compare others with.
+make_model() {
+  local path=$1 owner=$2 mode=$3
+
+  install -m 600 /dev/null "$RUN_DIR/model"
+  chown "$owner" "$RUN_DIR/model" || fail "$path" "cannot give it to $owner" 'create the user in the prepare script'
+  chmod "$mode" "$RUN_DIR/model"
 }
 
 # Nobody else can read the draft before it has its owner and mode, and nobody reads half a file.
@@ -799,39 +816,61 @@ place_file() {
   local name=$1 path=$2 owner=$3 mode=$4
   local draft=${path%/*}/.berth-draft
 
+  if [[ -f $path ]] && make_model "$path" "$owner" "$mode" && [[ $(stat -c %u:%g:%f "$path") == "$(stat -c %u:%g:%f "$RUN_DIR/model")" &&
+    $(sha256sum <"$path") == "$(sha256sum <"$STATE_DIR/$name")" ]]; then
+    return 0
+  fi
   install -DTm 600 "$STATE_DIR/$name" "$draft" && chown -h "$owner" "$draft" && chmod "$mode" "$draft" &&
     mv -T "$draft" "$path"
 }
 
-place_files() {
-  local place name path owner mode
+# Removes what was placed under a mount point, or anywhere if that is empty, and is no longer wanted.
+# The service may be able to edit a volume's list, so no line of it leads off the volume.
+sweep_places() {
+  local root=$1
+  local list=${root:-$STATE_DIR}/$PLACED place path wanted=
 
-  if [[ -e $RUN_DIR/started ]]; then
-    return 0
-  fi
-  rm -f "$RUN_DIR/rotated"
   for place in "${PLACES[@]}"; do
-    read -r name path owner mode <<<"$place"
-    place_file "$name" "$path" "$owner" "$mode" || fail "$path" 'it cannot be written' 'read the output above'
+    read -r _ path _ <<<"$place"
+    [[ $path != "$root"/* ]] || wanted+=${wanted:+$'\n'}${path#"$root"}
+  done
+  if [[ -f $list ]]; then
+    grep -vxF "$wanted" "$list" | while read -r path; do
+      [[ $root && $(realpath -m "$root${path%/*}")/ != "$(realpath "$root")"/* ]] || rm -f "$root$path"
+    done || true
+    [[ $wanted ]] || rm "$list"
+  fi
+  [[ ! $wanted ]] || update_file "$list" "$wanted"
+}
+
+place_files() {
+  local root place name path owner mode
+
+  for root in '' $(print_mount_points); do
+    sweep_places "$root" || true
+  done
+  for place in "${PLACES[@]}"; do
+    read -r name path owner mode _ <<<"$place"
+    place_file "$name" "$path" "$owner" "$mode" || fail "$path" "it cannot be written for $owner" 'read the output above'
   done
 }
 
 # BERTH_REASON tells start and stop why they run.
 
+# This is set while the service restarts for a file.
+CHANGE=
+
 # Whether there is nothing to carry on from: no file on a volume but those that the agent has placed there, or, without
 # a mounted volume, no earlier start on this instance.
 is_first_start() {
-  local volume directory directories=() place path others=()
+  local directories place path others=(! -name "$PLACED")
 
-  for volume in "${VOLUMES[@]}"; do
-    read -r _ _ _ _ directory _ <<<"$volume"
-    [[ $directory == - ]] || directories+=("$directory")
-  done
+  mapfile -t directories <<<"$(print_mount_points)"
   for place in "${PLACES[@]}"; do
     read -r _ path _ <<<"$place"
     others+=(! -path "$path")
   done
-  if ((${#directories[@]})); then
+  if [[ ${directories[0]} ]]; then
     [[ ! $(find "${directories[@]}" ! -type d "${others[@]}" -print -quit 2>&1) ]]
   else
     [[ ! -e $STATE_DIR/has-started ]]
@@ -840,7 +879,9 @@ is_first_start() {
 
 # Also records that there has now been a start.
 print_start_reason() {
-  if is_first_start; then
+  if [[ $CHANGE ]]; then
+    echo change
+  elif is_first_start; then
     echo first
   elif [[ -e $RUN_DIR/has-started ]]; then
     echo failure
@@ -853,7 +894,9 @@ print_start_reason() {
 }
 
 print_stop_reason() {
-  if [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
+  if [[ $CHANGE ]]; then
+    echo change
+  elif [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
     echo failure
   elif "$MODE::is_retired"; then
     echo retirement
@@ -913,8 +956,10 @@ run_once() {
       pause_after_failure
     fi
     seconds=$((deadline - SECONDS))
-    if ((tries == 0 || seconds <= 0)); then
-      fail "the $name script" "it exited with $status (124 is a timeout)" 'read the output above'
+    if ((status == 124 && seconds <= 0)); then
+      fail "the $name script" 'it did not return in time' 'have it end once its work is done, and a service run in the background'
+    elif ((tries == 0 || seconds <= 0)); then
+      fail "the $name script" "it exited with $status" 'read the output above'
     fi
   done
   : >"$marker"
@@ -932,6 +977,11 @@ check() {
     return 1
   fi
   note "$name" ''
+}
+
+# Prints a word such as tcp/80 for each port that a client elsewhere could reach.
+print_listening() {
+  ss -Hlntu | awk '$5 !~ /^(127\.|\[::1])/ { sub(/.*:/, "", $5); print $1 "/" $5 }' | sort -u
 }
 
 await_health() {
@@ -972,9 +1022,8 @@ prepare() {
   local seconds=$1
 
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
-  check_owners
-  if has_secrets; then
-    gather_secrets
+  if changes_in_place && [[ ! -e $RUN_DIR/started ]]; then
+    choose_content
   fi
 }
 
@@ -984,7 +1033,10 @@ start_service() {
 
   LAST[start]=$SECONDS
   write_environment || true
-  place_files
+  if [[ ! -e $RUN_DIR/started ]]; then
+    place_files
+    ! has_script validate || run_once validate 60 "$STATE_DIR/validated" 1
+  fi
   systemd-notify --ready || true
   guard_links &
   # A start script that fails half-way needs stopping too.
@@ -1020,7 +1072,7 @@ print_journal() {
   local journal=(journalctl -q --no-hostname --since "-$((SECONDS - ${LAST[start]-0} + 1))s") unit
 
   unit=$("${journal[@]}" -o cat --output-fields UNIT MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c | tail -n 1)
-  if [[ ! $unit && $STEP == @(prepare|start) ]]; then
+  if [[ ! $unit && $STEP == @(prepare|rehearse|validate|start) ]]; then
     unit=attach-eni
   fi
   "${journal[@]}" ${unit:+-u "$unit" -u attach-eni} | grep -v " berth: " | tail -n 15
@@ -1084,9 +1136,6 @@ watch_once() {
 
   note waiting ''
   "$MODE::follow_changes"
-  if has_secrets; then
-    renew_secrets
-  fi
   if repair_links; then
     is_linked=true
     LAST[linked]=$SECONDS
@@ -1123,6 +1172,9 @@ watch() {
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
   while :; do
     watch_once
+    if changes_in_place; then
+      follow_content || true
+    fi
     pause
   done
 }
@@ -1157,7 +1209,7 @@ print_status() {
   else
     print_row Agent "version $VERSION, not running. Run systemctl start attach-eni."
   fi
-  for subject in state step waiting failure; do
+  for subject in state step waiting failure files secrets reads; do
     read_note "$subject" && print_row "${subject^}" "${REPLY/#healthy/unready} ($NOTE_AGE s ago)"
   done
   if read_note step && [[ $REPLY == standby ]]; then
@@ -1264,6 +1316,9 @@ instance::boot() {
   prepare "$LAUNCH_TIMEOUT"
   step volumes
   mount_volumes "$LAUNCH_TIMEOUT"
+  if changes_in_place; then
+    try_favoured "$HEALTH_TIMEOUT"
+  fi
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
   await_steady_health
@@ -1273,9 +1328,13 @@ instance::follow_changes() {
   discover_interfaces || true
 }
 
+# Without a health check, `berth roll` holds a successor to the ports that it reads here.
 instance::publish() {
   local state=$1
-  announce "$state" "every=60"
+  local ports=
+
+  has_script health-check || ports=" listens=$(print_listening | xargs)"
+  announce "$state" "every=60$ports"
 }
 
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
@@ -1351,6 +1410,9 @@ main() {
       ;;
     run)
       start_up
+      if changes_in_place; then
+        load_content
+      fi
       "$MODE::boot"
       watch
       ;;

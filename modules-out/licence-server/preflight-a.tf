@@ -157,6 +157,11 @@ resource "terraform_data" "a_preflight" {
     }
 
     precondition {
+      condition     = lookup(data.aws_ebs_volume.a_data.tags, "berth:filesystem", "ext4") == "ext4"
+      error_message = "Volume data of server a was made for ${lookup(data.aws_ebs_volume.a_data.tags, "berth:filesystem", "ext4")}, and Berth never formats it again. Keep filesystem: ${lookup(data.aws_ebs_volume.a_data.tags, "berth:filesystem", "ext4")}, or add a volume and copy the data. If it does hold ext4, delete its tag berth:filesystem."
+    }
+
+    precondition {
       condition     = local.a_least_length <= 21844
       error_message = "User data is over EC2's limit of 16 KB. Set loader: true in the spec, or shorten the environment."
     }

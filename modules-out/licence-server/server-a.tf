@@ -44,6 +44,7 @@ resource "aws_ebs_volume" "a_data" {
     "berth:server"     = "a"
     "berth:deployment" = terraform_data.deployment.id
     "berth:volume"     = "data"
+    "berth:filesystem" = "ext4"
     "berth:snapshots"  = "${var.name}/data/${substr(terraform_data.deployment.id, 0, 8)}"
   })
 

@@ -14,6 +14,7 @@ locals {
     "KEEP_SECONDS=",
     "STANDBY=",
     "HARD_FENCE=",
+    "LIVE_FILES=",
     "ALARM=",
     "SECRETS=()",
     "PEERS=",

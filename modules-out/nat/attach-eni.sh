@@ -25,6 +25,7 @@
 #   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   KEEP_SECONDS          how long a failed successor stays
 #   STANDBY               running or stopped: the kind of spare that each server has
+#   LIVE_FILES            true if some files change in place, and so are not in FILES and PLACES
 #   ALARM, HARD_FENCE     true if the spec asks for that
 #
 # Sourcing it defines its functions and runs nothing.
@@ -635,9 +636,11 @@ mount_volume() {
     format_if_new "$name" "$volume_id" "$filesystem" "$directory"
   fi
   found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
-  if [[ $found != "$filesystem" ]]; then
-    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-      "check filesystem in the spec, or take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
+  if [[ $found && $found != "$filesystem" ]]; then
+    fail "$name ($volume_id)" "it holds $found, and not $filesystem" 'correct filesystem in the spec'
+  elif [[ ! $found ]]; then
+    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: nothing readable)" \
+      "take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
   fi
   mount --types "$filesystem" --options "$options" "$device" "$directory" ||
     fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
@@ -779,19 +782,33 @@ write_environment() {
 
 # The user's files and secrets. Each waits in STATE_DIR, for root alone, and is copied to its place before every start.
 
+# In the root of a volume, and in STATE_DIR, this lists what has been placed there.
+PLACED=.berth-placed
+
 has_secrets() {
   ((${#SECRETS[@]} > 0))
 }
 
-# Runs after prepare, which makes the users, and while a predecessor still serves.
-check_owners() {
-  local place path owner
+changes_in_place() {
+  has_secrets || [[ $LIVE_FILES ]]
+}
 
-  : >"$RUN_DIR/owner"
-  for place in "${PLACES[@]}"; do
-    read -r _ path owner _ <<<"$place"
-    chown "$owner" "$RUN_DIR/owner" || fail "$path" "cannot give it to $owner" 'create the user in the prepare script'
+print_mount_points() {
+  local volume directory
+
+  for volume in "${VOLUMES[@]}"; do
+    read -r _ _ _ _ directory _ <<<"$volume"
+    [[ $directory == - ]] || echo "$directory"
   done
+}
+
+# Makes an empty file with this owner and mode, to compare others with.
+make_model() {
+  local path=$1 owner=$2 mode=$3
+
+  install -m 600 /dev/null "$RUN_DIR/model"
+  chown "$owner" "$RUN_DIR/model" || fail "$path" "cannot give it to $owner" 'create the user in the prepare script'
+  chmod "$mode" "$RUN_DIR/model"
 }
 
 # Nobody else can read the draft before it has its owner and mode, and nobody reads half a file.
@@ -799,39 +816,61 @@ place_file() {
   local name=$1 path=$2 owner=$3 mode=$4
   local draft=${path%/*}/.berth-draft
 
+  if [[ -f $path ]] && make_model "$path" "$owner" "$mode" && [[ $(stat -c %u:%g:%f "$path") == "$(stat -c %u:%g:%f "$RUN_DIR/model")" &&
+    $(sha256sum <"$path") == "$(sha256sum <"$STATE_DIR/$name")" ]]; then
+    return 0
+  fi
   install -DTm 600 "$STATE_DIR/$name" "$draft" && chown -h "$owner" "$draft" && chmod "$mode" "$draft" &&
     mv -T "$draft" "$path"
 }
 
-place_files() {
-  local place name path owner mode
+# Removes what was placed under a mount point, or anywhere if that is empty, and is no longer wanted.
+# The service may be able to edit a volume's list, so no line of it leads off the volume.
+sweep_places() {
+  local root=$1
+  local list=${root:-$STATE_DIR}/$PLACED place path wanted=
 
-  if [[ -e $RUN_DIR/started ]]; then
-    return 0
-  fi
-  rm -f "$RUN_DIR/rotated"
   for place in "${PLACES[@]}"; do
-    read -r name path owner mode <<<"$place"
-    place_file "$name" "$path" "$owner" "$mode" || fail "$path" 'it cannot be written' 'read the output above'
+    read -r _ path _ <<<"$place"
+    [[ $path != "$root"/* ]] || wanted+=${wanted:+$'\n'}${path#"$root"}
+  done
+  if [[ -f $list ]]; then
+    grep -vxF "$wanted" "$list" | while read -r path; do
+      [[ $root && $(realpath -m "$root${path%/*}")/ != "$(realpath "$root")"/* ]] || rm -f "$root$path"
+    done || true
+    [[ $wanted ]] || rm "$list"
+  fi
+  [[ ! $wanted ]] || update_file "$list" "$wanted"
+}
+
+place_files() {
+  local root place name path owner mode
+
+  for root in '' $(print_mount_points); do
+    sweep_places "$root" || true
+  done
+  for place in "${PLACES[@]}"; do
+    read -r name path owner mode _ <<<"$place"
+    place_file "$name" "$path" "$owner" "$mode" || fail "$path" "it cannot be written for $owner" 'read the output above'
   done
 }
 
 # BERTH_REASON tells start and stop why they run.
 
+# This is set while the service restarts for a file.
+CHANGE=
+
 # Whether there is nothing to carry on from: no file on a volume but those that the agent has placed there, or, without
 # a mounted volume, no earlier start on this instance.
 is_first_start() {
-  local volume directory directories=() place path others=()
+  local directories place path others=(! -name "$PLACED")
 
-  for volume in "${VOLUMES[@]}"; do
-    read -r _ _ _ _ directory _ <<<"$volume"
-    [[ $directory == - ]] || directories+=("$directory")
-  done
+  mapfile -t directories <<<"$(print_mount_points)"
   for place in "${PLACES[@]}"; do
     read -r _ path _ <<<"$place"
     others+=(! -path "$path")
   done
-  if ((${#directories[@]})); then
+  if [[ ${directories[0]} ]]; then
     [[ ! $(find "${directories[@]}" ! -type d "${others[@]}" -print -quit 2>&1) ]]
   else
     [[ ! -e $STATE_DIR/has-started ]]
@@ -840,7 +879,9 @@ is_first_start() {
 
 # Also records that there has now been a start.
 print_start_reason() {
-  if is_first_start; then
+  if [[ $CHANGE ]]; then
+    echo change
+  elif is_first_start; then
     echo first
   elif [[ -e $RUN_DIR/has-started ]]; then
     echo failure
@@ -853,7 +894,9 @@ print_start_reason() {
 }
 
 print_stop_reason() {
-  if [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
+  if [[ $CHANGE ]]; then
+    echo change
+  elif [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
     echo failure
   elif "$MODE::is_retired"; then
     echo retirement
@@ -913,8 +956,10 @@ run_once() {
       pause_after_failure
     fi
     seconds=$((deadline - SECONDS))
-    if ((tries == 0 || seconds <= 0)); then
-      fail "the $name script" "it exited with $status (124 is a timeout)" 'read the output above'
+    if ((status == 124 && seconds <= 0)); then
+      fail "the $name script" 'it did not return in time' 'have it end once its work is done, and a service run in the background'
+    elif ((tries == 0 || seconds <= 0)); then
+      fail "the $name script" "it exited with $status" 'read the output above'
     fi
   done
   : >"$marker"
@@ -932,6 +977,11 @@ check() {
     return 1
   fi
   note "$name" ''
+}
+
+# Prints a word such as tcp/80 for each port that a client elsewhere could reach.
+print_listening() {
+  ss -Hlntu | awk '$5 !~ /^(127\.|\[::1])/ { sub(/.*:/, "", $5); print $1 "/" $5 }' | sort -u
 }
 
 await_health() {
@@ -972,9 +1022,8 @@ prepare() {
   local seconds=$1
 
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
-  check_owners
-  if has_secrets; then
-    gather_secrets
+  if changes_in_place && [[ ! -e $RUN_DIR/started ]]; then
+    choose_content
   fi
 }
 
@@ -984,7 +1033,10 @@ start_service() {
 
   LAST[start]=$SECONDS
   write_environment || true
-  place_files
+  if [[ ! -e $RUN_DIR/started ]]; then
+    place_files
+    ! has_script validate || run_once validate 60 "$STATE_DIR/validated" 1
+  fi
   systemd-notify --ready || true
   guard_links &
   # A start script that fails half-way needs stopping too.
@@ -1020,7 +1072,7 @@ print_journal() {
   local journal=(journalctl -q --no-hostname --since "-$((SECONDS - ${LAST[start]-0} + 1))s") unit
 
   unit=$("${journal[@]}" -o cat --output-fields UNIT MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c | tail -n 1)
-  if [[ ! $unit && $STEP == @(prepare|start) ]]; then
+  if [[ ! $unit && $STEP == @(prepare|rehearse|validate|start) ]]; then
     unit=attach-eni
   fi
   "${journal[@]}" ${unit:+-u "$unit" -u attach-eni} | grep -v " berth: " | tail -n 15
@@ -1084,9 +1136,6 @@ watch_once() {
 
   note waiting ''
   "$MODE::follow_changes"
-  if has_secrets; then
-    renew_secrets
-  fi
   if repair_links; then
     is_linked=true
     LAST[linked]=$SECONDS
@@ -1123,6 +1172,9 @@ watch() {
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
   while :; do
     watch_once
+    if changes_in_place; then
+      follow_content || true
+    fi
     pause
   done
 }
@@ -1157,7 +1209,7 @@ print_status() {
   else
     print_row Agent "version $VERSION, not running. Run systemctl start attach-eni."
   fi
-  for subject in state step waiting failure; do
+  for subject in state step waiting failure files secrets reads; do
     read_note "$subject" && print_row "${subject^}" "${REPLY/#healthy/unready} ($NOTE_AGE s ago)"
   done
   if read_note step && [[ $REPLY == standby ]]; then
@@ -1264,6 +1316,9 @@ instance::boot() {
   prepare "$LAUNCH_TIMEOUT"
   step volumes
   mount_volumes "$LAUNCH_TIMEOUT"
+  if changes_in_place; then
+    try_favoured "$HEALTH_TIMEOUT"
+  fi
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
   await_steady_health
@@ -1273,9 +1328,13 @@ instance::follow_changes() {
   discover_interfaces || true
 }
 
+# Without a health check, `berth roll` holds a successor to the ports that it reads here.
 instance::publish() {
   local state=$1
-  announce "$state" "every=60"
+  local ports=
+
+  has_script health-check || ports=" listens=$(print_listening | xargs)"
+  announce "$state" "every=60$ports"
 }
 
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
@@ -1588,7 +1647,7 @@ blocked() {
 
 # A watch must not wait for AWS, and comes round again anyway. Nor must a reboot or a shutdown.
 is_patient() {
-  [[ $STEP != @(watch|standby|kept|secrets|stop) ]]
+  [[ $STEP != @(watch|change|standby|kept|secrets|stop) ]]
 }
 
 # Learns who and where this instance is, unless that is known. The domain tells the partitions apart.
@@ -1629,7 +1688,7 @@ call_aws() {
   local attempt subject=$action
 
   # A refusal names the secret that it is about.
-  if [[ $action == @(GetParameter|GetSecretValue) ]]; then
+  if [[ $action == GetSecretValue || $* == *WithDecryption* ]]; then
     subject="secret ${1#*=}"
   fi
   API_ERROR=
@@ -1852,9 +1911,14 @@ is_superseded() {
   return 1
 }
 
+# By default the previous version comes back only if that can lose nothing, which is until start has run on a volume.
+goes_back() {
+  [[ ${FLEET[$ASG.rollback]} == true || (${FLEET[$ASG.rollback]} == "unstarted" && ! -e $STATE_DIR/has-started) ]]
+}
+
 # An ASG that fails its trial resigns, or it would go on launching, and take over long after the apply failed.
 resign() {
-  if [[ ${FLEET[$ASG.rollback]} == true ]] || is_superseded; then
+  if goes_back || is_superseded; then
     restart_last_proven "$SERVER" || return 1
   fi
   scale "$ASG" 0
@@ -1945,104 +2009,6 @@ read_metric_time() {
     "${dimensions[@]}" "StartTime=$start" "EndTime=$end" Period=1 Statistics.member.1=Maximum || return 1
   ask_client text Datapoints/member/Timestamp || return 1
   REPLY=$(tr ' ' '\n' <<<"$REPLY" | sort | tail -n 1)
-}
-
-# Reading and renewing secrets. A value passes through pipes and files that only root can read, and never a command
-# line or a log.
-
-# The period in which the secrets were last renewed.
-SECRETS_PERIOD=
-
-# Puts the value in REPLY, in base64. An ARN names the region to ask.
-ask_for_secret() {
-  local service=$1 id=$2
-  local region=
-
-  if [[ $id == arn:* ]]; then
-    IFS=: read -r _ _ _ region _ <<<"$id"
-  fi
-  if [[ $service == ssm ]]; then
-    call_aws "ssm${region:+@$region}" GetParameter "Name=$id" WithDecryption:=true
-  else
-    call_aws "secretsmanager${region:+@$region}" GetSecretValue "SecretId=$id"
-  fi && ask_client secret
-}
-
-# Keeps the old value unless it has all of a new one.
-read_secret() {
-  local name=$1 service=$2 id=$3
-  local file=$STATE_DIR/$name
-
-  if ! ask_for_secret "$service" "$id"; then
-    return 1
-  # This is no here-string, which bash before 5.1 writes to a file.
-  elif ! (umask 077 && echo "$REPLY" | base64 --decode >"$file.new"); then
-    blocked "secret $id" 'its value could not be saved' 'make room on the root disk'
-    return 1
-  elif [[ -e $file && $(sha256sum <"$file") == "$(sha256sum <"$file.new")" ]]; then
-    rm "$file.new"
-  else
-    : >"$RUN_DIR/rotated"
-    # The mask learns of a value before any script can, and keeps it for as long as the instance lasts.
-    sync "$file.new" && ln "$file.new" "$file.$EPOCHREALTIME.held" && mv "$file.new" "$file"
-  fi
-}
-
-# An instance must have read each secret once. From then on, it starts with what it has if AWS does not answer.
-gather_secrets() {
-  local secret name service id
-
-  step secrets
-  for secret in "${SECRETS[@]}"; do
-    read -r name service id <<<"$secret"
-    if [[ ! -e $STATE_DIR/$name ]]; then
-      # This is long enough for a new policy to take effect.
-      await $((LAUNCH_TIMEOUT / 10)) read_secret "$name" "$service" "$id"
-    elif ! read_secret "$name" "$service" "$id" && [[ ! $API_ERROR ]]; then
-      return 0
-    fi
-  done
-}
-
-# Each server's periods begin at a moment of its own, so that they do not all reload at once.
-renew_secrets() {
-  local seconds=${BERTH_SECRETS_SECONDS:-120}
-  local period=$(((EPOCHSECONDS + seconds * SECRETS_PHASE / 100) / seconds))
-
-  if [[ $period != "$SECRETS_PERIOD" ]]; then
-    SECRETS_PERIOD=$period
-    # This runs in the background, since the watchdog must not wait for AWS.
-    { flock --nonblock 8 && rotate_secrets 8>&- || true; } 8>"$RUN_DIR/secrets.lock" &
-  fi
-}
-
-rotate_secrets() {
-  local secret name service id
-
-  for secret in "${SECRETS[@]}"; do
-    read -r name service id <<<"$secret"
-    read_secret "$name" "$service" "$id" || log "keeping the old value of secret $id"
-  done
-  # The lock keeps a reload from meeting a stop.
-  {
-    flock 9
-    if [[ -e $RUN_DIR/rotated && -e $RUN_DIR/started ]]; then
-      reload_service 9>&- || log "placing the secrets or reload failed with $?, and is tried again in the next period"
-    fi
-  } 9>"$RUN_DIR/stop.lock"
-}
-
-reload_service() {
-  local place name path owner mode
-
-  log 'a secret has changed'
-  for place in "${PLACES[@]}"; do
-    read -r name path owner mode <<<"$place"
-    if [[ ! ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]; then
-      place_file "$name" "$path" "$owner" "$mode" || return $?
-    fi
-  done
-  run_script reload 30 && rm "$RUN_DIR/rotated"
 }
 
 print_mask_py() {
@@ -2182,6 +2148,1063 @@ flush_mask() {
   wait_for 5 test -e "$RUN_DIR/flushed.$$" || true
 }
 
+# A content is one version of each part that can change in place: of each secret, and of all live files together.
+# It is written as words PART=VERSION, and each version waits in STATE_DIR.
+
+# The content that this server runs on.
+ACCEPTED=
+# Of the bundle's PLACES, before a content was chosen.
+LISTED_PLACES=()
+# The row of SECRETS for each secret's part. Another source makes another part.
+declare -A SOURCES=()
+
+load_content() {
+  local secret part
+
+  LISTED_PLACES=("${PLACES[@]}")
+  for secret in "${SECRETS[@]}"; do
+    part=$(sha256sum <<<"$secret")
+    SOURCES[${part:0:6}]=$secret
+  done
+  if [[ -e $STATE_DIR/content ]]; then
+    ACCEPTED=$(<"$STATE_DIR/content")
+    use_content "$ACCEPTED"
+  fi
+}
+
+# Puts in REPLY the version that a content has of a part, and fails if it has none.
+read_version() {
+  local content=$1 part=$2
+
+  REPLY=
+  [[ " $content" =~ \ $part=([^ ]+) ]] && REPLY=${BASH_REMATCH[1]}
+}
+
+# print_with CONTENT WORD...: prints the content with these versions in place of its own.
+print_with() {
+  local -A versions=()
+  local word part kept=()
+
+  # shellcheck disable=SC2048 # Each argument may be several words.
+  for word in $*; do
+    versions[${word%%=*}]=$word
+  done
+  for part in ${LIVE_FILES:+files} "${!SOURCES[@]}"; do
+    [[ ! ${versions[$part]-} ]] || kept+=("${versions[$part]}")
+  done
+  echo "${kept[*]}"
+}
+
+# Prints the words of a content that another lacks.
+print_new_in() {
+  local content=$1 other=$2
+  local word
+
+  for word in $content; do
+    [[ " $other " == *" $word "* ]] || echo "$word"
+  done
+}
+
+# Makes PLACES list this content. Each row of it ends in what a change of that file takes.
+use_content() {
+  local content=$1
+  local -A held=()
+  local part place name
+
+  for part in "${!SOURCES[@]}"; do
+    name=${SOURCES[$part]%% *}
+    read_version "$content" "$part" && held[$name]=$name.$REPLY.held
+  done
+  PLACES=()
+  for place in "${LISTED_PLACES[@]}"; do
+    name=${place%% *}
+    PLACES+=("${held[$name]-$name} ${place#* }${held[$name]:+ reload}")
+  done
+  if read_version "$content" files; then
+    mapfile -t -O ${#PLACES[@]} PLACES <"$STATE_DIR/files.$REPLY/places"
+  fi
+}
+
+print_fingerprints() (
+  local content=$1
+  local place
+
+  use_content "$content"
+  for place in "${PLACES[@]}"; do
+    echo "${place#* } $(sha256sum <"$STATE_DIR/${place%% *}")"
+  done
+)
+
+# Sets CHANGED to the paths at which a content differs from the accepted one, and ACTION to what that takes.
+compare_content() {
+  local content=$1
+  local path action
+
+  CHANGED='' ACTION=reload
+  while read -r path _ _ action _ && [[ $path ]]; do
+    [[ "$CHANGED " == *" $path "* ]] || CHANGED+=" $path"
+    [[ $action != restart ]] || ACTION=restart
+  done <<<"$({ print_fingerprints "$ACCEPTED" && print_fingerprints "$content"; } | sort | uniq -u)"
+  CHANGED=${CHANGED# }
+}
+
+keep_content() {
+  local content=$1
+
+  update_file "$STATE_DIR/content" "$content" || return 1
+  ACCEPTED=$content
+  use_content "$content"
+}
+
+# Gets a version that is not here yet.
+fetch_version() {
+  local part=${1%%=*} version=${1#*=}
+
+  if [[ $part == files ]]; then
+    fetch_files "$version"
+  else
+    [[ -e $STATE_DIR/${SOURCES[$part]%% *}.$version.held ]] || read_secret "$part" "$version"
+  fi
+}
+
+# What each server has accepted and refused, and whose turn it is. That stands in tags of its first ENI, where a peer, a
+# successor and `berth status` can read it.
+
+# The id of that ENI, by server.
+declare -A RECORDS=()
+
+# Sorts out what read_enis has read. While an ENI is being replaced a server has two, and the one in use counts.
+index_records() {
+  local eni server part
+
+  RECORDS=()
+  for eni in ${FLEET[enis]}; do
+    server=${FLEET[$eni.server]}
+    if [[ ${FLEET[$eni.peer]} && ! ${FLEET[$eni.retired]} && (${FLEET[$eni.holder]} || ! ${RECORDS[$server]-}) ]]; then
+      RECORDS[$server]=$eni
+      FLEET[$eni.accepted]=
+      for part in {1..4}; do
+        FLEET[$eni.accepted]+=${FLEET[$eni.accepted$part]}
+      done
+      FLEET[$eni.accepted]=${FLEET[$eni.accepted]//,/ }
+    fi
+  done
+  [[ ${RECORDS[$SERVER]-} ]]
+}
+
+read_records() {
+  { [[ ${FLEET[instances]-} ]] || read_instances; } && read_enis && index_records
+}
+
+# set_records KEY VALUE [KEY VALUE...]: AWS writes them all or none.
+set_records() {
+  local count=0 fields=()
+
+  while (($#)); do
+    fields+=("Tag.$((++count)).Key=$1" "Tag.$count.Value=$2")
+    shift 2
+  done
+  call_aws ec2 CreateTags "ResourceId.1=${RECORDS[$SERVER]}" "${fields[@]}"
+}
+
+# AWS Config bills each change of a tag, so this and the next write only what differs.
+publish_accepted() {
+  local eni=${RECORDS[$SERVER]} text=${ACCEPTED// /,} part pairs=()
+
+  if [[ ${FLEET[$eni.accepted]} == "$ACCEPTED" ]]; then
+    return 0
+  fi
+  for part in {1..4}; do
+    if [[ ${text:part * 256 - 256:1}${FLEET[$eni.accepted$part]} ]]; then
+      pairs+=("berth:state:accepted:$part" "${text:part * 256 - 256:256}")
+    fi
+  done
+  set_records "${pairs[@]}" && FLEET[$eni.accepted]=$ACCEPTED
+}
+
+# set_notice files|secrets|reads TEXT: the text starts with the marks of the versions that it is about.
+set_notice() {
+  local subject=$1 text=${2//[^ -~]/ }
+  local eni=${RECORDS[$SERVER]}
+
+  text=${text:0:256}
+  note "$subject" "${text#* }"
+  if [[ ${FLEET[$eni.$subject]} != "$text" ]]; then
+    set_records "berth:state:notice:$subject" "$text" && FLEET[$eni.$subject]=$text
+  fi
+}
+
+# refuse files|secrets WORDS REASON: a version's mark is the start of its part and the end of its version.
+refuse() {
+  local subject=$1 words=$2 reason=$3
+  local word marks=
+
+  for word in $words; do
+    marks+=${word:0:2}${word: -8},
+  done
+  set_notice "$subject" "$marks $(echo "$reason" | mask)"
+}
+
+# Prints those of the words that this server has not refused.
+print_unrefused() {
+  local server=$1 subject=$2 words=$3
+  local notice=${FLEET[${RECORDS[$server]}.$subject]} word
+
+  for word in $words; do
+    [[ ${notice%% *} == *"${word:0:2}${word: -8},"* ]] || echo "$word"
+  done
+}
+
+# is_refusing files|secrets [WORD]: succeeds if some server refuses that version, or any.
+is_refusing() {
+  local subject=$1 word=${2-}
+  local eni
+
+  for eni in "${RECORDS[@]}"; do
+    [[ ${FLEET[$eni.$subject]%% *} != *"${word:0:2}${word: -8},"* ]] || return 0
+  done
+  return 1
+}
+
+# Prints those of the words that some server runs on.
+print_proven() {
+  local words=$1
+  local eni word all=
+
+  for eni in "${RECORDS[@]}"; do
+    all+=" ${FLEET[$eni.accepted]} "
+  done
+  for word in $words; do
+    [[ $all != *" $word "* ]] || echo "$word"
+  done
+}
+
+# Puts in REPLY another server that is in the middle of a change, and fails if there is none.
+find_changing_peer() {
+  for REPLY in "${!RECORDS[@]}"; do
+    if [[ $REPLY != "$SERVER" ]] && has_turn "${RECORDS[$REPLY]}"; then
+      return 0
+    fi
+  done
+  return 1
+}
+
+# Showing the validate script files at their real paths, which nothing else on the server sees.
+
+# Covers a folder with a layer that takes every write, in the copy of the tree at STAGE/root.
+cover() {
+  local stage=$1 folder=$2
+  local layer inner
+
+  layer=$(mktemp --directory "$stage/XXXXXX") && mkdir "$layer"/{upper,work} &&
+    chown --reference "$folder" "$layer/upper" && chmod --reference "$folder" "$layer/upper" &&
+    mount --types overlay --options "lowerdir=$folder,upperdir=$layer/upper,workdir=$layer/work" overlay "$stage/root$folder" ||
+    return 1
+  # A layer hides what is mounted below its folder.
+  findmnt --list --noheadings --output TARGET | while read -r inner; do
+    if [[ $inner == "${folder%/}"/?* && $inner != "$stage"* ]]; then
+      mount --bind "$inner" "$stage/root$inner" 2>/dev/null
+    fi
+  done || true
+}
+
+# Prints the folders that placing the files may write to, each before those inside it.
+print_written_folders() {
+  local path folder
+
+  {
+    printf '%s\n' "${PLACES[@]}" | cut -sd ' ' -f 2
+    cat "$STATE_DIR/$PLACED" 2>/dev/null || true
+    for folder in "$STATE_DIR" $(print_mount_points); do
+      echo "$folder/$PLACED"
+    done
+  } | while read -r path; do
+    folder=$(realpath -m "${path%/*}/")
+    while [[ ! -d ${folder:-/} ]]; do
+      folder=${folder%/*}
+    done
+    echo "${folder:-/}"
+  done | LC_ALL=C sort -u
+}
+
+# call_afresh FUNCTION COMMAND...: has the command start a shell that knows PLACES, and calls the function.
+call_afresh() {
+  local function=$1
+  shift
+  "$@" bash -c ". /run/attach-eni && set_shell_options && ${PLACES[*]@A} && $function"
+}
+
+# Runs in a mount namespace of its own.
+enter_stage() {
+  local stage=$RUN_DIR/stage folder
+
+  mkdir -p "$stage" && mount --types tmpfs --options mode=700 stage "$stage" && mount --make-unbindable "$stage" &&
+    mkdir "$stage/root" && mount --rbind / "$stage/root" || exit 1
+  for folder in $(print_written_folders); do
+    cover "$stage" "$folder" || { echo "$folder cannot be covered, which takes the kernel's module overlay" && exit 1; }
+  done
+  call_afresh validate_on_stage chroot "$stage/root"
+}
+
+validate_on_stage() {
+  # shellcheck disable=SC2329 # Placing the files calls it.
+  fail() {
+    echo "$1: $2"
+    exit 1
+  }
+  place_files
+  run_script validate 60
+}
+
+run_staged() {
+  call_afresh enter_stage unshare --mount
+}
+
+# Succeeds if validate passes what PLACES lists. Otherwise VERDICT says why not.
+is_valid() {
+  local status=0
+
+  if ! has_script validate; then
+    return 0
+  fi
+  write_environment || true
+  run_staged &>"$RUN_DIR/validate" &
+  wait $! || status=$?
+  tail -n 20 "$RUN_DIR/validate" >&2
+  VERDICT="validate exited with $status: $(tail -n 3 "$RUN_DIR/validate")"
+  return $status
+}
+
+require_valid() {
+  if [[ ! -e $STATE_DIR/validated ]]; then
+    is_valid || fail 'the files and secrets' "$VERDICT" 'correct them, or the validate script'
+    : >"$STATE_DIR/validated"
+  fi
+}
+
+# A server's turn to change in place, during which it counts as down. It is taken as a lease is: declared, read back, and
+# only then trusted.
+
+# A server that fails its check may always try, since the change may be its cure.
+is_sick() {
+  ((SECONDS - LAST[healthy] >= 10))
+}
+
+autoscaling::survey_peers() {
+  read_asgs && read_instances && read_enis
+}
+
+instance::survey_peers() {
+  read_instances && read_enis
+}
+
+autoscaling::has_room_to_change() {
+  local asg
+
+  for asg in ${FLEET[generations]}; do
+    if is_leased "$asg" || is_leaving "$INSTANCE"; then
+      blocked "server $SERVER" 'it is being replaced' 'apply again'
+      return 1
+    fi
+  done
+  is_sick || { has_room "$INSTANCE" && check_peers_ready; }
+}
+
+# Only a console says how such a server is. Where this instance cannot read its own, one that runs counts as up.
+is_instance_up() {
+  local id=$1
+
+  if [[ ${FLEET[$id.power]-} != running || ${FLEET[$id.maintenance]} ]]; then
+    return 1
+  fi
+  [[ $IS_CONSOLE_READABLE == false ]] || { read_console_time "$id" && is_recent "$REPLY" && [[ $CONSOLE_STATE == ready ]]; }
+}
+
+instance::has_room_to_change() {
+  local budget=${FLEET[$INSTANCE.budget]:-1} server eni
+
+  DOWN_PEERS=()
+  check_console || return 1
+  for server in "${!RECORDS[@]}"; do
+    eni=${RECORDS[$server]}
+    if [[ $server != "$SERVER" ]] && { has_turn "$eni" || ! is_instance_up "${FLEET[$eni.holder]:-none}"; }; then
+      DOWN_PEERS+=("$server")
+    fi
+  done
+  is_sick || [ ${#DOWN_PEERS[@]} -lt "${budget/all/1}" ]
+}
+
+# may_change files|secrets WORDS: until some server runs on these, only one may try them.
+may_change() {
+  local subject=$1 words=$2
+  local is_proven=false suspect=
+
+  "$MODE::read_maintenance" change || return 1
+  if [[ $REPLY ]]; then
+    blocked "server $SERVER" 'it is in maintenance' 'run berth maintain --end'
+    return 1
+  fi
+  "$MODE::survey_peers" && index_records || return 1
+  if [[ $(print_proven "$words") == "$words" ]]; then
+    is_proven=true
+  fi
+  # A server that refuses any secret is the only one to try others.
+  [[ $subject == secrets ]] || suspect=$words
+  DOWN_PEERS=()
+  if [[ $is_proven == false ]] && find_changing_peer; then
+    blocked "server $REPLY" 'it has its turn' 'apply again'
+  elif [[ $is_proven == false && ! ${FLEET[${RECORDS[$SERVER]}.$subject]} ]] && is_refusing "$subject" "$suspect"; then
+    blocked 'another server' 'it has refused this' 'run berth status'
+  elif "$MODE::has_room_to_change"; then
+    return 0
+  elif ((${#DOWN_PEERS[@]})); then
+    blocked rollout.maxUnavailable "down or being changed: ${DOWN_PEERS[*]}" 'run berth roll'
+  fi
+  return 1
+}
+
+sees_own_turn() {
+  read_records && has_turn "${RECORDS[$SERVER]}"
+}
+
+end_turn() {
+  set_records "berth:state:turn" '' && FLEET[${RECORDS[$SERVER]}.turn]=
+}
+
+# Of two servers that declare at once, at least the later sees the earlier, and withdraws.
+take_turn() {
+  may_change "$@" || return 1
+  if set_records "berth:state:turn" "$INSTANCE" && nap 1 && wait_for 5 sees_own_turn && may_change "$@" &&
+    has_turn "${RECORDS[$SERVER]}"; then
+    return 0
+  fi
+  end_turn || OWES_RECORDS=true
+  nap_at_least $((RANDOM % 3))
+  return 1
+}
+
+# Trying a content on the running service, and going back if it does not work.
+
+# The statuses of change_to besides 0: the content does not work, or the server has yet to get its turn.
+REFUSED=1 WAITING=2
+# Why the last content did not work.
+VERDICT=
+# A refusal that AWS has yet to hear of, as the arguments of refuse. The turn ends only after that.
+OWED_REFUSAL=()
+OWES_RECORDS=true
+# What a sick server has tried in vain. That says nothing against it, so it gets another try once the server is well.
+TRIED_WHILE_SICK=
+
+# Runs a command in which a failure ends only the command. The subshell's exit is no exit of the agent.
+contain() (
+  trap - EXIT ERR
+  # shellcheck disable=SC2329 # The command calls it.
+  fail() {
+    echo "$1: $2" >"$RUN_DIR/verdict"
+    exit 1
+  }
+  "$@"
+)
+
+# Keeps up the watchdog's duties until a process has ended.
+attend() {
+  local process=$1
+
+  while kill -0 "$process" 2>/dev/null; do
+    if [[ $STEP == change && $MODE == autoscaling ]] && is_terminating; then
+      kill "$process"
+      leave "$DRAIN_SECONDS"
+    elif [[ $STEP == change ]]; then
+      report "${REPORTED:-starting}" || true
+    fi
+    nap 0.5
+  done
+  wait "$process"
+}
+
+# attempt COMMAND...: succeeds if the command does. Otherwise VERDICT says why not.
+attempt() {
+  echo 'it failed' >"$RUN_DIR/verdict"
+  contain "$@" &
+  attend $! || { VERDICT=$(<"$RUN_DIR/verdict") && return 1; }
+}
+
+reload_service() {
+  place_files
+  run_script reload 30 &>"$RUN_DIR/reload" || fail reload "it exited with $? ($(tail -n 3 "$RUN_DIR/reload"))"
+  rm -f "$RUN_DIR/steady"
+}
+
+restart_service() {
+  CHANGE=true
+  stop_service
+  start_service "$HEALTH_TIMEOUT"
+  await_health "$HEALTH_TIMEOUT"
+}
+
+# A reload leaves the service running, so that gets only a moment to pass its check.
+prove_change() {
+  local action=$1 was_ready=$2
+
+  "${action}_service"
+  wait_for 10 check health || fail 'the health check' "it fails ($CHECK_OUTPUT)"
+  await_steady_health
+  if [[ $was_ready == true ]] && ! wait_for "$HEALTH_TIMEOUT" check ready; then
+    fail 'the ready check' "it fails ($CHECK_OUTPUT)"
+  fi
+}
+
+# A reload may have ended the service, which then needs more than another.
+restore_service() {
+  local action=$1
+
+  if [[ $action == restart ]] || ! (reload_service) || ! wait_for 5 check health; then
+    restart_service
+  fi
+}
+
+# Terraform registers the targets of instance mode, so only autoscaling mode has any here.
+leave_targets() {
+  report starting || true
+  : >"$RUN_DIR/drained"
+  drain_self "$DRAIN_SECONDS" || true
+}
+
+rejoin_targets() {
+  if [[ -e $RUN_DIR/drained ]]; then
+    each_target "$INSTANCE" register || return 1
+    ((${#TARGETS[@]} == 0)) || : >"$STATE_DIR/joining"
+    rm "$RUN_DIR/drained"
+  fi
+}
+
+go_back() {
+  local verdict=$VERDICT
+
+  log 'going back to the files and secrets that worked'
+  use_content "$ACCEPTED"
+  attempt restore_service "$(<"$RUN_DIR/trying")" || log "that has not brought the service back: $VERDICT"
+  VERDICT=$verdict
+  rm "$RUN_DIR/trying"
+}
+
+# Makes the change that compare_content has described. If the agent is killed meanwhile, the next goes back.
+try_content() {
+  local content=$1
+  local was_ready=false status=0
+
+  [[ $REPORTED != ready ]] || was_ready=true
+  # A service that is down may not be there to reload.
+  ! is_sick || ACTION=restart
+  step change
+  log "$CHANGED changed, which takes a $ACTION"
+  echo "$ACTION" >"$RUN_DIR/trying"
+  [[ $ACTION == reload ]] || leave_targets
+  use_content "$content"
+  if attempt prove_change "$ACTION" "$was_ready" && VERDICT='the root disk is full' && keep_content "$content"; then
+    log "accepted $CHANGED"
+    rm "$RUN_DIR/trying"
+  else
+    log "refused $CHANGED: $VERDICT"
+    go_back
+    status=1
+  fi
+  step watch
+  return $status
+}
+
+# Succeeds if the content works, or differs in its versions alone.
+change_to_one() {
+  local subject=$1 words=$2
+  local content status=0
+
+  content=$(print_with "$ACCEPTED" "$words")
+  compare_content "$content"
+  if [[ ! $CHANGED ]]; then
+    keep_content "$content" || return $WAITING
+    return 0
+  fi
+  may_change "$subject" "$words" || return $WAITING
+  use_content "$content"
+  is_valid || status=$REFUSED
+  use_content "$ACCEPTED"
+  if ((status != 0)); then
+    log "refused $CHANGED: $VERDICT"
+    return $status
+  fi
+  has_turn "${RECORDS[$SERVER]}" || take_turn "$subject" "$words" || return $WAITING
+  try_content "$content"
+}
+
+# change_to files|secrets WORDS...: tries each set of versions in turn until one works, and records the outcome.
+change_to() {
+  local subject=$1
+  shift
+  local words status was_sick=false
+
+  if is_sick; then
+    [[ $subject$* != "$TRIED_WHILE_SICK" ]] || return $REFUSED
+    was_sick=true
+  fi
+  for words; do
+    status=0
+    change_to_one "$subject" "$words" || status=$?
+    ((status == REFUSED)) || break
+  done
+  if [[ $was_sick == false || $status == 0 ]]; then
+    LAST[healthy]=$SECONDS
+  fi
+  if ((status == REFUSED)) && [[ $was_sick == true && $subject == secrets && $VERDICT != validate* ]]; then
+    TRIED_WHILE_SICK=$subject$*
+  elif ((status == REFUSED)); then
+    OWED_REFUSAL=("$subject" "$words" "$CHANGED: $VERDICT")
+  fi
+  settle_records || OWES_RECORDS=true
+  return $status
+}
+
+# Tells the others how things stand, and only then lets the next have its turn.
+settle_records() {
+  if ((${#OWED_REFUSAL[@]})); then
+    refuse "${OWED_REFUSAL[@]}" || return 1
+    OWED_REFUSAL=()
+  fi
+  publish_accepted && rejoin_targets || return 1
+  if has_turn "${RECORDS[$SERVER]}"; then
+    # The peers must not go by what this server reported before its change.
+    if check health; then report_up; else report unhealthy; fi && end_turn || return 1
+  fi
+  OWES_RECORDS=false
+}
+
+look_around() {
+  read_records && settle_records
+}
+
+# Plays one round of the watchdog's.
+follow_content() {
+  if [[ -e $RUN_DIR/trying ]]; then
+    go_back
+  fi
+  touch "$STATE_DIR/has-served" 2>/dev/null || true
+  if [[ $OWES_RECORDS == true ]]; then
+    routinely 10 look_around
+  fi
+  if [[ $OWES_RECORDS == false && $LIVE_FILES ]]; then
+    follow_gate
+  fi
+  if has_secrets; then
+    follow_secrets
+  fi
+}
+
+# Reading secrets, and following their changes. A value passes through pipes and files that only root can read, and
+# never a command line or a log.
+
+# The period in which the secrets were last read.
+SECRETS_PERIOD=
+# The newest version of each that could be read, as a content.
+NEWEST=
+# Why one could not be read, in the last period and in the one before.
+UNREAD='' UNREAD_BEFORE=''
+
+# Puts the version in REPLY. An ARN names the region to ask. A parameter that is made anew counts from one again, so its
+# time is a part of its version.
+ask_for_secret() {
+  local service=$1 id=$2 version=$3
+  local region='' number
+
+  if [[ $id == arn:* ]]; then
+    IFS=: read -r _ _ _ region _ <<<"$id"
+  fi
+  if [[ $service == ssm ]]; then
+    call_aws "ssm${region:+@$region}" GetParameter "Name=$id${version:+:${version%-*}}" WithDecryption:=true &&
+      ask_client text Parameter/Version && number=$REPLY &&
+      ask_client text Parameter/LastModifiedDate && REPLY=$number-${REPLY//[^0-9]/}
+  else
+    call_aws "secretsmanager${region:+@$region}" GetSecretValue "SecretId=$id" ${version:+"VersionId=$version"} &&
+      ask_client text VersionId && REPLY=${REPLY//[^A-Za-z0-9-]/_}
+  fi
+}
+
+# read_secret PART [VERSION]: saves that version or the newest, and puts it in REPLY.
+# The mask learns of a value by its file's name, before any script can, and keeps it for as long as the instance lasts.
+read_secret() {
+  local part=$1 wanted=${2-}
+  local name service id version file
+
+  read -r name service id <<<"${SOURCES[$part]}"
+  ask_for_secret "$service" "$id" "$wanted" && [[ $REPLY == "${wanted:-$REPLY}" ]] || return 1
+  version=$REPLY
+  file=$STATE_DIR/$name.$version
+  # This is no here-string, which bash before 5.1 writes to a file.
+  if [[ ! -e $file.held ]] && ! { ask_client secret && (umask 077 && echo "$REPLY" | base64 --decode >"$file") &&
+    sync "$file" && mv "$file" "$file.held"; }; then
+    blocked "secret $id" 'its value could not be saved' 'make room on the root disk'
+    return 1
+  fi
+  REPLY=$version
+}
+
+# If AWS does not answer for one, the others are not asked for, since the watchdog must not wait.
+read_newest() {
+  local part
+
+  NEWEST='' UNREAD_BEFORE=$UNREAD UNREAD=''
+  for part in "${!SOURCES[@]}"; do
+    if read_secret "$part"; then
+      NEWEST+=" $part=$REPLY"
+      continue
+    fi
+    UNREAD="secret ${SOURCES[$part]##* } cannot be read: ${OBSTACLE[1]-}"
+    log "keeping the old value of secret ${SOURCES[$part]##* }"
+    [[ $API_ERROR ]] || return 0
+  done
+}
+
+# Each server's periods begin at a moment of its own, so that they do not all ask at once.
+is_new_period() {
+  local seconds=${BERTH_SECRETS_SECONDS:-120}
+  local period=$(((EPOCHSECONDS + seconds * SECRETS_PHASE / 100) / seconds))
+
+  [[ $period != "$SECRETS_PERIOD" ]] && SECRETS_PERIOD=$period
+}
+
+# A single read that fails may be a blip.
+report_reads() {
+  if [[ ! $UNREAD ]]; then
+    set_notice reads ''
+  elif [[ $UNREAD_BEFORE ]]; then
+    set_notice reads "- $UNREAD"
+  fi
+}
+
+follow_secrets() {
+  local is_due=false
+
+  if is_new_period; then
+    read_newest
+    is_due=true
+  elif [[ ${LAST[secrets_wait]-} ]] && is_due secrets_wait $((10 + ${#RECORDS[@]})); then
+    is_due=true
+  fi
+  if [[ $is_due == true ]] && look_around; then
+    unset 'LAST[secrets_wait]'
+    report_reads || true
+    renew_secrets || (($? != WAITING)) || LAST[secrets_wait]=$SECONDS
+  fi
+}
+
+# A server that has refused a value is the only one to try anything new, until that value is gone.
+renew_secrets() {
+  local news fresh
+
+  news=$(print_new_in "$NEWEST" "$ACCEPTED")
+  fresh=$(print_unrefused "$SERVER" secrets "$news")
+  if [[ $fresh == "$news" ]]; then
+    set_notice secrets '' || return 1
+    if is_refusing secrets; then
+      news=$(print_proven "$news")
+    fi
+    [[ ! $news ]] || change_to secrets "$news"
+  elif [[ $fresh ]]; then
+    # The new value may work by itself, as a password does, or only with the refused one, as a key with its certificate.
+    change_to secrets "$fresh" "$news"
+  elif [[ ${FLEET[${RECORDS[$SERVER]}.secrets]} == *': validate exited'* ]]; then
+    # This costs the service nothing, and what validate asks may have changed.
+    change_to secrets "$news"
+  fi
+}
+
+# Files that change in place. Terraform stores each version in SSM documents, and names it in the parameter "files".
+# Then it opens a gate, which is a wait condition of CloudFormation, and waits until every server has answered.
+# The parameter "gate" has the version and the address to answer at. If one server refuses, it gets its old value back.
+
+# The value of that parameter, the one that has been answered, and an answer that has yet to be delivered.
+GATE='' ANSWERED='' OWED_ANSWER=()
+# How many servers were to change before this one, when it last looked.
+AHEAD=0
+
+read_parameter() {
+  local name=$1
+  call_aws ssm GetParameter "Name=/berth/$DEPLOYMENT/$name" && ask_client text Parameter/Value
+}
+
+# A version is an id and the number of its documents. Together they hold a line for each file: a row of PLACES, and the
+# file in base64.
+fetch_files() {
+  local version=$1
+  local folder=$STATE_DIR/files.$version number encoded='' name path owner mode action content
+
+  if [[ -e $folder/places ]]; then
+    return 0
+  fi
+  for ((number = 1; number <= ${version%%-*}; number++)); do
+    call_aws ssm GetDocument "Name=berth.$GROUP.${DEPLOYMENT:0:8}.files-${version#*-}-$number" DocumentVersion=1 &&
+      ask_client text Content && [[ $REPLY =~ \"#\ ([A-Za-z0-9+/=]*) ]] || return 1
+    encoded+=${BASH_REMATCH[1]}
+  done
+  (
+    umask 077
+    mkdir -p "$folder" && echo "$encoded" | base64 --decode | gzip --decompress >"$folder/.all" || exit 1
+    while read -r name path owner mode action content; do
+      echo "$content" | base64 --decode >"$folder/$name" && echo "files.$version/$name $path $owner $mode $action" || exit 1
+    done <"$folder/.all" >"$folder/.places" && rm "$folder/.all" && sync "$folder"/* && mv "$folder"/{.,}places
+  )
+}
+
+drop_other_files() {
+  local folder
+
+  read_version "$ACCEPTED" files
+  for folder in "$STATE_DIR"/files.*/; do
+    [[ $folder == *".$REPLY/" ]] || rm -r "$folder"
+  done
+}
+
+put_answer() {
+  local address=$1 body=$2
+  curl --silent --max-time 10 --output /dev/null --write-out '%{http_code}' --request PUT --header Content-Type: \
+    --data-binary @- "$address" <<<"$body"
+}
+
+# A gate that has long been closed refuses the answer, which is as good as taking it.
+deliver_answer() {
+  local address=$1 status=$2 reason=${3//[^ -~]/ }
+  local body
+
+  reason=${reason:0:600}
+  reason=${reason//\\/\\\\}
+  printf -v body '{"Status":"%s","UniqueId":"%s","Data":"","Reason":"%s"}' "$status" "$SERVER" "${reason//\"/\\\"}"
+  if [[ $(put_answer "$address" "$body") != [24]* ]]; then
+    blocked S3 'it does not take the answer to Terraform' 'give this instance a route to S3'
+    return 1
+  fi
+}
+
+answer() {
+  local status=$1 reason=$2
+
+  ANSWERED=$GATE
+  OWED_ANSWER=("${GATE#* }" "$status" "$(echo "Server $SERVER $reason" | mask)")
+  drop_other_files || true
+}
+
+# The servers change in the order of their names, except that one which is sick or has refused these files goes first.
+count_ahead() {
+  local word=$1
+  local server eni
+
+  AHEAD=0
+  if is_sick || [[ ! $(print_unrefused "$SERVER" files "$word") ]]; then
+    return 0
+  fi
+  for server in "${!RECORDS[@]}"; do
+    eni=${RECORDS[$server]}
+    if [[ $server < $SERVER && ${FLEET[$eni.accepted]} == files=* && "${FLEET[$eni.accepted]} " != "$word "* ]] &&
+      ! has_turn "$eni"; then
+      obstacle "server $server" 'it has not taken its turn' 'run berth status'
+      AHEAD=$((AHEAD + 1))
+    fi
+  done
+}
+
+pass_gate() {
+  local word=files=${GATE%% *} was_ahead=$AHEAD status=0
+
+  fetch_version "$word" && look_around || return 1
+  compare_content "$(print_with "$ACCEPTED" "$word")"
+  if [[ $CHANGED ]] && "$MODE::read_maintenance" change && [[ $REPLY ]]; then
+    answer FAILURE 'is in maintenance. Run berth maintain --end, and apply again.'
+    return 0
+  fi
+  count_ahead "$word"
+  if find_changing_peer || ((AHEAD < was_ahead)); then
+    LAST[progress]=$SECONDS
+  fi
+  if [[ $CHANGED ]] && ((AHEAD > 0)); then
+    return 0
+  fi
+  change_to files "$word" || status=$?
+  if ((status == 0)); then
+    set_notice files '' || true
+    answer SUCCESS 'has the files'
+  elif ((status == REFUSED)); then
+    answer FAILURE "keeps its old $CHANGED: $VERDICT"
+  fi
+}
+
+# A refusal stands for as long as Terraform wants those files.
+check_refusal() {
+  read_parameter files || return 1
+  if [[ $(print_unrefused "$SERVER" files "files=$REPLY") ]]; then
+    set_notice files ''
+  fi
+}
+
+read_gate() {
+  read_parameter gate || return 1
+  if [[ $REPLY != "$GATE" ]]; then
+    GATE=$REPLY AHEAD=0
+    LAST[progress]=$SECONDS
+  fi
+}
+
+follow_gate() {
+  routinely 10 read_gate
+  # An instance that Terraform has launched with new files waits for the gate that follows.
+  if [[ -e $STATE_DIR/old-gate && $GATE && $GATE != "$(<"$STATE_DIR/old-gate")" ]]; then
+    rm "$STATE_DIR/old-gate"
+  fi
+  if [[ $GATE != "$ANSWERED" && ! -e $STATE_DIR/old-gate ]]; then
+    routinely $((1 + AHEAD * 4)) pass_gate
+    if [[ $GATE != "$ANSWERED" ]] && ((SECONDS - LAST[progress] > HEALTH_TIMEOUT)); then
+      answer FAILURE "cannot change its files: ${OBSTACLE[0]-}: ${OBSTACLE[1]-}. Fix: ${OBSTACLE[2]-}."
+    fi
+  fi
+  if ((${#OWED_ANSWER[@]})) && deliver_answer "${OWED_ANSWER[@]}"; then
+    OWED_ANSWER=()
+  fi
+  if [[ ${FLEET[${RECORDS[$SERVER]}.files]} ]]; then
+    routinely 30 check_refusal
+  fi
+}
+
+# The content that a service starts with. The newest secrets come first, since the old ones may have been revoked, and
+# the content that was last accepted stands behind them.
+
+# The content to try first, if it is not the accepted one.
+FAVOURED=
+
+# A server that has never accepted a part goes by another that has.
+print_recorded() {
+  local eni all=
+
+  for eni in "${RECORDS[@]}" ${RECORDS[$SERVER]-}; do
+    all+=" ${FLEET[$eni.accepted]}"
+  done
+  print_with "$all"
+}
+
+# Terraform launches the instances of an ASG on trial, and all of instance mode. Any other gets the accepted files.
+wants_new_files() {
+  if [[ $MODE == autoscaling ]]; then
+    is_on_trial "$ASG"
+  else
+    [[ ! -e $STATE_DIR/has-served || -e $RUN_DIR/failure.note ]]
+  fi
+}
+
+# Puts in REPLY the files that Terraform wants. On a first launch there is no gate yet.
+read_wanted_files() {
+  local word
+
+  if read_parameter gate; then
+    echo "$REPLY" >"$STATE_DIR/old-gate"
+  elif [[ $API_ERROR != *NotFound* ]]; then
+    return 1
+  fi
+  read_parameter files && word=files=$REPLY && fetch_version "$word" || return 1
+  if [[ -e $STATE_DIR/old-gate && $(<"$STATE_DIR/old-gate") == "${word#*=} "* ]]; then
+    rm "$STATE_DIR/old-gate"
+  fi
+  REPLY=$word
+}
+
+# Puts in REPLY the versions that may take the place of these. An instance must have some version of each part.
+read_news() {
+  local known=$1
+  local patience=$((LAUNCH_TIMEOUT / 10)) part news
+
+  read_newest
+  news=$NEWEST
+  if is_refusing secrets || find_changing_peer; then
+    news="$(print_with "$NEWEST" "$known") $(print_proven "$NEWEST")"
+  fi
+  for part in "${!SOURCES[@]}"; do
+    if ! read_version "$known $news" "$part"; then
+      # This is long enough for a new policy to take effect.
+      await $patience read_secret "$part"
+      news+=" $part=$REPLY"
+    fi
+  done
+  if [[ $LIVE_FILES ]] && ! read_version "$known" files; then
+    await $patience read_wanted_files
+    news+=" $REPLY"
+  elif [[ $LIVE_FILES ]] && wants_new_files && wait_for $patience read_wanted_files && ! is_refusing files "$REPLY"; then
+    news+=" $REPLY"
+  fi
+  REPLY=$news
+}
+
+# New files are the likelier cause, and new secrets get a trial of their own later.
+blame() {
+  local words
+
+  words=$(print_new_in "$FAVOURED" "$ACCEPTED")
+  if read_version "${words//$'\n'/ }" files; then
+    OWED_REFUSAL=(files "files=$REPLY" "$CHANGED: $VERDICT")
+  else
+    OWED_REFUSAL=(secrets "$words" "$CHANGED: $VERDICT")
+  fi
+  log "refused $CHANGED: $VERDICT"
+  FAVOURED=
+  use_content "$ACCEPTED"
+  rm -f "$STATE_DIR/old-gate"
+}
+
+choose_content() {
+  local known='' before=$ACCEPTED word news
+
+  step secrets
+  read_records || RECORDS=()
+  if [[ -e $STATE_DIR/has-served ]]; then
+    known=$ACCEPTED
+  else
+    for word in $(print_recorded); do
+      ! fetch_version "$word" || known+=" $word"
+    done
+  fi
+  read_news "$known"
+  news=$REPLY
+  keep_content "$(print_with "$news" "$known")" || fail "$STATE_DIR" 'it cannot be written' 'make room on the root disk'
+  [[ $ACCEPTED == "$before" ]] || rm -f "$STATE_DIR/validated"
+  FAVOURED=$(print_with "$known" "$news")
+  compare_content "$FAVOURED"
+  if [[ ! $CHANGED ]]; then
+    keep_content "$FAVOURED" && FAVOURED=
+    return 0
+  fi
+  use_content "$FAVOURED"
+  if is_valid; then
+    : >"$STATE_DIR/validated"
+  else
+    blame
+  fi
+}
+
+start_steadily() {
+  local seconds=$1
+  start_service "$seconds" && await_health "$seconds" && await_steady_health
+}
+
+# If the favoured content fails, the launch goes on with the accepted one. The refusal is recorded only once that works.
+try_favoured() {
+  local seconds=$1
+
+  if [[ ! $FAVOURED ]]; then
+    return 0
+  fi
+  echo restart >"$RUN_DIR/trying"
+  if attempt start_steadily "$seconds"; then
+    keep_content "$FAVOURED" || true
+  else
+    stop_service
+    blame
+  fi
+  rm "$RUN_DIR/trying"
+}
+
 # Finding this instance's ASG, and writing its tags.
 
 # The tags that Terraform writes, by their fields in FLEET. It cannot put one back, since it has to ignore the agents'.
@@ -2284,13 +3307,23 @@ describe_by_id() {
 
 load_enis() {
   local list=$1
+  local field records=()
 
+  if changes_in_place; then
+    for field in {1..4}; do
+      records+=("accepted$field=@berth:state:accepted:$field")
+    done
+    for field in files secrets reads; do
+      records+=("$field=@berth:state:notice:$field")
+    done
+  fi
   load "$list" networkInterfaceSet/item networkInterfaceId \
     holder=attachment/instanceId doomed=attachment/deleteOnTermination attachment=attachment/attachmentId \
     status=attachment/status mac=macAddress private_ip=privateIpAddress public_ip=association/publicIp \
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
     tag_values=tagSet/item/value "server=@berth:server" "peer=@berth:peer" \
-    "retired=@berth:retired" "has_launched=@berth:launched" "wants_public_ip=@berth:public"
+    "retired=@berth:retired" "has_launched=@berth:launched" "wants_public_ip=@berth:public" \
+    "turn=@berth:state:turn" "ports=@berth:ports" "listening=@berth:state:listening" "${records[@]}"
 }
 
 # A handover asks by id, which takes one page however large the account is.
@@ -2329,7 +3362,8 @@ read_own_volumes() {
 read_instances() {
   call_aws ec2 DescribeInstances MaxResults=1000 "Filter.1.Name=tag:berth:deployment" "Filter.1.Value.1=$DEPLOYMENT" &&
     load instances instancesSet/item instanceId \
-      power=instanceState/name launched=launchTime vpc=vpcId "server=@berth:server"
+      power=instanceState/name launched=launchTime vpc=vpcId "server=@berth:server" \
+      "budget=@berth:max-unavailable" "maintenance=@berth:state:maintenance"
 }
 
 survey() {
@@ -2474,14 +3508,16 @@ is_recent() {
   [[ $second =~ ^[0-9]+$ ]] && ((EPOCHSECONDS - second <= 150))
 }
 
-# Puts in REPLY the time of the last sign of life on an instance's console, or nothing. Only Nitro has a live console.
+# Puts in REPLY the time of the last sign of life on an instance's console, or nothing, and its state in
+# CONSOLE_STATE. Only Nitro has a live console.
 read_console_time() {
   local id=$1
   local sign="[0-9T:-]{19}Z berth: state=[a-z]+ every="
 
   if call_aws ec2 GetConsoleOutput "InstanceId=$id" Latest=true && ask_client text output; then
     REPLY=$(base64 --decode --ignore-garbage <<<"$REPLY" | grep -aoE "$sign" | tail -n 1 || true)
-    REPLY=${REPLY%% *}
+    CONSOLE_STATE=${REPLY#*"state="}
+    CONSOLE_STATE=${CONSOLE_STATE%% *} REPLY=${REPLY%% *}
   elif [[ $API_ERROR == Unsupported* ]]; then
     REPLY=
   else
@@ -2563,6 +3599,12 @@ is_leased() {
   [[ ${FLEET[$claimant.lifecycle]-} == Pending* && ${FLEET[$asg.members]} == *"$claimant"* ]] && ! is_leaving "$claimant"
 }
 
+# A turn to change in place lasts no longer than its instance has the ENI.
+has_turn() {
+  local eni=$1
+  [[ ${FLEET[$eni.turn]} && ${FLEET[$eni.turn]} == "${FLEET[$eni.holder]}" ]]
+}
+
 is_in_maintenance() {
   local id=$1
   local asg=${FLEET[$id.asg]-}
@@ -2580,7 +3622,7 @@ is_up() {
       continue
     elif [[ ${FLEET[$eni.retired]} ]]; then
       return 0
-    elif [[ ${FLEET[$eni.holder]} && ${FLEET[$eni.wants_public_ip]} && ! ${FLEET[$eni.public_ip]} ]]; then
+    elif has_turn "$eni" || [[ ${FLEET[$eni.holder]} && ${FLEET[$eni.wants_public_ip]} && ! ${FLEET[$eni.public_ip]} ]]; then
       return 1
     elif [[ $holder == none ]]; then
       holder=${FLEET[$eni.holder]:-none}
@@ -3166,7 +4208,168 @@ hand_back_identity() {
   fi
 }
 
-# The steps of a launch: prepare, decide, fence, take and prove.
+# What a successor can find out after prepare and before the fence, while its predecessor still serves.
+
+is_on_volume() {
+  local path=$1
+  local directory
+
+  for directory in $(print_mount_points); do
+    [[ $path != "$directory"/* ]] || return 0
+  done
+  return 1
+}
+
+# Bash reads no further than an exit, after which a script may carry other data.
+check_script() {
+  local name=$1
+  local script=$STATE_DIR/$name first interpreter=bash faults
+
+  IFS= read -r first <"$script" || true
+  if [[ $first =~ ^#!\ *(/usr/bin/env\ +)?([^ ]+) ]]; then
+    interpreter=${BASH_REMATCH[2]}
+  fi
+  # Until the first start, the volumes and the files are not there.
+  if [[ $name == start && $interpreter != -* && "${PLACES[*]}" != *"/${interpreter##*/} "* ]] &&
+    ! is_on_volume "$interpreter" && ! (
+    # shellcheck source=/dev/null
+    . /etc/berth/environment && command -v "$interpreter" >/dev/null
+  ); then
+    fail 'the start script' "there is no $interpreter to run it" 'install that in the prepare script'
+  elif [[ ${interpreter##*/} == bash ]] && ! faults=$(bash -O extglob -n "$script" 2>&1) &&
+    ! sed '/^exit\b/q' "$script" | bash -O extglob -n 2>/dev/null; then
+    fail "the $name script" "${faults//"$script: "/}" 'correct its syntax'
+  fi
+}
+
+check_place() {
+  local path=$1 owner=$2 mode=$3
+  local parent=${path%/*}
+
+  make_model "$path" "$owner" "$mode"
+  while [[ $parent && ! -e $parent ]]; do
+    parent=${parent%/*}
+  done
+  if ! is_on_volume "$path" && [[ -d $path || ! -d $parent/ || ! -w $parent/ ]]; then
+    fail "$path" 'it is a folder, or its folder cannot be written' 'use another path'
+  fi
+}
+
+# The kernel reads a mount's options before it looks for the device. So a device that does not exist is refused in the
+# same words with sound options as with none.
+try_mount() {
+  local filesystem=$1 directory=$2 options=$3
+  mount --types "$filesystem" --options "$options" /dev/berth-none "$directory" 2>&1 || true
+}
+
+check_mount() {
+  local name=$1 volume_id=$2 filesystem=$3 directory=$4 owner=$5 options=$6
+  local subject="$name ($volume_id)" plain with_options
+
+  make_model "$subject" "$owner" 700
+  mkdir -p "$directory" || fail "$subject" "$directory cannot be a folder" 'use another mountPoint'
+  plain=$(try_mount "$filesystem" "$directory" defaults)
+  with_options=$(try_mount "$filesystem" "$directory" "$options")
+  if [[ $plain == *'unknown filesystem'* ]]; then
+    fail "$subject" "this kernel cannot mount $filesystem" 'use another image'
+  elif [[ $with_options && $with_options != "$plain" ]]; then
+    fail "$subject" "$filesystem refuses the options $options" 'correct mountOptions'
+  elif ! autoscaling::is_used "$volume_id" && ! command -v "mkfs.$filesystem" >/dev/null; then
+    fail "$subject" "there is no mkfs.$filesystem" 'install it in the prepare script'
+  fi
+}
+
+check_target_group() {
+  local arn=$1 id=$2
+
+  call_aws elasticloadbalancing DescribeTargetGroups "TargetGroupArns.member.1=$arn" &&
+    ask_client text TargetGroups/member/TargetType || return 1
+  if [[ ($id == i-* && $REPLY != instance) || ($id != i-* && $REPLY != ip) ]]; then
+    fail "$arn" "it takes targets of the type $REPLY" 'give the target that type, or use another target group'
+  fi
+}
+
+rehearse() {
+  local name place path owner mode volume volume_id filesystem directory options
+
+  # A spare has done this while it waited.
+  if [[ -e $STATE_DIR/rehearsed ]]; then
+    require_valid
+    return 0
+  fi
+  step rehearse
+  for name in start stop reload validate health-check ready-check; do
+    if has_script "$name"; then
+      check_script "$name"
+    fi
+  done
+  for place in "${PLACES[@]}"; do
+    read -r _ path owner mode _ <<<"$place"
+    check_place "$path" "$owner" "$mode"
+  done
+  for volume in "${VOLUMES[@]}"; do
+    read -r name volume_id _ filesystem directory owner options <<<"$volume"
+    if [[ $directory != - ]]; then
+      check_mount "$name" "$volume_id" "$filesystem" "$directory" "$owner" "$options"
+    fi
+  done
+  await $((LAUNCH_TIMEOUT / 10)) each_target "$INSTANCE" check_target_group
+  require_valid
+  : >"$STATE_DIR/rehearsed"
+}
+
+# Without a health check, a successor has to listen where its predecessor did. Terraform lists the ports of the spec in a
+# tag of the first ENI, and the instance in service notes in another on which of them it listens.
+
+# is_listening PROTOCOL/PORT[-PORT]
+is_listening() {
+  local protocol=${1%/*} range=${1#*/}
+  local port
+
+  for port in $(print_listening); do
+    if [[ ${port%/*} == "$protocol" ]] && ((${range%-*} <= ${port#*/} && ${port#*/} <= ${range#*-})); then
+      return 0
+    fi
+  done
+  return 1
+}
+
+# The list only grows, so that a service which has died does not lower the bar for the next.
+record_ports() {
+  local eni=${OWN_ENIS[0]} port listening=
+
+  if [[ ${FLEET[$eni.ports]-} != */* ]]; then
+    return 0
+  fi
+  for port in ${FLEET[$eni.ports]}; do
+    if [[ " ${FLEET[$eni.listening]} " == *" $port "* ]] || is_listening "$port"; then
+      listening+=${listening:+ }$port
+    fi
+  done
+  if [[ $listening != "${FLEET[$eni.listening]}" ]]; then
+    call_aws ec2 CreateTags "ResourceId.1=$eni" "Tag.1.Key=berth:state:listening" "Tag.1.Value=$listening" &&
+      FLEET[$eni.listening]=$listening
+  fi
+}
+
+check_ports() {
+  local eni=${OWN_ENIS[0]} port
+
+  for port in ${FLEET[$eni.listening]-}; do
+    if [[ " ${FLEET[$eni.ports]} " == *" $port "* ]] && ! is_listening "$port"; then
+      obstacle "port $port" 'nothing listens on it, and the last instance did' \
+        'repair the service, take the port out of ingress and targets, or add a healthCheck'
+      return 1
+    fi
+  done
+}
+
+await_ports() {
+  local seconds=$1
+  await "$seconds" check_ports
+}
+
+# The steps of a launch: prepare, rehearse, decide, fence, take and prove.
 # Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
 
 # When the launch has to be over, by the clock of EPOCHSECONDS.
@@ -3314,6 +4517,7 @@ launch() {
   # This is done now, to keep it out of the handover.
   configure_boot_link || true
   prepare "$(time_left)"
+  rehearse
   await_turn
   save_peers
 
@@ -3336,12 +4540,15 @@ launch() {
   configure_links "$(time_left 120)"
   mount_volumes "$(time_left 120)"
 
+  try_favoured "$(time_left "$HEALTH_TIMEOUT")"
   start_service "$(time_left "$HEALTH_TIMEOUT")"
   await_health "$(time_left "$HEALTH_TIMEOUT")"
+  await_ports "$(time_left "$HEALTH_TIMEOUT")"
   step prove
   await_readiness
   join_targets
   await_steady_health
+  await_ports 0
   await_approval
   await "$(time_left)" enter_service
 }
@@ -3503,6 +4710,7 @@ leave_if_terminating() {
 autoscaling::follow_changes() {
   leave_if_terminating
   follow_peers
+  routinely 30 record_ports
   if [[ $TAGGED_STATE ]]; then
     routinely "60" check_report report
     routinely "60" check_console
@@ -3919,6 +5127,7 @@ warm_up() {
   routinely 60 check_pool
   save_peers
   prepare "$(time_left)"
+  rehearse
   end_pool_hook launch CONTINUE
   : >"$STATE_DIR/warmed"
 }
@@ -3998,6 +5207,9 @@ main() {
       ;;
     run)
       start_up
+      if changes_in_place; then
+        load_content
+      fi
       "$MODE::boot"
       watch
       ;;

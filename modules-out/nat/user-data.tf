@@ -14,6 +14,7 @@ locals {
     "KEEP_SECONDS=",
     "STANDBY=",
     "HARD_FENCE=",
+    "LIVE_FILES=",
     "ALARM=true",
     "SECRETS=()",
     "PEERS=",
@@ -30,10 +31,17 @@ locals {
     replace(file("${path.module}/attach-eni.sh"), "/(?m)^ *(#.*)?\\n|^ +/", ""),
   ]
 
+  # By these, berth roll and berth status can name what has changed.
+  bundle_digests = [
+    for index, line in reverse(local.bundle) : "${regex("^[^=]*", line)}=${substr(sha256(line), 0, 4)}"
+    if index < 2 || index >= length(local.bundle) - 50
+  ]
+
   # Stands in user data in place of the bundle.
   loader = [
     "BUNDLE_SHA256=${local.bundle_sha256}",
     "BUNDLE_DOCUMENTS=(${join(" ", [aws_ssm_document.bundle_1.name])})",
+    "# bundle: ${join(" ", local.bundle_digests)}",
     replace(file("${path.module}/loader.sh"), "/(?m)^ *(#.*)?\\n|^ +/", ""),
   ]
 }

@@ -83,7 +83,7 @@ resource "aws_iam_role_policy" "this" {
         Condition = { StringEquals = { "cloudwatch:namespace" = "Berth" } }
       },
       {
-        Sid      = "RecordFailure"
+        Sid      = "KeepRecords"
         Effect   = "Allow"
         Action   = ["ec2:CreateTags"]
         Resource = ["arn:${data.aws_partition.current.partition}:ec2:*:*:network-interface/*"]
@@ -91,7 +91,7 @@ resource "aws_iam_role_policy" "this" {
           StringEquals = {
             "aws:ResourceTag/berth:deployment" = terraform_data.deployment.id
           }
-          "ForAllValues:StringLike" = { "aws:TagKeys" = "berth:state:failure:*" }
+          "ForAllValues:StringLike" = { "aws:TagKeys" = "berth:state:*" }
         }
       },
       {

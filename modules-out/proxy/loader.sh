@@ -547,7 +547,7 @@ blocked() {
 
 # A watch must not wait for AWS, and comes round again anyway. Nor must a reboot or a shutdown.
 is_patient() {
-  [[ $STEP != @(watch|standby|kept|secrets|stop) ]]
+  [[ $STEP != @(watch|change|standby|kept|secrets|stop) ]]
 }
 
 # Learns who and where this instance is, unless that is known. The domain tells the partitions apart.
@@ -588,7 +588,7 @@ call_aws() {
   local attempt subject=$action
 
   # A refusal names the secret that it is about.
-  if [[ $action == @(GetParameter|GetSecretValue) ]]; then
+  if [[ $action == GetSecretValue || $* == *WithDecryption* ]]; then
     subject="secret ${1#*=}"
   fi
   API_ERROR=
@@ -811,9 +811,14 @@ is_superseded() {
   return 1
 }
 
+# By default the previous version comes back only if that can lose nothing, which is until start has run on a volume.
+goes_back() {
+  [[ ${FLEET[$ASG.rollback]} == true || (${FLEET[$ASG.rollback]} == "unstarted" && ! -e $STATE_DIR/has-started) ]]
+}
+
 # An ASG that fails its trial resigns, or it would go on launching, and take over long after the apply failed.
 resign() {
-  if [[ ${FLEET[$ASG.rollback]} == true ]] || is_superseded; then
+  if goes_back || is_superseded; then
     restart_last_proven "$SERVER" || return 1
   fi
   scale "$ASG" 0

@@ -19,7 +19,7 @@ resource "aws_network_interface" "a_egress1" {
   })
 
   lifecycle {
-    # attach-eni records the server's last failure in the numbered tags, and an aws_ec2_tag sets the other.
+    # attach-eni keeps its records in the tags of state, and an aws_ec2_tag sets any other.
     ignore_changes = [
       tags["berth:state:failure:1"],
       tags["berth:state:failure:2"],
@@ -254,7 +254,7 @@ resource "aws_autoscaling_group" "a" { # If not found, its launch failed: berth 
       "berth:state:proven"    = "false"
       "berth:revision"        = local.a_revision
       "berth:max-unavailable" = var.allow_all_at_once ? "all" : "1"
-      "berth:rollback"        = "false"
+      "berth:rollback"        = "true"
     })
 
     content {

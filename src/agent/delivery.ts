@@ -1,8 +1,9 @@
 import { gzipSync } from "fflate";
 import { once } from "../collections";
-import { type Group, mentions, namesOf, type Problem } from "../spec";
+import { DIGESTS, keyOfScript } from "../protocol";
+import { changesInPlace, fixedFilesOf, type Group, mentions, namesOf, type Problem } from "../spec";
 import { type Program, PROGRAMS } from "./programs";
-import { placeRowsOf, textOf, travelsAsText } from "./scripts";
+import { liveRowOf, placeRowsOf, textOf, travelsAsText } from "./scripts";
 
 // How the agent and the scripts reach a server: in user data, or as a bundle in SSM documents that a loader fetches.
 
@@ -17,6 +18,7 @@ export const MAX_PART_LENGTH = 64_000;
 const SETTINGS_BYTES = 80;
 const LOADER_SETTINGS_BYTES = 370;
 const BYTES_PER_PART = 40;
+const BYTES_PER_DIGEST = 6;
 const BYTES_PER_PEER_ADDRESS = 8;
 /** For what a module's caller adds to the environment. */
 const MARGIN_BYTES = 250;
@@ -24,9 +26,10 @@ const MARGIN_BYTES = 250;
 const PLANNED_PART_LENGTH = 56_000;
 
 /** The key that makes a group's servers call AWS, if any does. */
-function keyThatCallsAws({ spec, lifecycle, secrets }: Group): string | undefined {
+function keyThatCallsAws({ spec, lifecycle, secrets, liveFiles }: Group): string | undefined {
   if (lifecycle !== "instance") return "mode: autoscaling";
   if (secrets.length > 0) return "secrets";
+  if (liveFiles.length > 0) return "onChange";
   return spec.alarm && "alarm";
 }
 
@@ -37,10 +40,13 @@ export const usesLoader = once(
 
 export const agentOf = (group: Group): Program => (usesLoader(group) ? PROGRAMS.full : PROGRAMS.offline);
 
-export function documentCountOf(group: Group): number {
-  const base64Length = (compressedSize(bundleOf(group, PROGRAMS.full)) * 4) / 3;
-  return Math.ceil(base64Length / PLANNED_PART_LENGTH);
-}
+const documentsFor = (texts: readonly string[]): number =>
+  Math.ceil((compressedSize(texts) * 4) / 3 / PLANNED_PART_LENGTH);
+
+export const documentCountOf = (group: Group): number => documentsFor(bundleOf(group, PROGRAMS.full));
+
+export const liveDocumentCountOf = ({ liveFiles }: Group): number =>
+  documentsFor(liveFiles.map((file) => `${liveRowOf(file)} ${file.content.toString("base64")}`));
 
 /** Whether user data has every server's address. In autoscaling mode the agent asks AWS instead. */
 export const listsPeers = once(
@@ -54,7 +60,9 @@ export function servicesOf(group: Group): string[] {
   return [
     ...(usesLoader(group) ? ["ssm"] : []),
     ...(secrets.some(({ service }) => service === "secretsmanager") ? ["secretsmanager"] : []),
-    ...(takesOver ? ["ec2", "autoscaling"] : []),
+    ...(takesOver || changesInPlace(group) ? ["ec2"] : []),
+    ...(takesOver ? ["autoscaling"] : []),
+    ...(group.liveFiles.length > 0 ? ["s3"] : []),
     ...(takesOver && targets.length > 0 ? ["elasticloadbalancing"] : []),
     ...(spec.alarm ? ["monitoring"] : []),
   ];
@@ -71,7 +79,10 @@ export function* deliveryRules(group: Group): Iterable<Problem> {
 
   const tooLarge = (size: number): string =>
     `User data would be about ${size} bytes compressed, and EC2 allows 16 KB (${MAX_USER_DATA_BYTES}).`;
-  const [key, least] = [keyThatCallsAws(group), userDataSize(group, [PROGRAMS.loader.sent]) + LOADER_SETTINGS_BYTES];
+  const [key, least] = [
+    keyThatCallsAws(group),
+    userDataSize(group, [PROGRAMS.loader.sent]) + LOADER_SETTINGS_BYTES + digestsSize(group),
+  ];
   if (least > MAX_USER_DATA_BYTES) {
     const fix = "This is always a part of it. Shorten it, or move the bulk into the prepare script.";
     yield { path: [longestOf(alwaysInUserData(group))], message: `${tooLarge(least)} ${fix}` };
@@ -95,11 +106,16 @@ function alwaysInUserData({ spec, scripts, running }: Group): Record<"cloud-conf
   return { "cloud-config": scripts["cloud-config"] ?? "", environment };
 }
 
+function digestsSize(group: Group): number {
+  const names = [...Object.keys(shellScriptsOf(group)), ...namesOf(fixedFilesOf(group))].slice(0, DIGESTS.most);
+  return compressedSize(names) + BYTES_PER_DIGEST * names.length;
+}
+
 const inlineSize = (group: Group): number => userDataSize(group, bundleOf(group, PROGRAMS.offline));
 
 function bundleOf(group: Group, agent: Program): string[] {
   const scripts = Object.values(shellScriptsOf(group)).map(asSent);
-  const files = group.files.flatMap(({ name, content }) => {
+  const files = fixedFilesOf(group).flatMap(({ name, content }) => {
     const text = textOf(content);
     return [name, text !== undefined && travelsAsText(text) ? text : content.toString("base64")];
   });
@@ -115,10 +131,9 @@ function userDataSize(group: Group, program: readonly string[]): number {
   return compressedSize(texts) + SETTINGS_BYTES + BYTES_PER_PART * parts + BYTES_PER_PEER_ADDRESS * peers.length;
 }
 
-/** As the spec spells its key. */
 function longestOf(texts: Record<string, string>): string {
   const [[name] = [""]] = Object.entries(texts).sort(([, left], [, right]) => right.length - left.length);
-  return name.replace(/-(\w)/, (_, letter: string) => letter.toUpperCase());
+  return keyOfScript(name);
 }
 
 /** Not by Node's zlib, whose output differs between builds: the same spec must give the same module on every machine. */

@@ -3,6 +3,7 @@ export {
   deliveryRules,
   documentCountOf,
   listsPeers,
+  liveDocumentCountOf,
   MAX_PART_LENGTH,
   MAX_USER_DATA_BYTES,
   servicesOf,
@@ -10,5 +11,5 @@ export {
 } from "./delivery";
 export { LAYOUT, type Program, PROGRAMS } from "./programs";
 export { AGENT_VERSION } from "./protocol";
-export { MIME_BOUNDARY, placeRowsOf, secretsPhaseOf, textOf, travelsAsText } from "./scripts";
+export { liveRowOf, MIME_BOUNDARY, placeRowsOf, secretsPhaseOf, textOf, travelsAsText } from "./scripts";
 export { settingsOf } from "./settings";

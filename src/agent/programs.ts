@@ -28,9 +28,11 @@ const CALLS = within("aws", "client.py client.sh calls.sh");
 const GENERATIONS = within("autoscaling", "asgs.sh generations.sh");
 const BEYOND_CALLS = [
   ...within("aws", "routine.sh metric.sh"),
-  ...within("secrets", "secrets.sh mask.py mask.sh"),
+  ...within("secrets", "mask.py mask.sh"),
+  ...within("changes", "content.sh records.sh staging.sh turns.sh trial.sh secrets.sh live-files.sh first-content.sh"),
   ...within("autoscaling", "own-asg.sh survey.sh holders.sh reports.sh liveness.sh peers.sh lease.sh budget.sh"),
-  ...within("autoscaling", "targets.sh drain.sh hard-fence.sh volume-handover.sh handover.sh takeover.sh"),
+  ...within("autoscaling", "targets.sh drain.sh hard-fence.sh volume-handover.sh handover.sh"),
+  ...within("autoscaling", "rehearsal.sh ports.sh takeover.sh"),
   ...within("autoscaling", "keep-failed.sh leaving.sh mode.sh"),
   ...within("spare", "pulse.sh ping.sh watch.sh pool.sh"),
 ];

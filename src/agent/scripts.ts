@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import type { Group } from "../spec";
+import { fixedFilesOf, type Group, type Secret, type ServerFile } from "../spec";
 
 export const MIME_BOUNDARY = "berth-part";
 
@@ -16,10 +16,15 @@ export function textOf(content: Buffer): string | undefined {
   return isUtf8(content) ? content.toString() : undefined;
 }
 
+const rowOf = ({ name, path, owner, mode }: ServerFile | Secret): string => `${name} ${path} ${owner} ${mode}`;
+
 /** The agent's PLACES. Sorted, so that the order in the spec replaces no server. */
-export function placeRowsOf({ files, secrets }: Group): string[] {
-  return [...files, ...secrets].map(({ name, path, owner, mode }) => `${name} ${path} ${owner} ${mode}`).sort();
+export function placeRowsOf(group: Group): string[] {
+  return [...fixedFilesOf(group), ...group.secrets].map(rowOf).sort();
 }
+
+/** What the agent adds to PLACES for a file that changes in place. */
+export const liveRowOf = (file: ServerFile): string => `${rowOf(file)} ${file.onChange}`;
 
 /**
  * The agent's SECRETS_PHASE. It follows from the name alone, so that a new server moves no other. Steps of the golden

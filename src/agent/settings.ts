@@ -10,6 +10,7 @@ export function settingsOf({
   egress,
   minHealthySeconds,
   targets,
+  liveFiles,
 }: Group): Record<string, string | number> {
   return {
     MODE: spec.mode,
@@ -21,6 +22,7 @@ export function settingsOf({
     KEEP_SECONDS: (lifecycle !== "instance" && spec.rollout.keepFailedSeconds) || "",
     STANDBY: spec.standby ?? "",
     HARD_FENCE: spec.hardFence ? "true" : "",
+    LIVE_FILES: liveFiles.length > 0 ? "true" : "",
     ALARM: spec.alarm ? "true" : "",
   };
 }

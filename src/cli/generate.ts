@@ -27,6 +27,8 @@ export function registerGenerate(program: Command): void {
           ...delivery(result),
           ...consequences(result),
           ...turns(result),
+          ...listed("That is for a change of:", result.causes),
+          ...listed("Applying this change makes one in place, on each server in turn:", result.inPlace),
           ...losses(result),
           ...listed(
             "These volumes are not in use, and stay until keep in the spec leaves them out:",

@@ -1,5 +1,6 @@
 import type { ValueMap } from "../hcl";
 import type { Server } from "../spec";
+import { addGate, storeLiveFiles } from "./boot/live-files";
 import { addUserData } from "./boot/user-data";
 import type { Context } from "./core/context";
 import type { Ref } from "./core/ref";
@@ -44,6 +45,7 @@ export function defineGroup(context: Context): Definition {
   const firewall = addFirewall(context);
   const permissions = addPermissions(context);
   const identities = servers.map((server) => addIdentity(context, firewall, server));
+  const liveFiles = storeLiveFiles(context);
 
   const runners = new Map<Server, Runner>();
   const turns: Runner[] = [];
@@ -52,7 +54,10 @@ export function defineGroup(context: Context): Definition {
     const launch = {
       identity,
       firewall,
-      permissions: { ...permissions, policies: [...permissions.policies, ...keys] },
+      permissions: {
+        ...permissions,
+        policies: [...permissions.policies, ...keys, ...(liveFiles ? [liveFiles.wanted] : [])],
+      },
       userData: addUserData(context, identity, identities, permissions),
     };
     // Waiting for the server that is maxUnavailable places ahead makes that many lanes.
@@ -71,6 +76,12 @@ export function defineGroup(context: Context): Definition {
     return { ...identity, runner, dnsNames: addRecords(context, identity, holding) };
   });
 
+  if (liveFiles)
+    addGate(
+      context,
+      liveFiles,
+      turns.flatMap(({ holding }) => holding),
+    );
   addSnapshotSchedules(context);
   addTagLimit(context);
   guardFirstPlan(context, identities);

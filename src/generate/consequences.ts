@@ -1,16 +1,20 @@
 import { UserError } from "../errors";
 import { givenAddressesOf, type Group, namesOf, own, type OwnPart, ownPartsOf } from "../spec";
-import { launchesOf } from "./launches";
+import { type Ingredients, launchesOf, liveFilesOf, SHARED } from "./launches";
 import type { Manifest } from "./manifest";
 import { emptiedVolumes, keepLinesOf } from "./restores";
 
 // What generating again will do to a running group, as far as the spec can tell. Only a plan knows the variables.
 
-type Facts = Pick<Manifest, "mode" | "launches" | "identities" | "madeWith" | "turns">;
+type Facts = Pick<Manifest, "mode" | "launches" | "ingredients" | "liveFiles" | "identities" | "madeWith" | "turns">;
 
 export interface Forecast {
   /** Running servers that the next apply replaces or restarts, unless variables override what changed. */
   readonly replaced: readonly string[];
+  /** The keys and files for which it does so, or will at their turn. */
+  readonly causes: readonly string[];
+  /** What it changes on the running servers, such as `reload for /etc/haproxy/allow.list`. */
+  readonly inPlace: readonly string[];
   /** With `rollout.turns`: servers that the change leaves alone until their turn. */
   readonly awaitingTurn: readonly string[];
   /** Interfaces that it replaces, such as `server a: interface main`. They keep their Elastic IPs. */
@@ -21,34 +25,52 @@ export interface Forecast {
   readonly destroyed: readonly string[];
 }
 
+const NOTHING: Forecast = {
+  replaced: [],
+  causes: [],
+  inPlace: [],
+  awaitingTurn: [],
+  replacedInterfaces: [],
+  replacedVolumes: [],
+  destroyed: [],
+};
+
 export function factsOf(group: Group): Facts {
   const parts = ownPartsOf(group);
   return {
     mode: group.spec.mode,
     turns: group.spec.rollout.turns,
-    launches: launchesOf(group),
+    ...launchesOf(group),
+    liveFiles: group.liveFiles.length > 0 ? liveFilesOf(group) : undefined,
     identities: namesOf(parts),
     madeWith: Object.fromEntries(parts.flatMap((it) => (it.madeWith ? [[it.name, it.madeWith]] : []))),
   };
 }
 
 export function forecastOf(before: Facts | undefined, group: Group): Forecast {
-  if (!before) return { replaced: [], awaitingTurn: [], replacedInterfaces: [], replacedVolumes: [], destroyed: [] };
+  if (!before) return NOTHING;
   const remade = remadeParts(before, group);
   const uprooted = new Set(remade.filter(({ heldAtLaunch }) => heldAtLaunch).map(({ server }) => server.name));
-  const launches = launchesOf(group);
+  const { launches, ingredients } = launchesOf(group);
   const deployed = namesOf(group.running).filter((name) => own(before.launches, name));
   const changed = deployed.filter((name) => before.launches[name] !== launches[name] || uprooted.has(name));
   const takesTurn = (name: string): boolean => hasNewTurn(before, group, name) || uprooted.has(name);
   const replaced = group.spec.rollout.turns ? deployed.filter(takesTurn) : changed;
   const replacedVolumes = namesOf(remade.filter(({ kind }) => kind === "volume"));
+  const causesOf = (name: string): string[] => differences(own(before.ingredients, name), ingredients[name]);
   return {
     replaced,
+    causes: changed.length > 0 ? [...new Set([SHARED, ...changed].flatMap(causesOf))] : [],
+    inPlace: replaced.length < deployed.length ? differences(before.liveFiles, liveFilesOf(group)) : [],
     awaitingTurn: changed.filter((name) => !replaced.includes(name)),
     replacedInterfaces: namesOf(remade.filter(({ kind }) => kind === "interface")),
     replacedVolumes,
     destroyed: [...droppedParts(before, group), ...replacedVolumes],
   };
+}
+
+function differences(before: Ingredients | undefined, now: Ingredients = {}): string[] {
+  return before ? Object.keys({ ...before, ...now }).filter((name) => before[name] !== now[name]) : [];
 }
 
 /** A volume that comes into use is in the folder's `madeWith` only from then on. */

@@ -97,7 +97,8 @@ function groupOf(spec: Frozen<SpecOrFile>): Group {
   const source: SpecSource = typeof spec === "string" ? readSpec(spec) : { value: spec, folder: ".", locate: () => "" };
   const group = parseSpec(source, [deliveryRules]);
   // Scripts are files in a module, so whatever they hold is text.
-  const { prepare, start, stop, reload, files, cloudConfig, healthCheck, readyCheck, ...printed } = group.spec;
+  const { prepare, start, stop, reload, validate, files, cloudConfig, healthCheck, readyCheck, ...printed } =
+    group.spec;
   JSON.stringify(printed, (key, value: unknown) => {
     if (!isToken(key) && !isToken(value)) return value;
     throw new UserError(`${key} holds a CDKTF token, which only a stack can resolve. Use a module variable instead.`);

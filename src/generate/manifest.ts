@@ -13,6 +13,10 @@ const manifestSchema = z.object({
   mode: z.string(),
   /** By running server: what changes when it has to be replaced. */
   launches: z.record(z.string(), z.string()),
+  /** By running server, and under `*` for all: the same for each key and file. Missing from an older folder. */
+  ingredients: z.record(z.string(), z.record(z.string(), z.string())).optional(),
+  /** The same for each file that changes in place. */
+  liveFiles: z.record(z.string(), z.string()).optional(),
   /** What would be destroyed if the spec no longer named it. */
   identities: z.array(z.string()),
   /** By interface and volume: the settings that it cannot change. Missing from a folder of the first release. */

@@ -10,6 +10,8 @@ export const CONSOLE = {
   state: "state=",
   /** After a state, with `REPORT_SECONDS`: the agent will repeat it, so it is a sign of life, and silence means something. */
   repeats: "every=",
+  /** After that, in instance mode without a health check: where the server listens, as in `listens=tcp/22 udp/53`. */
+  ports: "listens=",
   /** Starts the line that says why the agent gave up. */
   failure: "FAILED",
   /** Starts each line of the journal that follows a failure. */

@@ -37,6 +37,12 @@ export function readFailure(tags: Readonly<Record<string, string | undefined>>):
   };
 }
 
+const STEPS_BEFORE_START = "install fetch survey prepare secrets rehearse decide drain fence take".split(" ");
+
+export function isBeforeStart({ cause }: Failure): boolean {
+  return STEPS_BEFORE_START.some((step) => cause.startsWith(`${CONSOLE.failure} at step ${step}:`));
+}
+
 function unpack(base64: string): string {
   try {
     return gunzipSync(Buffer.from(base64, "base64"), { finishFlush: constants.Z_SYNC_FLUSH }).toString();

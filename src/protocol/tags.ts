@@ -32,6 +32,10 @@ export const TAG = {
   public: "berth:public",
   /** On a server's first interface, from its first launch by Auto Scaling until it retires. The budget misses it from then on. */
   launched: "berth:launched",
+  /** On the first interface of a server without a health check: the ports of `ingress` and `targets`, such as `tcp/80 udp/60-61`. */
+  ports: "berth:ports",
+  /** On a data volume that is mounted, as the spec first had it. */
+  filesystem: "berth:filesystem",
   /** The name of a data volume. */
   volume: "berth:volume",
   /** In its place, on a volume that a restore has set aside. */
@@ -71,6 +75,11 @@ export const TAG = {
   /** A roll relaunched this Auto Scaling group; the agent reads this time in place of the group's creation time. */
   revived: "berth:state:revived",
 
+  /** The agent's, on a server's first interface. While the instance named here holds that, it changes in place and counts as down. */
+  turn: "berth:state:turn",
+  /** The agent's, in the same place: those of `ports` on which the server listens. */
+  listening: "berth:state:listening",
+
   /** The agent's, on a data volume: it has been mounted, so it is never formatted again. */
   used: "berth:state:used",
 
@@ -80,6 +89,9 @@ export const TAG = {
 
 /** Only an Auto Scaling group whose tag `proven` has this value resigns when a launch fails. */
 export const ON_TRIAL = "false";
+
+/** The values of the tag `rollback`. `unstarted` goes back only from a successor that never ran `start`. */
+export const ROLLBACK = { always: "true", unstarted: "unstarted", never: "false" } as const;
 
 /** By these an Auto Scaling group is found. */
 export const IDENTIFYING_TAGS = [TAG.deployment, TAG.group, TAG.server];

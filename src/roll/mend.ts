@@ -8,6 +8,8 @@ import type { Step } from "./steps";
 const IDENTITY = ["aws_ebs_volume", "aws_network_interface", "aws_eip", "aws_eip_association", "aws_iam_role_policy"];
 /** These depend on the instance, so they can be put back only if that stays. */
 const ATTACHMENTS = ["aws_network_interface_attachment", "aws_volume_attachment", "aws_lb_target_group_attachment"];
+/** The guard and the gate depend on every server, so to target one is to apply them all. */
+const AFTER_SERVERS = ["terraform_data", "aws_cloudformation_stack"];
 /** For an agent to notice a repair, and to say so. */
 const NOTICE_MS = 30_000;
 
@@ -15,7 +17,7 @@ const isHarmless = ({ isChanged, destroys }: Resource): boolean => isChanged && 
 
 /** A new instance may need a new ingress rule or permission, though it does not depend on it. Removals can wait. */
 export function sharedChangesOf(group: GroupPlan): Resource[] {
-  return group.resourcesOf(undefined).filter((it) => isHarmless(it) && it.type !== "terraform_data");
+  return group.resourcesOf(undefined).filter((it) => isHarmless(it) && !AFTER_SERVERS.includes(it.type));
 }
 
 /** The changes to a server's own parts that its instance outlives. */

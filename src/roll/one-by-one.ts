@@ -19,7 +19,7 @@ export async function rollOneByOne(session: Session, steps: readonly Step[]): Pr
       await mend(session, step);
     }
     const before = await applyStep(session, step, steps.slice(index));
-    if (step.action !== "remove") await session.awaitHealth(step.server, before?.health);
+    if (step.action !== "remove") await session.awaitHealth(step.server, before?.health, before?.heldPorts);
   }
 }
 

@@ -1,6 +1,6 @@
 import { align } from "../status";
 import { describeHealth } from "../takedown/budget";
-import { describeChange, type GroupPlan } from "../terraform";
+import { describeChange, type GroupPlan, inPlaceChangesOf } from "../terraform";
 import { describeLoss, isBookkeeping } from "./deletions";
 import { mendingsOf } from "./mend";
 import { stepsInOrder } from "./order";
@@ -24,6 +24,7 @@ export function preview(group: GroupPlan, region: string, proposal: Proposal): s
   return [
     `${group.name} in ${region}: ${mode} mode, at most ${group.maxUnavailable} of ${group.servers.length} down`,
     section("Servers:", rows.length > 0 ? align(rows).split("\n") : []),
+    section("In place, on each server in turn:", proposal.others.length > 0 ? inPlaceChangesOf(group) : []),
     section(
       "Instances to terminate:",
       proposal.terminated.map(({ server, instance }) =>

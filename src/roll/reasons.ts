@@ -3,7 +3,7 @@ import { TAG } from "../protocol";
 import type { ServerStatus } from "../status";
 import { describeChange, type GroupPlan } from "../terraform";
 
-export function reasonFor(group: GroupPlan, { name, instance }: ServerStatus): string {
+export function reasonFor(group: GroupPlan, { name, instance, staleFor }: ServerStatus): string {
   const pending = group.pendingOf(name);
   const compute = pending.find(({ type }) => type === "aws_instance" || type === "aws_autoscaling_group");
   if (!compute) return pending.map(describeChange).join(", ");
@@ -16,7 +16,11 @@ export function reasonFor(group: GroupPlan, { name, instance }: ServerStatus): s
     [instance?.image, launcher.willBe("image_id") ?? launcher.willBe("ami")],
     [instance?.type, launcher.willBe("instance_type")],
   ].filter(([from, to]) => from && to && from !== to);
-  return [...differences.map((pair) => pair.join(" -> ")), ...volumes].join(", ") || "its launch settings changed";
+  const isShown = (key: string): boolean => differences.length > 0 && ["the image", "instanceType"].includes(key);
+  const keys = staleFor.filter((key) => !isShown(key));
+  const reasons = [...differences.map((pair) => pair.join(" -> ")), ...volumes];
+  if (keys.length > 0 && volumes.length === 0) reasons.push(`a change of ${keys.join(", ")}`);
+  return reasons.join(", ") || "a value that is not known until the apply";
 }
 
 /** The server comes back with other data, which nobody should learn afterwards. */

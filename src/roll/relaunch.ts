@@ -1,6 +1,6 @@
 import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import { AwsError, ignoring } from "../aws";
-import { ON_TRIAL, TAG } from "../protocol";
+import { isBeforeStart, ON_TRIAL, TAG } from "../protocol";
 import { type AutoScalingGroupStatus, instancesOf, type InstanceStatus, isLeaving, type ServerStatus } from "../status";
 import { mayServe } from "../takedown/budget";
 import { Halt } from "../takedown/halt";
@@ -77,14 +77,25 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
 
   // The new version may have written to the volumes, so the old one comes back only if the group asks for that.
   await restoreProof();
-  const capacity = unchanged || home.rollsBack ? home.desiredCapacity : 0;
+  const rollsBack = home.rollsBack || (home.rollsBackUnstarted && !(await mayHaveStarted(session, server, successor)));
+  const capacity = unchanged || rollsBack ? home.desiredCapacity : 0;
   await launchFrom(home.launchTemplateVersion, capacity);
   if (capacity === 0) session.log(scaledDown(server, home.name));
   else await restoreSpares(session, home);
   const halt = await session.failure(server, `The new instance of ${server} did not come into service.`, successor?.id);
-  throw home.rollsBack && !unchanged && mayServe(before.health)
+  throw rollsBack && !unchanged && mayServe(before.health)
     ? await awaitComeback(session, server, home.name, halt)
     : halt;
+}
+
+/** Only the agent's own record says that it failed before it came to `start`. */
+async function mayHaveStarted(
+  session: Session,
+  server: string,
+  successor: InstanceStatus | undefined,
+): Promise<boolean> {
+  const failure = successor && (await session.lookAt(server))?.lastFailure;
+  return !!successor && !(failure?.instanceId === successor.id && isBeforeStart(failure));
 }
 
 async function readPolicy({ aws }: Session, name: string): Promise<autoScaling.MixedInstancesPolicy | undefined> {

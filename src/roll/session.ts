@@ -180,14 +180,15 @@ export class Session {
   }
 
   /** A ready check may need a quorum that is yet to form, so a successor has to pass it only if its predecessor did. */
-  async awaitHealth(server: string, predecessor: Health | undefined): Promise<void> {
+  async awaitHealth(server: string, predecessor: Health | undefined, ports: readonly string[] = []): Promise<void> {
     this.hasReplaced = true;
     const enough: Health[] = predecessor === "up" && !this.wishes.ignoreReady ? ["up"] : ["up", "unready"];
     if (this.wishes.trustUnknown) enough.push("unknown");
     const { launchTimeoutSeconds } = this.group;
     const deadline = Date.now() + launchTimeoutSeconds * 1000;
     let found: ServerStatus | undefined;
-    const passes = (): boolean => !!found && enough.includes(found.health);
+    const closedPorts = (): string[] => ports.filter((port) => found?.heldPorts?.includes(port) === false);
+    const passes = (): boolean => !!found && enough.includes(found.health) && closedPorts().length === 0;
     let [strikes, unlisted] = [0, 0];
     await this.until(async () => {
       found = await this.lookAt(server);
@@ -202,6 +203,10 @@ export class Session {
     }, 2 * launchTimeoutSeconds);
     if (passes()) return;
     if (!found) throw new Halt(`Terraform has created ${server}, but Berth does not find it. ${SAME_ACCOUNT}`);
+    if (enough.includes(found.health)) {
+      const fix = "Repair the service, take the port out of ingress and targets, or add a healthCheck.";
+      throw new Halt(`Nothing listens on ${closedPorts().join(", ")} of ${server}, and its last instance did. ${fix}`);
+    }
     if (found.health === "unknown") {
       throw new Halt(`Nothing says whether ${server} works: ${found.problems.join("; ")}.\n${UNKNOWN_ADVICE}`);
     }

@@ -124,7 +124,7 @@ export function launchesIn(status: GroupStatus, known: readonly string[]): Attem
       // The provider creates a group empty, so zero means "resigned" only once it has launched something.
       const failed = !!first && (isLeaving(first) || found?.desiredCapacity === 0);
       // An agent starts the previous version before it deletes its own group.
-      const rollsBack = found?.rollsBack ?? server.autoScalingGroups.some((it) => it.proven && it.desiredCapacity > 0);
+      const rollsBack = found?.rollsBack || server.autoScalingGroups.some((it) => it.proven && it.desiredCapacity > 0);
       return { server: server.name, group, instanceId: first?.id, failed, rollsBack };
     }),
   );

@@ -16,6 +16,7 @@ interface Placed {
 
 export interface ServerFile extends Placed {
   readonly content: Buffer;
+  readonly onChange: "replace" | "reload" | "restart";
 }
 
 export interface Secret extends Placed {
@@ -25,12 +26,12 @@ export interface Secret extends Placed {
 }
 
 export function loadFiles({ files = {} }: FullSpec, read: Reader): ServerFile[] {
-  return byPath(files).flatMap(([path, { content: source, owner, mode }]) => {
+  return byPath(files).flatMap(([path, { content: source, ...settings }]) => {
     const content =
       typeof source === "string"
         ? Buffer.from(source)
         : read(source.file, ["files", path, "content"], MAX_FILES_MIB, (bytes) => bytes);
-    return content ? { name: nameOf(path), path, owner, mode, content } : [];
+    return content ? { name: nameOf(path), path, ...settings, content } : [];
   });
 }
 

@@ -25,6 +25,8 @@ export interface Group {
   readonly lifecycle: Lifecycle;
   readonly scripts: Scripts;
   readonly files: readonly ServerFile[];
+  /** Those of them that change in place. */
+  readonly liveFiles: readonly ServerFile[];
   readonly secrets: readonly Secret[];
   /** Sorted by name, retired ones too. */
   readonly servers: readonly Server[];
@@ -60,6 +62,7 @@ export function resolveGroup(spec: FullSpec, { scripts, files }: Pick<Group, "sc
     lifecycle,
     scripts,
     files,
+    liveFiles: files.filter(({ onChange }) => onChange !== "replace"),
     secrets: secretsOf(spec),
     servers,
     running,
@@ -124,6 +127,15 @@ export function hasSubnetId({ spec }: Group, server: Server): boolean {
 export function secondaryElasticIpCountOf(server: Server, part: Interface): number {
   const { id, secondaryIps } = own(server.interfaces, part.name) ?? {};
   return part.secondaryElasticIps && !id ? (secondaryIps?.length ?? part.secondaryIpCount) : 0;
+}
+
+/** The files that an instance is launched with, and keeps. */
+export function fixedFilesOf({ files }: Group): ServerFile[] {
+  return files.filter(({ onChange }) => onChange === "replace");
+}
+
+export function changesInPlace({ liveFiles, secrets }: Group): boolean {
+  return liveFiles.length + secrets.length > 0;
 }
 
 /** Whether a script or a file of the spec has this text in it. */

@@ -111,6 +111,10 @@ const placed = (mode: string): { owner: z.ZodDefault<z.ZodString>; mode: z.ZodDe
 export const file = z.strictObject({
   content: field.script.describe("Text, or { file: path }. It arrives byte for byte."),
   ...placed("0644"),
+  onChange: z
+    .enum(["replace", "reload", "restart"])
+    .default("replace")
+    .describe("What a change takes: a new instance, or in place the reload script, or stop and start."),
 });
 
 const secretId = field.matching(field.SECRET_ID, "a name or a full ARN").optional();
@@ -209,7 +213,12 @@ export const servers = z.union([z.array(field.serverName), z.record(field.server
 
 export const rollout = z.strictObject({
   maxUnavailable: field.fixedAmount(1, 500).default(1).describe("How many servers may be down at once."),
-  rollback: z.boolean().default(false).describe("Bring back the previous version of a server that fails its launch."),
+  rollback: z
+    .boolean()
+    .optional()
+    .describe(
+      "Bring back the previous version of a server that fails its launch. Default: unless the new one has run start on a volume.",
+    ),
   launchTimeoutSeconds: field
     .fixedAmount(30, 7200)
     .default(900)

@@ -3,7 +3,8 @@ import type { Path } from "./problems";
 import type { Reader } from "./reader";
 import type { FullSpec } from "./schema";
 
-export type ScriptName = "prepare" | "start" | "stop" | "reload" | "health-check" | "ready-check" | "cloud-config";
+export type ScriptName =
+  "prepare" | "start" | "stop" | "reload" | "validate" | "health-check" | "ready-check" | "cloud-config";
 export type Scripts = Partial<Record<ScriptName, string>>;
 
 const MAX_SCRIPT_MIB = 1;
@@ -19,6 +20,7 @@ export function loadScripts(spec: FullSpec, read: Reader): Scripts {
     start: load(spec.start, "start"),
     stop: load(spec.stop, "stop"),
     reload: load(spec.reload, "reload"),
+    validate: load(spec.validate, "validate"),
     "health-check": load(spec.healthCheck?.command, "healthCheck", "command") ?? probe(spec.healthCheck),
     "ready-check": load(spec.readyCheck?.command, "readyCheck", "command") ?? probe(spec.readyCheck),
     "cloud-config": load(spec.cloudConfig, "cloudConfig"),

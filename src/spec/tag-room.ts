@@ -1,5 +1,6 @@
-import { FAILURE_TAGS, MAX_TAGS, TAG } from "../protocol";
-import { type Group, own, type Server } from "./group";
+import { changeTagsFor, FAILURE_TAGS, MAX_TAGS, TAG } from "../protocol";
+import { changesInPlace, type Group, own, type Server } from "./group";
+import { portsOf } from "./ports";
 
 /** How many tags of the user's fit on one kind of a server's resources, beside all that Berth may ever put there. */
 export interface TagRoom {
@@ -11,6 +12,14 @@ export interface TagRoom {
 }
 
 type Keys = readonly (string | false | undefined)[];
+
+/** What an agent may write on its server's first interface. */
+export function agentsTagsOf(group: Group): string[] {
+  return [
+    ...(group.lifecycle !== "instance" ? [...FAILURE_TAGS, ...(portsOf(group) ? [TAG.listening] : [])] : []),
+    ...(changesInPlace(group) ? changeTagsFor(group.secrets.length) : []),
+  ];
+}
 
 export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
   const { lifecycle, interfaces, volumes, targets } = group;
@@ -24,7 +33,7 @@ export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
 
   const ofInterfaces = interfaces.flatMap(({ name, elasticIp }, index) => {
     const { tags, elasticIpTags } = own(server.interfaces, name) ?? {};
-    const ofFirst = [TAG.peer, ...(isScaled ? FAILURE_TAGS : [])];
+    const ofFirst = [TAG.peer, portsOf(group) && TAG.ports, ...agentsTagsOf(group)];
     return [
       roomOn(`interface ${name}`, tags, [
         ...[TAG.deployment, TAG.interface, TAG.deviceIndex, TAG.retired, elasticIp && TAG.public],
@@ -34,9 +43,9 @@ export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
       ...(elasticIp ? [roomOn(`Elastic IP of ${name}`, elasticIpTags, [TAG.interface])] : []),
     ];
   });
-  const ofVolumes = volumes.map(({ name, snapshots }) =>
+  const ofVolumes = volumes.map(({ name, snapshots, mountPoint }) =>
     roomOn(`volume ${name}`, own(server.volumes, name)?.tags, [
-      ...[TAG.deployment, TAG.volume, TAG.retired, isScaled && TAG.used],
+      ...[TAG.deployment, TAG.volume, TAG.retired, isScaled && TAG.used, mountPoint && TAG.filesystem],
       // Its scheduled snapshots copy its tags, and Data Lifecycle Manager adds one that counts.
       ...(snapshots ? [TAG.snapshots, "dlm:managed"] : []),
     ]),

@@ -214,10 +214,15 @@ export interface Spec {
    */
   stop?: string | FileReference;
   /**
-   * Runs after a secret has changed.
+   * Has the service read a changed secret, or a file with onChange: reload.
    * @default - none
    */
   reload?: string | FileReference;
+  /**
+   * Checks new files and secrets at their real paths, before they count.
+   * @default - none
+   */
+  validate?: string | FileReference;
   /**
    * Files to put in place before start, by path.
    * @default - none
@@ -426,7 +431,7 @@ export interface RolloutProps {
   maxUnavailable?: number;
   /**
    * Bring back the previous version of a server that fails its launch.
-   * @default false
+   * @default - unless the new one has run start on a volume
    */
   rollback?: boolean;
   /**
@@ -800,6 +805,11 @@ export interface FileProps {
    * @default "0644"
    */
   mode?: string;
+  /**
+   * What a change takes: a new instance, or in place the reload script, or stop and start.
+   * @default "replace"
+   */
+  onChange?: "replace" | "reload" | "restart";
 }
 
 /** A file on every server, with the content of a secret. */

@@ -2,7 +2,7 @@ import type { AutoScalingGroup, Instance as Member } from "@aws-sdk/client-auto-
 import type { Instance, NetworkInterface, Volume } from "@aws-sdk/client-ec2";
 import { type Tags, tagsOf } from "../aws";
 import { cached } from "../collections";
-import { isProven, readFailure, registrationsOf, TAG } from "../protocol";
+import { isProven, readFailure, registrationsOf, ROLLBACK, TAG } from "../protocol";
 import { deploymentsIn, ownedBy } from "./deployments";
 import { describeFailure } from "./failures";
 import { judge } from "./health";
@@ -10,6 +10,7 @@ import type { Inventory } from "./inventory";
 import { launchedWith } from "./launched-with";
 import { endedAtLaunch } from "./launches";
 import type * as model from "./model";
+import { describeRecords } from "./records";
 import { wordAt, wordOn } from "./reports";
 import { describeSpares } from "./spares";
 import { type Tagged, type TaggedGroup, templateOf } from "./tagged";
@@ -135,6 +136,7 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
     name,
     health,
     revision: current === undefined ? "unknown" : current ? "current" : "stale",
+    staleFor: inventory.staleFor.get(instance?.id ?? "") ?? [],
     instance,
     otherInstances: instances.filter((other) => other !== instance),
     interfaces,
@@ -147,6 +149,7 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
       launchFailure: inventory.launchFailures.get(group.AutoScalingGroupName ?? ""),
     })),
     problems: retired ? [] : verdict.problems,
+    ...describeRecords(retired ? [] : enis, inventory.agents.get(instance?.id ?? "")?.ports),
     lastFailure: describeFailure(failure, health, homeGroup),
   };
 }
@@ -251,7 +254,8 @@ function describeGroup(
     instanceIds: members.map(({ InstanceId = "" }) => InstanceId),
     launchTemplateVersion: templateOf(group)?.Version,
     proven: isProven(tags),
-    rollsBack: tags[TAG.rollback] === "true",
+    rollsBack: tags[TAG.rollback] === ROLLBACK.always,
+    rollsBackUnstarted: tags[TAG.rollback] === ROLLBACK.unstarted,
     claimedBy: byAgent ? "agent" : lockedUntil ? "roll" : undefined,
     lockedUntil,
     ignoresReadyUntil: new Date(Number(tags[TAG.ignoreReady]) * 1000).toJSON() ?? undefined,

@@ -41,7 +41,7 @@ function asText(groups: readonly Report[]): string {
 function isOk({ servers }: GroupStatus): boolean {
   const has = (wanted: Health): boolean => servers.some(({ health }) => health === wanted);
   const lacking: Health[] = ["down", "starting", "silent", "maintenance"];
-  return !lacking.some(has) && (has("up") || !has("unready"));
+  return !lacking.some(has) && servers.every(({ notices }) => notices.length === 0) && (has("up") || !has("unready"));
 }
 
 async function fromAws(name: string | undefined, options: AwsOptions): Promise<Findings> {

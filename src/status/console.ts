@@ -6,7 +6,7 @@ import type { ConsoleKind } from "./model";
 
 const TIME = String.raw`\d{4}-\d\d-\d\dT[\d:]{8}Z`;
 const SENDER = CONSOLE.prefix.replace(":", "");
-const STATE = String.raw`\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b( ${CONSOLE.repeats}\d)?`;
+const STATE = String.raw`\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b( ${CONSOLE.repeats}\d+)?(?: ${CONSOLE.ports}(.*))?`;
 const STATE_LINE = new RegExp(`(${TIME}).*${SENDER}.*${STATE}`, "g");
 const FAILURE_LINE = new RegExp(`(${TIME}) ${CONSOLE.prefix} (${CONSOLE.failure}.*)`, "g");
 const REPEATED: readonly AgentState[] = ["ready", "healthy", "unhealthy"];
@@ -24,6 +24,8 @@ export interface Report {
   readonly at: Date;
   /** The agent would have repeated it, and we would have seen that. So its age says whether the agent still runs. */
   readonly expires: boolean;
+  /** Such as `tcp/80`. Only a server without a health check tells them. */
+  readonly ports?: readonly string[];
 }
 
 export async function readConsole(aws: Aws, InstanceId: string): Promise<ConsoleOutput> {
@@ -57,12 +59,12 @@ export function failureIn({ text }: ConsoleOutput, instanceId: string): Failure 
 
 /** The agent's last word since the instance was started. Lines from before a stop do not count. */
 export function reportIn({ text, live }: ConsoleOutput, started = new Date(0)): Report | undefined {
-  const [, time = "", word, repeats] = [...text.matchAll(STATE_LINE)].at(-1) ?? [];
+  const [, time = "", word, repeats, ports] = [...text.matchAll(STATE_LINE)].at(-1) ?? [];
   const state = AGENT_STATES.find((known) => known === word);
   const at = new Date(time);
   // The line's time is cut to whole seconds.
   if (!state || !(at.getTime() + 1000 > started.getTime())) return undefined;
-  return { state, at, expires: live && !!repeats && REPEATED.includes(state) };
+  return { state, at, expires: live && !!repeats && REPEATED.includes(state), ports: ports?.trim().split(" ") };
 }
 
 /** The time of the agent's last sign of life. */

@@ -1,5 +1,5 @@
 import type { Aws } from "../aws";
-import { changesSettings, type GroupPlan } from "../terraform";
+import { changesSettings, type GroupPlan, inPlaceChangesOf, launchChangesOf } from "../terraform";
 import { requireSameAccount } from "./account";
 import { assess, assessDeployment } from "./assess";
 import { outdatedIn, ownedBy, requireOwnId } from "./deployments";
@@ -51,8 +51,11 @@ export async function readPlannedStatus(aws: Aws, planned: GroupPlan): Promise<G
   await requireSameAccount(aws, planned, tagged);
   requireOwnId(planned, tagged);
   const status = await assessOwn(aws, planned, ownedBy(planned.deploymentId, tagged));
-  const revise = (it: ServerStatus): ServerStatus => ({ ...it, revision: isStale(it, planned) ? "stale" : "current" });
-  return { ...status, servers: status.servers.map(revise) };
+  const revise = (it: ServerStatus): ServerStatus =>
+    isStale(it, planned)
+      ? { ...it, revision: "stale", staleFor: [...new Set([...it.staleFor, ...launchChangesOf(planned, it.name)])] }
+      : { ...it, revision: "current", staleFor: [] };
+  return { ...status, servers: status.servers.map(revise), inPlace: inPlaceChangesOf(planned) };
 }
 
 async function assessOwn(aws: Aws, planned: GroupPlan, own: Tagged, only?: string): Promise<GroupStatus> {

@@ -1,7 +1,14 @@
 import * as ec2 from "@aws-sdk/client-ec2";
 import { DescribeTargetHealthCommand, type TargetHealthDescription } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { type Aws, chunks, ignoring, mapGently, type Tags, tagsOf } from "../aws";
-import { DEFERRED_TEMPLATE_FIELDS, type Failure, registrationsOf, TAG } from "../protocol";
+import {
+  DEFERRED_TEMPLATE_FIELDS,
+  differencesIn,
+  type Failure,
+  keyOfArgument,
+  registrationsOf,
+  TAG,
+} from "../protocol";
 import { textOf } from "../terraform";
 import { failureIn, kindOf, readConsole, type Report, reportIn } from "./console";
 import { readLaunchFailures, readResignations } from "./launches";
@@ -18,6 +25,8 @@ export interface Inventory extends Tagged {
   readonly impaired: ReadonlySet<string>;
   /** For each instance of an Auto Scaling group: was it launched as the template's latest version would launch it? */
   readonly current: ReadonlyMap<string, boolean>;
+  /** And the keys and files in which it is behind. */
+  readonly staleFor: ReadonlyMap<string, readonly string[]>;
   /** By instance, where it may lack a part of its server for having been launched without. */
   readonly userData: ReadonlyMap<string, string>;
   /** For each other instance, what its agent last wrote to the console. */
@@ -52,7 +61,9 @@ export async function readInventory(aws: Aws, tagged: Tagged, now: number): Prom
   const signs = await readSignsOfLife(aws, groups, pools, now);
   const current = new Map(templates.map(({ id, isCurrent }) => [id, isCurrent]));
   const userData = new Map([...templates, ...hookless].map(({ id, userData }) => [id, textOf(userData ?? "")]));
-  return { ...tagged, ...consoles, targets, impaired, current, userData, launchFailures, resignations, pools, signs };
+  const staleFor = new Map(templates.map(({ id, staleFor }) => [id, staleFor]));
+  const launches = { current, staleFor, userData, launchFailures, resignations };
+  return { ...tagged, ...consoles, ...launches, targets, impaired, pools, signs };
 }
 
 async function readTargets(aws: Aws, tags: readonly Tags[]): Promise<Inventory["targets"]> {
@@ -84,7 +95,10 @@ interface Launched {
 }
 
 /** For each instance of an Auto Scaling group, from the version of the template that launched it. */
-async function readTemplates(aws: Aws, groups: Inventory["groups"]): Promise<(Launched & { isCurrent: boolean })[]> {
+async function readTemplates(
+  aws: Aws,
+  groups: Inventory["groups"],
+): Promise<(Launched & { isCurrent: boolean; staleFor: string[] })[]> {
   const members = groups.flatMap((group) => group.Instances ?? []);
   const entries = await mapGently(members, async ({ InstanceId: id = "", LaunchTemplate }) => {
     if (!LaunchTemplate?.Version) return [];
@@ -95,7 +109,9 @@ async function readTemplates(aws: Aws, groups: Inventory["groups"]): Promise<(La
     const versions = (await aws.ec2.send(command).catch(ignoring(/NotFound/)))?.LaunchTemplateVersions;
     const own = versions?.find(({ VersionNumber }) => String(VersionNumber) === LaunchTemplate.Version);
     const isCurrent = new Set(versions?.map(launchSettingsOf)).size === 1;
-    return [{ id, isCurrent, userData: own?.LaunchTemplateData?.UserData }];
+    const latest = versions?.find((it) => it !== own);
+    const staleFor = isCurrent ? [] : keysBetween(own?.LaunchTemplateData ?? {}, latest?.LaunchTemplateData ?? {});
+    return [{ id, isCurrent, staleFor, userData: own?.LaunchTemplateData?.UserData }];
   });
   return entries.flat();
 }
@@ -118,9 +134,20 @@ function readUserData(aws: Aws, running: Inventory["instances"], volumes: Invent
 function launchSettingsOf({ LaunchTemplateData: data }: ec2.LaunchTemplateVersion): string {
   const instanceTags = data?.TagSpecifications?.find(({ ResourceType }) => ResourceType === "instance")?.Tags;
   const settings = { ...data, UserData: textOf(data?.UserData ?? "") };
-  return JSON.stringify([tagsOf(instanceTags)[TAG.revision], settings], (key, value: unknown) =>
+  return withoutDeferred([tagsOf(instanceTags)[TAG.revision], settings]);
+}
+
+function withoutDeferred(settings: unknown): string {
+  return JSON.stringify(settings, (key, value: unknown) =>
     DEFERRED_TEMPLATE_FIELDS.includes(key) ? undefined : value,
   );
+}
+
+function keysBetween(own: ec2.ResponseLaunchTemplateData, latest: ec2.ResponseLaunchTemplateData): string[] {
+  const fields = Object.keys({ ...own, ...latest }) as (keyof typeof own)[];
+  const changed = fields.filter((field) => withoutDeferred(own[field]) !== withoutDeferred(latest[field]));
+  const inUserData = differencesIn(textOf(own.UserData ?? ""), textOf(latest.UserData ?? ""));
+  return [...changed.flatMap((field) => keyOfArgument(field) ?? []), ...inUserData];
 }
 
 async function readConsoles(

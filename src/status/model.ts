@@ -1,4 +1,4 @@
-import type { AgentState, Failure, Standby } from "../protocol";
+import type { AgentState, Failure, Notice, Standby } from "../protocol";
 
 /** What `berth status --json` prints, for each group. */
 export interface GroupStatus {
@@ -9,6 +9,8 @@ export interface GroupStatus {
   /** As its tags have it. Missing for a lifted budget. */
   readonly maxUnavailable?: number;
   readonly servers: readonly ServerStatus[];
+  /** With a plan: what the next apply changes on the running servers, such as `reload for /etc/haproxy/allow.list`. */
+  readonly inPlace?: readonly string[];
 }
 
 /**
@@ -29,6 +31,8 @@ export interface ServerStatus {
   readonly health: Health;
   /** `unknown` where only a plan can tell. */
   readonly revision: "current" | "stale" | "unknown";
+  /** The keys and files in which a stale server is behind, as far as they can be told. */
+  readonly staleFor: readonly string[];
   /** The instance that is, or is becoming, this server. */
   readonly instance: InstanceStatus | null;
   /** Its predecessors and successors, newest first. */
@@ -42,6 +46,12 @@ export interface ServerStatus {
   readonly autoScalingGroups: readonly AutoScalingGroupStatus[];
   /** Why the server is not up. */
   readonly problems: readonly string[];
+  /** Its instance is in the middle of a change of files or secrets, and so counts against the budget. */
+  readonly isChanging: boolean;
+  /** New files or secrets that it refuses, and secrets that it cannot read. It runs on the last that worked. */
+  readonly notices: readonly Notice[];
+  /** Only without a health check: the ports, such as `tcp/80`, on which a successor has to listen. */
+  readonly heldPorts?: readonly string[];
   /** The last time that one of its agents gave up. */
   readonly lastFailure?: FailureStatus;
 }
@@ -122,6 +132,8 @@ export interface AutoScalingGroupStatus {
   /** One of its instances has passed the launch hook. */
   readonly proven: boolean;
   readonly rollsBack: boolean;
+  /** It does so only from a successor that has not run `start`. */
+  readonly rollsBackUnstarted: boolean;
   /** Its launching instance, or a roll or a spare, has reserved the right to take this server down. */
   readonly claimedBy?: "agent" | "roll";
   /** When the claim of a roll or a spare ends. Missing once it has. */

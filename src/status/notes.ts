@@ -1,7 +1,15 @@
-import { PULSE_PORT } from "../protocol";
+import { type Notice, PULSE_PORT } from "../protocol";
 import { instancesOf } from "./assess";
 import { failureLinesOf } from "./failures";
-import type { AutoScalingGroupStatus, Health, InstanceStatus, ServerStatus, SpareStatus, VolumeStatus } from "./model";
+import type {
+  AutoScalingGroupStatus,
+  GroupStatus,
+  Health,
+  InstanceStatus,
+  ServerStatus,
+  SpareStatus,
+  VolumeStatus,
+} from "./model";
 
 // What `berth status` says below its table.
 
@@ -12,6 +20,37 @@ export function launchFailuresOf({ name, autoScalingGroups }: ServerStatus): str
   return autoScalingGroups.flatMap((group) =>
     group.launchFailure ? `${name}: Auto Scaling group ${group.name} cannot launch: ${group.launchFailure}` : [],
   );
+}
+
+const NOTICES: Record<Notice["subject"], (text: string) => string> = {
+  files: (text) =>
+    ` refuses a new ${text}. It runs on the old one. Correct the file, or go back to the old one, and apply.`,
+  secrets: (text) => ` refuses a new ${text}. Every server keeps the last value that worked. Store a good one.`,
+  reads: (text) => `: ${text.replace(/\.$/, "")}. It runs on the last value, and its successor may not start.`,
+};
+
+function changeNotesOf({ name, staleFor, isChanging, notices }: ServerStatus): string[] {
+  return [
+    ...(staleFor.length > 0 ? [`${name} needs a new instance for a change of ${staleFor.join(", ")}.`] : []),
+    ...(isChanging ? [`${name} is changing its files or secrets in place.`] : []),
+    ...notices.map(({ subject, text }) => name + NOTICES[subject](text)),
+  ];
+}
+
+/** Said once for a group, since its servers share their spec. */
+export function groupNotesOf({ servers, inPlace = [] }: GroupStatus): string[] {
+  const changes = inPlace.length > 0 ? [`The next apply makes a change in place: ${inPlace.join(", ")}.`] : [];
+  return [...changes, ...uncheckedNoteOf(servers)];
+}
+
+function uncheckedNoteOf(servers: readonly ServerStatus[]): string[] {
+  const unchecked = servers.filter(({ heldPorts, health }) => heldPorts && health === "up");
+  const ports = [...new Set(unchecked.flatMap(({ heldPorts = [] }) => heldPorts))];
+  const fault =
+    ports.length > 0
+      ? `A new instance has to listen on ${ports.join(", ")}, but nothing checks a running one`
+      : "Nothing checks the service, so up means only that start has run";
+  return unchecked.length > 0 ? [`${fault}. Add a healthCheck.`] : [];
 }
 
 /** An agent that could not record its failure has still written it to its console. */
@@ -84,6 +123,7 @@ export function notesOf(server: ServerStatus): string[] {
     ...(problems.length > 0 ? [`${name} is ${wordsFor(health)}: ${problems.join("; ")}.`] : []),
     ...(health === "maintenance" ? [`${name}: put it back with berth maintain --end.`] : []),
     ...(staysDown ? [`${name}: ${whyItStays}. ${wayBack}`] : []),
+    ...changeNotesOf(server),
     ...launchFailuresOf(server),
     ...failureLinesOf(server),
     ...[

@@ -1,5 +1,5 @@
 import type { GroupStatus, Health, PartStatus, ServerStatus } from "./model";
-import { notesOf } from "./notes";
+import { groupNotesOf, notesOf } from "./notes";
 
 const HEADINGS = ["SERVER", "HEALTH", "INSTANCE", "REVISION", "PART", "ID", "HELD BY", "ADDRESSES", "TARGETS"];
 const COLOURS: Record<Health, number> = {
@@ -35,7 +35,7 @@ export function formatGroup(group: GroupStatus, place: string, colour = false): 
   return [
     `${group.name} in ${place}: ${up.length} of ${active.length} up`,
     align([HEADINGS, ...group.servers.flatMap(rowsOf)], paint),
-    group.servers.flatMap(notesOf).join("\n"),
+    [...group.servers.flatMap(notesOf), ...groupNotesOf(group)].join("\n"),
   ]
     .filter(Boolean)
     .join("\n\n");

@@ -21,6 +21,9 @@ export function withVanished(group: GroupStatus, names: readonly string[]): Grou
     keptVolumes: [],
     targets: [],
     autoScalingGroups: [],
+    staleFor: [],
+    isChanging: false,
+    notices: [],
     problems: ["it has no instance and no interface"],
   }));
   return { ...group, servers: [...group.servers, ...vanished].sort((a, b) => (a.name < b.name ? -1 : 1)) };

@@ -49,11 +49,12 @@ export function isRecovering(server: ServerStatus): boolean {
   return server.health === "starting" || server.health === "unready" || isClaimed(server);
 }
 
-export function isClaimed({ autoScalingGroups }: ServerStatus): boolean {
-  return autoScalingGroups.some(({ claimedBy }) => claimedBy);
+export function isClaimed({ autoScalingGroups, isChanging }: ServerStatus): boolean {
+  return isChanging || autoScalingGroups.some(({ claimedBy }) => claimedBy);
 }
 
 export function describeHealth(server: ServerStatus): string {
+  if (server.health === "up" && server.isChanging) return "up, but changing its files or secrets";
   if (server.health === "up") return isClaimed(server) ? "up, but about to be replaced" : "up";
   return wordsFor(server.health) + (server.problems.length > 0 ? ` (${server.problems.join("; ")})` : "");
 }

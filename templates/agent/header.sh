@@ -25,6 +25,7 @@
 #   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   KEEP_SECONDS          how long a failed successor stays
 #   STANDBY               running or stopped: the kind of spare that each server has
+#   LIVE_FILES            true if some files change in place, and so are not in FILES and PLACES
 #   ALARM, HARD_FENCE     true if the spec asks for that
 #
 # Sourcing it defines its functions and runs nothing.

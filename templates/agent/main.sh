@@ -29,6 +29,9 @@ main() {
       ;;
     run)
       start_up
+      if changes_in_place; then
+        load_content
+      fi
       "$MODE::boot"
       watch
       ;;

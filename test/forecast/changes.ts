@@ -59,6 +59,7 @@ export function patched<Target extends object>(target: Target, patch: Patch | Pa
 const ofA = (overrides: Patch): Patch => ({ servers: { a: overrides } });
 const mainOfA = (overrides: Patch): Patch => ofA({ interfaces: { main: overrides } });
 const dataOfA = (overrides: Patch): Patch => ofA({ volumes: { data: overrides } });
+const file = (settings: Patch): Patch => ({ files: { "/etc/a": settings } });
 const data = (settings: Patch): Patch => ({ volumes: { data: settings } });
 
 /** The groups that are deployed. */
@@ -88,6 +89,7 @@ export function startsOf(layout: Layout, has: Surroundings) {
       files: { "/etc/a": { content: "one" } },
       secrets: { "/etc/b": { secretsManager: "b" } },
     }),
+    live: start("live", { ...alone, start: "true", reload: "true", ...file({ content: "one", onChange: "reload" }) }),
     pair: start("pair", { servers: { b: {} } }),
     disks: start("disks", {
       ...alone,
@@ -258,13 +260,20 @@ export function changesOf(has: Surroundings): Change[] {
   );
 
   const loaded = from("loaded");
-  const [file, secret] = [(it: Patch) => ({ files: { "/etc/a": it } }), (it: Patch) => ({ secrets: { "/etc/b": it } })];
+  const secret = (settings: Patch): Patch => ({ secrets: { "/etc/b": settings } });
   const once = only("autoscaling");
   loaded("a file's content", ALWAYS, file({ content: "two" }));
   loaded("a file's owner and mode", ALWAYS, file({ owner: "app", mode: "0600" }), once);
   loaded("a secret's source", ALWAYS, secret({ secretsManager: undefined, ssmParameter: "/b" }));
   loaded("a secret's owner and mode", ALWAYS, secret({ owner: "app", mode: "0640" }), once);
+  loaded("validate", ALWAYS, { validate: "true" }, once);
+  loaded("a first file that changes in place", ALWAYS, file({ onChange: "restart" }));
   loaded("reload", ALWAYS, { reload: "true" }, once);
+  const live = from("live");
+  live("a live file's content", NEVER, file({ content: "two" }));
+  live("a live file that harms the service", NEVER, file({ content: "harmful" }), once);
+  live("a second live file", NEVER, { files: { "/etc/c": { content: "one", onChange: "restart" } } }, once);
+  live("the last live file", ALWAYS, { files: undefined, reload: undefined });
   plain("loader", ["instance"], { loader: true });
   plain("declining a loader that is not needed", NEVER, { loader: false }, { layouts: ["instance"] });
   loaded("a script behind the loader", ALWAYS, { start: "false" });

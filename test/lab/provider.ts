@@ -24,7 +24,7 @@ const KEPT_TYPES = new RegExp(
     "vpc|subnet|default_|route($|s$|_table)|main_route|nat_|internet_|egress_only|network_(acl|interface)|eip|security_group",
     "autoscaling_|a?lb($|_)|iam_|kms_(key|alias)|ssm_(parameter|document)|route53_(zone|record)|cloudwatch_(metric_alarm|log_group)",
     "sns_topic|sqs_queue|s3_bucket$|secretsmanager_secret|availability_zone|caller_identity|partition|region|arn$|service_principal",
-    "acm_certificate$|db_(instance|parameter_group|subnet_group)$|dynamodb_table$|s3_bucket_notification$",
+    "acm_certificate$|cloudformation_stack$|db_(instance|parameter_group|subnet_group)$|dynamodb_table$|s3_bucket_notification$",
   ].join("|")})`,
 );
 

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 import { AwsError, list } from "./aws/wire";
+import { scriptsOf } from "./guest/user-data";
 import type { Hypervisor, Machine } from "./hypervisor";
 import type { Params, Tags } from "./world";
 
@@ -19,23 +20,37 @@ const tagsOf = ({ tagSet }: Params): Tags => Object.fromEntries(list(tagSet).map
 
 /**
  * Plays the agent's happy path through the API, for tests that only concern Terraform. It runs no user data and proves
- * nothing about the real agent. Outside an Auto Scaling group it does nothing.
+ * nothing about the real agent. Outside an Auto Scaling group it only accepts files that change in place.
  */
 export function standInAgent(options: StandInOptions = {}): Hypervisor {
   const closing = new AbortController();
   const failures: unknown[] = [];
   return {
     async launch(machine) {
-      if (!machine.instance.tags["aws:autoscaling:groupName"]) return;
-      new StandIn(machine, options, closing.signal).run().catch((error) => {
+      const noteFailure = (error: unknown) => {
         if (!closing.signal.aborted && machine.instance.state === "running") failures.push(error);
-      });
+      };
+      acceptFiles(machine, closing.signal).catch(noteFailure);
+      if (machine.instance.tags["aws:autoscaling:groupName"])
+        new StandIn(machine, options, closing.signal).run().catch(noteFailure);
     },
     async close() {
       closing.abort();
       if (failures.length) throw failures[0];
     },
   };
+}
+
+async function acceptFiles(machine: Machine, signal: AbortSignal): Promise<void> {
+  const { instance } = machine;
+  if (![...scriptsOf(machine.userData).values()].some((script) => script.includes("\nLIVE_FILES=true\n"))) return;
+  const Name = `/berth/${instance.tags["berth:deployment"]}/gate`;
+  const Body = JSON.stringify({ Status: "SUCCESS", UniqueId: instance.tags["berth:server"] });
+  for (let answered; instance.state !== "terminated"; await delay(500, undefined, { signal })) {
+    const gate = (await machine.call("ssm", "GetParameter", { Name }).catch(() => undefined))?.Parameter.Value;
+    if (gate && gate !== answered)
+      await machine.call("s3", "SignalHandle", { Handle: (answered = gate).split("/").at(-1), Body });
+  }
 }
 
 class StandIn {

@@ -24,6 +24,8 @@ export interface Timing {
   statusCheck: number;
   /** From a target's registration to its first health check, if that is longer than `healthCheck`. */
   registration: number;
+  /** For CloudFormation to make or update one resource, or to clean up. */
+  stackStep: number;
   /** The length of one second of a hook's heartbeat, a grace period or a deregistration delay. */
   second: number;
 }
@@ -41,6 +43,7 @@ export const DEFAULT_TIMING: Timing = {
   warmStart: 0,
   statusCheck: 0,
   registration: 0,
+  stackStep: 0,
   second: 1000,
 };
 
@@ -58,6 +61,7 @@ const AWS_TIMING: Timing = {
   warmStart: 15_000,
   statusCheck: 180_000,
   registration: 120_000,
+  stackStep: 3000,
 };
 
 /** Behaviour that AWS does not document, or shows only in some accounts. */

@@ -2,6 +2,7 @@
  * What the lab knows of the resources whose life cycle it models. Plain data, linked by id, so that a copy serves
  * as the past for a stale read. Tests may read it (`lab.world`); they change it through the API.
  */
+import type { Signals, Stack } from "./aws/stacks";
 export interface World {
   instances: Map<string, Instance>;
   interfaces: Map<string, NetworkInterface>;
@@ -18,6 +19,8 @@ export interface World {
   alarms: Map<string, Alarm>;
   /** What PutMetricData has stored, in the order of its arrival. */
   metrics: MetricSample[];
+  stacks: Stack[];
+  signals: Signals;
   encryption: Encryption;
   /** Every zone offers every instance type but these. */
   notOffered: { type: string; zone: string }[];
@@ -280,6 +283,8 @@ export function emptyWorld(): World {
     targets: [],
     alarms: new Map(),
     metrics: [],
+    stacks: [],
+    signals: new Map(),
     notOffered: [],
     noCapacity: [],
     encryption: { byDefault: false, defaultKey: "alias/aws/ebs", aliases: {} },

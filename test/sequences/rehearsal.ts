@@ -147,7 +147,7 @@ export class Rehearsal {
       const image = operator.clients.servingOf(server)?.machine.instance.imageId;
       return !image || (!spec.rollout?.turns && image !== (own ?? spec.amiId ?? imageId("v2")));
     });
-    const isBad = BAD_IMAGES.some((image) => imageId(image) === spec.amiId);
+    const isBad = BAD_IMAGES.some((image) => imageId(image) === spec.amiId) || JSON.stringify(spec).includes("harmful");
     if (wrong.length === 0 && !isBad) this.lastGood = spec;
     if (wrong.length > 0 && (command === "roll" || spec.mode !== "instance")) {
       this.findings.push(`${command} succeeded, but ${JSON.stringify(operator.clients.images())} serve`);

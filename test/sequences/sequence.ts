@@ -16,7 +16,7 @@ export const CONSOLE_EDITS = [
 ] as const;
 
 /** Those of test/forecast/changes.ts that have a running server and take their subnets from the caller. */
-const STARTS = ["plain", "loaded", "pair", "disks", "wired", "particular", "borrowed"] as const;
+const STARTS = ["plain", "loaded", "live", "pair", "disks", "wired", "particular", "borrowed"] as const;
 
 export type ConsoleEdit = (typeof CONSOLE_EDITS)[number];
 

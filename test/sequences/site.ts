@@ -1,6 +1,7 @@
 import type { Network } from "../lab";
 import { type SimulatedLab, startSimulatedLab } from "../lab/simulated";
 import { addImages } from "../simulation/images";
+import { readsItsFiles } from "./in-place";
 
 export interface Site extends SimulatedLab {
   network: Network;
@@ -10,5 +11,6 @@ export interface Site extends SimulatedLab {
 export async function startSite(): Promise<Site> {
   const site = await startSimulatedLab({ quirks: { firstLaunchFails: false } });
   addImages(site);
+  readsItsFiles(site);
   return { ...site, network: await site.lab.network({ ipv6: true }) };
 }

@@ -1,14 +1,17 @@
 import { createGeneration } from "../agent/takeover/generation";
 import type { Call, Group, Params } from "../lab";
 import type { SimulatedGuest, SimulatedLab } from "../lab/simulated";
+import { hasRead } from "../sequences/in-place";
 import { Clients, homeOf } from "./clients";
 import { type Image, imageId } from "./images";
 import { Judge, NOTICE_MS } from "./judge";
 import { type Moment, type Schedule, type Server, SERVERS, type Spell, type Step } from "./schedule";
-import type { Stage } from "./stage";
+import { SECRET, type Stage } from "./stage";
 
 /** As long as Terraform waits for a launch. */
 const APPLY_MS = 1020_000;
+/** For every server to read a secret again, and to take its turn. */
+const ROTATION_MS = 400_000;
 const RECOVERY_MS = 1800_000;
 /** Such a spell leaves a server unable to say how it is. */
 const SILENCING: readonly string[] = ["freeze", "cut off from AWS"];
@@ -83,6 +86,10 @@ export class Play {
         if (step.mustSucceed) this.judge.breach(`the successor of ${server} gave up`);
         return;
       }
+    } else if (step.do === "store a secret") {
+      await lab.call("secretsmanager", "PutSecretValue", { SecretId: SECRET, SecretString: step.value });
+      await clock.idle(ROTATION_MS);
+      this.judgeSpread(step.value);
     } else if (step.do === "trouble the API") {
       const when = () => guests.random() * step.oneIn < 1;
       const lift = lab.inject({ kind: step.kind, ms: 1000 * step.oneIn, caller: "instance", when });
@@ -102,6 +109,17 @@ export class Play {
       else await this.cause(step.do, guest);
       pass?.();
     }
+  }
+
+  /** A server that fails for another reason cannot tell that a value is bad, and so cannot warn the next. */
+  private judgeSpread(value: string): void {
+    const { steps } = this.schedule;
+    const readers = this.site.guests.all().filter((guest) => hasRead(guest, value));
+    const servers = new Set(readers.map(({ machine }) => machine.instance.tags["berth:server"]));
+    const stored = steps.filter((it) => it.do === "store a secret" && it.value === value).length;
+    const excuses = steps.filter((it) => (it.do === "apply" ? /^v\d/.exec(it.image) === null : "server" in it)).length;
+    const most = value === "invalid" ? 0 : stored + excuses;
+    if (!["two", "three"].includes(value) && servers.size > most) this.judge.breach(`${[...servers]} read ${value}`);
   }
 
   /** Does what an apply does for one server, and resolves to whether the successor came into service. */
@@ -228,6 +246,6 @@ export class Play {
       .join("\n")
       .replace(/\bi-0\w{16}/g, (id) => names.get(id) ?? id)
       .replace(/\b(eni|vol)-0\w{16}|arn:\S+|10\.0\.\d+\.\d+/g, "…")
-      .replace(/\b(proxy|store|spared)-([abc])-\S*-(\d+)\b/g, "$2#$3");
+      .replace(/\b(proxy|store|spared|keyed)-([abc])-\S*-(\d+)\b/g, "$2#$3");
   }
 }

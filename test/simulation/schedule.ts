@@ -2,10 +2,13 @@ import fc from "fast-check";
 import { BAD_IMAGES, type Image } from "./images";
 
 export const SERVERS = ["a", "b", "c"] as const;
-export const SHAPES = ["proxy", "store", "spared"] as const;
+export const SHAPES = ["proxy", "store", "spared", "keyed"] as const;
 const MOMENTS = ["terminate", "recycle", "reboot", "kill the agent", "detach", "untag", "delete the group"] as const;
 const SPELLS = ["freeze", "sicken", "unready", "partition", "cut off from AWS", "maintain"] as const;
 const API_FAULTS = ["throttle", "server-error", "lost-reply", "unreachable", "stale"] as const;
+
+/** As test/sequences/in-place.ts has a service take them. */
+const VALUES = ["two", "three", "invalid", "unloadable", "harmful"] as const;
 
 const STALLED = [
   "CreateOrUpdateTags",
@@ -22,6 +25,7 @@ export type Spell = (typeof SPELLS)[number];
 /** Times are in seconds, from when all three servers are first in service. */
 export type Step = { at: number } & (
   | { do: "apply"; servers: Server[]; image: Image; rollback?: boolean; mustSucceed?: boolean }
+  | { do: "store a secret"; value: (typeof VALUES)[number] }
   | { do: Moment; server: Server }
   | { do: Spell; server: Server; for: number }
   | { do: "trouble the API"; kind: (typeof API_FAULTS)[number]; oneIn: number; for: number }
@@ -81,11 +85,14 @@ const step: fc.Arbitrary<Step> = fc.oneof(
   },
 );
 
+const rotation = fc.record({ at, do: fc.constant("store a secret" as const), value: fc.constantFrom(...VALUES) });
+
 export function scheduleOf(seed: number): Schedule {
   const schedules = fc.record({
     shape: fc.constantFrom(...SHAPES),
     steps: fc.array(step, { minLength: 2, maxLength: 6 }),
+    rotations: fc.array(rotation, { minLength: 1, maxLength: 2 }),
   });
-  const { shape, steps } = fc.sample(fc.noBias(schedules), { seed, numRuns: 1 })[0]!;
-  return { seed, shape, steps: steps.toSorted((a, b) => a.at - b.at) };
+  const { shape, steps, rotations } = fc.sample(fc.noBias(schedules), { seed, numRuns: 1 })[0]!;
+  return { seed, shape, steps: [...steps, ...(shape === "keyed" ? rotations : [])].sort((a, b) => a.at - b.at) };
 }

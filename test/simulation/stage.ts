@@ -1,6 +1,7 @@
 import { generateModule, type Spec } from "../../src";
 import type { Group } from "../lab";
 import { type SimulatedLab, startSimulatedLab } from "../lab/simulated";
+import { readsItsFiles } from "../sequences/in-place";
 import { addImages, imageId } from "./images";
 import { SERVERS, type Shape } from "./schedule";
 
@@ -14,6 +15,8 @@ export const SERVICE = {
   healthCheck: { tcp: 8080 },
 } satisfies Partial<Spec>;
 
+export const SECRET = "key";
+
 const SPECS: Record<Shape, Partial<Spec>> = {
   proxy: { interfaces: { egress1: { elasticIp: true }, egress2: { elasticIp: true } } },
   store: {
@@ -22,6 +25,7 @@ const SPECS: Record<Shape, Partial<Spec>> = {
     readyCheck: { command: "true" },
   },
   spared: { standby: "running" },
+  keyed: { secrets: { "/opt/app/key": { secretsManager: SECRET } }, validate: "true", reload: "true" },
 };
 
 /** What Terraform makes for a group of each shape, with no instance left. Each play starts from a copy. */
@@ -37,6 +41,7 @@ export class Stage {
     const { lab } = site;
     addImages(site);
     const network = await lab.network();
+    await lab.call("secretsmanager", "CreateSecret", { Name: SECRET, SecretString: "one" });
     const tf = lab.workspace();
     for (const name of shapes) {
       const spec = { ...SERVICE, ...SPECS[name], name };
@@ -69,6 +74,9 @@ export class Stage {
     const quirks = { firstLaunchFails: false };
     const site = await startSimulatedLab({ copyOf: this.site.lab, seed: String(seed), sharedProvider: false, quirks });
     addImages(site);
+    readsItsFiles(site);
+    // The copies share one Secrets Manager.
+    await site.lab.call("secretsmanager", "PutSecretValue", { SecretId: SECRET, SecretString: "one" });
     return site;
   }
 

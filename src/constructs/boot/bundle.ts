@@ -1,20 +1,12 @@
-import { SsmDocument } from "@cdktf/provider-aws/lib/ssm-document";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
-import {
-  agentOf,
-  LAYOUT,
-  documentCountOf,
-  MAX_PART_LENGTH,
-  placeRowsOf,
-  type Program,
-  textOf,
-  travelsAsText,
-} from "../../agent";
-import { call, type Expression, hcl, type Text, text, type Value } from "../../hcl";
-import type { ServerFile } from "../../spec";
+import { agentOf, LAYOUT, documentCountOf, placeRowsOf, type Program, textOf, travelsAsText } from "../../agent";
+import { call, type Expression, type Text, text, type Value } from "../../hcl";
+import { fixedFilesOf, type ServerFile } from "../../spec";
 import type { Context } from "../core/context";
 import { TerraformData } from "../core/helper-resources";
 import { policyNameOf, policyOf } from "../iam/role";
+import { cutIntoParts, documentNameOf } from "./documents";
+import { parameterNameOf } from "./live-files";
 
 /** The bundle in SSM, where the loader finds it. */
 export interface StoredBundle {
@@ -30,7 +22,7 @@ export function bundleOf(context: Context): Value {
     const places = placeRowsOf(context.group).map((row) => `'${row}'`);
     const files = [
       ...Object.entries(scripts).map(([name, script]) => textLine(context, "scripts", name, script)),
-      ...context.group.files.map((file) => fileLine(context, file)),
+      ...fixedFilesOf(context.group).map((file) => fileLine(context, file)),
       `PLACES=(${places.join(" ")})`,
     ];
     const comment =
@@ -70,60 +62,38 @@ function textLine({ host }: Context, folder: string, name: string, script: strin
  */
 export function storeBundle(context: Context, role: Value): StoredBundle {
   const build = context.main.in("loader.tf");
-  const count = documentCountOf(context.group);
   const whole = call("join", "\n", bundleOf(context));
   const sha256 = build.local("bundle_sha256", call("sha256", whole)) as Text;
-  const encoded = build.local("bundle_base64", call("base64gzip", whole));
-  const total = call("length", encoded);
-  const length = build.local(
-    "bundle_slice",
-    count > 1 ? hcl`ceil(${total} / ${count})` : total,
-    "The length of each part.",
-  );
-
-  const fits = {
-    condition: hcl`${length} <= ${MAX_PART_LENGTH}`,
-    errorMessage:
-      "The scripts and files have outgrown their SSM documents. Put their full text in the spec, and generate again.",
-  };
+  const parts = cutIntoParts(context, build, "bundle", whole, documentCountOf(context.group));
   const change = build.add(
     TerraformData,
     "bundle",
     { triggersReplace: sha256 },
     {
       comment: "Its id sets each version of a document apart. SSM refuses the content of an earlier one.",
-      lifecycle: { precondition: [fits] },
+      lifecycle: { precondition: [parts.fit] },
     },
   );
 
-  // A group's name has no dots, so the pattern in the policy matches no other deployment's documents.
-  const nameOf = (number: number | "*"): Text => text`berth.${context.name}.${context.shortId}.${number}`;
-  const Resource = [text`arn:${context.partition}:ssm:*:*:document/${nameOf("*")}`];
+  const Resource = [text`arn:${context.partition}:ssm:*:*:document/${documentNameOf(context, "*")}`];
+  const parameters = [text`arn:${context.partition}:ssm:*:*:parameter${parameterNameOf(context, "*")}`];
+  const findsFiles = { Sid: "FindFiles", Effect: "Allow", Action: ["ssm:GetParameter"], Resource: parameters };
   const policy = build.add(IamRolePolicy, "bundle", {
     name: text`${policyNameOf(context)}.bundle`,
     role,
-    policy: policyOf([{ Sid: "FetchBundle", Effect: "Allow", Action: ["ssm:GetDocument"], Resource }]),
+    policy: policyOf([
+      { Sid: "FetchBundle", Effect: "Allow", Action: ["ssm:GetDocument"], Resource },
+      ...(context.group.liveFiles.length > 0 ? [findsFiles] : []),
+    ]),
   });
 
-  const documents = Array.from({ length: count }, (_, index) => {
-    const part = call("substr", encoded, index > 0 ? hcl`${index} * ${length}` : 0, length);
-    const content = {
-      schemaVersion: "2.2",
-      description: text`A part of what loader.sh fetches, as of ${change.id}. Running it does nothing.`,
-      mainSteps: [{ action: "aws:runShellScript", name: "part", inputs: { runCommand: [text`# ${sha256} ${part}`] } }],
-    };
-    const comment = "A change adds a version, so that older generations can still fetch their own.";
-    return build.add(
-      SsmDocument,
-      `bundle_${index + 1}`,
-      {
-        name: nameOf(index + 1),
-        documentType: "Command",
-        content: call("jsonencode", content),
-        tags: context.plainTags,
-      },
-      { comment: index === 0 ? comment : undefined, dependsOn: [policy] },
-    );
-  });
+  const documents = parts.store(
+    {
+      name: (number) => documentNameOf(context, number),
+      description: text`A part of what loader.sh fetches, as of ${change.id}.`,
+      label: sha256,
+    },
+    { comment: "A change adds a version, so that older generations can still fetch their own.", dependsOn: [policy] },
+  );
   return { sha256, documentNames: documents.map((document) => document.get("name")) };
 }

@@ -21,6 +21,7 @@ import {
   text,
   type Value,
 } from "../../hcl";
+import { DIGESTS } from "../../protocol";
 import { labelOf, type Server } from "../../spec";
 import type { Condition } from "../core/builder";
 import type { Context } from "../core/context";
@@ -142,10 +143,20 @@ function addSharedParts(context: Context, { roleName }: Permissions): { head: Va
 
 function addLoader(context: Context, role: Value): Value {
   const { sha256, documentNames } = storeBundle(context, role);
+  const bundle = bundleOf(context);
+  const digests = context.main.in("user-data.tf").local(
+    "bundle_digests",
+    hcl`[
+  for index, line in reverse(${bundle}) : "\${regex("^[^=]*", line)}=\${substr(sha256(line), 0, 4)}"
+  if index < 2 || index >= length(${bundle}) - ${DIGESTS.most}
+]`,
+    "By these, berth roll and berth status can name what has changed.",
+  );
   const lines = [
     // The loader takes this line for the end of the agent's settings.
     text`BUNDLE_SHA256=${sha256}`,
     text`BUNDLE_DOCUMENTS=(${call("join", " ", documentNames)})`,
+    text`${DIGESTS.prefix}${call("join", " ", digests)}`,
     withoutLayout(context, PROGRAMS.loader),
   ];
   return context.main.in("user-data.tf").local("loader", lines, "Stands in user data in place of the bundle.");

@@ -1,4 +1,4 @@
-import { FAILURE_RECORD, KEPT_TAGS, METRIC, ON_TRIAL, STATE_TAG_PREFIX, TAG } from "../../protocol";
+import { KEPT_TAGS, METRIC, ON_TRIAL, STATE_TAG_PREFIX, TAG } from "../../protocol";
 
 /** One statement of an IAM policy, as IAM's JSON spells it. */
 export interface Statement {
@@ -23,6 +23,8 @@ export interface AgentNeeds {
   readonly hardFence?: boolean;
 }
 
+type Place = Pick<AgentNeeds, "deployment" | "partition">;
+
 /** Lets a server send the metric that its alarm watches, and that may be its sign of life. */
 export const metricStatement: Statement = allow("ReportIdentity", ["cloudwatch:PutMetricData"], ["*"], {
   StringEquals: { "cloudwatch:namespace": METRIC.namespace },
@@ -44,6 +46,12 @@ export function agentStatements(needs: AgentNeeds): Statement[] {
     ...(needs.kmsKeyArns.length > 0 ? keyStatements(needs.kmsKeyArns) : []),
     ...cutOverStatements(needs),
   ];
+}
+
+/** What the servers of instance mode need to take turns with files and secrets. */
+export function turnStatements(place: Place): Statement[] {
+  const survey = allow("Survey", ["ec2:DescribeInstances", "ec2:DescribeNetworkInterfaces"], ["*"]);
+  return [survey, readsConsoles(place), keepsRecords(place)];
 }
 
 /**
@@ -92,27 +100,34 @@ function identityStatements({ deployment, partition, volumes }: AgentNeeds): Sta
   ];
 }
 
+function readsConsoles({ deployment, partition }: Place): Statement {
+  return allow("ReadConsoles", ["ec2:GetConsoleOutput"], [ec2Arn(partition, "instance")], {
+    StringEquals: ownedBy(deployment),
+  });
+}
+
 /** An agent shows that it lives on its console or, where that cannot be read back, in the metric. Its peers read both. */
 function livenessStatements({ deployment, partition }: AgentNeeds): Statement[] {
   return [
-    allow("ReadConsoles", ["ec2:GetConsoleOutput"], [ec2Arn(partition, "instance")], {
-      StringEquals: ownedBy(deployment),
-    }),
+    readsConsoles({ deployment, partition }),
     // IAM cannot narrow this to a namespace.
     allow("ReadMetrics", ["cloudwatch:GetMetricStatistics"], ["*"]),
     metricStatement,
   ];
 }
 
-/** The agent may record a failure, and mark a volume as used. Nothing lets it take that mark back. */
-function recordStatements({ deployment, partition, volumes }: AgentNeeds): Statement[] {
-  const failures = allow("RecordFailure", ["ec2:CreateTags"], [ec2Arn(partition, "network-interface")], {
+function keepsRecords({ deployment, partition }: Place): Statement {
+  return allow("KeepRecords", ["ec2:CreateTags"], [ec2Arn(partition, "network-interface")], {
     StringEquals: ownedBy(deployment),
-    "ForAllValues:StringLike": { "aws:TagKeys": `${FAILURE_RECORD.prefix}*` },
+    "ForAllValues:StringLike": { "aws:TagKeys": `${STATE_TAG_PREFIX}*` },
   });
-  if (!volumes) return [failures];
+}
+
+/** The agent may keep records on an interface, and mark a volume as used. Nothing lets it take that mark back. */
+function recordStatements({ deployment, partition, volumes }: AgentNeeds): Statement[] {
+  if (!volumes) return [keepsRecords({ deployment, partition })];
   return [
-    failures,
+    keepsRecords({ deployment, partition }),
     allow("RecordVolumeUse", ["ec2:CreateTags"], [ec2Arn(partition, "volume")], {
       StringEquals: { ...ownedBy(deployment), [`aws:RequestTag/${TAG.used}`]: "true" },
       "ForAllValues:StringEquals": { "aws:TagKeys": TAG.used },

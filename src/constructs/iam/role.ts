@@ -4,13 +4,13 @@ import { IamRole } from "@cdktf/provider-aws/lib/iam-role";
 import { IamRolePolicy } from "@cdktf/provider-aws/lib/iam-role-policy";
 import { IamRolePolicyAttachment } from "@cdktf/provider-aws/lib/iam-role-policy-attachment";
 import { at, call, type Expression, hcl, joinText, shortHash, type Text, text, type Value } from "../../hcl";
-import { fixedKeyOf } from "../../spec";
+import { changesInPlace, fixedKeyOf } from "../../spec";
 import type { Builder } from "../core/builder";
 import type { Context } from "../core/context";
 import { TerraformData } from "../core/helper-resources";
 import type { Ref } from "../core/ref";
 import { volumeKeyOf } from "../identity/volumes";
-import { agentStatements, metricStatement, type Statement, targetStatements } from "./agent-policy";
+import { agentStatements, metricStatement, type Statement, targetStatements, turnStatements } from "./agent-policy";
 import { secretIdOf, secretStatements } from "./secrets";
 
 export interface Permissions {
@@ -90,6 +90,9 @@ function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
           keepsFailed: !!spec.rollout.keepFailedSeconds,
           hardFence: spec.hardFence,
         })
+      : []),
+    ...(lifecycle === "instance" && changesInPlace(context.group)
+      ? turnStatements({ deployment: standIn(context.deploymentId), partition: standIn(context.partition) })
       : []),
     ...(lifecycle === "instance" && spec.alarm ? [metricStatement] : []),
     ...(spec.sessionManager ? [SESSION_MANAGER] : []),

@@ -1,5 +1,5 @@
 import { DataAwsCallerIdentity } from "@cdktf/provider-aws/lib/data-aws-caller-identity";
-import { hcl, lookup, type Text, text, type Value } from "../../hcl";
+import { type Expression, hcl, lookup, type Text, text, type Value } from "../../hcl";
 import type { Secret } from "../../spec";
 import type { Builder } from "../core/builder";
 import type { Context } from "../core/context";
@@ -26,8 +26,14 @@ export function secretIdOf(context: Context, { path, id }: Secret): Text {
   return lookup(context.input("secret_ids"), [path], id) as Text;
 }
 
+export function accountOf(context: Context): Expression {
+  const lookUp = (): Expression =>
+    context.main.in("iam.tf").add(DataAwsCallerIdentity, "current", {}).get("account_id");
+  return context.once("account", lookUp);
+}
+
 export function secretStatements(context: Context, build: Builder): Value[] {
-  const account = build.add(DataAwsCallerIdentity, "current", {}).get("account_id");
+  const account = accountOf(context);
   return Object.entries(SERVICES).flatMap(([service, { sid, action, keyContext, resource }]) => {
     const ids = context.group.secrets.filter((it) => it.service === service).map((it) => secretIdOf(context, it));
     if (ids.length === 0) return [];

@@ -2,8 +2,8 @@ import { DataAwsNetworkInterface } from "@cdktf/provider-aws/lib/data-aws-networ
 import { Ec2Tag } from "@cdktf/provider-aws/lib/ec2-tag";
 import { NetworkInterface, type NetworkInterfaceConfig } from "@cdktf/provider-aws/lib/network-interface";
 import { at, call, concat, type Expression, hcl, lookup, merge, type Value, type ValueMap } from "../../hcl";
-import { FAILURE_TAGS, TAG } from "../../protocol";
-import { type Interface, labelOf, own, type Server } from "../../spec";
+import { TAG } from "../../protocol";
+import { agentsTagsOf, type Interface, labelOf, own, portsOf, type Server } from "../../spec";
 import type { Arguments, Builder } from "../core/builder";
 import type { Context } from "../core/context";
 import { lift } from "../core/json-syntax";
@@ -56,8 +56,7 @@ export function addInterface(context: Context, firewall: Firewall, server: Serve
     },
     {
       notes: {
-        ignore_changes:
-          "attach-eni records the server's last failure in the numbered tags, and an aws_ec2_tag sets the other.",
+        ignore_changes: "attach-eni keeps its records in the tags of state, and an aws_ec2_tag sets any other.",
       },
       lifecycle: {
         preventDestroy: part.protect || undefined,
@@ -84,10 +83,9 @@ export function interfaceSubnetOf(context: Context, server: Server, part: Interf
   return lookup(context.input("interface_subnet_ids"), [server.name, part.name], subnetIdOf(context, server));
 }
 
-function othersTagsOf({ group: { lifecycle, interfaces } }: Context, part: Interface): string[] {
-  return lifecycle !== "instance" && part === interfaces[0]
-    ? [...FAILURE_TAGS, TAG.launched].map((key) => `tags["${key}"]`)
-    : [];
+function othersTagsOf({ group }: Context, part: Interface): string[] {
+  const keys = [...agentsTagsOf(group), ...(group.lifecycle !== "instance" ? [TAG.launched] : [])];
+  return part === group.interfaces[0] ? keys.map((key) => `tags["${key}"]`) : [];
 }
 
 function addressCountsOf(context: Context, server: Server, part: Interface): PinnedInterface["addressCounts"] {
@@ -136,6 +134,7 @@ function identityTags(context: Context, server: Server, part: Interface): ValueM
     [TAG.interface]: part.name,
     [TAG.deviceIndex]: String(part.deviceIndex),
     [TAG.peer]: flag(part === interfaces[0]),
+    [TAG.ports]: part === interfaces[0] ? portsOf(context.group) : undefined,
     [TAG.public]: flag(part.elasticIp),
     [TAG.retired]: flag(server.retired),
     ...targetTags(context, registers ? targets.filter((target) => target.interface === part.name) : []),

@@ -59,6 +59,7 @@ function addVolume(context: Context, server: Server, part: Volume, copy: VolumeC
   const tags: ValueMap = {
     ...context.deploymentTag,
     [isKept ? TAG.kept : TAG.volume]: part.name,
+    [TAG.filesystem]: !isKept && part.mountPoint ? part.filesystem : undefined,
     [TAG.retired]: server.retired ? "true" : undefined,
     ...(!isKept && snapshotTag(context, part)),
   };

@@ -10,7 +10,8 @@ import { addImageRecord, imageConditions, rootDeviceConditions, rootDeviceOf, ro
 import { lookUpTypes, typeConditions } from "./instance-type";
 import { addLaunchStamp } from "./launch-stamp";
 import { putOffConditions } from "./put-off";
-import { sizeConditions } from "./volume-size";
+import { secretConditions } from "./secrets";
+import { filesystemConditions, sizeConditions } from "./volumes";
 import { zoneConditions } from "./zone";
 
 export interface Preflight {
@@ -39,6 +40,8 @@ export function addPreflight(context: Context, { identity, userData }: Launch, l
     ...putOffConditions(context, server),
     ...environmentConditions(context, server),
     ...sizeConditions(context, identity),
+    ...filesystemConditions(context, identity),
+    ...secretConditions(context, server, stamp),
     userData.couldFit,
   ];
   const checks = builderOf(context, server).add(

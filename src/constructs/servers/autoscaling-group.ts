@@ -2,8 +2,8 @@ import { AutoscalingGroup, type AutoscalingGroupConfig } from "@cdktf/provider-a
 import { AutoscalingGroupTagA } from "@cdktf/provider-aws/lib/autoscaling-group-tag";
 import { Ec2Tag } from "@cdktf/provider-aws/lib/ec2-tag";
 import { hcl, type Text, text, type Value } from "../../hcl";
-import { HOOK, ON_TRIAL, TAG } from "../../protocol";
-import { labelOf, own, type Server } from "../../spec";
+import { HOOK, ON_TRIAL, ROLLBACK, TAG } from "../../protocol";
+import { type Group, labelOf, own, type Server } from "../../spec";
 import type { Arguments } from "../core/builder";
 import type { Context } from "../core/context";
 import type { Ref } from "../core/ref";
@@ -153,15 +153,22 @@ function hooksOf({
 /** The agent reads the rollout's settings from here, so that changing them replaces no server. */
 function tagsOf(context: Context, launch: Launch, revision: Value): Value {
   const { server } = launch.identity;
-  const { rollout, takeOverFrom, standby } = context.group.spec;
+  const { takeOverFrom, standby } = context.group.spec;
   const tags = {
     ...context.deploymentTag,
     [TAG.proven]: ON_TRIAL,
     [TAG.revision]: revision,
     [TAG.maxUnavailable]: budgetOf(context),
-    [TAG.rollback]: String(rollout.rollback),
+    [TAG.rollback]: rollbackOf(context.group),
     [TAG.standby]: standby,
     [TAG.takeOverFrom]: own(takeOverFrom, server.name)?.join(" "),
   };
   return context.tagsOf(server, undefined, tags, defaultTagsOf(context, launch));
+}
+
+/** A new version may have written to a volume what the old one cannot read. */
+function rollbackOf({ spec, lifecycle, volumes }: Group): string {
+  const { rollback } = spec.rollout;
+  if (lifecycle !== "handover" || rollback === false) return ROLLBACK.never;
+  return rollback || volumes.length === 0 ? ROLLBACK.always : ROLLBACK.unstarted;
 }

@@ -22,8 +22,13 @@ export function* fileRules(group: Group): Iterable<Problem> {
       message: `These are ${total} bytes together, and the limit is ${MAX_FILES_MIB} MiB. ${fix}`,
     };
   }
-  if (spec.reload && group.secrets.length === 0) {
-    yield { path: ["reload"], message: "This runs only after a secret has changed. Add secrets, or remove it." };
+  const reloaded = files.find(({ onChange }) => onChange === "reload");
+  if (spec.reload && group.secrets.length === 0 && !reloaded) {
+    const message = "This runs only after a secret or a file with onChange: reload has changed. Add one, or remove it.";
+    yield { path: ["reload"], message };
+  } else if (!spec.reload && reloaded) {
+    const message = 'This needs the script reload. Add it, as "true" if the service notices the change by itself.';
+    yield { path: ["files", reloaded.path, "onChange"], message };
   }
   yield* paths(group);
   yield* secrets(group);

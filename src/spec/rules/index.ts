@@ -7,6 +7,7 @@ import { lifecycleRules } from "./lifecycle";
 import { machineRules } from "./machine";
 import { nameRules } from "./names";
 import { recoveryRules } from "./recovery";
+import { scriptRules } from "./scripts";
 import { subnetRules } from "./subnets";
 import { tagRules } from "./tags";
 import { trafficRules } from "./traffic";
@@ -23,6 +24,7 @@ export const RULES: readonly SpecRule[] = [
   subnetRules,
   volumeRules,
   fileRules,
+  scriptRules,
   trafficRules,
   lifecycleRules,
   machineRules,

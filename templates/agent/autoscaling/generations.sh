@@ -63,9 +63,14 @@ is_superseded() {
   return 1
 }
 
+# By default the previous version comes back only if that can lose nothing, which is until start has run on a volume.
+goes_back() {
+  [[ ${FLEET[$ASG.rollback]} == true || (${FLEET[$ASG.rollback]} == "${PROTOCOL[rollback.unstarted]}" && ! -e $STATE_DIR/has-started) ]]
+}
+
 # An ASG that fails its trial resigns, or it would go on launching, and take over long after the apply failed.
 resign() {
-  if [[ ${FLEET[$ASG.rollback]} == true ]] || is_superseded; then
+  if goes_back || is_superseded; then
     restart_last_proven "$SERVER" || return 1
   fi
   scale "$ASG" 0

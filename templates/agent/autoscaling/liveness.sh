@@ -11,14 +11,16 @@ is_recent() {
   [[ $second =~ ^[0-9]+$ ]] && ((EPOCHSECONDS - second <= ${PROTOCOL[seconds.silence]}))
 }
 
-# Puts in REPLY the time of the last sign of life on an instance's console, or nothing. Only Nitro has a live console.
+# Puts in REPLY the time of the last sign of life on an instance's console, or nothing, and its state in
+# CONSOLE_STATE. Only Nitro has a live console.
 read_console_time() {
   local id=$1
   local sign="[0-9T:-]{19}Z ${PROTOCOL[console.prefix]} ${PROTOCOL[console.state]}[a-z]+ ${PROTOCOL[console.repeats]}"
 
   if call_aws ec2 GetConsoleOutput "InstanceId=$id" Latest=true && ask_client text output; then
     REPLY=$(base64 --decode --ignore-garbage <<<"$REPLY" | grep -aoE "$sign" | tail -n 1 || true)
-    REPLY=${REPLY%% *}
+    CONSOLE_STATE=${REPLY#*"${PROTOCOL[console.state]}"}
+    CONSOLE_STATE=${CONSOLE_STATE%% *} REPLY=${REPLY%% *}
   elif [[ $API_ERROR == Unsupported* ]]; then
     REPLY=
   else

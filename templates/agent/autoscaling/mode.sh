@@ -56,6 +56,7 @@ leave_if_terminating() {
 autoscaling::follow_changes() {
   leave_if_terminating
   follow_peers
+  routinely 30 record_ports
   if [[ $TAGGED_STATE ]]; then
     routinely "${PROTOCOL[seconds.report]}" check_report report
     routinely "${PROTOCOL[seconds.report]}" check_console

@@ -21,6 +21,12 @@ is_leased() {
   [[ ${FLEET[$claimant.lifecycle]-} == Pending* && ${FLEET[$asg.members]} == *"$claimant"* ]] && ! is_leaving "$claimant"
 }
 
+# A turn to change in place lasts no longer than its instance has the ENI.
+has_turn() {
+  local eni=$1
+  [[ ${FLEET[$eni.turn]} && ${FLEET[$eni.turn]} == "${FLEET[$eni.holder]}" ]]
+}
+
 is_in_maintenance() {
   local id=$1
   local asg=${FLEET[$id.asg]-}
@@ -38,7 +44,7 @@ is_up() {
       continue
     elif [[ ${FLEET[$eni.retired]} ]]; then
       return 0
-    elif [[ ${FLEET[$eni.holder]} && ${FLEET[$eni.wants_public_ip]} && ! ${FLEET[$eni.public_ip]} ]]; then
+    elif has_turn "$eni" || [[ ${FLEET[$eni.holder]} && ${FLEET[$eni.wants_public_ip]} && ! ${FLEET[$eni.public_ip]} ]]; then
       return 1
     elif [[ $holder == none ]]; then
       holder=${FLEET[$eni.holder]:-none}

@@ -28,13 +28,23 @@ describe_by_id() {
 
 load_enis() {
   local list=$1
+  local field records=()
 
+  if changes_in_place; then
+    for field in {1..${PROTOCOL[accepted.parts]}}; do
+      records+=("accepted$field=@${PROTOCOL[accepted.prefix]}$field")
+    done
+    for field in files secrets reads; do
+      records+=("$field=@${PROTOCOL[notice.prefix]}$field")
+    done
+  fi
   load "$list" networkInterfaceSet/item networkInterfaceId \
     holder=attachment/instanceId doomed=attachment/deleteOnTermination attachment=attachment/attachmentId \
     status=attachment/status mac=macAddress private_ip=privateIpAddress public_ip=association/publicIp \
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
     tag_values=tagSet/item/value "server=@${PROTOCOL[tag.server]}" "peer=@${PROTOCOL[tag.peer]}" \
-    "retired=@${PROTOCOL[tag.retired]}" "has_launched=@${PROTOCOL[tag.launched]}" "wants_public_ip=@${PROTOCOL[tag.public]}"
+    "retired=@${PROTOCOL[tag.retired]}" "has_launched=@${PROTOCOL[tag.launched]}" "wants_public_ip=@${PROTOCOL[tag.public]}" \
+    "turn=@${PROTOCOL[tag.turn]}" "ports=@${PROTOCOL[tag.ports]}" "listening=@${PROTOCOL[tag.listening]}" "${records[@]}"
 }
 
 # A handover asks by id, which takes one page however large the account is.
@@ -73,7 +83,8 @@ read_own_volumes() {
 read_instances() {
   call_aws ec2 DescribeInstances MaxResults=1000 "Filter.1.Name=tag:${PROTOCOL[tag.deployment]}" "Filter.1.Value.1=$DEPLOYMENT" &&
     load instances instancesSet/item instanceId \
-      power=instanceState/name launched=launchTime vpc=vpcId "server=@${PROTOCOL[tag.server]}"
+      power=instanceState/name launched=launchTime vpc=vpcId "server=@${PROTOCOL[tag.server]}" \
+      "budget=@${PROTOCOL[tag.maxUnavailable]}" "maintenance=@${PROTOCOL[tag.maintenance]}"
 }
 
 survey() {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The steps of a launch: prepare, decide, fence, take and prove.
+# The steps of a launch: prepare, rehearse, decide, fence, take and prove.
 # Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
 
 # When the launch has to be over, by the clock of EPOCHSECONDS.
@@ -147,6 +147,7 @@ launch() {
   # This is done now, to keep it out of the handover.
   configure_boot_link || true
   prepare "$(time_left)"
+  rehearse
   await_turn
   save_peers
 
@@ -169,12 +170,15 @@ launch() {
   configure_links "$(time_left 120)"
   mount_volumes "$(time_left 120)"
 
+  try_favoured "$(time_left "$HEALTH_TIMEOUT")"
   start_service "$(time_left "$HEALTH_TIMEOUT")"
   await_health "$(time_left "$HEALTH_TIMEOUT")"
+  await_ports "$(time_left "$HEALTH_TIMEOUT")"
   step prove
   await_readiness
   join_targets
   await_steady_health
+  await_ports 0
   await_approval
   await "$(time_left)" enter_service
 }

@@ -27,7 +27,7 @@ blocked() {
 
 # A watch must not wait for AWS, and comes round again anyway. Nor must a reboot or a shutdown.
 is_patient() {
-  [[ $STEP != @(watch|standby|kept|secrets|stop) ]]
+  [[ $STEP != @(watch|change|standby|kept|secrets|stop) ]]
 }
 
 # Learns who and where this instance is, unless that is known. The domain tells the partitions apart.
@@ -68,7 +68,7 @@ call_aws() {
   local attempt subject=$action
 
   # A refusal names the secret that it is about.
-  if [[ $action == @(GetParameter|GetSecretValue) ]]; then
+  if [[ $action == GetSecretValue || $* == *WithDecryption* ]]; then
     subject="secret ${1#*=}"
   fi
   API_ERROR=

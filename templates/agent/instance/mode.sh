@@ -19,6 +19,9 @@ instance::boot() {
   prepare "$LAUNCH_TIMEOUT"
   step volumes
   mount_volumes "$LAUNCH_TIMEOUT"
+  if changes_in_place; then
+    try_favoured "$HEALTH_TIMEOUT"
+  fi
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
   await_steady_health
@@ -28,9 +31,13 @@ instance::follow_changes() {
   discover_interfaces || true
 }
 
+# Without a health check, `berth roll` holds a successor to the ports that it reads here.
 instance::publish() {
   local state=$1
-  announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}"
+  local ports=
+
+  has_script health-check || ports=" ${PROTOCOL[console.ports]}$(print_listening | xargs)"
+  announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}$ports"
 }
 
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.

@@ -13,6 +13,11 @@ check() {
   note "$name" ''
 }
 
+# Prints a word such as tcp/80 for each port that a client elsewhere could reach.
+print_listening() {
+  ss -Hlntu | awk '$5 !~ /^(127\.|\[::1])/ { sub(/.*:/, "", $5); print $1 "/" $5 }' | sort -u
+}
+
 await_health() {
   local seconds=$1
 

@@ -1,20 +1,20 @@
 # shellcheck shell=bash
 # BERTH_REASON tells start and stop why they run.
 
+# This is set while the service restarts for a file.
+CHANGE=
+
 # Whether there is nothing to carry on from: no file on a volume but those that the agent has placed there, or, without
 # a mounted volume, no earlier start on this instance.
 is_first_start() {
-  local volume directory directories=() place path others=()
+  local directories place path others=(! -name "$PLACED")
 
-  for volume in "${VOLUMES[@]}"; do
-    read -r _ _ _ _ directory _ <<<"$volume"
-    [[ $directory == - ]] || directories+=("$directory")
-  done
+  mapfile -t directories <<<"$(print_mount_points)"
   for place in "${PLACES[@]}"; do
     read -r _ path _ <<<"$place"
     others+=(! -path "$path")
   done
-  if ((${#directories[@]})); then
+  if [[ ${directories[0]} ]]; then
     [[ ! $(find "${directories[@]}" ! -type d "${others[@]}" -print -quit 2>&1) ]]
   else
     [[ ! -e $STATE_DIR/has-started ]]
@@ -23,7 +23,9 @@ is_first_start() {
 
 # Also records that there has now been a start.
 print_start_reason() {
-  if is_first_start; then
+  if [[ $CHANGE ]]; then
+    echo change
+  elif is_first_start; then
     echo first
   elif [[ -e $RUN_DIR/has-started ]]; then
     echo failure
@@ -36,7 +38,9 @@ print_start_reason() {
 }
 
 print_stop_reason() {
-  if [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
+  if [[ $CHANGE ]]; then
+    echo change
+  elif [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
     echo failure
   elif "$MODE::is_retired"; then
     echo retirement

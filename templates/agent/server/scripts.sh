@@ -48,8 +48,10 @@ run_once() {
       pause_after_failure
     fi
     seconds=$((deadline - SECONDS))
-    if ((tries == 0 || seconds <= 0)); then
-      fail "the $name script" "it exited with $status (124 is a timeout)" 'read the output above'
+    if ((status == 124 && seconds <= 0)); then
+      fail "the $name script" 'it did not return in time' 'have it end once its work is done, and a service run in the background'
+    elif ((tries == 0 || seconds <= 0)); then
+      fail "the $name script" "it exited with $status" 'read the output above'
     fi
   done
   : >"$marker"

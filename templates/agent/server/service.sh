@@ -6,9 +6,8 @@ prepare() {
   local seconds=$1
 
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
-  check_owners
-  if has_secrets; then
-    gather_secrets
+  if changes_in_place && [[ ! -e $RUN_DIR/started ]]; then
+    choose_content
   fi
 }
 
@@ -18,7 +17,10 @@ start_service() {
 
   LAST[start]=$SECONDS
   write_environment || true
-  place_files
+  if [[ ! -e $RUN_DIR/started ]]; then
+    place_files
+    ! has_script validate || run_once validate 60 "$STATE_DIR/validated" 1
+  fi
   systemd-notify --ready || true
   guard_links &
   # A start script that fails half-way needs stopping too.

@@ -29,7 +29,7 @@ print_status() {
   else
     print_row Agent "version $VERSION, not running. Run systemctl start attach-eni."
   fi
-  for subject in state step waiting failure; do
+  for subject in state step waiting failure files secrets reads; do
     read_note "$subject" && print_row "${subject^}" "${REPLY/#healthy/unready} ($NOTE_AGE s ago)"
   done
   if read_note step && [[ $REPLY == standby ]]; then

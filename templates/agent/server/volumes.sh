@@ -41,9 +41,11 @@ mount_volume() {
     format_if_new "$name" "$volume_id" "$filesystem" "$directory"
   fi
   found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
-  if [[ $found != "$filesystem" ]]; then
-    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: ${found:-nothing readable})" \
-      "check filesystem in the spec, or take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
+  if [[ $found && $found != "$filesystem" ]]; then
+    fail "$name ($volume_id)" "it holds $found, and not $filesystem" 'correct filesystem in the spec'
+  elif [[ ! $found ]]; then
+    fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: nothing readable)" \
+      "take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
   fi
   mount --types "$filesystem" --options "$options" "$device" "$directory" ||
     fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'

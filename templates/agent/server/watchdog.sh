@@ -44,9 +44,6 @@ watch_once() {
 
   note waiting ''
   "$MODE::follow_changes"
-  if has_secrets; then
-    renew_secrets
-  fi
   if repair_links; then
     is_linked=true
     LAST[linked]=$SECONDS
@@ -83,6 +80,9 @@ watch() {
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
   while :; do
     watch_once
+    if changes_in_place; then
+      follow_content || true
+    fi
     pause
   done
 }

@@ -60,6 +60,7 @@ warm_up() {
   routinely 60 check_pool
   save_peers
   prepare "$(time_left)"
+  rehearse
   end_pool_hook launch CONTINUE
   : >"$STATE_DIR/warmed"
 }

@@ -41,7 +41,8 @@ export class Permissions {
 
   private note(call: Call): void {
     const { profileArn: profile, tags: callerTags } = this.lab.world.instances.get(call.caller)!;
-    if (!profile || !callerTags["berth:group"]) return;
+    // The address of a wait condition is presigned.
+    if (!profile || !callerTags["berth:group"] || call.action === "SignalHandle") return;
     const version = `${profile} ${this.policyChanges}`;
     if (!this.policies.has(version)) this.policies.set(version, this.readPolicies(profile));
     const action = `${call.service.replace("monitoring", "cloudwatch")}:${call.action}`;
@@ -72,7 +73,9 @@ export class Permissions {
     const { world, region, accountId } = this.lab;
     if (action.startsWith("Describe") || service === "monitoring") return [{ resource: "*", tags: {} }];
     if (action === "GetParameter")
-      return [{ resource: `arn:aws:ssm:${region}:${accountId}:parameter/${params.Name.replace(/^\//, "")}`, tags: {} }];
+      return [
+        { resource: `arn:aws:ssm:${region}:${accountId}:parameter/${params.Name.replace(/^\/|:\d+$/g, "")}`, tags: {} },
+      ];
     if (service === "secretsmanager") {
       const arn = `arn:aws:secretsmanager:${region}:${accountId}:secret:${params.SecretId}-AbCdEf`;
       return [{ resource: params.SecretId.startsWith("arn:") ? params.SecretId : arn, tags: {} }];

@@ -24,6 +24,7 @@ import { Pace } from "./pace";
 import { checkMaxResults } from "./paging";
 import { securityGroupActions } from "./security-groups";
 import { isSignedBy, readSignature } from "./signature";
+import { HANDLE_PATH, handleActions, stackActions } from "./stacks";
 import { tagActions } from "./tags";
 import { targetActions } from "./targets";
 import { templateActions } from "./templates";
@@ -49,6 +50,8 @@ const SERVICES: Record<string, Actions> = {
   elasticloadbalancing: { ...targetActions, ...loadBalancerActions },
   acm: certificateActions,
   rds: databaseActions,
+  cloudformation: stackActions,
+  s3: handleActions,
   monitoring: { ...alarmActions, ...metricActions },
 };
 
@@ -146,6 +149,8 @@ export class Front {
 
   private async receive(request: IncomingMessage, body: Buffer, proxied: boolean): Promise<Reply | undefined> {
     const { cloud } = this;
+    const address = request.socket.remoteAddress?.replace("::ffff:", "");
+    if (request.url?.startsWith(HANDLE_PATH)) return this.receiveSignal(request, body, address, proxied);
     const signature = readSignature(request.headers.authorization);
     if (!signature)
       return renderError("ec2", new AwsError("MissingAuthenticationToken", "The request is not signed", 403));
@@ -171,8 +176,18 @@ export class Front {
       service === "dlm"
         ? this.dlm.answer(method, path, call.params)
         : cloud.moto.send(service, call.action, { method, path, headers, body });
-    const address = request.socket.remoteAddress?.replace("::ffff:", "");
     return this.answer(call, forward, { address, protocol: protocolOf(request) });
+  }
+
+  /** The address is presigned for a PUT without a content type. */
+  private receiveSignal(request: IncomingMessage, body: Buffer, address: string | undefined, proxied: boolean) {
+    const { world, recorder } = this.cloud;
+    if (request.method !== "PUT" || request.headers["content-type"]) return new Reply(403, Buffer.alloc(0));
+    const sender = [...world.interfaces.values()].find(({ privateIps }) => privateIps.includes(address!));
+    const params = { Handle: request.url!.slice(HANDLE_PATH.length), Body: body.toString() };
+    const caller = sender?.attachment?.instanceId ?? "anonymous";
+    const call = recorder.call({ caller, service: "s3", action: "SignalHandle", params, ...(proxied && { proxied }) });
+    return this.answer(call, () => refuse("LabError", "moto has no handles"), { address });
   }
 
   /** Undefined: the connection is cut. */

@@ -14,6 +14,10 @@ export class Pace {
     const { clock, world } = this.cloud;
     // While it empties a group the provider does pause, by the machine's clock, and a virtual one makes up for that.
     if (world.groups.get(params.AutoScalingGroupNames?.[0])?.max === 0) await clock.pass(1000 * (clock.scale - 1));
+    // It does so too while it waits for a stack, for up to 10 s a time.
+    const stack = action === "DescribeStacks" ? world.stacks.find(({ id }) => id === params.StackName) : undefined;
+    for (let second = 0; second < 25 * (clock.scale - 1) && stack?.status.endsWith("IN_PROGRESS"); second++)
+      await clock.pass(1000);
 
     const key = JSON.stringify([service, action, params]);
     const last = this.repeats.get(key);

@@ -5,6 +5,7 @@ import type { Params } from "../world";
 export const API_VERSIONS: Record<string, string> = {
   ec2: "2016-11-15",
   autoscaling: "2011-01-01",
+  cloudformation: "2010-05-15",
   elasticloadbalancing: "2015-12-01",
   iam: "2010-05-08",
   monitoring: "2010-08-01",

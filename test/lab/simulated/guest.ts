@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { AwsError } from "../aws/wire";
 import type { GuestFaults } from "../guest/guest";
@@ -14,6 +14,8 @@ import type { VirtualClock } from "./virtual-clock";
 /** Gives a script's exit status. */
 export type Script = () => number | Promise<number>;
 
+type ScriptName = "prepare" | "start" | "stop" | "reload" | "validate" | "health-check" | "ready-check";
+
 /** These two are the agent's unit's. */
 const RESTART_MS = 5000;
 const FINAL_STATUS = 78;
@@ -25,7 +27,7 @@ export class SimulatedGuest {
   console = "";
   readonly faults: GuestFaults = {};
   /** What the spec's scripts do. Their text is never run. */
-  readonly scripts: Record<"prepare" | "start" | "stop" | "reload" | "health-check" | "ready-check", Script> = {
+  readonly scripts: Record<ScriptName, Script> = {
     prepare: () => this.after(20_000, 0),
     start: async () => {
       await this.sleep(2000);
@@ -37,9 +39,16 @@ export class SimulatedGuest {
       return this.after(2000, 0);
     },
     reload: () => 0,
+    validate: () => (this.validate(this.files) ? 1 : 0),
     "health-check": () => (this.isStarted && !this.isSick ? 0 : 1),
     "ready-check": () => (this.isReady ? 0 : 1),
   };
+  /** What the agent has put in place, by path. */
+  readonly files = new Map<string, string>();
+  /** What the validate script finds wrong with these files, if anything. */
+  validate = (_files: ReadonlyMap<string, string>): string | false | undefined => undefined;
+  /** Where the service listens while it works. */
+  ports = ["tcp/8080"];
   isStarted = false;
   /** The service fails its health check and its clients, however often it is started. */
   isSick = false;
@@ -88,6 +97,10 @@ export class SimulatedGuest {
 
   reaches(other: SimulatedGuest): boolean {
     return other.hasPower && !other.frozen && !this.cutOffFrom.has(other) && !other.cutOffFrom.has(this);
+  }
+
+  readState(name: string): string {
+    return readFileSync(join(this.root, "var/lib/berth", name), "utf8");
   }
 
   /** A pause of something on the guest, which a freeze prolongs. */

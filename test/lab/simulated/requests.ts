@@ -10,6 +10,8 @@ const TIMED_OUT = 124;
 /** As curl ends after an HTTP error. */
 const HTTP_ERROR = 22;
 
+const unconfined = (path: string): string => path.replace(/^\./, "");
+
 /** The guest's side of stand-ins.sh, for one process. */
 export function requestsOf(guest: SimulatedGuest): Requests {
   const { clock, machine, links, disks, mounts, configured } = guest;
@@ -39,6 +41,21 @@ export function requestsOf(guest: SimulatedGuest): Requests {
       const limit = clock.sleep(Number(seconds) * 1000).then(() => TIMED_OUT);
       return Promise.race([status, limit]).then((it): Answer => [it, ""]);
     },
+
+    place: (name, path) => void guest.files.set(unconfined(path), guest.readState(name)),
+    validate(...rows) {
+      const staged = rows
+        .map((row) => row.split(" "))
+        .map(([name, path]) => [unconfined(path!), guest.readState(name!)]);
+      const fault = guest.validate(new Map(staged as [string, string][]));
+      return [fault ? 1 : 0, fault || ""];
+    },
+    signal: (address, Body) =>
+      machine.request("s3", "SignalHandle", { Handle: address.split("/").at(-1), Body }).then(
+        () => "200",
+        ({ code, status }) => (code === "NetworkError" ? "000" : String(status)),
+      ),
+    listening: () => (guest.isStarted && !guest.isSick ? guest.ports.join("\n") : ""),
 
     link: (mac) => machine.interfaces().find((eni) => eni.mac === mac && links.has(eni.id))?.id ?? false,
     configure: (eni) => links.has(eni) && configured.add(eni) && eni,

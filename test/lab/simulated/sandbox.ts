@@ -4,7 +4,8 @@ import { join } from "node:path";
 import which from "which";
 
 /** These work on text, or on files that the agent names. */
-const PROGRAMS = "base64 cat chmod cp date echo grep gzip ln mkdir mv rm sed sha256sum sort tac tail touch tr xargs";
+const PROGRAMS =
+  "base64 cat chmod cp date echo grep gzip ln mkdir mv rm sed sha256sum sort tac tail touch tr uniq xargs";
 
 /** Returns the folder, which is all of an agent's PATH. */
 export function linkPrograms(folder: string): string {

@@ -32,6 +32,8 @@ learn_time_after() {
 }
 learn_time_after try_start
 learn_time_after stop_service
+learn_time_after is_valid
+learn_time_after attempt
 
 nap() { ask nap "$1"; }
 
@@ -94,17 +96,22 @@ answers_afresh() { ask ping "$1"; }
 
 # Only one process may ask at a time, so what the agent does side by side is done in turn.
 say_alive() { until identify && set_tags 'berth:state:alive' "$INSTANCE $EPOCHSECONDS"; do nap 1; done; }
-renew_secrets() { ! is_due secrets 120 || rotate_secrets; }
+attend() { wait "$1"; }
 shut_down() {
   step stop
   "$MODE::publish" unhealthy || true
   stop_and_unmount
 }
 
+place_file() { ask place "$1" "$2"; }
+run_staged() { ask validate "${PLACES[@]}" || { echo "$ANSWER" && return 1; }; }
+put_answer() { ask signal "$1" "$2" && echo "$ANSWER"; }
+print_listening() { ask listening && echo "$ANSWER"; }
+
 has_new_size() { false; }
 mask() { cat; }
-for effect in note write_environment place_file guard_links print_journal mask_output flush_mask \
-  chown flock ip sync systemd-notify; do
+for effect in note write_environment sweep_places guard_links print_journal mask_output flush_mask \
+  check_script check_place check_mount chown flock ip sync systemd-notify; do
   eval "$effect() { :; }"
 done
 
