@@ -2275,10 +2275,10 @@ declare -A RECORDS=()
 
 # Sorts out what read_enis has read. While an ENI is being replaced a server has two, and the one in use counts.
 index_records() {
-  local eni server part
+  local eni server part own=${RECORDS[$SERVER]-}
 
   RECORDS=()
-  for eni in ${FLEET[enis]}; do
+  for eni in ${FLEET[enis]-}; do
     server=${FLEET[$eni.server]}
     if [[ ${FLEET[$eni.peer]} && ! ${FLEET[$eni.retired]} && (${FLEET[$eni.holder]} || ! ${RECORDS[$server]-}) ]]; then
       RECORDS[$server]=$eni
@@ -2289,7 +2289,11 @@ index_records() {
       FLEET[$eni.accepted]=${FLEET[$eni.accepted]//,/ }
     fi
   done
-  [[ ${RECORDS[$SERVER]-} ]]
+  # A reply may lack this server's own, which the callers go on using.
+  if [[ ! ${RECORDS[$SERVER]-} ]]; then
+    [[ ! $own ]] || RECORDS[$SERVER]=$own
+    return 1
+  fi
 }
 
 read_records() {
@@ -2438,7 +2442,7 @@ call_afresh() {
 enter_stage() {
   local stage=$RUN_DIR/stage folder
 
-  mkdir -p "$stage" && mount --types tmpfs --options mode=700 stage "$stage" && mount --make-unbindable "$stage" &&
+  mkdir -p "$stage" && mount --types tmpfs --options mode=700 stage "$stage" &&
     mkdir "$stage/root" && mount --rbind / "$stage/root" || exit 1
   for folder in $(print_written_folders); do
     cover "$stage" "$folder" || { echo "$folder cannot be covered, which takes the kernel's module overlay" && exit 1; }
@@ -2485,9 +2489,12 @@ require_valid() {
 # A server's turn to change in place, during which it counts as down. It is taken as a lease is: declared, read back, and
 # only then trusted.
 
+# Whether the watchdog had reported the service unhealthy when this round began.
+IS_SICK=false
+
 # A server that fails its check may always try, since the change may be its cure.
 is_sick() {
-  ((SECONDS - LAST[healthy] >= 10))
+  [[ $IS_SICK == true ]]
 }
 
 autoscaling::survey_peers() {
@@ -2709,6 +2716,9 @@ try_content() {
     go_back
     status=1
   fi
+  if ((status == 0)) || ! is_sick; then
+    LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  fi
   step watch
   return $status
 }
@@ -2733,6 +2743,8 @@ change_to_one() {
     return $status
   fi
   has_turn "${RECORDS[$SERVER]}" || take_turn "$subject" "$words" || return $WAITING
+  # A service that has only just begun to fail would have the change blamed for it.
+  is_sick || check health || return $WAITING
   try_content "$content"
 }
 
@@ -2740,21 +2752,17 @@ change_to_one() {
 change_to() {
   local subject=$1
   shift
-  local words status was_sick=false
+  local words status
 
-  if is_sick; then
-    [[ $subject$* != "$TRIED_WHILE_SICK" ]] || return $REFUSED
-    was_sick=true
+  if is_sick && [[ $subject$* == "$TRIED_WHILE_SICK" ]]; then
+    return $REFUSED
   fi
   for words; do
     status=0
     change_to_one "$subject" "$words" || status=$?
     ((status == REFUSED)) || break
   done
-  if [[ $was_sick == false || $status == 0 ]]; then
-    LAST[healthy]=$SECONDS
-  fi
-  if ((status == REFUSED)) && [[ $was_sick == true && $subject == secrets && $VERDICT != validate* ]]; then
+  if ((status == REFUSED)) && is_sick && [[ $subject == secrets && $VERDICT != validate* ]]; then
     TRIED_WHILE_SICK=$subject$*
   elif ((status == REFUSED)); then
     OWED_REFUSAL=("$subject" "$words" "$CHANGED: $VERDICT")
@@ -2783,6 +2791,8 @@ look_around() {
 
 # Plays one round of the watchdog's.
 follow_content() {
+  IS_SICK=false
+  [[ $REPORTED != unhealthy ]] || IS_SICK=true
   if [[ -e $RUN_DIR/trying ]]; then
     go_back
   fi
@@ -3076,6 +3086,11 @@ follow_gate() {
 # The content to try first, if it is not the accepted one.
 FAVOURED=
 
+# Repeats a command for a while if AWS refuses it, as it does when it throttles. Silence costs only one try.
+insist() {
+  "$@" || { [[ $API_ERROR ]] && wait_for 15 "$@"; }
+}
+
 # A server that has never accepted a part goes by another that has.
 print_recorded() {
   local eni all=
@@ -3088,11 +3103,7 @@ print_recorded() {
 
 # Terraform launches the instances of an ASG on trial, and all of instance mode. Any other gets the accepted files.
 wants_new_files() {
-  if [[ $MODE == autoscaling ]]; then
-    is_on_trial "$ASG"
-  else
-    [[ ! -e $STATE_DIR/has-served || -e $RUN_DIR/failure.note ]]
-  fi
+  [[ $MODE == instance ]] || is_on_trial "$ASG"
 }
 
 # Puts in REPLY the files that Terraform wants. On a first launch there is no gate yet.
@@ -3156,13 +3167,17 @@ blame() {
 choose_content() {
   local known='' before=$ACCEPTED word news
 
+  # A reboot needs no answer from AWS, unless the service then fails.
+  if [[ -e $STATE_DIR/has-served && ! -e $RUN_DIR/failure.note ]]; then
+    return 0
+  fi
   step secrets
-  read_records || RECORDS=()
+  insist read_records || index_records || true
   if [[ -e $STATE_DIR/has-served ]]; then
     known=$ACCEPTED
   else
     for word in $(print_recorded); do
-      ! fetch_version "$word" || known+=" $word"
+      ! insist fetch_version "$word" || known+=" $word"
     done
   fi
   read_news "$known"
