@@ -1072,7 +1072,7 @@ print_journal() {
   local journal=(journalctl -q --no-hostname --since "-$((SECONDS - ${LAST[start]-0} + 1))s") unit
 
   unit=$("${journal[@]}" -o cat --output-fields UNIT MESSAGE_ID=d9b373ed55a64feb8242e02dbe79a49c | tail -n 1)
-  if [[ ! $unit && $STEP == @(prepare|rehearse|validate|start) ]]; then
+  if [[ ! $unit && $STEP == @(rehearse|prepare|validate|start) ]]; then
     unit=attach-eni
   fi
   "${journal[@]}" ${unit:+-u "$unit" -u attach-eni} | grep -v " berth: " | tail -n 15

@@ -41,8 +41,8 @@ const EVERYTHING_OFFLINE = {
 test.each<[string, Partial<Spec>, number]>([
   ["an instance group that calls nothing", EVERYTHING_OFFLINE, 0],
   ["the same with 6 KB that hardly compress", { ...EVERYTHING_OFFLINE, start: noise(6 * 1024) }, 0],
-  ["the same with ordinary text that is 6 KB after gzip", { ...EVERYTHING_OFFLINE, start: textOfGzipped(6 * 1024) }, 0],
-  ["the same with 10 KB", { ...EVERYTHING_OFFLINE, start: noise(10 * 1024) }, 1],
+  ["the same with ordinary text that is 6 KB after gzip", { ...EVERYTHING_OFFLINE, start: `cat <<'END'\n${textOfGzipped(6 * 1024)}\nEND` }, 0],
+  ["the same with 10 KB", { ...EVERYTHING_OFFLINE, start: noise(10 * 1024) }, 2],
   ["a long script that compresses well", { ...INSTANCE, start: "echo again\n".repeat(50_000) }, 0],
   ["no script, where the spec asks for the loader", { ...INSTANCE, loader: true }, 1],
   ["an instance group with an alarm", { ...INSTANCE, alarm: {} }, 1],
@@ -89,14 +89,16 @@ test("the offline agent names no function of the full one, but behind a setting 
     new RegExp(`(^|&&|\\|\\|?|if|!) *${name}\\b(?![=\\[])`, "m").test(offline.sent),
   );
 
-  // ALARM, SECRETS and TARGETS guard these.
+  // ALARM, LIVE_FILES, SECRETS and TARGETS guard these.
   expect(called.sort()).toEqual([
+    "choose_content",
     "flush_mask",
-    "gather_secrets",
+    "follow_content",
     "is_joining",
+    "load_content",
     "mask_output",
-    "renew_secrets",
     "send_metric",
+    "try_favoured",
   ]);
 });
 

@@ -39,7 +39,7 @@ test.each([
   [{ secrets: { "/a": { secretsManager: "a", ssmParameter: "a" } } }, /A secret has one source/],
   [{ secrets: { "/a": { secretsManager: "prod/*" } } }, /Use a name or a full ARN/],
   [{ secrets: { "/a": { ssmParameter: "/a:3" } } }, /without a version/],
-  [{ reload: "true" }, /^reload: This runs only after a secret has changed/],
+  [{ reload: "true" }, /^reload: This runs only after a secret or a file with onChange: reload has changed/],
   [{ rollout: { turns: {} } }, /^rollout.turns: One plain apply already rolls/],
   [{ mode: "instance", rollout: { turns: { c: 1 } } }, /^rollout.turns.c: There is no server/],
   [{ interfaces: { main: { secondaryElasticIps: true, secondaryIpCount: 1 } } }, /Set elasticIp to true/],

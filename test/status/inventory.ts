@@ -197,6 +197,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
     agents: new Map(instances.map((instance) => [instance.id, consoleReportOf(instance)])),
     consoles: new Map(instances.map(({ id, console = "live" }) => [id, console])),
     failures: new Map(),
+    staleFor: new Map(),
     resignations: new Map(),
     pools: new Map(),
     signs: new Map(),

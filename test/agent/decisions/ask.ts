@@ -13,7 +13,7 @@ import { replyTo } from "./fake-aws";
 
 const SETTINGS = `
   MODE=autoscaling GROUP=proxy DEPLOYMENT=d-1 SERVER=a LAUNCH_TIMEOUT=900 HEALTH_TIMEOUT=300 MIN_HEALTHY_SECONDS=30
-  ALARM= HARD_FENCE= STANDBY= KEEP_SECONDS= PEERS= SECRETS=() TARGETS=()
+  ALARM= HARD_FENCE= LIVE_FILES= STANDBY= KEEP_SECONDS= PEERS= SECRETS=() TARGETS=()
   declare -A FILES=([ready-check]=true) BASE64_FILES=()
   INTERFACES=('main eni-a 1 private')
   VOLUMES=('data vol-a /dev/sdf ext4 /data root:root defaults')`;
