@@ -351,20 +351,6 @@ discover_links() {
   done
 }
 
-# An IPv6 address has several spellings, so only its last group is compared.
-has_expected_addresses() {
-  local eni=$1
-  local address
-
-  for address in ${LINK[$eni.expected]-}; do
-    if [[ "${LINK[$eni.ipv4]-} ${LINK[$eni.ipv6]-} " != *"${address##*:} "* ]]; then
-      return 1
-    fi
-  done
-  LINK[$eni.expected]=
-  [[ ${LINK[$eni.ipv4]-} ]]
-}
-
 # Addresses, and routes that send a reply out by the ENI that owns its source address. The VPC drops a packet that
 # leaves by any other.
 #
@@ -467,7 +453,10 @@ configure_link() {
   if link=$(find_link "${LINK[$eni.mac]-unknown}"); then
     read_link_metadata "${LINK[$eni.mac]}"
   fi
-  if [[ ! $link ]] || ! has_expected_addresses "$eni"; then
+  if [[ $MODE == autoscaling ]] && ! has_expected_addresses "$eni"; then
+    link=
+  fi
+  if [[ ! $link || ! ${LINK[$eni.ipv4]-} ]]; then
     obstacle "$name ($eni)" 'its link or its metadata did not appear' "$fix"
     return 1
   fi
@@ -785,14 +774,6 @@ write_environment() {
 # In the root of a volume, and in STATE_DIR, this lists what has been placed there.
 PLACED=.berth-placed
 
-has_secrets() {
-  ((${#SECRETS[@]} > 0))
-}
-
-changes_in_place() {
-  has_secrets || [[ $LIVE_FILES ]]
-}
-
 print_mount_points() {
   local volume directory
 
@@ -857,9 +838,6 @@ place_files() {
 
 # BERTH_REASON tells start and stop why they run.
 
-# This is set while the service restarts for a file.
-CHANGE=
-
 # Whether there is nothing to carry on from: no file on a volume but those that the agent has placed there, or, without
 # a mounted volume, no earlier start on this instance.
 is_first_start() {
@@ -879,9 +857,7 @@ is_first_start() {
 
 # Also records that there has now been a start.
 print_start_reason() {
-  if [[ $CHANGE ]]; then
-    echo change
-  elif is_first_start; then
+  if is_first_start; then
     echo first
   elif [[ -e $RUN_DIR/has-started ]]; then
     echo failure
@@ -894,9 +870,7 @@ print_start_reason() {
 }
 
 print_stop_reason() {
-  if [[ $CHANGE ]]; then
-    echo change
-  elif [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
+  if [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
     echo failure
   elif "$MODE::is_retired"; then
     echo retirement
@@ -931,7 +905,7 @@ run_script() {
     command=("$script")
   fi
   if [[ $name == @(start|stop) ]]; then
-    reason=$("print_${name}_reason")
+    reason=${GIVEN_REASON-$("print_${name}_reason")}
   fi
   BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
@@ -1108,9 +1082,11 @@ report() {
 }
 
 report_up() {
-  if ((${#TARGETS[@]})) && is_joining; then
-    report starting
-  elif check ready; then
+  if [[ $MODE == autoscaling ]] && ((${#TARGETS[@]})) && is_joining; then
+    report starting || return 1
+    return 0
+  fi
+  if check ready; then
     report ready
   else
     report healthy
@@ -1212,7 +1188,7 @@ print_status() {
   for subject in state step waiting failure files secrets reads; do
     read_note "$subject" && print_row "${subject^}" "${REPLY/#healthy/unready} ($NOTE_AGE s ago)"
   done
-  if read_note step && [[ $REPLY == standby ]]; then
+  if [[ $MODE == autoscaling ]] && read_note step && [[ $REPLY == standby ]]; then
     print_row Spare 'It gets the interfaces and volumes when it takes over.'
     return $status
   fi
@@ -2158,6 +2134,14 @@ LISTED_PLACES=()
 # The row of SECRETS for each secret's part. Another source makes another part.
 declare -A SOURCES=()
 
+has_secrets() {
+  ((${#SECRETS[@]} > 0))
+}
+
+changes_in_place() {
+  has_secrets || [[ $LIVE_FILES ]]
+}
+
 load_content() {
   local secret part
 
@@ -2643,7 +2627,9 @@ reload_service() {
 }
 
 restart_service() {
-  CHANGE=true
+  # shellcheck disable=SC2034 # Running a script reads it.
+  local GIVEN_REASON=change
+
   stop_service
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
@@ -4487,6 +4473,19 @@ expect_links() {
   for eni in "${OWN_ENIS[@]}"; do
     LINK+=([$eni.mac]=${FLEET[$eni.mac]} [$eni.expected]="${FLEET[$eni.ipv4]} ${FLEET[$eni.ipv6]}")
   done
+}
+
+# An IPv6 address has several spellings, so only its last group is compared.
+has_expected_addresses() {
+  local eni=$1
+  local address
+
+  for address in ${LINK[$eni.expected]-}; do
+    if [[ "${LINK[$eni.ipv4]-} ${LINK[$eni.ipv6]-} " != *"${address##*:} "* ]]; then
+      return 1
+    fi
+  done
+  LINK[$eni.expected]=
 }
 
 # Only the successor of a server that was ready waits for the cluster. If every launch did, a quorum could never form:

@@ -351,20 +351,6 @@ discover_links() {
   done
 }
 
-# An IPv6 address has several spellings, so only its last group is compared.
-has_expected_addresses() {
-  local eni=$1
-  local address
-
-  for address in ${LINK[$eni.expected]-}; do
-    if [[ "${LINK[$eni.ipv4]-} ${LINK[$eni.ipv6]-} " != *"${address##*:} "* ]]; then
-      return 1
-    fi
-  done
-  LINK[$eni.expected]=
-  [[ ${LINK[$eni.ipv4]-} ]]
-}
-
 # Addresses, and routes that send a reply out by the ENI that owns its source address. The VPC drops a packet that
 # leaves by any other.
 #
@@ -467,7 +453,7 @@ configure_link() {
   if link=$(find_link "${LINK[$eni.mac]-unknown}"); then
     read_link_metadata "${LINK[$eni.mac]}"
   fi
-  if [[ ! $link ]] || ! has_expected_addresses "$eni"; then
+  if [[ ! $link || ! ${LINK[$eni.ipv4]-} ]]; then
     obstacle "$name ($eni)" 'its link or its metadata did not appear' "$fix"
     return 1
   fi
@@ -785,14 +771,6 @@ write_environment() {
 # In the root of a volume, and in STATE_DIR, this lists what has been placed there.
 PLACED=.berth-placed
 
-has_secrets() {
-  ((${#SECRETS[@]} > 0))
-}
-
-changes_in_place() {
-  has_secrets || [[ $LIVE_FILES ]]
-}
-
 print_mount_points() {
   local volume directory
 
@@ -857,9 +835,6 @@ place_files() {
 
 # BERTH_REASON tells start and stop why they run.
 
-# This is set while the service restarts for a file.
-CHANGE=
-
 # Whether there is nothing to carry on from: no file on a volume but those that the agent has placed there, or, without
 # a mounted volume, no earlier start on this instance.
 is_first_start() {
@@ -879,9 +854,7 @@ is_first_start() {
 
 # Also records that there has now been a start.
 print_start_reason() {
-  if [[ $CHANGE ]]; then
-    echo change
-  elif is_first_start; then
+  if is_first_start; then
     echo first
   elif [[ -e $RUN_DIR/has-started ]]; then
     echo failure
@@ -894,9 +867,7 @@ print_start_reason() {
 }
 
 print_stop_reason() {
-  if [[ $CHANGE ]]; then
-    echo change
-  elif [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
+  if [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
     echo failure
   elif "$MODE::is_retired"; then
     echo retirement
@@ -931,7 +902,7 @@ run_script() {
     command=("$script")
   fi
   if [[ $name == @(start|stop) ]]; then
-    reason=$("print_${name}_reason")
+    reason=${GIVEN_REASON-$("print_${name}_reason")}
   fi
   BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
@@ -1022,9 +993,6 @@ prepare() {
   local seconds=$1
 
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
-  if changes_in_place && [[ ! -e $RUN_DIR/started ]]; then
-    choose_content
-  fi
 }
 
 # Runs once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
@@ -1051,9 +1019,6 @@ stop_service() (
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop 60 9>&- || log "the stop script exited with $?"
     # The instance may be gone soon after.
-    if has_secrets; then
-      flush_mask
-    fi
     rm -f "$RUN_DIR"/{needs-stop,started,steady}
   fi
 ) 9>"$RUN_DIR/stop.lock"
@@ -1083,9 +1048,6 @@ on_exit() {
 
   set +e
   trap - ERR
-  if has_secrets; then
-    flush_mask
-  fi
   journal=$(print_journal 2>/dev/null | sed "s/^/berth: | /")
   echo "$journal" >&2
   "$MODE::after_failure" "$journal"
@@ -1108,9 +1070,7 @@ report() {
 }
 
 report_up() {
-  if ((${#TARGETS[@]})) && is_joining; then
-    report starting
-  elif check ready; then
+  if check ready; then
     report ready
   else
     report healthy
@@ -1157,9 +1117,6 @@ watch_once() {
     handle_trouble interface
   elif [[ $is_healthy == true ]]; then
     report_up || true
-    if [[ $ALARM ]] && is_due metric "60"; then
-      send_metric 1
-    fi
   # One check that fails at once may be a blip. A second is not, nor is one that hangs.
   elif ((SECONDS - LAST[healthy] >= 10)); then
     report unhealthy || true
@@ -1172,9 +1129,6 @@ watch() {
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
   while :; do
     watch_once
-    if changes_in_place; then
-      follow_content || true
-    fi
     pause
   done
 }
@@ -1212,10 +1166,6 @@ print_status() {
   for subject in state step waiting failure files secrets reads; do
     read_note "$subject" && print_row "${subject^}" "${REPLY/#healthy/unready} ($NOTE_AGE s ago)"
   done
-  if read_note step && [[ $REPLY == standby ]]; then
-    print_row Spare 'It gets the interfaces and volumes when it takes over.'
-    return $status
-  fi
   for part in "${INTERFACES[@]}"; do
     read -r name id _ <<<"$part"
     print_row Interface "$name ($id): $(ip -brief address show dev "$(print_variable "$name" LINK)" 2>/dev/null ||
@@ -1316,9 +1266,6 @@ instance::boot() {
   prepare "$LAUNCH_TIMEOUT"
   step volumes
   mount_volumes "$LAUNCH_TIMEOUT"
-  if changes_in_place; then
-    try_favoured "$HEALTH_TIMEOUT"
-  fi
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
   await_steady_health
@@ -1398,9 +1345,6 @@ main() {
   local verb=${1-install}
 
   set_shell_options
-  if has_secrets && [[ $verb != install ]]; then
-    mask_output
-  fi
   case $verb in
     install) install_units ;;
     status) print_status || exit 1 ;;
@@ -1410,9 +1354,6 @@ main() {
       ;;
     run)
       start_up
-      if changes_in_place; then
-        load_content
-      fi
       "$MODE::boot"
       watch
       ;;

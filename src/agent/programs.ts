@@ -37,10 +37,14 @@ const BEYOND_CALLS = [
   ...within("spare", "pulse.sh ping.sh watch.sh pool.sh"),
 ];
 
+/** A block that depends on a setting which only the full agent gets. User data has no room for what cannot run. */
+const ONLINE_BLOCK =
+  /^( +)if (changes_in_place|has_secrets|\[\[ \$(ALARM|MODE == autoscaling) ]]).*; then\n(\1 .*\n)+\1fi\n/gm;
+
 /** The three programs of a release. A group is only data to them. */
 export const PROGRAMS = {
   /** Calls no AWS API, and travels in user data. */
-  offline: assemble("attach-eni.sh", ["header.sh", ...COMMON, ...SERVER, "main.sh"]),
+  offline: assemble("attach-eni.sh", ["header.sh", ...COMMON, ...SERVER, "main.sh"], ONLINE_BLOCK),
   /** Can do everything, and is fetched by the loader. */
   full: assemble("attach-eni.sh", [
     "header.sh",
@@ -60,8 +64,8 @@ export const PROGRAMS = {
   ]),
 } as const;
 
-function assemble(file: string, pieces: readonly string[]): Program {
-  const source = withProtocol(`# shellcheck shell=bash\n${pieces.map(readPiece).join("\n")}`);
+function assemble(file: string, pieces: readonly string[], leftOut: RegExp | "" = ""): Program {
+  const source = withProtocol(`# shellcheck shell=bash\n${pieces.map(readPiece).join("\n").replace(leftOut, "")}`);
   return { file, source, sent: source.replace(new RegExp(LAYOUT.replace("(?m)", ""), "gm"), "") };
 }
 

@@ -41,7 +41,11 @@ const EVERYTHING_OFFLINE = {
 test.each<[string, Partial<Spec>, number]>([
   ["an instance group that calls nothing", EVERYTHING_OFFLINE, 0],
   ["the same with 6 KB that hardly compress", { ...EVERYTHING_OFFLINE, start: noise(6 * 1024) }, 0],
-  ["the same with ordinary text that is 6 KB after gzip", { ...EVERYTHING_OFFLINE, start: `cat <<'END'\n${textOfGzipped(6 * 1024)}\nEND` }, 0],
+  [
+    "the same with ordinary text that is 6 KB after gzip",
+    { ...EVERYTHING_OFFLINE, start: `cat <<'END'\n${textOfGzipped(6 * 1024)}\nEND` },
+    0,
+  ],
   ["the same with 10 KB", { ...EVERYTHING_OFFLINE, start: noise(10 * 1024) }, 2],
   ["a long script that compresses well", { ...INSTANCE, start: "echo again\n".repeat(50_000) }, 0],
   ["no script, where the spec asks for the loader", { ...INSTANCE, loader: true }, 1],
@@ -81,7 +85,7 @@ test("the changelog gives the version and the checksum of each program", () => {
   }
 });
 
-test("the offline agent names no function of the full one, but behind a setting that it never gets", () => {
+test("the offline agent names no function of the full one", () => {
   const functionsOf = (text: string) => [...text.matchAll(/^([\w:]+)\(\)/gm)].map(([, name]) => name!);
   const { offline, full } = PROGRAMS;
   const lacking = functionsOf(full.sent).filter((name) => !functionsOf(offline.sent).includes(name));
@@ -89,17 +93,8 @@ test("the offline agent names no function of the full one, but behind a setting 
     new RegExp(`(^|&&|\\|\\|?|if|!) *${name}\\b(?![=\\[])`, "m").test(offline.sent),
   );
 
-  // ALARM, LIVE_FILES, SECRETS and TARGETS guard these.
-  expect(called.sort()).toEqual([
-    "choose_content",
-    "flush_mask",
-    "follow_content",
-    "is_joining",
-    "load_content",
-    "mask_output",
-    "send_metric",
-    "try_favoured",
-  ]);
+  expect(lacking).toContain("is_joining");
+  expect(called).toEqual([]);
 });
 
 test.each<[string, Partial<Spec>, RegExp]>([

@@ -104,6 +104,19 @@ expect_links() {
   done
 }
 
+# An IPv6 address has several spellings, so only its last group is compared.
+has_expected_addresses() {
+  local eni=$1
+  local address
+
+  for address in ${LINK[$eni.expected]-}; do
+    if [[ "${LINK[$eni.ipv4]-} ${LINK[$eni.ipv6]-} " != *"${address##*:} "* ]]; then
+      return 1
+    fi
+  done
+  LINK[$eni.expected]=
+}
+
 # Only the successor of a server that was ready waits for the cluster. If every launch did, a quorum could never form:
 # b is created after a.
 await_readiness() {

@@ -9,6 +9,14 @@ LISTED_PLACES=()
 # The row of SECRETS for each secret's part. Another source makes another part.
 declare -A SOURCES=()
 
+has_secrets() {
+  ((${#SECRETS[@]} > 0))
+}
+
+changes_in_place() {
+  has_secrets || [[ $LIVE_FILES ]]
+}
+
 load_content() {
   local secret part
 

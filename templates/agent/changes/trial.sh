@@ -52,7 +52,9 @@ reload_service() {
 }
 
 restart_service() {
-  CHANGE=true
+  # shellcheck disable=SC2034 # Running a script reads it.
+  local GIVEN_REASON=change
+
   stop_service
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"

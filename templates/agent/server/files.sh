@@ -4,14 +4,6 @@
 # In the root of a volume, and in STATE_DIR, this lists what has been placed there.
 PLACED=.berth-placed
 
-has_secrets() {
-  ((${#SECRETS[@]} > 0))
-}
-
-changes_in_place() {
-  has_secrets || [[ $LIVE_FILES ]]
-}
-
 print_mount_points() {
   local volume directory
 

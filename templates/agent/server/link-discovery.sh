@@ -47,17 +47,3 @@ discover_links() {
     fi
   done
 }
-
-# An IPv6 address has several spellings, so only its last group is compared.
-has_expected_addresses() {
-  local eni=$1
-  local address
-
-  for address in ${LINK[$eni.expected]-}; do
-    if [[ "${LINK[$eni.ipv4]-} ${LINK[$eni.ipv6]-} " != *"${address##*:} "* ]]; then
-      return 1
-    fi
-  done
-  LINK[$eni.expected]=
-  [[ ${LINK[$eni.ipv4]-} ]]
-}

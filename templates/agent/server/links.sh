@@ -35,7 +35,10 @@ configure_link() {
   if link=$(find_link "${LINK[$eni.mac]-unknown}"); then
     read_link_metadata "${LINK[$eni.mac]}"
   fi
-  if [[ ! $link ]] || ! has_expected_addresses "$eni"; then
+  if [[ $MODE == autoscaling ]] && ! has_expected_addresses "$eni"; then
+    link=
+  fi
+  if [[ ! $link || ! ${LINK[$eni.ipv4]-} ]]; then
     obstacle "$name ($eni)" 'its link or its metadata did not appear' "$fix"
     return 1
   fi

@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # BERTH_REASON tells start and stop why they run.
 
-# This is set while the service restarts for a file.
-CHANGE=
-
 # Whether there is nothing to carry on from: no file on a volume but those that the agent has placed there, or, without
 # a mounted volume, no earlier start on this instance.
 is_first_start() {
@@ -23,9 +20,7 @@ is_first_start() {
 
 # Also records that there has now been a start.
 print_start_reason() {
-  if [[ $CHANGE ]]; then
-    echo change
-  elif is_first_start; then
+  if is_first_start; then
     echo first
   elif [[ -e $RUN_DIR/has-started ]]; then
     echo failure
@@ -38,9 +33,7 @@ print_start_reason() {
 }
 
 print_stop_reason() {
-  if [[ $CHANGE ]]; then
-    echo change
-  elif [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
+  if [[ $FAILURE || ($STEP != leave && $STEP != stop) ]]; then
     echo failure
   elif "$MODE::is_retired"; then
     echo retirement

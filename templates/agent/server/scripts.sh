@@ -23,7 +23,7 @@ run_script() {
     command=("$script")
   fi
   if [[ $name == @(start|stop) ]]; then
-    reason=$("print_${name}_reason")
+    reason=${GIVEN_REASON-$("print_${name}_reason")}
   fi
   BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &

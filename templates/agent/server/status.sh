@@ -32,7 +32,7 @@ print_status() {
   for subject in state step waiting failure files secrets reads; do
     read_note "$subject" && print_row "${subject^}" "${REPLY/#healthy/unready} ($NOTE_AGE s ago)"
   done
-  if read_note step && [[ $REPLY == standby ]]; then
+  if [[ $MODE == autoscaling ]] && read_note step && [[ $REPLY == standby ]]; then
     print_row Spare 'It gets the interfaces and volumes when it takes over.'
     return $status
   fi

@@ -16,9 +16,11 @@ report() {
 }
 
 report_up() {
-  if ((${#TARGETS[@]})) && is_joining; then
-    report starting
-  elif check ready; then
+  if [[ $MODE == autoscaling ]] && ((${#TARGETS[@]})) && is_joining; then
+    report starting || return 1
+    return 0
+  fi
+  if check ready; then
     report ready
   else
     report healthy
