@@ -1887,9 +1887,10 @@ is_superseded() {
   return 1
 }
 
-# By default the previous version comes back only if that can lose nothing, which is until start has run on a volume.
+# With volumes, the previous version comes back only if nothing else has run on them: between this instance's own fence
+# and its first start. An earlier successor may have got further.
 goes_back() {
-  [[ ${FLEET[$ASG.rollback]} == true || (${FLEET[$ASG.rollback]} == "unstarted" && ! -e $STATE_DIR/has-started) ]]
+  [[ ${FLEET[$ASG.rollback]} == true || (${FLEET[$ASG.rollback]} == "unstarted" && -e $STATE_DIR/untouched) ]]
 }
 
 # An ASG that fails its trial resigns, or it would go on launching, and take over long after the apply failed.
@@ -4452,6 +4453,7 @@ fence() {
   fi
   for asg in ${FLEET[generations]}; do
     if [[ ${FLEET[$asg.desired]} != 0 ]] && is_older_asg "$asg" "$ASG"; then
+      is_on_trial "$asg" || : >"$STATE_DIR/untouched"
       scale "$asg" 0 || return 1
       drop_spares "$asg"
     fi
@@ -4554,6 +4556,7 @@ launch() {
   configure_links "$(time_left 120)"
   mount_volumes "$(time_left 120)"
 
+  rm -f "$STATE_DIR/untouched"
   try_favoured "$(time_left "$HEALTH_TIMEOUT")"
   start_service "$(time_left "$HEALTH_TIMEOUT")"
   await_health "$(time_left "$HEALTH_TIMEOUT")"

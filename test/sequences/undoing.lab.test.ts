@@ -10,13 +10,15 @@ const UNCHECKED = { healthCheck: undefined, ingress: [8080, 9090].map((port) => 
 test.each([
   ["without a volume", {}, "v1"],
   ["after start has run on a volume", VOLUME, "down"],
-])("a server whose new image fails %s", async (_, layout, image) => {
+])("a server whose new image fails %s, and whose next fails before start", async (_, layout, image) => {
   const operator = await shift.deploy([SINGLE, layout]);
-  operator.use("unhealthy");
-  expect((await operator.apply()).code).toBe(1);
-  await operator.wait(400);
+  for (const bad of ["unhealthy", "unprepared"] as const) {
+    operator.use(bad);
+    expect((await operator.apply()).code).toBe(1);
+    await operator.wait(400);
 
-  expect(operator.clients.images()).toEqual({ a: image });
+    expect([bad, operator.clients.images()]).toEqual([bad, { a: image }]);
+  }
 });
 
 test("a server with a volume comes back if its successor never ran start", async () => {

@@ -63,9 +63,10 @@ is_superseded() {
   return 1
 }
 
-# By default the previous version comes back only if that can lose nothing, which is until start has run on a volume.
+# With volumes, the previous version comes back only if nothing else has run on them: between this instance's own fence
+# and its first start. An earlier successor may have got further.
 goes_back() {
-  [[ ${FLEET[$ASG.rollback]} == true || (${FLEET[$ASG.rollback]} == "${PROTOCOL[rollback.unstarted]}" && ! -e $STATE_DIR/has-started) ]]
+  [[ ${FLEET[$ASG.rollback]} == true || (${FLEET[$ASG.rollback]} == "${PROTOCOL[rollback.unstarted]}" && -e $STATE_DIR/untouched) ]]
 }
 
 # An ASG that fails its trial resigns, or it would go on launching, and take over long after the apply failed.

@@ -81,6 +81,7 @@ fence() {
   fi
   for asg in ${FLEET[generations]}; do
     if [[ ${FLEET[$asg.desired]} != 0 ]] && is_older_asg "$asg" "$ASG"; then
+      is_on_trial "$asg" || : >"$STATE_DIR/untouched"
       scale "$asg" 0 || return 1
       drop_spares "$asg"
     fi
@@ -183,6 +184,7 @@ launch() {
   configure_links "$(time_left 120)"
   mount_volumes "$(time_left 120)"
 
+  rm -f "$STATE_DIR/untouched"
   try_favoured "$(time_left "$HEALTH_TIMEOUT")"
   start_service "$(time_left "$HEALTH_TIMEOUT")"
   await_health "$(time_left "$HEALTH_TIMEOUT")"
