@@ -46,6 +46,8 @@ await build({
   platform: "node",
   alias: HANDLEBARS,
   external: ["./package"],
+  minifyWhitespace: true,
+  minifySyntax: true,
   logLevel: "warning",
 });
 

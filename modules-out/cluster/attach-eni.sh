@@ -963,7 +963,7 @@ await_health() {
 
   step health
   if ! wait_for "$seconds" check health; then
-    fail 'the health check' "it did not pass in $seconds s ($CHECK_OUTPUT)" \
+    fail 'the health check' "it did not pass in $seconds s${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
       'repair the service, or raise rollout.healthTimeoutSeconds'
   fi
 }
@@ -981,7 +981,7 @@ await_steady_health() {
     if check health; then
       continue
     elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
-      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($CHECK_OUTPUT)" \
+      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
         'find out why the service stops after it has started'
     fi
     passing_since=$SECONDS
@@ -1298,6 +1298,9 @@ instance::boot() {
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
   await_steady_health
+  if changes_in_place; then
+    record_first_content
+  fi
 }
 
 instance::follow_changes() {
@@ -2586,6 +2589,8 @@ OWED_REFUSAL=()
 OWES_RECORDS=true
 # What a sick server has tried in vain. That says nothing against it, so it gets another try once the server is well.
 TRIED_WHILE_SICK=
+# Without a health check: the ports of the spec on which the service listened before the change.
+KEPT_PORTS=
 
 # Runs a command in which a failure ends only the command. The subshell's exit is no exit of the agent.
 contain() (
@@ -2622,9 +2627,23 @@ attempt() {
 }
 
 reload_service() {
+  local status=0 output
+
   place_files
-  run_script reload 30 &>"$RUN_DIR/reload" || fail reload "it exited with $? ($(tail -n 3 "$RUN_DIR/reload"))"
+  run_script reload 30 &>"$RUN_DIR/reload" || status=$?
+  cat "$RUN_DIR/reload" >&2
+  output=$(tail -n 3 "$RUN_DIR/reload")
+  ((status == 0)) || fail reload "it exited with $status${output:+ ($output)}"
   rm -f "$RUN_DIR/steady"
+}
+
+keeps_ports() {
+  [[ $(print_open_ports "$KEPT_PORTS") == "$KEPT_PORTS" ]]
+}
+
+require_ports_kept() {
+  local seconds=$1
+  wait_for "$seconds" keeps_ports || fail 'the service' "it no longer listens on all of $KEPT_PORTS"
 }
 
 restart_service() {
@@ -2641,10 +2660,11 @@ prove_change() {
   local action=$1 was_ready=$2
 
   "${action}_service"
-  wait_for 10 check health || fail 'the health check' "it fails ($CHECK_OUTPUT)"
+  wait_for 10 check health || fail 'the health check' "it fails${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}"
   await_steady_health
+  require_ports_kept "$HEALTH_TIMEOUT"
   if [[ $was_ready == true ]] && ! wait_for "$HEALTH_TIMEOUT" check ready; then
-    fail 'the ready check' "it fails ($CHECK_OUTPUT)"
+    fail 'the ready check' "it fails${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}"
   fi
 }
 
@@ -2652,7 +2672,7 @@ prove_change() {
 restore_service() {
   local action=$1
 
-  if [[ $action == restart ]] || ! (reload_service) || ! wait_for 5 check health; then
+  if [[ $action == restart ]] || ! (reload_service && require_ports_kept 5) || ! wait_for 5 check health; then
     restart_service
   fi
 }
@@ -2690,6 +2710,7 @@ try_content() {
   [[ $REPORTED != ready ]] || was_ready=true
   # A service that is down may not be there to reload.
   ! is_sick || ACTION=restart
+  KEPT_PORTS=$(print_open_ports "${FLEET[${RECORDS[$SERVER]}.ports]}")
   step change
   log "$CHANGED changed, which takes a $ACTION"
   echo "$ACTION" >"$RUN_DIR/trying"
@@ -3015,6 +3036,12 @@ pass_gate() {
     answer FAILURE 'is in maintenance. Run berth maintain --end, and apply again.'
     return 0
   fi
+  # The apply that launched this instance has had its try.
+  if [[ $word == "${SHUNNED[0]-}" ]]; then
+    answer FAILURE "keeps its old files: ${SHUNNED[1]}"
+    SHUNNED=()
+    return 0
+  fi
   count_ahead "$word"
   if find_changing_peer || ((AHEAD < was_ahead)); then
     LAST[progress]=$SECONDS
@@ -3024,17 +3051,17 @@ pass_gate() {
   fi
   change_to files "$word" || status=$?
   if ((status == 0)); then
-    set_notice files '' || true
+    [[ ! ${FLEET[${RECORDS[$SERVER]}.files]} ]] || check_refusal || true
     answer SUCCESS 'has the files'
   elif ((status == REFUSED)); then
     answer FAILURE "keeps its old $CHANGED: $VERDICT"
   fi
 }
 
-# A refusal stands for as long as Terraform wants those files.
+# A refusal stands for as long as Terraform wants those files, and the server does without them.
 check_refusal() {
   read_parameter files || return 1
-  if [[ $(print_unrefused "$SERVER" files "files=$REPLY") ]]; then
+  if [[ $(print_unrefused "$SERVER" files "files=$REPLY") || "$ACCEPTED " == "files=$REPLY "* ]]; then
     set_notice files ''
   fi
 }
@@ -3072,6 +3099,8 @@ follow_gate() {
 
 # The content to try first, if it is not the accepted one.
 FAVOURED=
+# Why this instance does without the files that Terraform wants, as their version and a phrase about a server.
+SHUNNED=()
 
 # Repeats a command for a while if AWS refuses it, as it does when it throttles. Silence costs only one try.
 insist() {
@@ -3109,6 +3138,20 @@ read_wanted_files() {
   REPLY=$word
 }
 
+# A server goes by those before it in the order, so the first may always try again, as it should on another image.
+is_refused_earlier() {
+  local word=$1
+  local server
+
+  for server in "${!RECORDS[@]}"; do
+    if [[ $server < $SERVER && ! $(print_unrefused "$server" files "$word")$(print_proven "$word") ]]; then
+      SHUNNED=("$word" "server $server has refused ${FLEET[${RECORDS[$server]}.files]#* }")
+      return 0
+    fi
+  done
+  return 1
+}
+
 # Puts in REPLY the versions that may take the place of these. An instance must have some version of each part.
 read_news() {
   local known=$1
@@ -3129,7 +3172,7 @@ read_news() {
   if [[ $LIVE_FILES ]] && ! read_version "$known" files; then
     await $patience read_wanted_files
     news+=" $REPLY"
-  elif [[ $LIVE_FILES ]] && wants_new_files && wait_for $patience read_wanted_files && ! is_refusing files "$REPLY"; then
+  elif [[ $LIVE_FILES ]] && wants_new_files && wait_for $patience read_wanted_files && ! is_refused_earlier "$REPLY"; then
     news+=" $REPLY"
   fi
   REPLY=$news
@@ -3142,6 +3185,7 @@ blame() {
   words=$(print_new_in "$FAVOURED" "$ACCEPTED")
   if read_version "${words//$'\n'/ }" files; then
     OWED_REFUSAL=(files "files=$REPLY" "$CHANGED: $VERDICT")
+    SHUNNED=("files=$REPLY" "$CHANGED: $VERDICT")
   else
     OWED_REFUSAL=(secrets "$words" "$CHANGED: $VERDICT")
   fi
@@ -3205,6 +3249,18 @@ try_favoured() {
     blame
   fi
   rm "$RUN_DIR/trying"
+}
+
+# The old files are better than no server, but no reason to take down one that serves.
+require_wanted_files() {
+  ((${#SHUNNED[@]} == 0)) || fail 'the new files' "${SHUNNED[1]}" 'correct them'
+}
+
+# This comes before the server counts as up, so that no roll goes on past a refusal.
+record_first_content() {
+  if [[ ! -e $STATE_DIR/has-served ]] && insist look_around && [[ ${FLEET[${RECORDS[$SERVER]}.files]} ]]; then
+    insist check_refusal || true
+  fi
 }
 
 # Finding this instance's ASG, and writing its tags.
@@ -4336,6 +4392,17 @@ is_listening() {
   return 1
 }
 
+# Prints those of the ports on which something listens.
+print_open_ports() {
+  local ports=$1
+  local port open=()
+
+  for port in $ports; do
+    [[ $port != */* ]] || ! is_listening "$port" || open+=("$port")
+  done
+  echo "${open[*]}"
+}
+
 # The list only grows, so that a service which has died does not lower the bar for the next.
 record_ports() {
   local eni=${OWN_ENIS[0]} port listening=
@@ -4432,6 +4499,9 @@ decide() {
   # A server that is down may always be replaced. But another generation may be bringing it back, and the peers must
   # not count on that.
   predecessor=$(print_holder)
+  if is_serving "$predecessor" && ! has_reported "$predecessor" unhealthy; then
+    require_wanted_files
+  fi
   if is_serving "$predecessor" || [[ ${FLEET[generations]} != " $ASG" ]]; then
     claim "$predecessor"
   fi
@@ -4494,7 +4564,7 @@ has_expected_addresses() {
 # b is created after a.
 await_readiness() {
   if [[ -e $STATE_DIR/replacing ]] && ! wait_for "$(time_left "$HEALTH_TIMEOUT")" check ready; then
-    fail 'the ready check' "it did not pass ($CHECK_OUTPUT)" 'repair the cluster'
+    fail 'the ready check' "it did not pass${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" 'repair the cluster'
   fi
 }
 
@@ -4567,6 +4637,9 @@ launch() {
   await_steady_health
   await_ports 0
   await_approval
+  if changes_in_place; then
+    record_first_content
+  fi
   await "$(time_left)" enter_service
 }
 

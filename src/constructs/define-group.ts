@@ -76,12 +76,7 @@ export function defineGroup(context: Context): Definition {
     return { ...identity, runner, dnsNames: addRecords(context, identity, holding) };
   });
 
-  if (liveFiles)
-    addGate(
-      context,
-      liveFiles,
-      turns.flatMap(({ holding }) => holding),
-    );
+  if (liveFiles) addGate(context, liveFiles, turns);
   addSnapshotSchedules(context);
   addTagLimit(context);
   guardFirstPlan(context, identities);

@@ -61,12 +61,18 @@ export function forecastOf(before: Facts | undefined, group: Group): Forecast {
   return {
     replaced,
     causes: changed.length > 0 ? [...new Set([SHARED, ...changed].flatMap(causesOf))] : [],
-    inPlace: replaced.length < deployed.length ? differences(before.liveFiles, liveFilesOf(group)) : [],
+    inPlace: replaced.length < deployed.length ? inPlaceChanges(before, group) : [],
     awaitingTurn: changed.filter((name) => !replaced.includes(name)),
     replacedInterfaces: namesOf(remade.filter(({ kind }) => kind === "interface")),
     replacedVolumes,
     destroyed: [...droppedParts(before, group), ...replacedVolumes],
   };
+}
+
+/** A file that gets another action is told by the new one. */
+function inPlaceChanges(before: Facts, group: Group): string[] {
+  const changes = differences(before.liveFiles, liveFilesOf(group));
+  return [...new Map(changes.map((change) => [change.split(" ").at(-1), change])).values()];
 }
 
 function differences(before: Ingredients | undefined, now: Ingredients = {}): string[] {

@@ -1,6 +1,6 @@
 import { align } from "../status";
 import { describeHealth } from "../takedown/budget";
-import { describeChange, type GroupPlan, inPlaceChangesOf } from "../terraform";
+import { describeChange, type GroupPlan, inPlaceChangesOf, isGate } from "../terraform";
 import { describeLoss, isBookkeeping } from "./deletions";
 import { mendingsOf } from "./mend";
 import { stepsInOrder } from "./order";
@@ -24,7 +24,12 @@ export function preview(group: GroupPlan, region: string, proposal: Proposal): s
   return [
     `${group.name} in ${region}: ${mode} mode, at most ${group.maxUnavailable} of ${group.servers.length} down`,
     section("Servers:", rows.length > 0 ? align(rows).split("\n") : []),
-    section("In place, on each server in turn:", proposal.others.length > 0 ? inPlaceChangesOf(group) : []),
+    section(
+      proposal.others.length > 0
+        ? "In place, on each server in turn:"
+        : "For new instances only, until a roll without --server:",
+      inPlaceChangesOf(group),
+    ),
     section(
       "Instances to terminate:",
       proposal.terminated.map(({ server, instance }) =>
@@ -35,7 +40,9 @@ export function preview(group: GroupPlan, region: string, proposal: Proposal): s
     section("Also deleted:", proposal.removals.map(String)),
     section(
       "Changes that take no server down:",
-      proposal.others.filter((it) => !isBookkeeping(it) && !proposal.losses.includes(it)).map(describeChange),
+      proposal.others
+        .filter((it) => !isBookkeeping(it) && !isGate(it) && !proposal.losses.includes(it))
+        .map(describeChange),
     ),
     section(
       "Auto Scaling groups to delete, which an interrupted apply did not record:",

@@ -201,6 +201,8 @@ export class Session {
       const isOver = agent === "failed" || found?.health === "unknown";
       return passes() || isOver || strikes > 2 || unlisted > UNLISTED_LOOKS || Date.now() > deadline;
     }, 2 * launchTimeoutSeconds);
+    const refusal = found?.notices.find(({ subject }) => subject === "files");
+    if (passes() && refusal) throw new Halt(`${server} is up, but keeps its old ${refusal.text}. Correct the file.`);
     if (passes()) return;
     if (!found) throw new Halt(`Terraform has created ${server}, but Berth does not find it. ${SAME_ACCOUNT}`);
     if (enough.includes(found.health)) {

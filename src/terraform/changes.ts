@@ -23,6 +23,9 @@ function changedKeysOf(resource: Resource): string[] {
   return [...changed.flatMap((name) => keyOfArgument(name) ?? []), ...(inUserData || [])];
 }
 
+/** By this resource, Terraform waits for the servers to accept files. */
+export const isGate = ({ type }: Resource): boolean => type === "aws_cloudformation_stack";
+
 /** The files that it changes on the running servers, such as `reload for /etc/haproxy/allow.list`. */
 export function inPlaceChangesOf(group: GroupPlan): string[] {
   const record = group
@@ -32,6 +35,10 @@ export function inPlaceChangesOf(group: GroupPlan): string[] {
   const [old, wanted] = [digestsIn(before), digestsIn(after)];
   const rows = old && wanted ? Object.keys({ ...old, ...wanted }) : [];
   const changed = rows.filter((row) => old?.[row] !== wanted?.[row]).map((row) => row.split(" "));
+  const isUnfinished = group.resourcesOf(undefined).some((it) => isGate(it) && it.updates);
+  // A targeted or failed apply has recorded the files, and only the gate is left to tell.
+  if (changed.length === 0 && isUnfinished && !record?.isChanged && group.pending.length === 0)
+    return ["the files of an apply that has not reached every server"];
   return [...new Map(changed.map(([path, , , action]) => [path, `${action} for ${path}`])).values()];
 }
 

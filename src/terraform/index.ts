@@ -3,4 +3,4 @@ export { Plan } from "./plan/plan";
 export * from "./plan/resource";
 export * from "./terraform";
 export { changesSettings, textOf } from "./user-data";
-export { inPlaceChangesOf, launchChangesOf } from "./changes";
+export { inPlaceChangesOf, isGate, launchChangesOf } from "./changes";

@@ -66,7 +66,7 @@ function run(script: string, env: Record<string, string> = {}): Promise<{ stdout
     set -Eeuo pipefail
     . ./agent
     chmod +x python3
-    RUN_DIR=. STATE_DIR=.
+    RUN_DIR=. STATE_DIR=. LIVE_FILES= SECRETS=()
     curl() { echo "$*" >>arguments; command curl "$@"; }
     ${script}`;
   const options = {
@@ -225,10 +225,10 @@ test.each([
   ["a string", { SecretString: '{"a": 1}' }, Buffer.from('{"a": 1}')],
   ["bytes", { SecretString: null, SecretBinary: "AP8K" }, Buffer.from([0, 255, 10])],
 ])("a secret that is %s arrives byte for byte", async (_, reply, bytes) => {
-  replies = [[200, JSON.stringify(reply)]];
-  await run("read_secret s secretsmanager arn:aws:secretsmanager:far-1:1:secret:s");
+  replies = [[200, JSON.stringify({ ...reply, VersionId: "v" })]];
+  await run("SOURCES[part]='s secretsmanager arn:aws:secretsmanager:far-1:1:secret:s'; read_secret part");
 
-  expect(readFileSync(join(directory, "s"))).toEqual(bytes);
+  expect(readFileSync(join(directory, "s.v.held"))).toEqual(bytes);
   expect(requests[0]!.headers.authorization).toContain("/far-1/secretsmanager/");
 });
 

@@ -91,14 +91,14 @@ test("a spec is refused the tags that would leave a roll no room", () => {
 
 test("a plan counts the spec's tags, the caller's, the provider's and a part's own, each key once", async () => {
   const { lab, net } = shared;
-  const servers = { a: { interfaces: { main: { tags: tagsOf(3, "own") } } } };
+  const servers = { a: { interfaces: { main: { tags: tagsOf(1, "own") } } } };
   const inputs = { ami_id: net.images[0], subnet_ids: subnetsFor(net, ["a"]) };
   const provider = `provider "aws" {\n  default_tags {\n    tags = ${JSON.stringify(tagsOf(10, "d"))}\n  }\n}\n`;
   const group = new Deployment(lab, { ...SPEC, name: "full", servers }, inputs, { "provider.tf": provider });
   const refusalWith = (count: number) => refusalOf(group.set({ tags: { ...tagsOf(count), d0: "again" } }).tf);
 
   expect(await refusalWith(24)).toBe("The plan passed.");
-  expect(await refusalWith(25)).toContain("Berth needs 11 on the interface main of server a. It would get 40 more");
+  expect(await refusalWith(25)).toContain("Berth needs 13 on the interface main of server a. It would get 38 more");
   expect(await refusalWith(26)).toContain("Berth needs 13 on the Auto Scaling group of server a. It would get 38 more");
 });
 

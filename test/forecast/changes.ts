@@ -301,7 +301,8 @@ export function changesOf(has: Surroundings): Change[] {
   });
   disks("hardFence", ALWAYS, { hardFence: true }, only("autoscaling"));
   disks("mountPoint", ALWAYS, data({ mountPoint: "/srv" }));
-  disks("filesystem", ALWAYS, data({ filesystem: "xfs" }));
+  // The plan refuses another filesystem for a volume that stays mounted.
+  disks("filesystem", ALWAYS, data({ filesystem: "xfs", mountPoint: undefined }));
   disks("owner", ALWAYS, data({ owner: "app" }));
   disks("mountOptions", ALWAYS, data({ mountOptions: "noatime" }));
   disks("deviceName", ALWAYS, data({ deviceName: "/dev/sdh" }));

@@ -77,8 +77,8 @@ describe.each(variants([1], [2]))("with seed %i the user's text reaches the inst
   const tags = Object.fromEntries(sample(oneLine, 30, 1).map((key, index) => [key, values[index]!]));
   const environment = Object.fromEntries(sample(anyText, 40, 2).map((value, index) => [`V${index}`, value]));
   // Terraform would compose this accent in any string of its own.
-  const start = `${sample(anyText, 60, 3).join("")}e\u0301`;
-  const prepare = sample(textOf([...MARKS, "\n", "\nEOF\n", " ", "$(reboot)"]), 60, 5).join("");
+  const start = `#!/bin/cat\n${sample(anyText, 60, 3).join("")}e\u0301`;
+  const prepare = `#!/bin/cat\n${sample(textOf([...MARKS, "\n", "\nEOF\n", " ", "$(reboot)"]), 60, 5).join("")}`;
   const cloudConfig = `#cloud-config\n${sample(anyText, 20, 4).join("")}`;
 
   test.each(["module", "stack"])("in a %s", async (output) => {

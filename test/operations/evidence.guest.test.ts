@@ -45,7 +45,8 @@ test.concurrent("a bad config stops at one server, whose reason outlasts its ins
     SecretString: '{"url": "db://app:s3cr3t-value@db/app"}',
   });
   const secrets = { "/etc/squid/token": { secretsManager: "token" } };
-  const group = await Proxies.create(site, { ...SQUID, name: "evidence", servers: ["a", "b"], secrets });
+  const rollout = { ...SQUID.rollout, rollback: false };
+  const group = await Proxies.create(site, { ...SQUID, name: "evidence", servers: ["a", "b"], secrets, rollout });
   const other = group.holder("b");
 
   group.generate({ files: filesWith(`${CONFIG}http_access allow s3cr3t-value\n`) });

@@ -91,8 +91,8 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode", (mode) => {
     const holders = await guest.run(
       "grep -rl hunter2 /var/lib/berth /run/berth /etc/berth /etc/app | xargs stat -c %a",
     );
-    // The file in its place, the agent's copy, and the name under which the mask keeps that.
-    expect(holders.split("\n").sort()).toEqual(["440", "600", "600"]);
+    // The file in its place, and the agent's copy.
+    expect(holders.split("\n").sort()).toEqual(["440", "600"]);
   });
 
   test("the role may read those secrets, and none whose name only starts like them", async () => {
@@ -109,9 +109,8 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode", (mode) => {
     const lift = site.lab.inject({ kind: "unreachable", caller: guest.id });
     await spyOnCommands(guest);
     await guest.reboot();
-    // Of all three, or the rest of this round could find the next test's value out of turn.
     // The PEM has the word "value", so the mask hides it.
-    await guest.waitForConsole(/step watch([^]*?keeping the old \*\*\* of){3}/, { from }).finally(lift);
+    await guest.waitForConsole(/step watch[^]*keeping the old \*\*\* of/, { from }).finally(lift);
 
     expect(await describeFile(guest, "/run/app/site.pem")).toBe(`app root 600 ${sha256(PEM)} -`);
     expect(await guest.run("xargs </etc/reasons")).toBe("first stop-shutdown reboot");
@@ -121,7 +120,7 @@ describe.each(variants(["autoscaling"], ["instance"]))("in %s mode", (mode) => {
     const holders = servers.map((server) => group.holder(server));
     await rotate("second-value");
     for (const server of servers) {
-      await group.guestOf(server).waitForConsole(/a secret has changed/, { timeoutMs: 240_000 });
+      await group.guestOf(server).waitForConsole(/accepted \/run\/app\/site.pem/, { timeoutMs: 300_000 });
       await site.lab.waitFor("the reload", async () => (await reloadsOf(server)).length);
     }
 

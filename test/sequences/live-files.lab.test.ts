@@ -1,7 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
 import { editInConsole } from "./console-edits";
 import { LIST, list, readingsOf } from "./in-place";
-import { INSTANCE_MODE, onShift, PAIR, PINNED_ETH0, SINGLE } from "./shift";
+import { INSTANCE_MODE, onShift, PAIR, PINNED_ETH0, SINGLE, UNCHECKED } from "./shift";
 
 // Files with onChange, by plain applies.
 
@@ -138,4 +138,25 @@ test("an agent that is killed in its turn goes back, and tries again", async () 
 
   expect((await applying).code).toBe(0);
   expect(readingsOf(operator).a).toEqual(["start one", "reload two", "reload one", "reload two"]);
+});
+
+test("without a health check, a change has to leave the service listening where it did", async () => {
+  const operator = await shift.deploy([PAIR, UNCHECKED, list("one", "restart")]);
+  operator.edit(list("harmful", "restart"));
+  const { result, down } = await operator.observe(() => operator.apply());
+
+  expect([result.code, down]).toEqual([1, ["a"]]);
+  expect(flat(result.output)).toContain("it no longer listens on all of tcp/8080");
+  expect(operator.clients.images()).toEqual({ a: "v1", b: "v1" });
+});
+
+test("with turns, a change does not wait for a server that has yet to get its first live file", async () => {
+  const operator = await shift.deploy([PAIR, INSTANCE_MODE, { rollout: { turns: {} } }]);
+  operator.edit([list("one"), { rollout: { turns: { a: 1 } } }]);
+  await operator.tf.apply();
+  await operator.settle();
+  operator.edit(list("two"));
+
+  expect((await operator.apply()).code).toBe(0);
+  expect(readingsOf(operator)).toEqual({ a: ["start one", "reload two"], b: ["start "] });
 });

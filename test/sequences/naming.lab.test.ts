@@ -52,3 +52,12 @@ test("a roll of a destroy-first group with a new file too leaves the gate until 
   expect([result.code, launched, mostDown, (await operator.plan()).code]).toEqual([0, ["a", "b"], 1, 0]);
   expect(operator.guestOf("b").files.get("/etc/app/allow.list")).toBe("two");
 });
+
+test("a roll of one server says that it leaves a change in place undone", async () => {
+  const operator = await shift.deploy([SINGLE, live("one")]);
+  operator.edit(live("two"));
+
+  expect((await operator.roll("--server", "a")).output).toContain(
+    "without --server:\n  reload for /etc/app/allow.list",
+  );
+});

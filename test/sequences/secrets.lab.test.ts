@@ -32,8 +32,7 @@ test.each([
     expect([status.code, status.output]).toEqual([1, expect.stringContaining(`${down[0]} refuses a new ${KEY}`)]);
 
     operator.judge.strike("b")();
-    await operator.guestOf("b").reboot();
-    await operator.wait(200);
+    await Promise.all([operator.guestOf("b").reboot(), operator.wait(200)]);
     expect(readingsOf(operator).b!.at(-1)).toBe("start two");
     operator.use("v2");
     expect((await (mode === "instance" ? operator.roll() : operator.apply())).code).toBe(0);

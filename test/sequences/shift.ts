@@ -50,3 +50,4 @@ export const VOLUME = { volumes: { data: { sizeGib: 10, mountPoint: "/var/lib/da
 export const ELASTIC_IP = { interfaces: { main: { elasticIp: true } } };
 export const INSTANCE_MODE = { mode: "instance", drainSeconds: 1 };
 export const PINNED_ETH0 = { interfaces: { main: { deviceIndex: 0 } } };
+export const UNCHECKED = { healthCheck: undefined, ingress: [8080, 9090].map((port) => ({ port, vpc: true })) };

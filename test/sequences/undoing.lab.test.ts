@@ -1,11 +1,9 @@
 import { expect, test } from "@jest/globals";
-import { INSTANCE_MODE, onShift, PAIR, SINGLE, VOLUME } from "./shift";
+import { INSTANCE_MODE, onShift, PAIR, SINGLE, UNCHECKED, VOLUME } from "./shift";
 
 // A bad change at the defaults.
 
 const shift = onShift();
-
-const UNCHECKED = { healthCheck: undefined, ingress: [8080, 9090].map((port) => ({ port, vpc: true })) };
 
 test.each([
   ["without a volume", {}, "v1"],

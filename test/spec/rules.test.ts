@@ -91,6 +91,7 @@ test.each([
   [{ mode: "instance", rollout: { minHealthySeconds: 855 } }, /^rollout.minHealthySeconds: .*at least 902/],
   [{ rootVolume: { type: "st1" } }, /^rootVolume.type: .*cannot boot from st1/],
   [{ ...NETWORK, interfaces: { main: { deviceIndex: 0 } } }, /^interfaces.main: .*elasticIp: true/],
+  [{ files: { "/a": { content: "", onChange: "restart" } } }, /onChange: This needs the script stop/],
   [{ adoptedImageGone: true }, /^adoptedImageGone: .*instance mode/],
 ])("refuses %j", (changes, message) => expect(problemsOf(changes)).toMatch(message));
 

@@ -8,6 +8,7 @@ import type { Context } from "../core/context";
 import { TerraformData } from "../core/helper-resources";
 import type { Ref } from "../core/ref";
 import { addRecord } from "../core/stamps";
+import type { Runner } from "../servers/runner";
 import { cutIntoParts, documentNameOf } from "./documents";
 
 // Files with onChange are no part of user data. templates/agent/changes/live-files.sh is the servers' side of this.
@@ -78,17 +79,26 @@ function base64Of({ host }: Context, { name, content }: ServerFile): Text {
 
 /**
  * Has Terraform wait until each running server has the files, and fail with the reason of one that refuses them.
- * `holding` is what launches the servers, so a new image meets new files before any old server does.
+ * It comes after the servers' launches, so a new image meets new files before any old server does.
  */
-export function addGate(context: Context, { change, wanted }: LiveFiles, holding: readonly Ref[]): void {
-  const { running } = context.group;
-  if (running.length === 0) return;
+export function addGate(context: Context, { change, wanted }: LiveFiles, runners: readonly Runner[]): void {
+  if (runners.length === 0) return;
   const build = context.main.in(FILE);
   const first = addRecord(build, "first_files", change.id, "Every server was launched with this version.");
   const seconds = waitSecondsOf(context.group);
+  const followers = runners.flatMap(({ followsFiles }) => followsFiles ?? []);
+  const count =
+    followers.length > 0
+      ? build.local(
+          "gate_count",
+          hcl`length([for follows in ${followers} : 1 if follows])`,
+          "A server gets the first files with onChange only at its turn.",
+        )
+      : runners.length;
+  const isNew = hcl`${change.id} == ${first.get("input")}`;
 
   // A wait condition cannot be used twice, so each change and each number of servers has its own.
-  const suffix = build.local("gate_suffix", text`${call("substr", change.id, 0, 8)}x${running.length}`) as Text;
+  const suffix = build.local("gate_suffix", text`${call("substr", change.id, 0, 8)}x${count as Text}`) as Text;
   const handle = text`Handle${suffix}`;
   const notice = {
     Type: "AWS::SSM::Parameter",
@@ -101,14 +111,14 @@ export function addGate(context: Context, { change, wanted }: LiveFiles, holding
   const wait = {
     Type: "AWS::CloudFormation::WaitCondition",
     DependsOn: "Gate",
-    Properties: { Handle: { Ref: handle }, Count: running.length, Timeout: String(seconds) },
+    Properties: { Handle: { Ref: handle }, Count: count, Timeout: String(seconds) },
   };
   const entry = (key: Text, value: Value): Value => hcl`{ (${key}) = ${value} }`;
   const Resources = call(
     "merge",
     { Gate: notice },
     entry(handle, { Type: "AWS::CloudFormation::WaitConditionHandle" }),
-    choose(hcl`${change.id} == ${first.get("input")}`, {}, entry(text`Servers${suffix}`, wait)),
+    choose(followers.length > 0 ? hcl`${isNew} || ${count} == 0` : isNew, {}, entry(text`Servers${suffix}`, wait)),
   );
   build.add(
     CloudformationStack,
@@ -124,7 +134,7 @@ export function addGate(context: Context, { change, wanted }: LiveFiles, holding
         "Of all that the provider has, only a stack can wait for the servers' word. If one refuses the files, the stack " +
         "rolls back, and with it the servers that had accepted them.",
       errorHint: "If it timed out, a server is down or cannot reach S3: berth status says which.",
-      dependsOn: holding,
+      dependsOn: runners.flatMap(({ holding }) => holding),
     },
   );
 }

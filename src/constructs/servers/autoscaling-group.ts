@@ -121,7 +121,15 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
   ];
   const awaitsTurn = turn && hcl`${autoScalingGroup.get("name_prefix")} != ${namePrefix}`;
   const holding = [autoScalingGroup];
-  return { resource: autoScalingGroup, launchTemplate, autoScalingGroup, holding, disruptedBy, awaitsTurn };
+  return {
+    resource: autoScalingGroup,
+    launchTemplate,
+    autoScalingGroup,
+    holding,
+    disruptedBy,
+    awaitsTurn,
+    followsFiles: turn?.followsFiles,
+  };
 }
 
 function placementOf(context: Context, server: Server): Partial<Arguments<AutoscalingGroupConfig>> {

@@ -24,7 +24,7 @@ import {
   variableSettingsOf,
 } from "./machine";
 import type { Launch, Runner } from "./runner";
-import { addTurn, TURNS_NOTE, waitingFor } from "./turns";
+import { addTurn, type Turn, TURNS_NOTE, waitingFor } from "./turns";
 
 const USER_DATA: readonly string[] = LAUNCH_INPUTS.user_data.restartsFor;
 const ROOT_ENCRYPTION = ["root_block_device[0].encrypted", "root_block_device[0].kms_key_id"];
@@ -44,7 +44,7 @@ const RELEASE_SECONDS = 5;
  */
 export function addInstanceServer(context: Context, launch: Launch): Runner {
   const { identity } = launch;
-  const { instance, awaitsTurn } = addInstance(context, launch);
+  const { instance, ...waiting } = addInstance(context, launch);
   const interfaces = attachInterfaces(context, identity, instance);
   const volumes = attachVolumes(context, identity, instance, [...interfaces.values()]);
   addRegistrations(context, identity, instance, interfaces, volumes);
@@ -56,7 +56,7 @@ export function addInstanceServer(context: Context, launch: Launch): Runner {
     resource: instance,
     instance,
     holding: [instance, ...interfaces.values()],
-    awaitsTurn,
+    ...waiting,
     disruptedBy: [instance.id, ...Object.values(restartedBy(instance)), ...attached, ...associationsOf(identity)],
   };
 }
@@ -67,7 +67,10 @@ function restartedBy(instance: Ref): Record<string, Expression> {
   return Object.fromEntries(names.map((name) => [name, instance.get(name)]));
 }
 
-function addInstance(context: Context, launch: Launch): { instance: Ref<Instance>; awaitsTurn?: Expression } {
+function addInstance(
+  context: Context,
+  launch: Launch,
+): { instance: Ref<Instance> } & Pick<Runner, "awaitsTurn" | "followsFiles"> {
   const { identity, userData, firewall, permissions } = launch;
   const { spec, targets } = context.group;
   const { server } = identity;
@@ -140,11 +143,11 @@ function addInstance(context: Context, launch: Launch): { instance: Ref<Instance
     [ami, instanceType, bootHash],
     "What its next turn brings.",
   );
-  return { instance, awaitsTurn: hcl`${wanted} != ${actual}` };
+  return { instance, awaitsTurn: hcl`${wanted} != ${actual}`, followsFiles: turn.followsFiles };
 }
 
 /** Replaced for the same reasons as the instance. It cannot watch the instance, which has to be destroyed before it. */
-function addRelease(context: Context, { server }: Identity, triggers: ValueMap, turn?: Expression): Ref {
+function addRelease(context: Context, { server }: Identity, triggers: ValueMap, turn?: Turn): Ref {
   return context.of(server).add(
     TimeSleep,
     labelOf(server.name, "release"),

@@ -29,4 +29,6 @@ export interface Runner {
   readonly disruptedBy: readonly Expression[];
   /** With rollout.turns: whether it runs on other settings than the configuration has. */
   readonly awaitsTurn?: Expression;
+  /** With rollout.turns: whether it answers to a change of files in place. */
+  readonly followsFiles?: Expression;
 }

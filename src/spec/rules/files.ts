@@ -1,6 +1,6 @@
 import { isToken } from "../../tokens";
 import { MAX_FILES_MIB } from "../files";
-import type { Group } from "../group";
+import { changesInPlace, type Group } from "../group";
 import type { Path, Problem } from "../problems";
 import { clashes } from "./rule";
 
@@ -22,13 +22,17 @@ export function* fileRules(group: Group): Iterable<Problem> {
       message: `These are ${total} bytes together, and the limit is ${MAX_FILES_MIB} MiB. ${fix}`,
     };
   }
-  const reloaded = files.find(({ onChange }) => onChange === "reload");
-  if (spec.reload && group.secrets.length === 0 && !reloaded) {
+  if (spec.reload && !changesInPlace(group)) {
     const message = "This runs only after a secret or a file with onChange: reload has changed. Add one, or remove it.";
     yield { path: ["reload"], message };
-  } else if (!spec.reload && reloaded) {
-    const message = 'This needs the script reload. Add it, as "true" if the service notices the change by itself.';
-    yield { path: ["files", reloaded.path, "onChange"], message };
+  }
+  for (const [action, script] of [
+    ["reload", "reload"],
+    ["restart", "stop"],
+  ] as const) {
+    const file = files.find(({ onChange }) => onChange === action);
+    const message = `This needs the script ${script}. Add it, as "true" if the service takes the change without.`;
+    if (file && !spec[script]) yield { path: ["files", file.path, "onChange"], message };
   }
   yield* paths(group);
   yield* secrets(group);

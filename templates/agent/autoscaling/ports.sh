@@ -15,6 +15,17 @@ is_listening() {
   return 1
 }
 
+# Prints those of the ports on which something listens.
+print_open_ports() {
+  local ports=$1
+  local port open=()
+
+  for port in $ports; do
+    [[ $port != */* ]] || ! is_listening "$port" || open+=("$port")
+  done
+  echo "${open[*]}"
+}
+
 # The list only grows, so that a service which has died does not lower the bar for the next.
 record_ports() {
   local eni=${OWN_ENIS[0]} port listening=

@@ -60,6 +60,9 @@ decide() {
   # A server that is down may always be replaced. But another generation may be bringing it back, and the peers must
   # not count on that.
   predecessor=$(print_holder)
+  if is_serving "$predecessor" && ! has_reported "$predecessor" unhealthy; then
+    require_wanted_files
+  fi
   if is_serving "$predecessor" || [[ ${FLEET[generations]} != " $ASG" ]]; then
     claim "$predecessor"
   fi
@@ -122,7 +125,7 @@ has_expected_addresses() {
 # b is created after a.
 await_readiness() {
   if [[ -e $STATE_DIR/replacing ]] && ! wait_for "$(time_left "$HEALTH_TIMEOUT")" check ready; then
-    fail 'the ready check' "it did not pass ($CHECK_OUTPUT)" 'repair the cluster'
+    fail 'the ready check' "it did not pass${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" 'repair the cluster'
   fi
 }
 
@@ -195,5 +198,8 @@ launch() {
   await_steady_health
   await_ports 0
   await_approval
+  if changes_in_place; then
+    record_first_content
+  fi
   await "$(time_left)" enter_service
 }

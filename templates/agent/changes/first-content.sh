@@ -4,6 +4,8 @@
 
 # The content to try first, if it is not the accepted one.
 FAVOURED=
+# Why this instance does without the files that Terraform wants, as their version and a phrase about a server.
+SHUNNED=()
 
 # Repeats a command for a while if AWS refuses it, as it does when it throttles. Silence costs only one try.
 insist() {
@@ -41,6 +43,20 @@ read_wanted_files() {
   REPLY=$word
 }
 
+# A server goes by those before it in the order, so the first may always try again, as it should on another image.
+is_refused_earlier() {
+  local word=$1
+  local server
+
+  for server in "${!RECORDS[@]}"; do
+    if [[ $server < $SERVER && ! $(print_unrefused "$server" files "$word")$(print_proven "$word") ]]; then
+      SHUNNED=("$word" "server $server has refused ${FLEET[${RECORDS[$server]}.files]#* }")
+      return 0
+    fi
+  done
+  return 1
+}
+
 # Puts in REPLY the versions that may take the place of these. An instance must have some version of each part.
 read_news() {
   local known=$1
@@ -61,7 +77,7 @@ read_news() {
   if [[ $LIVE_FILES ]] && ! read_version "$known" files; then
     await $patience read_wanted_files
     news+=" $REPLY"
-  elif [[ $LIVE_FILES ]] && wants_new_files && wait_for $patience read_wanted_files && ! is_refusing files "$REPLY"; then
+  elif [[ $LIVE_FILES ]] && wants_new_files && wait_for $patience read_wanted_files && ! is_refused_earlier "$REPLY"; then
     news+=" $REPLY"
   fi
   REPLY=$news
@@ -74,6 +90,7 @@ blame() {
   words=$(print_new_in "$FAVOURED" "$ACCEPTED")
   if read_version "${words//$'\n'/ }" files; then
     OWED_REFUSAL=(files "files=$REPLY" "$CHANGED: $VERDICT")
+    SHUNNED=("files=$REPLY" "$CHANGED: $VERDICT")
   else
     OWED_REFUSAL=(secrets "$words" "$CHANGED: $VERDICT")
   fi
@@ -137,4 +154,16 @@ try_favoured() {
     blame
   fi
   rm "$RUN_DIR/trying"
+}
+
+# The old files are better than no server, but no reason to take down one that serves.
+require_wanted_files() {
+  ((${#SHUNNED[@]} == 0)) || fail 'the new files' "${SHUNNED[1]}" 'correct them'
+}
+
+# This comes before the server counts as up, so that no roll goes on past a refusal.
+record_first_content() {
+  if [[ ! -e $STATE_DIR/has-served ]] && insist look_around && [[ ${FLEET[${RECORDS[$SERVER]}.files]} ]]; then
+    insist check_refusal || true
+  fi
 }

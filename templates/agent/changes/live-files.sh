@@ -101,6 +101,12 @@ pass_gate() {
     answer FAILURE 'is in maintenance. Run berth maintain --end, and apply again.'
     return 0
   fi
+  # The apply that launched this instance has had its try.
+  if [[ $word == "${SHUNNED[0]-}" ]]; then
+    answer FAILURE "keeps its old files: ${SHUNNED[1]}"
+    SHUNNED=()
+    return 0
+  fi
   count_ahead "$word"
   if find_changing_peer || ((AHEAD < was_ahead)); then
     LAST[progress]=$SECONDS
@@ -110,17 +116,17 @@ pass_gate() {
   fi
   change_to files "$word" || status=$?
   if ((status == 0)); then
-    set_notice files '' || true
+    [[ ! ${FLEET[${RECORDS[$SERVER]}.files]} ]] || check_refusal || true
     answer SUCCESS 'has the files'
   elif ((status == REFUSED)); then
     answer FAILURE "keeps its old $CHANGED: $VERDICT"
   fi
 }
 
-# A refusal stands for as long as Terraform wants those files.
+# A refusal stands for as long as Terraform wants those files, and the server does without them.
 check_refusal() {
   read_parameter files || return 1
-  if [[ $(print_unrefused "$SERVER" files "files=$REPLY") ]]; then
+  if [[ $(print_unrefused "$SERVER" files "files=$REPLY") || "$ACCEPTED " == "files=$REPLY "* ]]; then
     set_notice files ''
   fi
 }

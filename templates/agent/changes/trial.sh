@@ -10,6 +10,8 @@ OWED_REFUSAL=()
 OWES_RECORDS=true
 # What a sick server has tried in vain. That says nothing against it, so it gets another try once the server is well.
 TRIED_WHILE_SICK=
+# Without a health check: the ports of the spec on which the service listened before the change.
+KEPT_PORTS=
 
 # Runs a command in which a failure ends only the command. The subshell's exit is no exit of the agent.
 contain() (
@@ -46,9 +48,23 @@ attempt() {
 }
 
 reload_service() {
+  local status=0 output
+
   place_files
-  run_script reload 30 &>"$RUN_DIR/reload" || fail reload "it exited with $? ($(tail -n 3 "$RUN_DIR/reload"))"
+  run_script reload 30 &>"$RUN_DIR/reload" || status=$?
+  cat "$RUN_DIR/reload" >&2
+  output=$(tail -n 3 "$RUN_DIR/reload")
+  ((status == 0)) || fail reload "it exited with $status${output:+ ($output)}"
   rm -f "$RUN_DIR/steady"
+}
+
+keeps_ports() {
+  [[ $(print_open_ports "$KEPT_PORTS") == "$KEPT_PORTS" ]]
+}
+
+require_ports_kept() {
+  local seconds=$1
+  wait_for "$seconds" keeps_ports || fail 'the service' "it no longer listens on all of $KEPT_PORTS"
 }
 
 restart_service() {
@@ -65,10 +81,11 @@ prove_change() {
   local action=$1 was_ready=$2
 
   "${action}_service"
-  wait_for 10 check health || fail 'the health check' "it fails ($CHECK_OUTPUT)"
+  wait_for 10 check health || fail 'the health check' "it fails${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}"
   await_steady_health
+  require_ports_kept "$HEALTH_TIMEOUT"
   if [[ $was_ready == true ]] && ! wait_for "$HEALTH_TIMEOUT" check ready; then
-    fail 'the ready check' "it fails ($CHECK_OUTPUT)"
+    fail 'the ready check' "it fails${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}"
   fi
 }
 
@@ -76,7 +93,7 @@ prove_change() {
 restore_service() {
   local action=$1
 
-  if [[ $action == restart ]] || ! (reload_service) || ! wait_for 5 check health; then
+  if [[ $action == restart ]] || ! (reload_service && require_ports_kept 5) || ! wait_for 5 check health; then
     restart_service
   fi
 }
@@ -114,6 +131,7 @@ try_content() {
   [[ $REPORTED != ready ]] || was_ready=true
   # A service that is down may not be there to reload.
   ! is_sick || ACTION=restart
+  KEPT_PORTS=$(print_open_ports "${FLEET[${RECORDS[$SERVER]}.ports]}")
   step change
   log "$CHANGED changed, which takes a $ACTION"
   echo "$ACTION" >"$RUN_DIR/trying"

@@ -25,6 +25,9 @@ instance::boot() {
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
   await_steady_health
+  if changes_in_place; then
+    record_first_content
+  fi
 }
 
 instance::follow_changes() {

@@ -23,7 +23,7 @@ await_health() {
 
   step health
   if ! wait_for "$seconds" check health; then
-    fail 'the health check' "it did not pass in $seconds s ($CHECK_OUTPUT)" \
+    fail 'the health check' "it did not pass in $seconds s${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
       'repair the service, or raise rollout.healthTimeoutSeconds'
   fi
 }
@@ -41,7 +41,7 @@ await_steady_health() {
     if check health; then
       continue
     elif ((SECONDS - began >= MIN_HEALTHY_SECONDS)); then
-      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end ($CHECK_OUTPUT)" \
+      fail 'the health check' "it passed, but not for $MIN_HEALTHY_SECONDS s on end${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
         'find out why the service stops after it has started'
     fi
     passing_since=$SECONDS

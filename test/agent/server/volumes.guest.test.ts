@@ -68,18 +68,24 @@ test("a volume that reads as noise, as a new encrypted one does, counts as blank
 });
 
 test.each([
-  ["another filesystem", "mkfs.xfs -q $0", "xfs"],
-  ["a partition table", String.raw`printf '\x55\xaa' | dd of=$0 bs=1 seek=510 status=none`, "dos"],
-  ["swap", "mkswap -q $0", "swap"],
-  ["ext4 whose start was overwritten", "mkfs.ext4 -q -b 4096 $0; head -c 1M /dev/zero >$0", "nothing readable"],
-])("a volume that holds %s is left as it is, and the server fails", async (_, fill, found) => {
+  ["another filesystem", "mkfs.xfs -q $0", "it holds xfs, and not ext4. Fix: correct filesystem"],
+  [
+    "a partition table",
+    String.raw`printf '\x55\xaa' | dd of=$0 bs=1 seek=510 status=none`,
+    "it holds dos, and not ext4. Fix: correct filesystem",
+  ],
+  ["swap", "mkswap -q $0", "it holds swap, and not ext4. Fix: correct filesystem"],
+  [
+    "ext4 whose start was overwritten",
+    "mkfs.ext4 -q -b 4096 $0; head -c 1M /dev/zero >$0",
+    "it is neither blank nor ext4 (found: nothing readable). Fix: take a snapshot",
+  ],
+])("a volume that holds %s is left as it is, and the server fails", async (_, fill, cause) => {
   await onDisk("data", fill);
   const before = await checksum("data");
   const guest = await server.launch();
   await guest.waitForConsole(/state=failed/);
-  expect(guest.console).toContain(
-    `FAILED at step volumes: data (${server.volume("data").id}): it is neither blank nor ext4 (found: ${found}). Fix: `,
-  );
+  expect(guest.console).toContain(`FAILED at step volumes: data (${server.volume("data").id}): ${cause}`);
   expect(guest.console).not.toContain("step start");
   expect(await checksum("data")).toBe(before);
 });
