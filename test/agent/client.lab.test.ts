@@ -224,11 +224,12 @@ test.each([
   ["a parameter", { Parameter: { Value: "é\0\n\n" } }, Buffer.from("é\0\n\n")],
   ["a string", { SecretString: '{"a": 1}' }, Buffer.from('{"a": 1}')],
   ["bytes", { SecretString: null, SecretBinary: "AP8K" }, Buffer.from([0, 255, 10])],
-])("a secret that is %s arrives byte for byte", async (_, reply, bytes) => {
-  replies = [[200, JSON.stringify({ ...reply, VersionId: "v" })]];
+])("a secret that is %s arrives byte for byte", async (kind, reply, bytes) => {
+  const VersionId = kind.replace(" ", "-");
+  replies = [[200, JSON.stringify({ ...reply, VersionId })]];
   await run("SOURCES[part]='s secretsmanager arn:aws:secretsmanager:far-1:1:secret:s'; read_secret part");
 
-  expect(readFileSync(join(directory, "s.v.held"))).toEqual(bytes);
+  expect(readFileSync(join(directory, `s.${VersionId}.held`))).toEqual(bytes);
   expect(requests[0]!.headers.authorization).toContain("/far-1/secretsmanager/");
 });
 

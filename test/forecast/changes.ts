@@ -267,12 +267,12 @@ export function changesOf(has: Surroundings): Change[] {
   loaded("a secret's source", ALWAYS, secret({ secretsManager: undefined, ssmParameter: "/b" }));
   loaded("a secret's owner and mode", ALWAYS, secret({ owner: "app", mode: "0640" }), once);
   loaded("validate", ALWAYS, { validate: "true" }, once);
-  loaded("a first file that changes in place", ALWAYS, file({ onChange: "restart" }));
+  loaded("a first file that changes in place", ALWAYS, { ...file({ onChange: "restart" }), stop: "true" });
   loaded("reload", ALWAYS, { reload: "true" }, once);
   const live = from("live");
   live("a live file's content", NEVER, file({ content: "two" }));
   live("a live file that harms the service", NEVER, file({ content: "harmful" }), once);
-  live("a second live file", NEVER, { files: { "/etc/c": { content: "one", onChange: "restart" } } }, once);
+  live("a second live file", NEVER, { files: { "/etc/c": { content: "one", onChange: "reload" } } }, once);
   live("the last live file", ALWAYS, { files: undefined, reload: undefined });
   plain("loader", ["instance"], { loader: true });
   plain("declining a loader that is not needed", NEVER, { loader: false }, { layouts: ["instance"] });

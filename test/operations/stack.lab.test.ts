@@ -2,7 +2,7 @@ import { gunzipSync } from "node:zlib";
 import { SecretsmanagerSecret } from "@cdktf/provider-aws/lib/secretsmanager-secret";
 import { expect, test } from "@jest/globals";
 import { TerraformOutput } from "cdktf";
-import { ServerGroup } from "../../src";
+import { checkPlan, ServerGroup } from "../../src";
 import { expectEmptyPlan } from "../features/deployment";
 import { createVolume } from "../features/surroundings";
 import type { Params } from "../lab";
@@ -50,4 +50,37 @@ test("a stack takes files and secrets that hold tokens, restores, takes turns an
   const addresses = [...lab.world.addresses.values()];
   const on = (ending: number) => addresses.find((it) => it.association!.privateIp === `10.0.0.${ending}`)!.publicIp;
   expect((await tf.outputs()).ips).toEqual([50, 52, 51].map(on));
+});
+
+test("a stack changes a file that holds a token in place, and berth check finds nothing wrong with that", async () => {
+  const { lab, net } = shared;
+  const stackWith = (line: string) => ({
+    "cdk.tf.json": stackFile((stack) => {
+      const { arn } = new SecretsmanagerSecret(stack, "secret", { name: "live" });
+      new ServerGroup(stack, "live", {
+        name: "live",
+        instanceType: "t3.small",
+        amiId: net.images[0],
+        subnetIds: { a: net.subnetIds[0]! },
+        servers: ["a"],
+        files: { "/etc/list": { content: `${line} ${arn}`, onChange: "reload" } },
+        reload: "true",
+      });
+    }),
+  });
+  const tf = lab.workspace(stackWith("one"));
+  await tf.apply();
+  tf.write(stackWith("${two}"));
+  expect(checkPlan((await tf.plan()).json)).toEqual([]);
+  const span = lab.mark();
+  await tf.apply();
+  await expectEmptyPlan(tf);
+
+  expect(span.events.filter(({ kind }) => kind === "instance")).toEqual([]);
+  expect(span.calls.filter(({ action }) => action === "SignalHandle")).toHaveLength(1);
+  const { resources } = await tf.state();
+  const { content } = resources.find((it: Params) => it.type === "aws_ssm_document" && it.name.includes("live_files"))
+    .instances[0].attributes;
+  const row = gunzipSync(Buffer.from(/"# (.*?)"/.exec(content)![1]!, "base64")).toString();
+  expect(atob(row.trim().split(" ").at(-1)!)).toMatch(/^\$\{two\} arn:aws:secretsmanager:/);
 });

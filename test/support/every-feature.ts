@@ -100,7 +100,11 @@ export const EVERY_FEATURE = {
       { port: 80, vpc: true },
       { name: "office", port: 81, cidr: "10.0.0.0/8" },
     ],
-    files: { "/etc/a.conf": { content: "a\n", owner: "app", mode: "0640" } },
+    files: {
+      "/etc/a.conf": { content: "a\n", owner: "app", mode: "0640" },
+      "/etc/a.list": { content: "a\n", onChange: "reload" },
+    },
+    validate: "test -s /etc/a.list",
     secrets: { "/etc/b": { secretsManager: "b" }, "/etc/c": { ssmParameter: "/c" } },
     reload: "echo $BERTH_REASON",
     rollout: { turns: { a: 1 }, keepFailedSeconds: 600 },
