@@ -1,4 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
+import type { Patch } from "../forecast/changes";
+import { variants } from "../support/thorough";
 import { editInConsole } from "./console-edits";
 import { LIST, list, readingsOf } from "./in-place";
 import { INSTANCE_MODE, onShift, PAIR, PINNED_ETH0, SINGLE, UNCHECKED } from "./shift";
@@ -10,11 +12,15 @@ const shift = onShift();
 const VALIDATES = { validate: "validate" };
 const flat = (output: string) => output.replace(/[\s│]+/g, " ");
 
-describe.each([
-  ["a create-first group", {}],
-  ["a group with a pinned eth0", PINNED_ETH0],
-  ["instance mode", INSTANCE_MODE],
-])("in %s", (_, layout) => {
+describe.each(
+  variants<[string, Patch]>(
+    [
+      ["a create-first group", {}],
+      ["instance mode", INSTANCE_MODE],
+    ],
+    [["a group with a pinned eth0", PINNED_ETH0]],
+  ),
+)("in %s", (_, layout) => {
   test("a file changes on each server in turn, and a bad one stops at the first", async () => {
     const operator = await shift.deploy([layout, list("one"), VALIDATES]);
     const change = async (content: string) => {

@@ -46,7 +46,7 @@ export class SimulatedGuest {
   /** What the agent has put in place, by path. */
   readonly files = new Map<string, string>();
   /** What the validate script finds wrong with these files, if anything. */
-  validate = (_files: ReadonlyMap<string, string>): string | false | undefined => undefined;
+  validate: (files: ReadonlyMap<string, string>) => string | false | undefined = () => undefined;
   /** Where the service listens while it works. */
   ports = ["tcp/8080"];
   isStarted = false;
