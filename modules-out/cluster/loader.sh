@@ -63,6 +63,8 @@ fail() {
 OBSTACLE=()
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
+# The name of a function that every wait calls between its tries, if there is one.
+MEANWHILE=
 
 # is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
 is_due() {
@@ -103,6 +105,7 @@ wait_for() {
     if ((SECONDS > deadline)); then
       return 1
     fi
+    $MEANWHILE
     printf -v seconds 0.%03d "$milliseconds"
     nap "$seconds"
     if ((milliseconds < 500)); then
@@ -212,7 +215,7 @@ Type=oneshot
 RemainAfterExit=yes
 User=root
 ExecStop=/bin/bash /run/attach-eni stop
-TimeoutStopSec=120
+TimeoutStopSec=infinity
 StandardOutput=journal+console
 UNIT
   systemctl enable attach-eni
@@ -667,7 +670,8 @@ describe_asgs() {
       "take_over_from=@berth:take-over-from" "proven=@berth:state:proven" \
       "claim=@berth:state:claim" "lock=@berth:state:lock" "revived=@berth:state:revived" \
       "report=@berth:state:health" "spare_report=@berth:state:spare" "alive=@berth:state:alive" \
-      "ignore_ready=@berth:state:ignore-ready" "maintenance=@berth:state:maintenance" || return 1
+      "ignore_ready=@berth:state:ignore-ready" "maintenance=@berth:state:maintenance" \
+      "request=@berth:state:request" "build=@berth:build" || return 1
   for asg in ${FLEET[$list]}; do
     FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
     FLEET[$asg.template]+=${FLEET[$asg.mixed_template]}

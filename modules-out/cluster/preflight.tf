@@ -85,8 +85,8 @@ data "aws_default_tags" "current" {}
 resource "terraform_data" "tag_limit" {
   lifecycle {
     precondition {
-      condition     = length(local.tag_keys) <= 34
-      error_message = "AWS allows 50 tags, and Berth needs 16 on the interface main of server a. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 34."
+      condition     = length(local.tag_keys) <= 32
+      error_message = "AWS allows 50 tags, and Berth needs 18 on the interface main of server a. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 32."
     }
   }
 }

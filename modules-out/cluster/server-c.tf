@@ -11,6 +11,7 @@ resource "aws_network_interface" "c_main" {
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
+    "berth:timeouts"     = "300 60"
   })
 
   lifecycle {
@@ -20,6 +21,7 @@ resource "aws_network_interface" "c_main" {
       tags["berth:state:failure:2"],
       tags["berth:state:failure:3"],
       tags["berth:state:failure:4"],
+      tags["berth:state:unclean"],
       tags["berth:state:accepted:1"],
       tags["berth:state:notice:files"],
       tags["berth:state:notice:secrets"],

@@ -21,7 +21,8 @@
 #   PLACES                rows of "name path owner mode", for files and secrets
 #   SECRETS               rows of "name secretsmanager|ssm id"
 #   SECRETS_PHASE         at which hundredth of a period this server reads them again
-#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS
+#   LAUNCH_TIMEOUT, DRAIN_SECONDS
+#   HEALTH_TIMEOUT, STOP_TIMEOUT   only in instance mode, and only until a tag says otherwise
 #   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   KEEP_SECONDS          how long a failed successor stays
 #   STANDBY               running or stopped: the kind of spare that each server has
@@ -85,6 +86,8 @@ fail() {
 OBSTACLE=()
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
+# The name of a function that every wait calls between its tries, if there is one.
+MEANWHILE=
 
 # is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
 is_due() {
@@ -125,6 +128,7 @@ wait_for() {
     if ((SECONDS > deadline)); then
       return 1
     fi
+    $MEANWHILE
     printf -v seconds 0.%03d "$milliseconds"
     nap "$seconds"
     if ((milliseconds < 500)); then
@@ -234,7 +238,7 @@ Type=oneshot
 RemainAfterExit=yes
 User=root
 ExecStop=/bin/bash /run/attach-eni stop
-TimeoutStopSec=120
+TimeoutStopSec=infinity
 StandardOutput=journal+console
 UNIT
   systemctl enable attach-eni
@@ -510,7 +514,8 @@ repair_links() {
   for interface in "${INTERFACES[@]}"; do
     read -r name eni device_index _ <<<"$interface"
     if ! configure_link "$name" "$eni" "$device_index"; then
-      log "${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      TROUBLE="${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      log "$TROUBLE"
       status=1
     fi
   done
@@ -656,7 +661,27 @@ grow_volume() {
   else
     command=(resize2fs "$device")
   fi
-  output=$("${command[@]}" 2>&1) || log "could not grow $name: $output"
+  if output=$("${command[@]}" 2>&1); then
+    rm -f "$RUN_DIR/$name.growth"
+  else
+    log "could not grow $name: $output"
+    echo "could not grow $name: ${output//$'\n'/ }" >"$RUN_DIR/$name.growth"
+  fi
+}
+
+# A user may have another number on this image than on the last, which the top directory still has. That is changed
+# last, so that the work can be cut off and done again.
+give_volume() {
+  local directory=$1 owner=$2
+  local before
+
+  before=$(stat -c %u:%g "$directory")
+  make_model "$directory" "$before" 700
+  chown "$owner" "$RUN_DIR/model" || return 1
+  if [[ $before != @(0:*|$(stat -c %u:%g "$RUN_DIR/model")) ]]; then
+    find "$directory" -xdev -mindepth 1 -uid "${before%:*}" -exec chown -h --reference "$RUN_DIR/model" {} + || return 1
+  fi
+  chown "$owner" "$directory"
 }
 
 # Waits so long for each disk, and mounts it. Safe to repeat.
@@ -677,7 +702,7 @@ mount_volumes() {
     "$MODE::is_used" "$volume_id" || "$MODE::record_use" "$volume_id" || true
     # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
     if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
-      chown "$owner" "$directory" ||
+      give_volume "$directory" "$owner" ||
         fail "$name ($volume_id)" "cannot give it to $owner" 'create the user in the prepare script'
     fi
     if has_new_size "$name"; then
@@ -697,16 +722,22 @@ check_volumes() {
         continue
       elif is_mounted "$name" "$directory"; then
         # In the background: it can take minutes, and on a failing disk for ever.
-        if has_new_size "$name"; then
+        if has_new_size "$name" || { [[ -e $RUN_DIR/$name.growth ]] && is_due "$name.growth" 60; }; then
           grow_volume "$name" "$filesystem" "$directory" &
         fi
         continue
       fi
     fi
-    log "$name ($volume_id) is gone or not mounted"
+    TROUBLE="$name ($volume_id) is gone or not mounted"
+    log "$TROUBLE"
     return 1
   done
 }
+
+# On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
+try_unmount() {
+  timeout --signal KILL 30 umount "$1" 2>"$RUN_DIR/umount"
+} 2>/dev/null
 
 # Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
 unmount_volumes() {
@@ -717,8 +748,7 @@ unmount_volumes() {
     if [[ $directory == - ]] || ! findmnt --mountpoint "$directory" >/dev/null; then
       continue
     fi
-    # On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
-    if ! { timeout --signal KILL 30 umount "$directory" 2>"$RUN_DIR/umount"; } 2>/dev/null; then
+    if ! wait_for 29 try_unmount "$directory"; then
       log "could not unmount $directory in 30 s. $(<"$RUN_DIR/umount")"
       status=1
     fi
@@ -885,12 +915,18 @@ has_script() {
   [[ ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]
 }
 
-# Runs a script, and succeeds if the user gave none of that name.
+has_ended() {
+  ! kill -0 "$1" 2>/dev/null
+}
+
+# run_script NAME SECONDS [COMMAND...]: succeeds if the script does, or if the user gave none of that name.
+# The command runs every few seconds meanwhile, and ends the script if it fails.
 # The lock waits for a copy that a killed agent left running. Through NOTIFY_SOCKET, a daemon would speak for the agent.
 run_script() {
   local name=$1 seconds=$2
+  shift 2
   local script=$STATE_DIR/$name
-  local command=(bash -e "$script") start reason=
+  local command=(bash -e "$script") start process reason=
 
   if ! has_script "$name"; then
     return 0
@@ -906,20 +942,26 @@ run_script() {
   fi
   BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
-  wait $!
+  process=$!
+  while (($#)) && ! wait_for 1 has_ended $process; do
+    # shellcheck disable=SC2046 # These are numbers.
+    "$@" || { kill $(print_started) 2>/dev/null; return 124; }
+  done
+  wait $process
 }
 
 # Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
   local name=$1 seconds=$2 marker=$3 tries=$4
-  local deadline=$((SECONDS + seconds)) status
+  local deadline=$((SECONDS + seconds)) status limit=()
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
   write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
-  until run_script "$name" "$seconds"; do
+  [[ $name != start ]] || limit=(0 has_time "$deadline")
+  until run_script "$name" "${limit[@]-$seconds}"; do
     status=$?
     tries=$((tries - 1))
     if ((tries > 0 && SECONDS < deadline)); then
@@ -938,13 +980,17 @@ run_once() {
 
 # The user's health check and ready check.
 
+# What was last found wrong with the server, as a phrase for people.
+TROUBLE=
+
 # check health|ready: runs the check once. If it fails, CHECK_OUTPUT has its last words.
 check() {
   local name=$1
 
   if has_script "$name-check" && ! (run_script "$name-check" 10) &>"$RUN_DIR/$name"; then
     CHECK_OUTPUT=$(tail -n 3 "$RUN_DIR/$name")
-    note "$name" "it fails${CHECK_OUTPUT:+ with: }${CHECK_OUTPUT//$'\n'/ }"
+    TROUBLE="the $name check fails${CHECK_OUTPUT:+: }${CHECK_OUTPUT//$'\n'/ }"
+    note "$name" "$TROUBLE"
     return 1
   fi
   note "$name" ''
@@ -957,12 +1003,15 @@ print_listening() {
 
 await_health() {
   local seconds=$1
+  local deadline=$((SECONDS + seconds)) wait=$seconds
 
   step health
-  if ! wait_for "$seconds" check health; then
-    fail 'the health check' "it did not pass in $seconds s${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
-      'repair the service, or raise rollout.healthTimeoutSeconds'
-  fi
+  until wait_for "$wait" check health; do
+    has_time $deadline || check health ||
+      fail 'the health check' "it did not pass in $seconds s${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
+        'repair the service, or raise rollout.healthTimeoutSeconds'
+    wait=5
+  done
 }
 
 # An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
@@ -986,6 +1035,36 @@ await_steady_health() {
   : >"$RUN_DIR/steady"
 }
 
+# How long the service may take to start and to stop. Terraform writes that in a tag, so it changes on a running server.
+
+: "${HEALTH_TIMEOUT:=300}" "${STOP_TIMEOUT:=60}"
+
+# take_timeouts [TEXT]: the last text is kept on disk, for a reboot and for the shutdown.
+take_timeouts() {
+  [[ ! ${1-} =~ ^[0-9]+\ [0-9]+$ ]] || update_file "$STATE_DIR/timeouts" "$1" || true
+  [[ ! -e $STATE_DIR/timeouts ]] || read -r HEALTH_TIMEOUT STOP_TIMEOUT <"$STATE_DIR/timeouts"
+}
+
+# Prints the start script's process, and all that have come from it.
+print_started() {
+  grep -lsz '^BERTH_REASON=.' /proc/[0-9]*/environ | cut -d / -f 3
+}
+
+uses_volumes() {
+  # shellcheck disable=SC2046 # A mount point has no spaces.
+  [[ $(print_started)$(stat -Lc %d /proc/[0-9]*/{cwd,fd/*} | grep -xF "$(stat -c %d $(print_mount_points))") ]]
+} 2>/dev/null
+
+# A service that has data and still runs may be recovering that. Another start would only begin it again.
+is_recovering() {
+  ((${#VOLUMES[@]})) && uses_volumes && ! check health
+}
+
+# has_time SECOND: succeeds until then, and afterwards for as long as the service is best left to finish.
+has_time() {
+  ((SECONDS <= $1)) || { is_recovering && "$MODE::bear_with_service" && { report starting "$TROUBLE" || true; }; }
+}
+
 # Preparing, starting and stopping the user's service.
 
 # Runs once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
@@ -993,6 +1072,7 @@ prepare() {
   local seconds=$1
 
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
+  # A reboot needs no answer from AWS, unless the service then fails.
 }
 
 # Runs once for each boot. Units ordered after the agent's are let go first, since the script may wait for one of them.
@@ -1015,11 +1095,13 @@ start_service() {
 # The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
 # gets the lock second finds the work done.
 stop_service() (
+  status=0
   flock 9
   if [[ -e $RUN_DIR/needs-stop ]]; then
-    run_script stop 60 9>&- || log "the stop script exited with $?"
+    run_script stop "$STOP_TIMEOUT" ${MEANWHILE:+true} 9>&- || status=$?
+    ((status == 0)) || log "the stop script exited with $status"
     # The instance may be gone soon after.
-    rm -f "$RUN_DIR"/{needs-stop,started,steady}
+    rm -f "$RUN_DIR"/{needs-stop,started,steady,has-passed}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 
@@ -1057,23 +1139,34 @@ on_exit() {
 
 # The state that was last published, or nothing if that failed.
 REPORTED=
+# That state and the kind of its trouble, since when that holds, and the words that follow the state in a report.
+NEWS='' SINCE='' REMARKS=''
 
-# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+# report STATE [TROUBLE]: publishes a state when it changes, and again every minute, since the others take silence for
+# trouble. What comes after a colon in the trouble is no change.
 report() {
-  local state=$1
+  local state=$1 trouble=${2-}
 
-  if is_due report "60" || [[ $state != "$REPORTED" ]]; then
-    REPORTED=
+  if [[ $state${trouble%%:*} != "$NEWS" ]]; then
+    NEWS=$state${trouble%%:*} SINCE=$EPOCHSECONDS REPORTED=''
+  fi
+  if is_due report "60" || [[ ! $REPORTED ]]; then
+    REPORTED='' REMARKS=${trouble:+ since=$SINCE $trouble}
     "$MODE::publish" "$state" || return 1
     REPORTED=$state
   fi
 }
 
 report_up() {
+  local file growth=
+
+  for file in "$RUN_DIR"/*.growth; do
+    growth=$(<"$file")
+  done
   if check ready; then
-    report ready
+    report ready "$growth"
   else
-    report healthy
+    report healthy "$TROUBLE"
   fi
 }
 
@@ -1082,7 +1175,7 @@ report_up() {
 handle_trouble() {
   local trouble=$1
 
-  report unhealthy || true
+  report unhealthy "$TROUBLE" || true
   "$MODE::read_maintenance" "$trouble" || return 0
   if [[ $REPLY ]]; then
     LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
@@ -1119,7 +1212,7 @@ watch_once() {
     report_up || true
   # One check that fails at once may be a blip. A second is not, nor is one that hangs.
   elif ((SECONDS - LAST[healthy] >= 10)); then
-    report unhealthy || true
+    report unhealthy "$TROUBLE" || true
   fi
 }
 
@@ -1177,7 +1270,7 @@ print_status() {
       echo "$(print_variable "$name" DEVICE), not mounted")"
   done
   for name in health ready; do
-    read_note "$name" && print_row Check "$name: $REPLY" && break
+    read_note "$name" && print_row Check "$REPLY" && break
   done
   return $status
 }
@@ -1248,9 +1341,14 @@ is_expected() {
 
 # In instance mode Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
 
+read_timeouts() {
+  ! metadata "tags/instance/berth:timeouts" || take_timeouts "$REPLY"
+}
+
 instance::boot() {
   LAUNCH_INTERFACES=("${INTERFACES[@]}")
 
+  read_timeouts
   # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
   step links
   if [[ ! -e $STATE_DIR/linked ]]; then
@@ -1280,8 +1378,13 @@ instance::publish() {
   local state=$1
   local ports=
 
-  has_script health-check || ports=" listens=$(print_listening | xargs)"
-  announce "$state" "every=60$ports"
+  has_script health-check || ports=" listens=$(print_listening | paste -sd ,)"
+  announce "$state" "every=60$ports$REMARKS"
+  read_timeouts
+}
+
+instance::bear_with_service() {
+  true
 }
 
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
@@ -1345,6 +1448,7 @@ main() {
   local verb=${1-install}
 
   set_shell_options
+  take_timeouts
   case $verb in
     install) install_units ;;
     status) print_status || exit 1 ;;

@@ -75,8 +75,8 @@ data "aws_default_tags" "current" {}
 resource "terraform_data" "tag_limit" {
   lifecycle {
     precondition {
-      condition     = length(local.tag_keys) <= 41
-      error_message = "AWS allows 50 tags, and Berth needs 9 on the instance of server a. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 41."
+      condition     = length(local.tag_keys) <= 39
+      error_message = "AWS allows 50 tags, and Berth needs 11 on the instance of server a. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 39."
     }
   }
 }

@@ -78,7 +78,16 @@ locals {
     "BASE64_FILES[environment]=${base64encode(local.a_exports)}",
   ]
 
-  a_user_data      = join("\n", concat(local.group_lines, local.a_settings, ["INTERFACES=('main ${aws_network_interface.a_main.id} 0 private')"], local.bundle))
+  a_user_data = join("\n", concat(
+    local.group_lines,
+    local.a_settings,
+    [
+      "INTERFACES=('main ${aws_network_interface.a_main.id} 0 private')",
+      "HEALTH_TIMEOUT=300 STOP_TIMEOUT=60",
+    ],
+    local.bundle,
+  ))
+
   a_encoded_length = length(base64gzip(local.a_user_data))
 
   # Through a local, or Terraform would put off the lookup until the volume is changed.
@@ -122,6 +131,7 @@ resource "aws_instance" "a" {
     "berth:server"          = "a"
     "berth:deployment"      = terraform_data.deployment.id
     "berth:max-unavailable" = "1"
+    "berth:timeouts"        = "300 60"
     "berth:target:web"      = "${var.target_group_arns["web"]} 8080 ip"
   })
 
@@ -154,6 +164,8 @@ resource "aws_instance" "a" {
       root_block_device[0].kms_key_id,
       tags["berth:state:maintenance"],
       tags["berth:state:shown"],
+      tags["berth:state:request"],
+      tags["berth:wanted"],
       hibernation,
       launch_template,
       root_block_device[0].delete_on_termination,

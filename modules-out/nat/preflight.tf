@@ -84,8 +84,8 @@ data "aws_default_tags" "current" {}
 resource "terraform_data" "tag_limit" {
   lifecycle {
     precondition {
-      condition     = length(local.tag_keys) <= 37
-      error_message = "AWS allows 50 tags, and Berth needs 13 on the Auto Scaling group of server a. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 37."
+      condition     = length(local.tag_keys) <= 36
+      error_message = "AWS allows 50 tags, and Berth needs 14 on the Auto Scaling group of server a. It would get ${length(local.tag_keys)} more, with Name and the provider's default_tags. Use at most 36."
     }
   }
 }

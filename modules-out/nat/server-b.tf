@@ -12,6 +12,7 @@ resource "aws_network_interface" "b_main" {
     "berth:interface"    = "main"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
+    "berth:timeouts"     = "300 60"
     "berth:public"       = "true"
   })
 
@@ -22,6 +23,7 @@ resource "aws_network_interface" "b_main" {
       tags["berth:state:failure:2"],
       tags["berth:state:failure:3"],
       tags["berth:state:failure:4"],
+      tags["berth:state:unclean"],
       tags["berth:launched"],
     ]
 

@@ -21,7 +21,8 @@
 #   PLACES                rows of "name path owner mode", for files and secrets
 #   SECRETS               rows of "name secretsmanager|ssm id"
 #   SECRETS_PHASE         at which hundredth of a period this server reads them again
-#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS
+#   LAUNCH_TIMEOUT, DRAIN_SECONDS
+#   HEALTH_TIMEOUT, STOP_TIMEOUT   only in instance mode, and only until a tag says otherwise
 #   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   KEEP_SECONDS          how long a failed successor stays
 #   STANDBY               running or stopped: the kind of spare that each server has
@@ -85,6 +86,8 @@ fail() {
 OBSTACLE=()
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
+# The name of a function that every wait calls between its tries, if there is one.
+MEANWHILE=
 
 # is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
 is_due() {
@@ -125,6 +128,7 @@ wait_for() {
     if ((SECONDS > deadline)); then
       return 1
     fi
+    $MEANWHILE
     printf -v seconds 0.%03d "$milliseconds"
     nap "$seconds"
     if ((milliseconds < 500)); then
@@ -234,7 +238,7 @@ Type=oneshot
 RemainAfterExit=yes
 User=root
 ExecStop=/bin/bash /run/attach-eni stop
-TimeoutStopSec=120
+TimeoutStopSec=infinity
 StandardOutput=journal+console
 UNIT
   systemctl enable attach-eni
@@ -513,7 +517,8 @@ repair_links() {
   for interface in "${INTERFACES[@]}"; do
     read -r name eni device_index _ <<<"$interface"
     if ! configure_link "$name" "$eni" "$device_index"; then
-      log "${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      TROUBLE="${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      log "$TROUBLE"
       status=1
     fi
   done
@@ -659,7 +664,27 @@ grow_volume() {
   else
     command=(resize2fs "$device")
   fi
-  output=$("${command[@]}" 2>&1) || log "could not grow $name: $output"
+  if output=$("${command[@]}" 2>&1); then
+    rm -f "$RUN_DIR/$name.growth"
+  else
+    log "could not grow $name: $output"
+    echo "could not grow $name: ${output//$'\n'/ }" >"$RUN_DIR/$name.growth"
+  fi
+}
+
+# A user may have another number on this image than on the last, which the top directory still has. That is changed
+# last, so that the work can be cut off and done again.
+give_volume() {
+  local directory=$1 owner=$2
+  local before
+
+  before=$(stat -c %u:%g "$directory")
+  make_model "$directory" "$before" 700
+  chown "$owner" "$RUN_DIR/model" || return 1
+  if [[ $before != @(0:*|$(stat -c %u:%g "$RUN_DIR/model")) ]]; then
+    find "$directory" -xdev -mindepth 1 -uid "${before%:*}" -exec chown -h --reference "$RUN_DIR/model" {} + || return 1
+  fi
+  chown "$owner" "$directory"
 }
 
 # Waits so long for each disk, and mounts it. Safe to repeat.
@@ -680,7 +705,7 @@ mount_volumes() {
     "$MODE::is_used" "$volume_id" || "$MODE::record_use" "$volume_id" || true
     # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
     if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
-      chown "$owner" "$directory" ||
+      give_volume "$directory" "$owner" ||
         fail "$name ($volume_id)" "cannot give it to $owner" 'create the user in the prepare script'
     fi
     if has_new_size "$name"; then
@@ -700,16 +725,22 @@ check_volumes() {
         continue
       elif is_mounted "$name" "$directory"; then
         # In the background: it can take minutes, and on a failing disk for ever.
-        if has_new_size "$name"; then
+        if has_new_size "$name" || { [[ -e $RUN_DIR/$name.growth ]] && is_due "$name.growth" 60; }; then
           grow_volume "$name" "$filesystem" "$directory" &
         fi
         continue
       fi
     fi
-    log "$name ($volume_id) is gone or not mounted"
+    TROUBLE="$name ($volume_id) is gone or not mounted"
+    log "$TROUBLE"
     return 1
   done
 }
+
+# On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
+try_unmount() {
+  timeout --signal KILL 30 umount "$1" 2>"$RUN_DIR/umount"
+} 2>/dev/null
 
 # Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
 unmount_volumes() {
@@ -720,8 +751,7 @@ unmount_volumes() {
     if [[ $directory == - ]] || ! findmnt --mountpoint "$directory" >/dev/null; then
       continue
     fi
-    # On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
-    if ! { timeout --signal KILL 30 umount "$directory" 2>"$RUN_DIR/umount"; } 2>/dev/null; then
+    if ! wait_for 29 try_unmount "$directory"; then
       log "could not unmount $directory in 30 s. $(<"$RUN_DIR/umount")"
       status=1
     fi
@@ -888,12 +918,18 @@ has_script() {
   [[ ${FILES[$name]+set}${BASE64_FILES[$name]+set} ]]
 }
 
-# Runs a script, and succeeds if the user gave none of that name.
+has_ended() {
+  ! kill -0 "$1" 2>/dev/null
+}
+
+# run_script NAME SECONDS [COMMAND...]: succeeds if the script does, or if the user gave none of that name.
+# The command runs every few seconds meanwhile, and ends the script if it fails.
 # The lock waits for a copy that a killed agent left running. Through NOTIFY_SOCKET, a daemon would speak for the agent.
 run_script() {
   local name=$1 seconds=$2
+  shift 2
   local script=$STATE_DIR/$name
-  local command=(bash -e "$script") start reason=
+  local command=(bash -e "$script") start process reason=
 
   if ! has_script "$name"; then
     return 0
@@ -909,20 +945,26 @@ run_script() {
   fi
   BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
-  wait $!
+  process=$!
+  while (($#)) && ! wait_for 1 has_ended $process; do
+    # shellcheck disable=SC2046 # These are numbers.
+    "$@" || { kill $(print_started) 2>/dev/null; return 124; }
+  done
+  wait $process
 }
 
 # Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
   local name=$1 seconds=$2 marker=$3 tries=$4
-  local deadline=$((SECONDS + seconds)) status
+  local deadline=$((SECONDS + seconds)) status limit=()
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
   write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
-  until run_script "$name" "$seconds"; do
+  [[ $name != start ]] || limit=(0 has_time "$deadline")
+  until run_script "$name" "${limit[@]-$seconds}"; do
     status=$?
     tries=$((tries - 1))
     if ((tries > 0 && SECONDS < deadline)); then
@@ -941,13 +983,17 @@ run_once() {
 
 # The user's health check and ready check.
 
+# What was last found wrong with the server, as a phrase for people.
+TROUBLE=
+
 # check health|ready: runs the check once. If it fails, CHECK_OUTPUT has its last words.
 check() {
   local name=$1
 
   if has_script "$name-check" && ! (run_script "$name-check" 10) &>"$RUN_DIR/$name"; then
     CHECK_OUTPUT=$(tail -n 3 "$RUN_DIR/$name")
-    note "$name" "it fails${CHECK_OUTPUT:+ with: }${CHECK_OUTPUT//$'\n'/ }"
+    TROUBLE="the $name check fails${CHECK_OUTPUT:+: }${CHECK_OUTPUT//$'\n'/ }"
+    note "$name" "$TROUBLE"
     return 1
   fi
   note "$name" ''
@@ -960,12 +1006,15 @@ print_listening() {
 
 await_health() {
   local seconds=$1
+  local deadline=$((SECONDS + seconds)) wait=$seconds
 
   step health
-  if ! wait_for "$seconds" check health; then
-    fail 'the health check' "it did not pass in $seconds s${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
-      'repair the service, or raise rollout.healthTimeoutSeconds'
-  fi
+  until wait_for "$wait" check health; do
+    has_time $deadline || check health ||
+      fail 'the health check' "it did not pass in $seconds s${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
+        'repair the service, or raise rollout.healthTimeoutSeconds'
+    wait=5
+  done
 }
 
 # An image may pass its check and crash moments later. A failed check starts the count again, which allows for a
@@ -989,6 +1038,36 @@ await_steady_health() {
   : >"$RUN_DIR/steady"
 }
 
+# How long the service may take to start and to stop. Terraform writes that in a tag, so it changes on a running server.
+
+: "${HEALTH_TIMEOUT:=300}" "${STOP_TIMEOUT:=60}"
+
+# take_timeouts [TEXT]: the last text is kept on disk, for a reboot and for the shutdown.
+take_timeouts() {
+  [[ ! ${1-} =~ ^[0-9]+\ [0-9]+$ ]] || update_file "$STATE_DIR/timeouts" "$1" || true
+  [[ ! -e $STATE_DIR/timeouts ]] || read -r HEALTH_TIMEOUT STOP_TIMEOUT <"$STATE_DIR/timeouts"
+}
+
+# Prints the start script's process, and all that have come from it.
+print_started() {
+  grep -lsz '^BERTH_REASON=.' /proc/[0-9]*/environ | cut -d / -f 3
+}
+
+uses_volumes() {
+  # shellcheck disable=SC2046 # A mount point has no spaces.
+  [[ $(print_started)$(stat -Lc %d /proc/[0-9]*/{cwd,fd/*} | grep -xF "$(stat -c %d $(print_mount_points))") ]]
+} 2>/dev/null
+
+# A service that has data and still runs may be recovering that. Another start would only begin it again.
+is_recovering() {
+  ((${#VOLUMES[@]})) && uses_volumes && ! check health
+}
+
+# has_time SECOND: succeeds until then, and afterwards for as long as the service is best left to finish.
+has_time() {
+  ((SECONDS <= $1)) || { is_recovering && "$MODE::bear_with_service" && { report starting "$TROUBLE" || true; }; }
+}
+
 # Preparing, starting and stopping the user's service.
 
 # Runs once for each instance. A mirror may fail for a moment, and the image may still hold the package lock.
@@ -996,7 +1075,8 @@ prepare() {
   local seconds=$1
 
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
-  if changes_in_place && [[ ! -e $RUN_DIR/started ]]; then
+  # A reboot needs no answer from AWS, unless the service then fails.
+  if changes_in_place && [[ ! -e $RUN_DIR/started && (! -e $STATE_DIR/has-served || -e $RUN_DIR/failure.note) ]]; then
     choose_content
   fi
 }
@@ -1021,14 +1101,19 @@ start_service() {
 # The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
 # gets the lock second finds the work done.
 stop_service() (
+  status=0
   flock 9
   if [[ -e $RUN_DIR/needs-stop ]]; then
-    run_script stop 60 9>&- || log "the stop script exited with $?"
+    run_script stop "$STOP_TIMEOUT" ${MEANWHILE:+true} 9>&- || status=$?
+    ((status == 0)) || log "the stop script exited with $status"
+    if [[ $MODE == autoscaling ]]; then
+      echo $status >"$RUN_DIR/stop.status"
+    fi
     # The instance may be gone soon after.
     if has_secrets; then
       flush_mask
     fi
-    rm -f "$RUN_DIR"/{needs-stop,started,steady}
+    rm -f "$RUN_DIR"/{needs-stop,started,steady,has-passed}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 
@@ -1069,27 +1154,41 @@ on_exit() {
 
 # The state that was last published, or nothing if that failed.
 REPORTED=
+# That state and the kind of its trouble, since when that holds, and the words that follow the state in a report.
+NEWS='' SINCE='' REMARKS=''
 
-# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+# report STATE [TROUBLE]: publishes a state when it changes, and again every minute, since the others take silence for
+# trouble. What comes after a colon in the trouble is no change.
 report() {
-  local state=$1
+  local state=$1 trouble=${2-}
 
-  if is_due report "60" || [[ $state != "$REPORTED" ]]; then
-    REPORTED=
+  if [[ $state${trouble%%:*} != "$NEWS" ]]; then
+    NEWS=$state${trouble%%:*} SINCE=$EPOCHSECONDS REPORTED=''
+  fi
+  if is_due report "60" || [[ ! $REPORTED ]]; then
+    REPORTED='' REMARKS=${trouble:+ since=$SINCE $trouble}
+    if [[ $DEPLOYMENT ]]; then
+      REMARKS=" takes=${REQUESTS// /,}$REMARKS"
+    fi
     "$MODE::publish" "$state" || return 1
     REPORTED=$state
   fi
 }
 
 report_up() {
+  local file growth=
+
   if [[ $MODE == autoscaling ]] && ((${#TARGETS[@]})) && is_joining; then
     report starting || return 1
     return 0
   fi
+  for file in "$RUN_DIR"/*.growth; do
+    growth=$(<"$file")
+  done
   if check ready; then
-    report ready
+    report ready "$growth"
   else
-    report healthy
+    report healthy "$TROUBLE"
   fi
 }
 
@@ -1098,7 +1197,7 @@ report_up() {
 handle_trouble() {
   local trouble=$1
 
-  report unhealthy || true
+  report unhealthy "$TROUBLE" || true
   "$MODE::read_maintenance" "$trouble" || return 0
   if [[ $REPLY ]]; then
     LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
@@ -1121,6 +1220,9 @@ watch_once() {
   # A service may recover by itself after its start has failed, which only a health check can tell.
   if { [[ -e $RUN_DIR/started ]] || has_script health-check; } && check health; then
     : >>"$RUN_DIR/started" || true
+    if [[ $MODE == autoscaling ]]; then
+      : >>"$RUN_DIR/has-passed" || true
+    fi
     is_healthy=true
     LAST[healthy]=$SECONDS
   fi
@@ -1138,7 +1240,7 @@ watch_once() {
     fi
   # One check that fails at once may be a blip. A second is not, nor is one that hangs.
   elif ((SECONDS - LAST[healthy] >= 10)); then
-    report unhealthy || true
+    report unhealthy "$TROUBLE" || true
   fi
 }
 
@@ -1150,6 +1252,9 @@ watch() {
     watch_once
     if changes_in_place; then
       follow_content || true
+    fi
+    if [[ $DEPLOYMENT ]]; then
+      follow_requests || true
     fi
     pause
   done
@@ -1203,7 +1308,7 @@ print_status() {
       echo "$(print_variable "$name" DEVICE), not mounted")"
   done
   for name in health ready; do
-    read_note "$name" && print_row Check "$name: $REPLY" && break
+    read_note "$name" && print_row Check "$REPLY" && break
   done
   return $status
 }
@@ -1274,9 +1379,14 @@ is_expected() {
 
 # In instance mode Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
 
+read_timeouts() {
+  ! metadata "tags/instance/berth:timeouts" || take_timeouts "$REPLY"
+}
+
 instance::boot() {
   LAUNCH_INTERFACES=("${INTERFACES[@]}")
 
+  read_timeouts
   # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
   step links
   if [[ ! -e $STATE_DIR/linked ]]; then
@@ -1312,8 +1422,13 @@ instance::publish() {
   local state=$1
   local ports=
 
-  has_script health-check || ports=" listens=$(print_listening | xargs)"
-  announce "$state" "every=60$ports"
+  has_script health-check || ports=" listens=$(print_listening | paste -sd ,)"
+  announce "$state" "every=60$ports$REMARKS"
+  read_timeouts
+}
+
+instance::bear_with_service() {
+  true
 }
 
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
@@ -1746,7 +1861,8 @@ describe_asgs() {
       "take_over_from=@berth:take-over-from" "proven=@berth:state:proven" \
       "claim=@berth:state:claim" "lock=@berth:state:lock" "revived=@berth:state:revived" \
       "report=@berth:state:health" "spare_report=@berth:state:spare" "alive=@berth:state:alive" \
-      "ignore_ready=@berth:state:ignore-ready" "maintenance=@berth:state:maintenance" || return 1
+      "ignore_ready=@berth:state:ignore-ready" "maintenance=@berth:state:maintenance" \
+      "request=@berth:state:request" "build=@berth:build" || return 1
   for asg in ${FLEET[$list]}; do
     FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
     FLEET[$asg.template]+=${FLEET[$asg.mixed_template]}
@@ -2088,7 +2204,9 @@ PYTHON
 
 # What the commands read on the console and in the tags. It is never masked, whatever words a secret has.
 OWN_WORDS='[0-9T:-]{19}Z berth: '
-OWN_WORDS+='(state=[a-z]+( every=[0-9]+)?|step [a-z]+)?'
+OWN_WORDS+='(state=[a-z]+( every=[0-9]+)?|step [a-z]+'
+OWN_WORDS+='|answer=[0-9]+ [a-z]+|the stop script exited with [0-9]+|could not unmount)?'
+OWN_WORDS+='| takes=(restart|,step-down)+| since=[0-9]{10} '
 OWN_WORDS+='|FAILED at step [a-z]+:|berth: [|] '
 
 # Copies lines through the Python program above. Whenever that fails, the shell takes one line and then tries it again.
@@ -2600,6 +2718,8 @@ contain() (
     echo "$1: $2" >"$RUN_DIR/verdict"
     exit 1
   }
+  # shellcheck disable=SC2329 # There is something to go back to, so the service gets no more than its time.
+  is_recovering() { false; }
   "$@"
 )
 
@@ -2713,6 +2833,11 @@ try_content() {
   KEPT_PORTS=$(print_open_ports "${FLEET[${RECORDS[$SERVER]}.ports]}")
   step change
   log "$CHANGED changed, which takes a $ACTION"
+  if [[ $ACTION == restart ]] && ! is_sick && ! attempt step_down ''; then
+    log "refused $CHANGED: $VERDICT"
+    step watch
+    return 1
+  fi
   echo "$ACTION" >"$RUN_DIR/trying"
   [[ $ACTION == reload ]] || leave_targets
   use_content "$content"
@@ -2788,7 +2913,7 @@ settle_records() {
   publish_accepted && rejoin_targets || return 1
   if has_turn "${RECORDS[$SERVER]}"; then
     # The peers must not go by what this server reported before its change.
-    if check health; then report_up; else report unhealthy; fi && end_turn || return 1
+    if check health; then report_up; else report unhealthy "$TROUBLE"; fi && end_turn || return 1
   fi
   OWES_RECORDS=false
 }
@@ -3198,10 +3323,6 @@ blame() {
 choose_content() {
   local known='' before=$ACCEPTED word news
 
-  # A reboot needs no answer from AWS, unless the service then fails.
-  if [[ -e $STATE_DIR/has-served && ! -e $RUN_DIR/failure.note ]]; then
-    return 0
-  fi
   step secrets
   insist read_records || index_records || true
   if [[ -e $STATE_DIR/has-served ]]; then
@@ -3261,6 +3382,104 @@ record_first_content() {
   if [[ ! -e $STATE_DIR/has-served ]] && insist look_around && [[ ${FLEET[${RECORDS[$SERVER]}.files]} ]]; then
     insist check_refusal || true
   fi
+}
+
+# What a successor or a command asks of a running server. A request is a tag: "INSTANCE NUMBER VERB [PEERS]", whose
+# number is the second at which it lapses. The answer is "NUMBER done", or "NUMBER failed" and the reason.
+
+REQUESTS=restart
+if [[ ${FILES[step-down]+set}${BASE64_FILES[step-down]+set} ]]; then
+  REQUESTS+=' step-down'
+fi
+# Whether metadata has shown the tag that Terraform removes before it takes this instance down.
+WAS_WANTED=false
+
+# step_down PEERS: runs the script, which learns of those that are new already.
+step_down() {
+  local peers=$1
+  local status=0 output
+
+  BERTH_NEW_PEERS=${peers//,/ } run_script step-down 60 &>"$RUN_DIR/step-down" || status=$?
+  cat "$RUN_DIR/step-down" >&2
+  output=$(tail -n 3 "$RUN_DIR/step-down")
+  ((status == 0)) || fail stepDown "it exited with $status${output:+ ($output)}"
+}
+
+# A plain apply ends a destroy-first or retired server whatever the script says.
+step_down_unasked() {
+  if has_script step-down && [[ $REPORTED == @(ready|healthy) ]] && is_due step_down "$LAUNCH_TIMEOUT"; then
+    contain step_down '' || log "$(<"$RUN_DIR/verdict")"
+  fi
+}
+
+serve_step-down() {
+  attempt step_down "$1" && LAST[step_down]=$SECONDS
+}
+
+# The watchdog reports on the service's health from here on.
+serve_restart() {
+  # shellcheck disable=SC2034 # Running a script reads it.
+  local GIVEN_REASON=restart
+
+  report starting || true
+  attempt stop_service || true
+  if changes_in_place; then
+    choose_content
+    try_favoured "$HEALTH_TIMEOUT"
+    FAVOURED='' OWES_RECORDS=true
+  fi
+  VERDICT='the start script has failed'
+  try_start || { VERDICT=$(cut -d ' ' -f 2- "$RUN_DIR/failure.note") && return 1; }
+  LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+}
+
+instance::read_request() {
+  if has_script step-down; then
+    if metadata "tags/instance/berth:wanted" --write-out '%{http_code}'; then
+      WAS_WANTED=true
+    elif [[ $REPLY == 404 && $WAS_WANTED == true ]]; then
+      WAS_WANTED=false
+      step_down_unasked
+    fi
+  fi
+  metadata "tags/instance/berth:state:request" && identify
+}
+
+# Any server reads its ASG once a minute. One that may well be asked does so more often.
+autoscaling::read_request() {
+  if has_script step-down || [[ $REPORTED != ready ]]; then
+    routinely 10 read_own_asg
+  fi
+  REPLY=${FLEET[$ASG.request]-}
+}
+
+instance::answer() {
+  ! is_due "answer.${1%% *}" "150" || log "answer=$1"
+}
+
+autoscaling::answer() {
+  local number=${1%% *} text=${1#* }
+
+  set_tags "berth:state:request" "$INSTANCE $number ${text%% *}$(print_for_tag "${text#"${text%% *}"}")" &&
+    FLEET[$ASG.request]=
+}
+
+follow_requests() {
+  local id number verb peers outcome=done
+
+  "$MODE::read_request" || return 0
+  read -r id number verb peers <<<"$REPLY"
+  if [[ $id != "$INSTANCE" || " $REQUESTS " != *" $verb "* || ! $number =~ ^[0-9]+$ ]]; then
+    return 0
+  elif [[ ! -e $RUN_DIR/answer.$number ]]; then
+    is_future "$number" || return 0
+    step change
+    "serve_$verb" "$peers" || outcome="failed ${VERDICT//$'\n'/ }"
+    step watch
+    echo "$number $outcome" >"$RUN_DIR/answer.$number"
+    watch_once
+  fi
+  "$MODE::answer" "$(<"$RUN_DIR/answer.$number")"
 }
 
 # Finding this instance's ASG, and writing its tags.
@@ -3381,7 +3600,11 @@ load_enis() {
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
     tag_values=tagSet/item/value "server=@berth:server" "peer=@berth:peer" \
     "retired=@berth:retired" "has_launched=@berth:launched" "wants_public_ip=@berth:public" \
-    "turn=@berth:state:turn" "ports=@berth:ports" "listening=@berth:state:listening" "${records[@]}"
+    "turn=@berth:state:turn" "ports=@berth:ports" "listening=@berth:state:listening" "${records[@]}" \
+    "timeouts=@berth:timeouts" "unclean=@berth:state:unclean" || return 1
+  if [[ $MODE == autoscaling && ${FLEET[${OWN_ENIS[0]}.timeouts]-} != @(|$HEALTH_TIMEOUT $STOP_TIMEOUT) ]]; then
+    take_timeouts "${FLEET[${OWN_ENIS[0]}.timeouts]}"
+  fi
 }
 
 # A handover asks by id, which takes one page however large the account is.
@@ -3501,13 +3724,24 @@ check_holders() {
 
 # The state that the tag holds, as far as the agent knows.
 TAGGED_STATE=
+TAGGED_NEWS=
 IS_CONSOLE_READABLE=true
 
-write_report() {
-  local key=$1 state=$2
+# Prints text as a tag can hold it.
+print_for_tag() {
+  local text=${1//[^ -~]/ }
 
-  TAGGED_STATE=
-  { [[ $ASG ]] || read_asgs; } && set_tags "$key" "$INSTANCE $state $EPOCHSECONDS" && TAGGED_STATE=$state
+  if has_secrets; then
+    text=$(echo "$text" | mask)
+  fi
+  echo "${text:0:200}"
+}
+
+write_report() {
+  local key=$1 state=$2 remarks=${3-}
+
+  TAGGED_STATE='' TAGGED_NEWS=$NEWS
+  { [[ $ASG ]] || read_asgs; } && set_tags "$key" "$INSTANCE $state $EPOCHSECONDS$remarks" && TAGGED_STATE=$state
 }
 
 # check_report report|spare_report: has the report written again if someone has removed or changed it.
@@ -3543,8 +3777,8 @@ check_console() {
 report_health() {
   local state=$1
 
-  if [[ $state != "$TAGGED_STATE" ]]; then
-    write_report "berth:state:health" "$state" || return 1
+  if [[ $state != "$TAGGED_STATE" || $NEWS != "$TAGGED_NEWS" ]]; then
+    write_report "berth:state:health" "$state" "$(print_for_tag "$REMARKS")" || return 1
   elif [[ $IS_CONSOLE_READABLE == false && $state == unhealthy ]]; then
     send_metric 0
   # With an alarm, the watchdog sends this one anyway.
@@ -3595,12 +3829,12 @@ look_for_life() {
   FLEET+=([$id.last_sign]=$REPLY [$id.is_sure]=$is_sure)
 } 2>/dev/null
 
-# Reads the instance's own report, if its ASG holds one, into REPORT_STATE and REPORT_SECOND.
+# Reads the instance's own report, if its ASG holds one, into REPORT_STATE, REPORT_SECOND and REPORT_OFFERS.
 read_report() {
   local id=$1
   local asg=${FLEET[$id.asg]-} reporter
 
-  read -r reporter REPORT_STATE REPORT_SECOND <<<"${FLEET[$asg.report]-}"
+  read -r reporter REPORT_STATE REPORT_SECOND REPORT_OFFERS _ <<<"${FLEET[$asg.report]-}"
   [[ $reporter == "$id" ]]
 }
 
@@ -3809,16 +4043,20 @@ has_room() {
   [ ${#DOWN_PEERS[@]} -lt "${budget/all/1}" ]
 }
 
-# `berth roll --ignore-ready` may say otherwise on any of the group's ASGs.
-is_ready_check_enforced() {
+# `berth roll --ignore-ready` says so on any of the group's ASGs.
+is_cluster_ignored() {
   local asg
 
   for asg in ${FLEET[asgs]}; do
     if is_future "${FLEET[$asg.ignore_ready]}"; then
-      return 1
+      return 0
     fi
   done
-  has_script ready-check
+  return 1
+}
+
+is_ready_check_enforced() {
+  has_script ready-check && ! is_cluster_ignored
 }
 
 # A peer that runs but is not ready may be no part of the quorum, so it is no use counting it.
@@ -4356,7 +4594,7 @@ rehearse() {
     return 0
   fi
   step rehearse
-  for name in start stop reload validate health-check ready-check; do
+  for name in start stop step-down reload validate health-check ready-check; do
     if has_script "$name"; then
       check_script "$name"
     fi
@@ -4438,6 +4676,136 @@ await_ports() {
   await "$seconds" check_ports
 }
 
+# A successor has its predecessor step down before it takes anything from that.
+
+# Prints the peers that already run what this instance does, between commas.
+print_new_peers() {
+  local eni holder asg
+
+  for eni in ${FLEET[enis]}; do
+    holder=${FLEET[$eni.holder]:-none}
+    asg=${FLEET[$holder.asg]-none}
+    if [[ ${FLEET[$eni.peer]} && ${FLEET[$eni.server]} != "$SERVER" && ${FLEET[$asg.build]-} == "${FLEET[$ASG.build]:-none}" ]]; then
+      echo "${FLEET[$eni.server]}"
+    fi
+  done | sort | paste -sd ,
+}
+
+can_step_down() {
+  local id=$1
+  is_serving "$id" && read_report "$id" && [[ $REPORT_STATE != unhealthy && $REPORT_OFFERS == *step-down* ]]
+}
+
+# Plays one round, and succeeds once there is an answer, or nobody is left to give one. VERDICT has the reason of a no.
+ask_to_step_down() {
+  local predecessor=$1 number=$2
+  local asg=${FLEET[$predecessor.asg]} id shown word text
+
+  read_asgs && fail_if_leaving || return 1
+  read -r id shown word text <<<"${FLEET[$asg.request]}"
+  if [[ "$id $shown" == "$predecessor $number" && $word != step-down ]]; then
+    VERDICT=$text
+    return 0
+  elif ! can_step_down "$predecessor"; then
+    VERDICT=
+    return 0
+  elif [[ "$id $shown" != "$predecessor $number" ]] && is_due request 5; then
+    ASG=$asg set_tags "berth:state:request" "$predecessor $number step-down $(print_new_peers)"
+  fi
+  nap 1
+  return 1
+}
+
+await_step_down() {
+  local predecessor=$1 seconds=150
+
+  if ! can_step_down "$predecessor"; then
+    return 0
+  fi
+  step stepdown
+  VERDICT='its agent does not answer'
+  wait_for "$(time_left "$seconds")" ask_to_step_down "$predecessor" $((EPOCHSECONDS + seconds)) || true
+  if [[ $VERDICT && ${FLEET[$ASG.budget]} != "all" ]] && ! is_cluster_ignored; then
+    fail "$predecessor" "it has not stepped down, and goes on serving: $VERDICT" \
+      'repair the cluster, or run berth roll --ignore-ready'
+  fi
+}
+
+# A service that was not stopped cleanly halts the roll, once. Its agent notes that on the first ENI, and whoever would
+# take down the next server removes the note and fails.
+
+# record_stop UNMOUNT-STATUS: only a service that worked can be expected to stop well.
+record_stop() {
+  local unmount_status=$1
+  local status=0 cause='a volume could not be unmounted'
+
+  [[ ! -e $RUN_DIR/stop.status ]] || status=$(<"$RUN_DIR/stop.status")
+  if [[ $FAILURE || $REPORTED != @(ready|healthy) ]] || ((status + unmount_status == 0)); then
+    return 0
+  elif ((status == 124 || status == 137)); then
+    cause="the stop script did not end in $STOP_TIMEOUT s"
+  elif ((status != 0)); then
+    cause="the stop script exited with $status"
+  fi
+  set_unclean "${OWN_ENIS[0]}" "$INSTANCE $EPOCHSECONDS $cause"
+}
+
+set_unclean() {
+  local eni=$1 text=$2
+  call_aws ec2 CreateTags "ResourceId.1=$eni" "Tag.1.Key=berth:state:unclean" "Tag.1.Value=$text"
+}
+
+# A stop belongs to this roll if it came during the launch before this one.
+require_clean_stops() {
+  local eni second cause
+
+  for eni in ${FLEET[enis]}; do
+    read -r _ second cause <<<"${FLEET[$eni.unclean]}"
+    if [[ $second =~ ^[0-9]+$ ]] && is_on_trial "$ASG" &&
+      ((second > $(date --date "${FLEET[$ASG.born]}" +%s) - LAUNCH_TIMEOUT - $(print_extra_seconds))); then
+      set_unclean "$eni" '' || true
+      fail "server ${FLEET[$eni.server]}" "it was not stopped cleanly, since $cause" \
+        'check that server, raise rollout.stopTimeoutSeconds if it needs longer, and apply again'
+    fi
+  done
+}
+
+# Giving a service more time than the lifecycle hooks were made for.
+
+# Extends whichever hook holds the instance. Terraform sets the maximum to zero when it wants the group gone.
+extend_hook() {
+  local hook=berth-terminate
+
+  read_own_asg || return 0
+  if [[ ${FLEET[$INSTANCE.lifecycle]} == Pending* ]]; then
+    hook=berth-launch
+  fi
+  call_aws autoscaling RecordLifecycleActionHeartbeat "AutoScalingGroupName=$ASG" "InstanceId=$INSTANCE" \
+    "LifecycleHookName=$hook"
+  [[ ${FLEET[$ASG.maximum]} != 0 ]]
+}
+
+# rollout.launchTimeoutSeconds allows for the default timeouts. What is above them comes on top.
+print_extra_seconds() {
+  local health=$((HEALTH_TIMEOUT - 300)) stop=$((STOP_TIMEOUT - 60))
+  echo $(((health > 0 ? health : 0) + (stop > 0 ? stop : 0)))
+}
+
+keep_hook_open() {
+  ! is_due hook $((LAUNCH_TIMEOUT < 600 ? LAUNCH_TIMEOUT / 10 : 60)) || extend_hook || true
+}
+
+# Succeeds unless the instance is to go, or the spec asks for the previous version.
+autoscaling::bear_with_service() {
+  if is_terminating || { [[ $ASG ]] && is_on_trial "$ASG" && [[ ${FLEET[$ASG.rollback]} == true ]]; }; then
+    return 1
+  elif [[ ! -e $STATE_DIR/launched ]]; then
+    MEANWHILE=keep_hook_open DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT / 2 + MIN_HEALTHY_SECONDS))
+    : >"$RUN_DIR/overdue"
+    keep_hook_open
+  fi
+}
+
 # The steps of a launch: prepare, rehearse, decide, fence, take and prove.
 # Each function that await repeats looks before it acts, so a launch can be cut off anywhere and run again.
 
@@ -4461,7 +4829,7 @@ require_time() {
 # An ASG on trial has only as long as Terraform waits for it, however often it launches.
 # The deadline comes a little before the hook's, which leaves time to say what went wrong.
 set_deadline() {
-  local start
+  local start extra
 
   if ! survey || [[ ! ${FLEET[$INSTANCE.launched]-} ]]; then
     return 1
@@ -4470,7 +4838,10 @@ set_deadline() {
   else
     start=${DRAWN:-${FLEET[$INSTANCE.launched]}}
   fi
-  DEADLINE=$(($(date --date "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
+  extra=$(print_extra_seconds)
+  DEADLINE=$(($(date --date "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20 + extra))
+  ((extra == 0)) || MEANWHILE=keep_hook_open
+  [[ ! -e $RUN_DIR/overdue ]] || autoscaling::bear_with_service || true
 }
 
 fail_if_leaving() {
@@ -4501,6 +4872,7 @@ decide() {
   predecessor=$(print_holder)
   if is_serving "$predecessor" && ! has_reported "$predecessor" unhealthy; then
     require_wanted_files
+    require_clean_stops
   fi
   if is_serving "$predecessor" || [[ ${FLEET[generations]} != " $ASG" ]]; then
     claim "$predecessor"
@@ -4588,6 +4960,7 @@ await_turn() {
     step decide
     await "$(time_left)" decide
     predecessor=$(print_holder)
+    await_step_down "$predecessor"
     drain_predecessor "$predecessor"
     if check_budget "$predecessor"; then
       return 0
@@ -4620,8 +4993,8 @@ launch() {
   fence || await "$(time_left)" fence_again
 
   step take
-  # The predecessor may take 5 s to notice, 65 s to stop and 30 s to unmount.
-  await "$(time_left)" take_identity $((SECONDS + 100))
+  # The predecessor may take 5 s to notice, 5 s to kill its stop script and 30 s to unmount.
+  await "$(time_left)" take_identity $((SECONDS + STOP_TIMEOUT + 40))
   expect_links
   configure_links "$(time_left 120)"
   mount_volumes "$(time_left 120)"
@@ -4641,22 +5014,10 @@ launch() {
     record_first_content
   fi
   await "$(time_left)" enter_service
+  MEANWHILE=
 }
 
 # rollout.keepFailedSeconds: the first instance of a new generation fails, and stays for inspection.
-
-# Extends whichever hook holds the instance. Terraform sets the maximum to zero when it wants the group gone.
-extend_hook() {
-  local hook=berth-terminate
-
-  read_own_asg || return 0
-  if [[ ${FLEET[$INSTANCE.lifecycle]} == Pending* ]]; then
-    hook=berth-launch
-  fi
-  call_aws autoscaling RecordLifecycleActionHeartbeat "AutoScalingGroupName=$ASG" "InstanceId=$INSTANCE" \
-    "LifecycleHookName=$hook"
-  [[ ${FLEET[$ASG.maximum]} != 0 ]]
-}
 
 # It first gives back all that it has, so that it stands in nobody's way. The marker is for an agent that is restarted.
 # In an ASG that has served, it would take the place of the next attempt.
@@ -4689,16 +5050,21 @@ mark_unhealthy() {
 # Hands back what it can, and ends the termination hook. Nothing here may stop it half-way.
 leave() {
   local drain_seconds=$1
+  local status
 
   set +e
   trap - ERR EXIT
   # Calls leave by the egress interface, whose Elastic IP a destroy releases first.
   read_own_asg || [[ $API_ERROR ]] || ip rule delete pref 1003 2>/dev/null
   step leave
+  [[ $FAILURE ]] || step_down_unasked
   drain_self "$drain_seconds"
-  if stop_and_unmount; then
-    hand_back_identity
-  fi
+  ((STOP_TIMEOUT <= 60)) || MEANWHILE=keep_hook_open
+  rm -f "$RUN_DIR/stop.status"
+  stop_and_unmount
+  status=$?
+  record_stop $status
+  ((status != 0)) || hand_back_identity
   # Auto Scaling is slow to act on a size of zero, and a rollback may take that back.
   is_terminating || mark_unhealthy "$INSTANCE"
   exit_for_good
@@ -4874,7 +5240,9 @@ stop_for_replacement() {
 # Servers that are sick together have a cause in common, which new instances would not cure. When it has passed,
 # a service gets one more start before its instance is blamed.
 treat_failing_check() {
-  if ! wait_for 3 survey || ! has_room "$INSTANCE"; then
+  if [[ ! -e $RUN_DIR/has-passed ]] && is_recovering; then
+    return 0
+  elif ! wait_for 3 survey || ! has_room "$INSTANCE"; then
     SHARED_TROUBLE=true
   elif is_in_maintenance "$INSTANCE"; then
     return 0
@@ -5285,6 +5653,7 @@ main() {
   local verb=${1-install}
 
   set_shell_options
+  take_timeouts
   if has_secrets && [[ $verb != install ]]; then
     mask_output
   fi

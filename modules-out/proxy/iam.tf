@@ -100,6 +100,7 @@ resource "aws_iam_role_policy" "this" {
         Action = [
           "autoscaling:CompleteLifecycleAction",
           "autoscaling:DeleteWarmPool",
+          "autoscaling:RecordLifecycleActionHeartbeat",
           "autoscaling:SetDesiredCapacity",
           "autoscaling:SetInstanceHealth",
           "autoscaling:TerminateInstanceInAutoScalingGroup",

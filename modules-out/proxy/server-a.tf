@@ -15,6 +15,7 @@ resource "aws_network_interface" "a_egress1" {
     "berth:interface"    = "egress1"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
+    "berth:timeouts"     = "300 60"
     "berth:public"       = "true"
   })
 
@@ -25,6 +26,7 @@ resource "aws_network_interface" "a_egress1" {
       tags["berth:state:failure:2"],
       tags["berth:state:failure:3"],
       tags["berth:state:failure:4"],
+      tags["berth:state:unclean"],
       tags["berth:launched"],
     ]
 

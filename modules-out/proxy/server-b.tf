@@ -11,6 +11,7 @@ resource "aws_network_interface" "b_egress1" {
     "berth:interface"    = "egress1"
     "berth:device-index" = "1"
     "berth:peer"         = "true"
+    "berth:timeouts"     = "300 60"
     "berth:public"       = "true"
   })
 
@@ -21,6 +22,7 @@ resource "aws_network_interface" "b_egress1" {
       tags["berth:state:failure:2"],
       tags["berth:state:failure:3"],
       tags["berth:state:failure:4"],
+      tags["berth:state:unclean"],
       tags["berth:launched"],
     ]
 

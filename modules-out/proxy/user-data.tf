@@ -8,7 +8,6 @@ locals {
     "MODE=autoscaling",
     "EGRESS_INTERFACE=egress1",
     "LAUNCH_TIMEOUT=900",
-    "HEALTH_TIMEOUT=300",
     "MIN_HEALTHY_SECONDS=30",
     "DRAIN_SECONDS=0",
     "KEEP_SECONDS=",

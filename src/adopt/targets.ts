@@ -10,24 +10,21 @@ type Target = NonNullable<Draft["spec"]["targets"]>[string];
 const BOOT_SECONDS = 600;
 const DEFAULT_DRAIN_SECONDS = 300;
 
-/** A registration becomes a target if every server has it. Registering again is harmless, so none is imported. */
+/** A registration becomes a target of the servers that have it. Registering again is harmless, so none is imported. */
 export function adoptTargets(draft: Draft): void {
   const { fleet, spec } = draft;
-  const isEverywhere = (server: FoundServer, registration: Registration): boolean => {
-    const target = targetOf(server, registration);
-    const has = (other: FoundServer): boolean =>
-      other.registrations.some((it) => it.arn === registration.arn && isSame(targetOf(other, it), target));
-    return target !== undefined && fleet.every(has);
-  };
-
   for (const server of fleet) {
     for (const registration of server.registrations) {
       const target = targetOf(server, registration);
-      if (!target || !isEverywhere(server, registration)) {
+      const sharers = fleet.filter((other) =>
+        other.registrations.some((it) => it.arn === registration.arn && isSame(targetOf(other, it), target)),
+      );
+      if (!target) {
         noteRegistration(draft, server, registration);
-      } else if (server === fleet[0]) {
+      } else if (server === sharers[0]) {
         const name = freeName(registration.groupName, Object.keys(spec.targets ?? {}));
-        (spec.targets ??= {})[name] = target;
+        const servers = sharers.length < fleet.length ? { servers: sharers.map((it) => it.name) } : {};
+        (spec.targets ??= {})[name] = { ...target, ...servers };
         (spec.targetGroupArns ??= {})[name] = registration.arn;
         spec.drainSeconds = Math.max(spec.drainSeconds ?? 0, registration.drainSeconds);
       }
@@ -52,7 +49,7 @@ function noteRegistration(draft: Draft, server: FoundServer, { target, port, gro
     eni.PrivateIpAddresses?.some(({ PrivateIpAddress }) => PrivateIpAddress === target),
   );
   const outcome = lasts ? "It stays registered, and is not drained" : "Its successor is not registered";
-  const rule = "a target is an instance or a pinned primary address, on every server";
+  const rule = "a target is an instance or a pinned primary address";
   draft.note(
     "first replacement",
     server,

@@ -25,17 +25,18 @@ const MARGIN_BYTES = 100;
 /** Leaves room for the values of tokens, and for edits to a vendored module. */
 const PLANNED_PART_LENGTH = 56_000;
 
-/** The key that makes a group's servers call AWS, if any does. */
-function keyThatCallsAws({ spec, lifecycle, secrets, liveFiles }: Group): string | undefined {
+/** The key that only the full agent can serve, if there is one. */
+function keyForFullAgent({ spec, lifecycle, secrets, liveFiles }: Group): string | undefined {
   if (lifecycle !== "instance") return "mode: autoscaling";
   if (secrets.length > 0) return "secrets";
   if (liveFiles.length > 0) return "onChange";
+  if (spec.stepDown) return "stepDown";
   return spec.alarm && "alarm";
 }
 
 export const usesLoader = once(
   (group: Group): boolean =>
-    !!keyThatCallsAws(group) || (group.spec.loader ?? inlineSize(group) + MARGIN_BYTES > MAX_USER_DATA_BYTES),
+    !!keyForFullAgent(group) || (group.spec.loader ?? inlineSize(group) + MARGIN_BYTES > MAX_USER_DATA_BYTES),
 );
 
 export const agentOf = (group: Group): Program => (usesLoader(group) ? PROGRAMS.full : PROGRAMS.offline);
@@ -80,7 +81,7 @@ export function* deliveryRules(group: Group): Iterable<Problem> {
   const tooLarge = (size: number): string =>
     `User data would be about ${size} bytes compressed, and EC2 allows 16 KB (${MAX_USER_DATA_BYTES}).`;
   const [key, least] = [
-    keyThatCallsAws(group),
+    keyForFullAgent(group),
     userDataSize(group, [PROGRAMS.loader.sent]) + LOADER_SETTINGS_BYTES + digestsSize(group),
   ];
   if (least > MAX_USER_DATA_BYTES) {

@@ -21,7 +21,7 @@ const within = (folder: string, names: string): string[] => names.split(/\s+/).m
 const COMMON = within("common", "log.sh waiting.sh metadata.sh install.sh startup.sh");
 const SERVER = [
   ...within("server", "link-discovery.sh routes.sh links.sh formatting.sh volumes.sh environment.sh files.sh"),
-  ...within("server", "reasons.sh scripts.sh checks.sh service.sh evidence.sh watchdog.sh status.sh"),
+  ...within("server", "reasons.sh scripts.sh checks.sh timeouts.sh service.sh evidence.sh watchdog.sh status.sh"),
   ...within("instance", "interfaces.sh mode.sh"),
 ];
 const CALLS = within("aws", "client.py client.sh calls.sh");
@@ -30,16 +30,17 @@ const BEYOND_CALLS = [
   ...within("aws", "routine.sh metric.sh"),
   ...within("secrets", "mask.py mask.sh"),
   ...within("changes", "content.sh records.sh staging.sh turns.sh trial.sh secrets.sh live-files.sh first-content.sh"),
+  "changes/requests.sh",
   ...within("autoscaling", "own-asg.sh survey.sh holders.sh reports.sh liveness.sh peers.sh lease.sh budget.sh"),
   ...within("autoscaling", "targets.sh drain.sh hard-fence.sh volume-handover.sh handover.sh"),
-  ...within("autoscaling", "rehearsal.sh ports.sh takeover.sh"),
+  ...within("autoscaling", "rehearsal.sh ports.sh step-down.sh unclean.sh patience.sh takeover.sh"),
   ...within("autoscaling", "keep-failed.sh leaving.sh mode.sh"),
   ...within("spare", "pulse.sh ping.sh watch.sh pool.sh"),
 ];
 
 /** A block that depends on a setting which only the full agent gets. User data has no room for what cannot run. */
 const ONLINE_BLOCK =
-  /^( +)if (changes_in_place|has_secrets|\[\[ \$(ALARM|MODE == autoscaling) ]]).*; then\n(\1 .*\n)+\1fi\n/gm;
+  /^( +)if (changes_in_place|has_secrets|\[\[ \$(ALARM|DEPLOYMENT|MODE == autoscaling) ]]).*; then\n(\1 .*\n)+\1fi\n/gm;
 
 /** The three programs of a release. A group is only data to them. */
 export const PROGRAMS = {

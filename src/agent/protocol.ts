@@ -10,6 +10,7 @@ import {
   PULSE_PORT,
   REPORT_SECONDS,
   ROLLBACK,
+  SECONDS,
   SILENCE_SECONDS,
   TAG,
 } from "../protocol";
@@ -30,7 +31,7 @@ const WORDS: Record<string, Record<string, string | number>> = {
   rollback: ROLLBACK,
   budget: { all: ALL_SERVERS },
   port: { pulse: PULSE_PORT },
-  seconds: { report: REPORT_SECONDS, silence: SILENCE_SECONDS },
+  seconds: { report: REPORT_SECONDS, silence: SILENCE_SECONDS, ...SECONDS },
 };
 
 /** Spells out each `${PROTOCOL[kind.name]}`: the words that the agent shares with the module and the commands. */

@@ -16,7 +16,6 @@ export function settingsOf({
     MODE: spec.mode,
     EGRESS_INTERFACE: egress ?? "",
     LAUNCH_TIMEOUT: spec.rollout.launchTimeoutSeconds,
-    HEALTH_TIMEOUT: spec.rollout.healthTimeoutSeconds,
     MIN_HEALTHY_SECONDS: minHealthySeconds,
     DRAIN_SECONDS: lifecycle !== "instance" && targets.length > 0 ? spec.drainSeconds : 0,
     KEEP_SECONDS: (lifecycle !== "instance" && spec.rollout.keepFailedSeconds) || "",

@@ -1,4 +1,4 @@
 export { type Aws, type AwsOptions, connect } from "./clients";
 export { AwsError, ignoring } from "./errors";
 export { chunks, collect, LARGEST_PAGE, mapGently, type Tags, tagsOf } from "./listing";
-export { hideTag, showTag } from "./metadata-tags";
+export { dropTag, hideTag, showTag } from "./metadata-tags";

@@ -20,6 +20,11 @@ export async function hideTag(aws: Aws, id: string, Key: string): Promise<void> 
   await aws.ec2.send(new ec2.DeleteTagsCommand({ Resources: [id], Tags: [{ Key }, { Key: TAG.shown }] }));
 }
 
+/** Leaves metadata on, for as long as `hideTag` is still to come or the spec has turned it on. */
+export async function dropTag(aws: Aws, id: string, Key: string): Promise<void> {
+  await aws.ec2.send(new ec2.DeleteTagsCommand({ Resources: [id], Tags: [{ Key }] }));
+}
+
 async function describe(aws: Aws, id: string): Promise<ec2.Instance | undefined> {
   const reply = await aws.ec2.send(new ec2.DescribeInstancesCommand({ InstanceIds: [id] }));
   return reply.Reservations?.[0]?.Instances?.[0];

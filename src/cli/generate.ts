@@ -24,17 +24,12 @@ export function registerGenerate(program: Command): void {
       console.log(
         [
           outcome(result, options),
-          ...delivery(result),
           ...consequences(result),
           ...turns(result),
           ...listed("That is for a change of:", result.causes),
           ...listed("Applying this change makes one in place, on each server in turn:", result.inPlace),
           ...losses(result),
-          ...listed(
-            "These volumes are not in use, and stay until keep in the spec leaves them out:",
-            result.keptVolumes,
-          ),
-          ...result.notes,
+          ...result.notices,
         ].join("\n"),
       );
       if (options.check && result.changed.length > 0) process.exitCode = 1;
@@ -45,14 +40,6 @@ function outcome({ changed }: GenerateResult, { out, check }: GenerateOptions): 
   if (changed.length === 0) return `${out} is current.`;
   if (!check) return `Wrote ${out} (${changed.length} ${changed.length === 1 ? "file" : "files"} changed).`;
   return `${out} is not current. These files differ:\n  ${changed.join("\n  ")}\nRun the same command without --check.`;
-}
-
-function delivery({ usesLoader, services, changed }: GenerateResult): string[] {
-  if (!usesLoader || changed.length === 0) return [];
-  return [
-    "This group uses the loader: at its first boot, a server fetches the agent and the scripts from SSM documents.",
-    `From eth0 it must reach these AWS APIs, by a NAT gateway, a public address or VPC endpoints: ${services.join(", ")}.`,
-  ];
 }
 
 function consequences({ replaced, rollsOnApply }: GenerateResult): string[] {

@@ -6,6 +6,7 @@ import { registerGenerate } from "./generate";
 import { registerInit } from "./init";
 import { registerMaintain } from "./maintain";
 import { registerMoved } from "./moved";
+import { registerRestart } from "./restart";
 import { registerRoll } from "./roll";
 import { registerStatus } from "./status";
 
@@ -31,6 +32,7 @@ export function createProgram(): Command {
   registerStatus(program);
   registerRoll(program);
   registerMaintain(program);
+  registerRestart(program);
   registerAdopt(program);
   registerMoved(program);
   return program;

@@ -22,6 +22,7 @@ import { addIdentityAlarm } from "./servers/alarms";
 import { addAutoScalingServer } from "./servers/autoscaling-group";
 import { addInstanceServer } from "./servers/instance";
 import type { Runner } from "./servers/runner";
+import { recordAwaiting } from "./servers/turns";
 
 export interface DefinedServer extends Identity {
   readonly dnsNames: ValueMap;
@@ -81,6 +82,7 @@ export function defineGroup(context: Context): Definition {
   addTagLimit(context);
   guardFirstPlan(context, identities);
   addGuard(context, runners);
+  recordAwaiting(context, runners);
   const marker = addMarker(context);
   return { vpc, firewall, permissions, marker, servers: defined };
 }

@@ -1,6 +1,6 @@
 import { VpcSecurityGroupIngressRule } from "@cdktf/provider-aws/lib/vpc-security-group-ingress-rule";
 import { hcl, text, type Value } from "../hcl";
-import { MARKER, type MarkerInput, UPGRADE_STEP } from "../protocol";
+import { launchSecondsOf, MARKER, type MarkerInput, UPGRADE_STEP } from "../protocol";
 import { labelOf } from "../spec";
 import type { Condition } from "./core/builder";
 import type { Context } from "./core/context";
@@ -21,7 +21,7 @@ export function addMarker(context: Context): Ref {
     mode: spec.mode,
     strategy: lifecycle === "handover" ? "create_first" : "destroy_first",
     max_unavailable: budgetOf(context),
-    launch_timeout: spec.rollout.launchTimeoutSeconds,
+    launch_timeout: launchSecondsOf(spec.rollout),
     protect: spec.protect,
     ready_check: !!spec.readyCheck,
     servers: Object.fromEntries(running.map(({ name }) => [name, labelOf(name)])),

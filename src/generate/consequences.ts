@@ -54,10 +54,14 @@ export function forecastOf(before: Facts | undefined, group: Group): Forecast {
   const { launches, ingredients } = launchesOf(group);
   const deployed = namesOf(group.running).filter((name) => own(before.launches, name));
   const changed = deployed.filter((name) => before.launches[name] !== launches[name] || uprooted.has(name));
-  const takesTurn = (name: string): boolean => hasNewTurn(before, group, name) || uprooted.has(name);
+  const causesOf = (name: string): string[] => differences(own(before.ingredients, name), ingredients[name]);
+  const cannotWait = (name: string): boolean =>
+    uprooted.has(name) ||
+    (group.lifecycle === "handover" &&
+      [SHARED, name].flatMap(causesOf).some((it) => it === "secrets" || it === "targets"));
+  const takesTurn = (name: string): boolean => hasNewTurn(before, group, name) || cannotWait(name);
   const replaced = group.spec.rollout.turns ? deployed.filter(takesTurn) : changed;
   const replacedVolumes = namesOf(remade.filter(({ kind }) => kind === "volume"));
-  const causesOf = (name: string): string[] => differences(own(before.ingredients, name), ingredients[name]);
   return {
     replaced,
     causes: changed.length > 0 ? [...new Set([SHARED, ...changed].flatMap(causesOf))] : [],

@@ -3,10 +3,11 @@ import { deliveryRules, servicesOf, usesLoader } from "../agent";
 import { UserError } from "../errors";
 import { Folder } from "../folder";
 import { UPGRADE_STEP } from "../protocol";
-import { type Frozen, type Group, namesOf, ownPartsOf, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
+import { type Frozen, type Group, parseSpec, readSpec, type Spec, type SpecSource } from "../spec";
 import { isToken } from "../tokens";
 import { factsOf, type Forecast, forecastOf, refuseLosses } from "./consequences";
 import { hashOf, MANIFEST, type Manifest, parseManifest, printManifest } from "./manifest";
+import { keptVolumesOf, markOf, noticesOf } from "./notices";
 import { refuseRename } from "./renaming";
 import { type Files, renderGroup } from "./render";
 import { refuseHastyRestores } from "./restores";
@@ -40,6 +41,8 @@ export interface GenerateResult extends Forecast {
   readonly keptVolumes: readonly string[];
   /** Of keys that have no effect, and of a step that the upgrade of this folder needs. */
   readonly notes: readonly string[];
+  /** The last three as the command prints them, less what it has said for this folder before. */
+  readonly notices: readonly string[];
 }
 
 /** The files of the module for a spec, by path. Nothing is written. */
@@ -79,8 +82,12 @@ export function generateModule(spec: Frozen<SpecOrFile>, options: GenerateOption
     rollsOnApply,
     usesLoader: usesLoader(group),
     services: servicesOf(group),
-    keptVolumes: namesOf(ownPartsOf(group).filter(({ kind, heldAtLaunch }) => kind === "volume" && !heldAtLaunch)),
+    keptVolumes: keptVolumesOf(group),
     notes: [...(group.notes ?? []), ...upgradeNotes(before, group)],
+    notices: [
+      ...noticesOf(group).filter((it) => !before?.notices?.includes(markOf(it))),
+      ...upgradeNotes(before, group),
+    ],
   };
 }
 
@@ -97,7 +104,7 @@ function groupOf(spec: Frozen<SpecOrFile>): Group {
   const source: SpecSource = typeof spec === "string" ? readSpec(spec) : { value: spec, folder: ".", locate: () => "" };
   const group = parseSpec(source, [deliveryRules]);
   // Scripts are files in a module, so whatever they hold is text.
-  const { prepare, start, stop, reload, validate, files, cloudConfig, healthCheck, readyCheck, ...printed } =
+  const { prepare, start, stop, stepDown, reload, validate, files, cloudConfig, healthCheck, readyCheck, ...printed } =
     group.spec;
   JSON.stringify(printed, (key, value: unknown) => {
     if (!isToken(key) && !isToken(value)) return value;
@@ -109,7 +116,10 @@ function groupOf(spec: Frozen<SpecOrFile>): Group {
 function filesOf(group: Group): Files {
   const files = renderGroup(group);
   const hashes = Object.fromEntries([...files].map(([path, content]) => [path, hashOf(content)]));
-  return new Map([...files, [MANIFEST, printManifest({ ...factsOf(group), files: hashes })]]);
+  return new Map([
+    ...files,
+    [MANIFEST, printManifest({ ...factsOf(group), notices: noticesOf(group).map(markOf), files: hashes })],
+  ]);
 }
 
 /** What brings the folder up to date, and the files among those that Berth did not leave as they are now. */

@@ -1,7 +1,7 @@
 import { agentOf, liveRowOf, placeRowsOf, PROGRAMS, settingsOf, usesLoader } from "../agent";
 import { inputsOf } from "../constructs";
 import { keyOfScript, keyOfSetting, launchValuesOf } from "../protocol";
-import { fixedFilesOf, type Group, isHeldAtLaunch, own, type Server, subnetOf, type Volume } from "../spec";
+import { fixedFilesOf, type Group, isHeldAtLaunch, own, type Server, subnetOf, targetsOf, type Volume } from "../spec";
 import { hashOf } from "./manifest";
 
 /** Hashes, by the key or the file that each is of. */
@@ -45,18 +45,12 @@ export function liveFilesOf({ liveFiles }: Group): Ingredients {
 type Input = readonly [name: string, value: unknown];
 
 function sharedInputs(group: Group): Input[] {
-  const { spec, lifecycle, scripts, targets } = group;
-  const registrations = (lifecycle === "instance" ? [] : targets).map((it) => [
-    own(spec.targetGroupArns, it.name),
-    it.port,
-    it.type === "ip" && it.interface,
-  ]);
+  const { scripts } = group;
   const settings = {
     ...settingsOf(group),
     VERSION: [agentOf(group).sent, usesLoader(group) && PROGRAMS.loader.sent],
     PLACES: placeRowsOf(group),
     SECRETS: group.secrets.map(({ service, id }) => [service, id]),
-    TARGETS: registrations,
   };
   return [
     ...Object.entries(settings).map(([variable, value]): Input => [keyOfSetting(variable) ?? variable, value]),
@@ -97,11 +91,17 @@ function serverInputs(group: Group, server: Server, bootPublicIp: unknown): Inpu
       [name, own(server.interfaces, name)?.id, deviceIndex],
       lifecycle !== "instance" && elasticIp,
     ]);
+  const registrations = (lifecycle === "instance" ? [] : targetsOf(group, server)).map((it) => [
+    own(spec.targetGroupArns, it.name),
+    it.port,
+    it.type === "ip" && it.interface,
+  ]);
   return [
     ...inputs.map(({ name, key, value }): Input => [key ?? DERIVED_KEYS[name] ?? name, value]),
     ["environment", { ...spec.environment, ...server.environment }],
     ["volumes", mounts],
     ["interfaces", links],
+    ["targets", registrations],
   ];
 }
 

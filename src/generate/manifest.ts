@@ -23,6 +23,8 @@ const manifestSchema = z.object({
   madeWith: z.record(z.string(), z.record(z.string(), z.string())).optional(),
   /** The spec's `rollout.turns`. */
   turns: z.record(z.string(), z.number()).optional(),
+  /** A hash of each standing notice that has been given. */
+  notices: z.array(z.string()).optional(),
   /** The hash of each file as it was written. */
   files: z.record(z.string().regex(/^((scripts|files|example|tests)\/)?(?!\.\.?$)[\w.-]+$/), z.string()),
 });

@@ -1,37 +1,43 @@
 import { type AwsOptions, connect } from "../aws";
-import { type GroupStatus, isPassing, type ServerStatus } from "../status";
-import { blockersOf, describeHealth, explainBlockers, isClaimed, mayServe } from "../takedown/budget";
 import { Halt } from "../takedown/halt";
-import { type Lease, takeLease } from "../takedown/lease";
+import { putBack, takeOut } from "./hold";
+import { restartInPlace } from "./restart";
 import { Subject } from "./subject";
 
-export interface MaintainOptions extends AwsOptions {
-  readonly end?: boolean;
+export interface ServerOptions extends AwsOptions {
   readonly force?: boolean;
   readonly deployment?: string;
 }
 
-/** For AWS to show a change, and for an agent to report a repair. */
-const NOTICE_SECONDS = 30;
-/** A Network Load Balancer takes minutes over a registration. */
-const REGISTRATION_SECONDS = 600;
-/** The longest that a target group allows. */
-const DRAIN_SECONDS = 3600;
+export interface MaintainOptions extends ServerOptions {
+  readonly end?: boolean;
+}
 
 /** Resolves to whether the server is now where it was asked to be. */
-export async function maintain(
+export function maintain(
   group: string,
   server: string,
   options: MaintainOptions,
   signal: AbortSignal,
 ): Promise<boolean> {
+  return workOn(group, server, options, signal, options.end ? putBack : beginMaintenance);
+}
+
+/** Resolves to whether the service works again. */
+export function restart(group: string, server: string, options: ServerOptions, signal: AbortSignal): Promise<boolean> {
+  return workOn(group, server, options, signal, restartInPlace);
+}
+
+async function workOn(
+  group: string,
+  server: string,
+  options: ServerOptions,
+  signal: AbortSignal,
+  work: (subject: Subject, force: boolean) => Promise<void>,
+): Promise<boolean> {
   try {
-    const subject = await Subject.find(
-      await connect(options),
-      { group, server, deployment: options.deployment },
-      signal,
-    );
-    await (options.end ? putBack : takeOut)(subject, !!options.force);
+    const { deployment, force = false } = options;
+    await work(await Subject.find(await connect(options), { group, server, deployment }, signal), force);
     return true;
   } catch (error) {
     if (!(error instanceof Halt)) throw error;
@@ -40,25 +46,10 @@ export async function maintain(
   }
 }
 
-async function takeOut(subject: Subject, force: boolean): Promise<void> {
-  const { name, health } = subject.server;
-  const { id, autoScalingGroup, lifecycleState } = subject.instance;
-  if (autoScalingGroup && lifecycleState !== "InService")
-    throw new Halt(`${id} is still launching. Try again once it is up.`);
-  if (health !== "maintenance" && isClaimed(subject.server))
-    throw new Halt(`${name} is being replaced. Try again afterwards.`);
-
-  // A second run finds the place in the budget taken already, and must not give it up if it fails.
-  const isHeard = await (health === "maintenance" ? subject.hold() : holdWithinBudget(subject, force));
-
-  const isDrained = (): boolean => subject.server.targets.every(({ state }) => state === "unregistered");
-  if (!isDrained()) console.log(`Draining ${name}, for as long as its target groups' deregistration delay.`);
-  await subject.setRegistered(false);
-  if (!(await subject.until(isDrained, DRAIN_SECONDS + NOTICE_SECONDS))) {
-    throw new Halt(`${name} is ${describeHealth(subject.server)}. Something has registered it again.`);
-  }
+async function beginMaintenance(subject: Subject, force: boolean): Promise<void> {
+  const isHeard = await takeOut(subject, force);
   console.log(
-    `${name} (${id}) is in maintenance. Put it back with berth maintain ${subject.group.name} ${name} --end.`,
+    `${subject.server.name} (${subject.instance.id}) is in maintenance. Put it back with ${subject.wayBack}.`,
   );
   if (!isHeard) {
     console.log(
@@ -66,65 +57,4 @@ async function takeOut(subject: Subject, force: boolean): Promise<void> {
         "no tag key with a space or a slash. Run systemctl stop attach-eni on it, and start that again before --end.",
     );
   }
-}
-
-/** Resolves to whether the agent can learn of it. */
-async function holdWithinBudget(subject: Subject, force: boolean): Promise<boolean> {
-  const { name, health } = subject.server;
-  const { maxUnavailable = 1 } = subject.group;
-  const blockersIn = (status: GroupStatus): ServerStatus[] =>
-    force || !mayServe(health) ? [] : blockersOf(name, status, maxUnavailable, []);
-  const refuse = (blockers: readonly ServerStatus[]): void => {
-    if (blockers.length === 0) return;
-    const [cause = "", ...rest] = explainBlockers(name, blockers, maxUnavailable).split("\n");
-    throw new Halt([cause, ...rest.slice(0, blockers.length), "To take it out all the same, pass --force."].join("\n"));
-  };
-
-  refuse(blockersIn(subject.group));
-  let isHeard = false;
-  const lease: Lease = {
-    server: name,
-    declare: async () => void (isHeard = await subject.hold()),
-    withdraw: () => subject.release(),
-    lookAgain: () => subject.lookAgain(),
-    isShownIn: ({ servers }) => servers.some((it) => it.name === name && it.instance?.inMaintenance),
-    blockersIn,
-  };
-  refuse(await takeLease(lease));
-  return isHeard;
-}
-
-/** The hold ends last, so that nothing counts on the server, or replaces it, before it serves. */
-async function putBack(subject: Subject, force: boolean): Promise<void> {
-  const { name, health } = subject.server;
-  if (health !== "maintenance")
-    return console.log(`${name} is not in maintenance. It is ${describeHealth(subject.server)}.`);
-
-  if (force) {
-    await subject.setRegistered(true);
-  } else if (!(await rejoin(subject))) {
-    await subject.setRegistered(false);
-    throw new Halt(
-      `${name} is not fit to serve, and stays ${describeHealth(subject.server)}.\n` +
-        "Start its service, or reboot it, and run this again. To leave it to the watchdog, pass --force.",
-    );
-  }
-  await subject.release();
-  console.log(`${name} is back in service.`);
-}
-
-/** Resolves to whether both the agent and the load balancer approve of the server. */
-async function rejoin(subject: Subject): Promise<boolean> {
-  const works = (): boolean => {
-    const { state, agent = "ready", silent } = subject.instance;
-    return state === "running" && !silent && (agent === "ready" || agent === "healthy");
-  };
-  const isApproved = (): boolean => subject.server.targets.every(isPassing);
-
-  if (!(await subject.until(works, NOTICE_SECONDS))) return false;
-  await subject.setRegistered(true);
-  if (!isApproved()) console.log(`Waiting for the load balancer to approve of ${subject.server.name}.`);
-  // The agent reports a failure some seconds late.
-  await subject.until(() => isApproved() || !works(), REGISTRATION_SECONDS);
-  return isApproved() && works();
 }

@@ -1,10 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { RebootInstancesCommand } from "@aws-sdk/client-ec2";
 import { DeregisterTargetsCommand, RegisterTargetsCommand } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { type Aws, hideTag, showTag } from "../aws";
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
-import { type GroupStatus, type InstanceStatus, readStatus, type ServerStatus } from "../status";
+import {
+  type GroupStatus,
+  type InstanceStatus,
+  lastStartIn,
+  readConsole,
+  readStatus,
+  type ServerStatus,
+} from "../status";
 import { Halt } from "../takedown/halt";
+import { ask, type Wish } from "../takedown/request";
 import { setTag } from "../takedown/tags";
 import { OutdatedError } from "../terraform/upgrade";
 
@@ -38,9 +47,31 @@ export class Subject {
     return new Subject(aws, group, server, server.instance, signal);
   }
 
+  get works(): boolean {
+    const { state, agent = "ready", silent } = this.instance;
+    return state === "running" && !silent && (agent === "ready" || agent === "healthy");
+  }
+
+  get wayBack(): string {
+    return `berth maintain ${this.group.name} ${this.server.name} --end`;
+  }
+
+  ask(wish: Wish): Promise<string | undefined> {
+    return ask(this.aws, this.instance, wish, this.signal);
+  }
+
+  /** Resolves to whether its agent has started again in time. */
+  async reboot(seconds: number): Promise<boolean> {
+    const { id } = this.instance;
+    const lastStart = async (): Promise<string | undefined> => lastStartIn(await readConsole(this.aws, id));
+    const before = await lastStart();
+    await this.aws.ec2.send(new RebootInstancesCommand({ InstanceIds: [id] }));
+    return this.until(async () => ((await lastStart()) ?? before) !== before, seconds).finally(() => this.lookAgain());
+  }
+
   /** Looks again and again, and resolves to whether the condition came true in time. */
-  async until(condition: () => boolean, seconds: number): Promise<boolean> {
-    for (const deadline = Date.now() + seconds * 1000; !condition(); await this.lookAgain()) {
+  async until(condition: () => boolean | Promise<boolean>, seconds: number): Promise<boolean> {
+    for (const deadline = Date.now() + seconds * 1000; !(await condition()); await this.lookAgain()) {
       if (Date.now() > deadline) return false;
     }
     return true;

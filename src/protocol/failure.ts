@@ -37,7 +37,7 @@ export function readFailure(tags: Readonly<Record<string, string | undefined>>):
   };
 }
 
-const STEPS_BEFORE_START = "install fetch survey prepare secrets rehearse decide drain fence take".split(" ");
+const STEPS_BEFORE_START = "install fetch survey prepare secrets rehearse decide stepdown drain fence take".split(" ");
 
 export function isBeforeStart({ cause }: Failure): boolean {
   return STEPS_BEFORE_START.some((step) => cause.startsWith(`${CONSOLE.failure} at step ${step}:`));

@@ -11,3 +11,5 @@ export * from "./marker";
 export * from "./standby";
 export * from "./tags";
 export * from "./targets";
+export * from "./requests";
+export * from "./timeouts";

@@ -12,7 +12,6 @@ const KEYS: Readonly<Record<string, string>> = {
   GROUP: "name",
   EGRESS_INTERFACE: "egressInterface",
   LAUNCH_TIMEOUT: "rollout.launchTimeoutSeconds",
-  HEALTH_TIMEOUT: "rollout.healthTimeoutSeconds",
   MIN_HEALTHY_SECONDS: "rollout.minHealthySeconds",
   DRAIN_SECONDS: "drainSeconds",
   KEEP_SECONDS: "rollout.keepFailedSeconds",

@@ -54,7 +54,6 @@ export const LAUNCH_INPUTS = {
   group: { key: "name", inUserData: true, instance: "replace" },
   egress_interface: { inUserData: true, instance: "replace" },
   launch_timeout: { key: "rollout.launchTimeoutSeconds", inUserData: true, instance: "replace" },
-  health_timeout: { key: "rollout.healthTimeoutSeconds", inUserData: true, instance: "replace" },
   min_healthy: { inUserData: true, instance: "replace" },
 } as const satisfies Record<string, LaunchInput>;
 

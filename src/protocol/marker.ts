@@ -3,6 +3,9 @@ import { type Lifecycle, lifecycleOf } from "./lifecycle";
 /** The resource whose input describes a group to the commands. A stack puts its construct's path before the label. */
 export const MARKER = { type: "terraform_data", label: "rollout" } as const;
 
+/** The label of the `terraform_data` whose input says, for each server, whether a change waits for its turn. */
+export const AWAITING_TURN = "awaiting_turn";
+
 /** The label of the one resource that a stack names after its group, so that it is still there under a new id. */
 export const PROTECTED_SINCE = "protected_since";
 export const prefixOfName = (group: string): string => `berth_${group}_`;

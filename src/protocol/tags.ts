@@ -34,6 +34,12 @@ export const TAG = {
   launched: "berth:launched",
   /** On the first interface of a server without a health check: the ports of `ingress` and `targets`, such as `tcp/80 udp/60-61`. */
   ports: "berth:ports",
+  /** With `secondaryElasticIps`: how many Elastic IPs the interface is meant to have. */
+  elasticIps: "berth:elastic-ips",
+  /** The seconds for the health check and for `stop`. On a server's first interface, or in instance mode on its instance. */
+  timeouts: "berth:timeouts",
+  /** In instance mode with `stepDown`. Terraform removes it from an instance some time before it takes that down. */
+  wanted: "berth:wanted",
   /** On a data volume that is mounted, as the spec first had it. */
   filesystem: "berth:filesystem",
   /** The name of a data volume. */
@@ -48,6 +54,8 @@ export const TAG = {
   revision: "berth:revision",
   maxUnavailable: "berth:max-unavailable",
   rollback: "berth:rollback",
+  /** With `stepDown`: a hash of the image, scripts and files, which is the same for the servers that share them. */
+  build: "berth:build",
   takeOverFrom: "berth:take-over-from",
   /** The spec's `standby`, by which the commands know of a warm pool that has been deleted. */
   standby: "berth:standby",
@@ -66,6 +74,8 @@ export const TAG = {
   ignoreReady: "berth:state:ignore-ready",
   /** The id of an instance that is in maintenance: on its Auto Scaling group, or on itself if it has none. */
   maintenance: "berth:state:maintenance",
+  /** A `Request`, in the same place. On an Auto Scaling group, its `Answer` then takes its place. */
+  request: "berth:state:request",
   /** On an instance whose tags are in its metadata only because a command has put them there. */
   shown: "berth:state:shown",
   /** On an instance that a roll has yet to recycle. */
@@ -79,6 +89,9 @@ export const TAG = {
   turn: "berth:state:turn",
   /** The agent's, in the same place: those of `ports` on which the server listens. */
   listening: "berth:state:listening",
+
+  /** The agent's, in the same place, until it has halted a roll: `<instance id> <epoch second> <why its stop was not clean>`. */
+  unclean: "berth:state:unclean",
 
   /** The agent's, on a data volume: it has been mounted, so it is never formatted again. */
   used: "berth:state:used",

@@ -4,7 +4,7 @@ import { type Aws, type AwsOptions, connect } from "../aws";
 import { UserError } from "../errors";
 import { TAG } from "../protocol";
 import { type GroupStatus, type Health, readPlannedStatus, type ServerStatus } from "../status";
-import { describeHealth, SILENT_ADVICE } from "../takedown/budget";
+import { describeHealth, describeOverdue, SILENT_ADVICE } from "../takedown/budget";
 import { Halt } from "../takedown/halt";
 import { changesSettings, chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
 import { rollChained } from "./all-in-one-apply";
@@ -148,7 +148,9 @@ function refuseUnwell(servers: readonly ServerStatus[]): void {
     servers.flatMap((server) => (server.health === health ? server.name : [])).join(", ");
   const [down, silent] = [namesOf("down"), namesOf("silent")];
   const lines = [down && `Down: ${down}. ${DOWN_ADVICE}`, silent && `Silent: ${silent}. ${SILENT_ADVICE}`];
-  if (down || silent) throw new Halt(lines.filter(Boolean).join("\n"));
+  const overdue = servers.filter(({ instance }) => instance?.isOverdue).map(({ name }) => describeOverdue(name));
+  const said = [...lines, ...overdue].filter(Boolean);
+  if (said.length > 0) throw new Halt(said.join("\n"));
 }
 
 /** Nothing else would tell a later roll which servers this one did not reach. The tag goes with its instance. */

@@ -1,6 +1,6 @@
 import type { Aws } from "../aws";
 import { CONSOLE } from "../protocol";
-import { failureIn, failureLinesOf, readConsole, type ServerStatus } from "../status";
+import { explainFailure, failureIn, failureLinesOf, readConsole, type ServerStatus } from "../status";
 
 const CONSOLE_LINES = 20;
 const EMPTY_ADVICE = "Does its image boot? EC2 may also post a console late, and some images write nothing to it.";
@@ -26,6 +26,7 @@ export async function evidenceOf(
   const verdict = lines.findLastIndex((line) => line.includes(`${CONSOLE.prefix} ${CONSOLE.failure}`));
   const last = lines.slice(0, verdict < 0 ? undefined : verdict + 1).slice(-CONSOLE_LINES);
   return [
+    ...(failure ? [explainFailure(failure.cause)] : []),
     `From the console of ${id}${output.live || verdict >= 0 ? "" : ", of which EC2 may post more later"}:`,
     ...quoted(last),
     ...(failure?.journal.length ? ["The end of its journal:", ...quoted(failure.journal)] : []),

@@ -20,6 +20,18 @@ export function sharedChangesOf(group: GroupPlan): Resource[] {
   return group.resourcesOf(undefined).filter((it) => isHarmless(it) && !AFTER_SERVERS.includes(it.type));
 }
 
+/**
+ * The launch templates that can change with nothing else of their servers. By its template, `berth status` knows that a
+ * server which a roll has not reached is stale.
+ */
+export function idleTemplatesOf(group: GroupPlan): Resource[] {
+  const launchers = ["aws_launch_template", "aws_autoscaling_group", "aws_autoscaling_group_tag", "terraform_data"];
+  return group.servers
+    .filter((server) => group.resourcesOf(server).every((it) => !it.isChanged || launchers.includes(it.type)))
+    .flatMap((server) => group.templateOf(server) ?? [])
+    .filter(({ updates }) => updates);
+}
+
 /** The changes to a server's own parts that its instance outlives. */
 export function mendingsOf(group: GroupPlan, server: string): Resource[] {
   const types = group.pendingOf(server).length > 0 ? IDENTITY : [...IDENTITY, ...ATTACHMENTS];

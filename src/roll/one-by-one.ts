@@ -1,10 +1,13 @@
 import type { ServerStatus } from "../status";
+import { canStepDown } from "../takedown/request";
 import type { GroupPlan, PlanRequest } from "../terraform";
-import { mend, sharedChangesOf } from "./mend";
+import { idleTemplatesOf, mend, sharedChangesOf } from "./mend";
 import { announceRetirement } from "./retirement";
 import { addressesOf, type Session } from "./session";
+import { stepDown } from "./step-down";
 import { type Step, takesDown } from "./steps";
 import { canTerminateFirst, planDrain, terminate } from "./terminate-first";
+import { requireCleanStop } from "./unclean";
 import { removeUnrecorded, runsUnrecorded } from "./unrecorded";
 import { applyAndWatch } from "./watch-apply";
 
@@ -19,7 +22,9 @@ export async function rollOneByOne(session: Session, steps: readonly Step[]): Pr
       await mend(session, step);
     }
     const before = await applyStep(session, step, steps.slice(index));
-    if (step.action !== "remove") await session.awaitHealth(step.server, before?.health, before?.heldPorts);
+    if (step.action === "remove") continue;
+    await session.awaitHealth(step.server, before?.health, before?.heldPorts);
+    await requireCleanStop(session, step);
   }
 }
 
@@ -29,6 +34,7 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
   const { server } = step;
   const hasRoom = async (): Promise<boolean> => (await session.blockers(server, remaining)).length === 0;
   let { force } = step;
+  let hasSteppedDown = false;
   let drained: ServerStatus | undefined;
   for (;;) {
     const before = await session.lookAt(server);
@@ -41,6 +47,12 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
     if (!(await hasRoom())) {
       await session.awaitBudget(server, remaining);
       continue;
+    }
+    if (!hasSteppedDown && (group.lifecycle !== "handover" || step.action === "remove")) {
+      await stepDown(session, server, remaining);
+      hasSteppedDown = true;
+      // That may take a minute, in which a peer may have gone down.
+      if (canStepDown(before?.instance) && !(await hasRoom())) continue;
     }
     await session.beginReplacing();
     if (before && group.lifecycle !== "handover") {
@@ -67,13 +79,9 @@ async function applyStep(session: Session, step: Step, remaining: readonly Step[
 }
 
 export function requestFor(group: GroupPlan, server: string, force: boolean): PlanRequest {
-  // The wait for eth0 follows the instance's settings, so it does not see a forced replacement.
-  const release = group
-    .resourcesOf(server)
-    .filter(({ type, name }) => type === "time_sleep" && name.endsWith("_release"));
   return {
     // -target brings in what a resource depends on, but not the attachments and registrations that depend on it.
-    targets: addressesOf([...sharedChangesOf(group), ...group.resourcesOf(server)]),
-    replace: force ? addressesOf([...group.computeOf(server), ...release].filter((it) => it.existsAfter)) : [],
+    targets: addressesOf([...sharedChangesOf(group), ...idleTemplatesOf(group), ...group.resourcesOf(server)]),
+    replace: force ? addressesOf(group.replacementsFor(server)) : [],
   };
 }

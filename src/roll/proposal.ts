@@ -93,8 +93,10 @@ export function proposalFor(group: GroupPlan, status: GroupStatus, wishes: Wishe
     terminated,
     followers,
     spared: status.servers.filter(
-      ({ name, health }) =>
-        (health === "down" || health === "silent") && !hasStep(name) && (wishes.server ?? group.servers).includes(name),
+      ({ name, health, instance }) =>
+        (health === "down" || health === "silent" || instance?.isOverdue) &&
+        !hasStep(name) &&
+        (wishes.server ?? group.servers).includes(name),
     ),
     launchFailures: status.servers.flatMap(launchFailuresOf),
     lastFailures: status.servers.flatMap((server) => (server.lastFailure?.isPast ? [] : failureLinesOf(server))),

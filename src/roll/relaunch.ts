@@ -2,17 +2,20 @@ import * as autoScaling from "@aws-sdk/client-auto-scaling";
 import { AwsError, ignoring } from "../aws";
 import { isBeforeStart, ON_TRIAL, TAG } from "../protocol";
 import { type AutoScalingGroupStatus, instancesOf, type InstanceStatus, isLeaving, type ServerStatus } from "../status";
-import { mayServe } from "../takedown/budget";
+import { describeOverdue, mayServe } from "../takedown/budget";
 import { Halt } from "../takedown/halt";
+import { canStepDown } from "../takedown/request";
 import { setTag } from "../takedown/tags";
 import type { GroupPlan, PlanRequest, Resource } from "../terraform";
 import { lock, renewLock, unlock } from "./lock";
-import { mendingsOf, sharedChangesOf } from "./mend";
+import { idleTemplatesOf, mendingsOf, sharedChangesOf } from "./mend";
 import { awaitComeback } from "./rollback";
 import { addressesOf, type Session } from "./session";
 import { dropSpares, restoreSpares } from "./spares";
 import type { Step } from "./steps";
 import { createStopgap } from "./stopgap";
+import { stepDown } from "./step-down";
+import { requireCleanStop } from "./unclean";
 import { scaledDown } from "./watch-apply";
 
 /** Replaces a server's instance within its present Auto Scaling group, from the launch template as now configured. */
@@ -48,6 +51,10 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   if (unchanged && before.instance && before.instance.id !== step.instanceId)
     return session.awaitHealth(server, step.health);
 
+  if (canStepDown(before.instance)) {
+    await session.awaitBudget(server, remaining);
+    await stepDown(session, server, remaining);
+  }
   await lock(session, server, home.name, remaining);
   await session.beginReplacing();
   await setTag(session.aws, home.name, TAG.revived, new Date().toISOString());
@@ -72,8 +79,10 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
     // The group is named after the old values. If they were applied again, Terraform would leave the new instance alone.
     const outdated = session.group.computeOf(server).find((it) => it.isReplaced && it.was("id") === home.name);
     if (outdated && !unchanged) await session.taint(outdated);
-    return session.awaitHealth(server, before.health);
+    await session.awaitHealth(server, before.health);
+    return requireCleanStop(session, step);
   }
+  if (successor?.isOverdue) throw new Halt(describeOverdue(server));
 
   // The new version may have written to the volumes, so the old one comes back only if the group asks for that.
   await restoreProof();
@@ -115,7 +124,12 @@ function sourceOf(
 
 /** The launch template is not part of the chain, so it can be targeted, with all else that the new instance needs. */
 export function templateRequestFor(group: GroupPlan, server: string): PlanRequest {
-  const needed = [group.templateOf(server) ?? [], sharedChangesOf(group), mendingsOf(group, server)];
+  const needed = [
+    group.templateOf(server) ?? [],
+    sharedChangesOf(group),
+    idleTemplatesOf(group),
+    mendingsOf(group, server),
+  ];
   return { targets: addressesOf(needed.flat()) };
 }
 

@@ -56,7 +56,7 @@ export class Session {
   private deployment?: string;
   private readonly ignoresReady: boolean;
   private acceptedLosses = new Set<string>();
-  private hasReplaced = false;
+  private readonly replaced = new Set<string>();
   private isIgnoringReady = false;
   private beforeReplacing?: () => Promise<void>;
 
@@ -66,7 +66,7 @@ export class Session {
     /** As it was when the user agreed to the roll. */
     readonly group: GroupPlan,
     private readonly wishes: Wishes,
-    private readonly signal: AbortSignal,
+    readonly signal: AbortSignal,
   ) {
     this.deployment = group.deploymentId;
     this.ignoresReady = ignoresReady(group, wishes);
@@ -75,6 +75,16 @@ export class Session {
   /** No later plan may delete another part, as it might if the configuration changes during the roll. */
   accept(losses: readonly Resource[]): void {
     this.acceptedLosses = new Set(addressesOf(losses));
+  }
+
+  /** Whether the user has said to go on whatever the cluster makes of it. */
+  get overridesCluster(): boolean {
+    return !!this.wishes.ignoreReady || this.group.allowsAllAtOnce;
+  }
+
+  /** Whether the server runs what the configuration wants. */
+  isNew(server: string): boolean {
+    return this.replaced.has(server) || (this.group.pendingOf(server).length === 0 && !this.group.awaitsTurn(server));
   }
 
   log(line: string): void {
@@ -164,7 +174,7 @@ export class Session {
         return false;
       }
       if (!blockers.some(isRecovering)) return true;
-      if (this.hasReplaced || blockers.some((peer) => peer.health === "starting" || isClaimed(peer)))
+      if (this.replaced.size > 0 || blockers.some((peer) => peer.health === "starting" || isClaimed(peer)))
         patience = Infinity;
       if (Date.now() > patience) return true;
       const names = blockers.map(({ name }) => name).join(", ");
@@ -181,7 +191,7 @@ export class Session {
 
   /** A ready check may need a quorum that is yet to form, so a successor has to pass it only if its predecessor did. */
   async awaitHealth(server: string, predecessor: Health | undefined, ports: readonly string[] = []): Promise<void> {
-    this.hasReplaced = true;
+    this.replaced.add(server);
     const enough: Health[] = predecessor === "up" && !this.wishes.ignoreReady ? ["up"] : ["up", "unready"];
     if (this.wishes.trustUnknown) enough.push("unknown");
     const { launchTimeoutSeconds } = this.group;

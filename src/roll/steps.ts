@@ -66,7 +66,10 @@ export function stepsFor(group: GroupPlan, status: GroupStatus, wishes: Wishes):
   };
 
   const steps = chosen.flatMap(({ name, found }): Step[] => {
-    const step = stepFor(group, name, found, !!found && recycles(found));
+    // Naming a server gives it its turn.
+    const waits = found?.awaitsTurn && !wishes.server;
+    const step = stepFor(group, name, waits ? { ...found, revision: "current" } : found, !!found && recycles(found));
+    if (step?.onlyIfDown && found?.instance?.isOverdue) return [];
     if (!step || (sharedCause && step.onlyIfDown && found && isMerelyUnhealthy(found))) return [];
     const isReplaced = step.action !== "add" && step.action !== "remove";
     const precedesReady = isReplaced && !!wishes.ignoreReady && found?.health === "unready";
@@ -134,7 +137,8 @@ function changeFor(
   if (home && !group.computeOf(name).some((it) => !it.isDeposed && it.was("name") === home)) {
     return { action: "update", reason: `it runs in ${home}, which Terraform does not keep`, force: true };
   }
-  return revision === "stale" ? { action: "update", reason: "it was launched with other settings", force: true } : null;
+  const reason = found.awaitsTurn ? "it takes its turn" : "it was launched with other settings";
+  return revision === "stale" ? { action: "update", reason, force: true } : null;
 }
 
 /**

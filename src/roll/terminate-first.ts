@@ -7,7 +7,7 @@ import { Halt } from "../takedown/halt";
 import type { GroupPlan, Resource } from "../terraform";
 import { addressesOf, type InspectedPlan, type Session } from "./session";
 
-const DRAINING = ["time_sleep", "aws_lb_target_group_attachment"];
+const DRAINING = ["time_sleep", "aws_lb_target_group_attachment", "aws_ec2_tag"];
 
 /** Whether the plan would detach an interface from an instance that it goes on to replace, and the roll may end that first. */
 export function canTerminateFirst(group: GroupPlan, { name, instance, interfaces, volumes }: ServerStatus): boolean {

@@ -112,6 +112,10 @@ function withNames<Part extends object>(parts: Record<string, Part>): (Part & { 
   return Object.entries(parts).map(([name, part]) => ({ ...part, name }));
 }
 
+export function targetsOf({ targets }: Group, server: Server): Target[] {
+  return targets.filter(({ servers }) => servers?.includes(server.name) ?? true);
+}
+
 /** The name of the server's subnet in the group's own network. */
 export function subnetNameOf({ spec }: Group, server: Server): string | undefined {
   const names = Object.keys(spec.network?.subnets ?? {});

@@ -11,7 +11,13 @@ export function labelOf(...names: string[]): string {
 export function ingressLabelOf(rule: FullSpec["ingress"][number], position: number): string {
   if (rule.name) return labelOf("named", rule.name);
   const source = rule.cidr ?? rule.securityGroupId ?? rule.prefixListId ?? (rule.vpc ? "vpc" : "members");
-  return [rule.protocol, rule.port ?? rule.fromPort, rule.toPort, "from", source]
+  return [
+    typeof rule.protocol === "number" ? `protocol_${rule.protocol}` : rule.protocol,
+    rule.port ?? rule.fromPort,
+    rule.toPort,
+    "from",
+    source,
+  ]
     .filter((word) => word !== undefined)
     .map((word) => (isToken(word) ? `token${position}` : String(word).replace(/\W/g, "_")))
     .join("_");

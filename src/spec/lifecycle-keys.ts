@@ -29,11 +29,6 @@ export const LIFECYCLE_KEYS: Readonly<Record<string, LifecycleKey>> = {
   takeOverFrom: refusedOutside(["handover"], (spec) => spec.takeOverFrom, NEEDS_HANDOVER),
   "rollout.keepFailedSeconds": { suits: ["handover", "pinned-eth0"] },
   "rootVolume.deviceName": { suits: ["handover", "pinned-eth0"] },
-  "rollout.turns": refusedOutside(
-    ["pinned-eth0", "instance"],
-    (spec) => spec.rollout.turns,
-    "One plain apply already rolls this group. Remove this.",
-  ),
   adoptedImageGone: refusedOutside(
     ["instance"],
     (spec) => spec.adoptedImageGone,

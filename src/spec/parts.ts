@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { SECONDS } from "../protocol";
 import * as field from "./fields";
 
 // The nested parts of a spec. Their descriptions become the JSON Schema and the reference in the docs.
@@ -69,13 +70,17 @@ export const target = z.strictObject({
   port: field.port.describe("Port that the load balancer sends to."),
   type: z.enum(["ip", "instance"]).default("ip").describe("Target type of the target group."),
   interface: interfaceChoice,
+  servers: z.array(field.serverName).optional().describe("Servers that are registered. Default: all."),
 });
 
 export const ingressRule = z.strictObject({
   name: field.partName
     .optional()
     .describe("Its label in Terraform. Default: what it allows, or its place in the list if that is a token."),
-  protocol: z.enum(["tcp", "udp", "icmp", "all"]).default("tcp").describe("Protocol."),
+  protocol: z
+    .union([z.enum(["tcp", "udp", "icmp", "all"]), field.fixedAmount(0, 255)])
+    .default("tcp")
+    .describe("Protocol, or the number of another, such as 50 for IPsec's ESP."),
   port: field.port.optional().describe("A single port."),
   fromPort: field.amount(0, 65535).optional().describe("First port of a range."),
   toPort: field.amount(0, 65535).optional().describe("Last port of a range."),
@@ -223,7 +228,11 @@ export const rollout = z.strictObject({
     .fixedAmount(30, 7200)
     .default(900)
     .describe("Time from launch to service, with boot, preparation and draining."),
-  healthTimeoutSeconds: field.fixedAmount(1, 7200).default(300).describe("Time for the service to pass healthCheck."),
+  healthTimeoutSeconds: field
+    .fixedAmount(1, 7200)
+    .default(SECONDS.health)
+    .describe("Time for the service to pass healthCheck."),
+  stopTimeoutSeconds: field.fixedAmount(1, 7200).default(SECONDS.stop).describe("Time for the script stop."),
   minHealthySeconds: field
     .fixedAmount(0, 3600)
     .optional()
@@ -234,7 +243,7 @@ export const rollout = z.strictObject({
   turns: z
     .record(field.serverName, field.amount(0, 1e9))
     .optional()
-    .describe("Replace a destroy-first server only when its number here changes, from 0. For rolls by plain applies."),
+    .describe("Replace a server only when its number here changes, from 0, or when berth roll --server names it."),
   keepFailedSeconds: field
     .fixedAmount(0, 14400)
     .optional()

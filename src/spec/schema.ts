@@ -98,6 +98,9 @@ const boot = {
   prepare: field.script.optional().describe("Runs first, while a predecessor still serves."),
   start: field.script.optional().describe("Starts the service, once addresses and volumes are in place."),
   stop: field.script.optional().describe("Stops the service, before volumes are unmounted."),
+  stepDown: field.script
+    .optional()
+    .describe("Hands the server's role to a peer before a planned takedown. If it fails, the server goes on serving."),
   reload: field.script.optional().describe("Has the service read a changed secret, or a file with onChange: reload."),
   validate: field.script.optional().describe("Checks new files and secrets at their real paths, before they count."),
   files: z.record(field.absolutePath, part.file).optional().describe("Files to put in place before start, by path."),

@@ -4,7 +4,7 @@ import type { Reader } from "./reader";
 import type { FullSpec } from "./schema";
 
 export type ScriptName =
-  "prepare" | "start" | "stop" | "reload" | "validate" | "health-check" | "ready-check" | "cloud-config";
+  "prepare" | "start" | "stop" | "step-down" | "reload" | "validate" | "health-check" | "ready-check" | "cloud-config";
 export type Scripts = Partial<Record<ScriptName, string>>;
 
 const MAX_SCRIPT_MIB = 1;
@@ -19,6 +19,7 @@ export function loadScripts(spec: FullSpec, read: Reader): Scripts {
     prepare: load(spec.prepare, "prepare"),
     start: load(spec.start, "start"),
     stop: load(spec.stop, "stop"),
+    "step-down": load(spec.stepDown, "stepDown"),
     reload: load(spec.reload, "reload"),
     validate: load(spec.validate, "validate"),
     "health-check": load(spec.healthCheck?.command, "healthCheck", "command") ?? probe(spec.healthCheck),

@@ -1,5 +1,5 @@
 import { changeTagsFor, FAILURE_TAGS, MAX_TAGS, TAG } from "../protocol";
-import { changesInPlace, type Group, own, type Server } from "./group";
+import { changesInPlace, type Group, own, type Server, targetsOf } from "./group";
 import { portsOf } from "./ports";
 
 /** How many tags of the user's fit on one kind of a server's resources, beside all that Berth may ever put there. */
@@ -16,13 +16,16 @@ type Keys = readonly (string | false | undefined)[];
 /** What an agent may write on its server's first interface. */
 export function agentsTagsOf(group: Group): string[] {
   return [
-    ...(group.lifecycle !== "instance" ? [...FAILURE_TAGS, ...(portsOf(group) ? [TAG.listening] : [])] : []),
+    ...(group.lifecycle !== "instance"
+      ? [...FAILURE_TAGS, TAG.unclean, ...(portsOf(group) ? [TAG.listening] : [])]
+      : []),
     ...(changesInPlace(group) ? changeTagsFor(group.secrets.length) : []),
   ];
 }
 
 export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
-  const { lifecycle, interfaces, volumes, targets } = group;
+  const { lifecycle, interfaces, volumes, scripts } = group;
+  const targets = targetsOf(group, server);
   const isScaled = lifecycle !== "instance";
   const roomOn = (of: string, ownTags: object | undefined, berths: Keys): TagRoom => ({
     of: `${of} of server ${server.name}`,
@@ -31,12 +34,13 @@ export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
   });
   const ofTargets = targets.map(({ name }) => name);
 
-  const ofInterfaces = interfaces.flatMap(({ name, elasticIp }, index) => {
+  const ofInterfaces = interfaces.flatMap(({ name, elasticIp, secondaryElasticIps }, index) => {
     const { tags, elasticIpTags } = own(server.interfaces, name) ?? {};
-    const ofFirst = [TAG.peer, portsOf(group) && TAG.ports, ...agentsTagsOf(group)];
+    const ofFirst = [TAG.peer, isScaled && TAG.timeouts, portsOf(group) && TAG.ports, ...agentsTagsOf(group)];
     return [
       roomOn(`interface ${name}`, tags, [
         ...[TAG.deployment, TAG.interface, TAG.deviceIndex, TAG.retired, elasticIp && TAG.public],
+        secondaryElasticIps && TAG.elasticIps,
         ...(index === 0 ? ofFirst : []),
         ...targets.map((target) => isScaled && target.interface === name && target.name),
       ]),
@@ -52,7 +56,16 @@ export function tagRoomsOf(group: Group, server: Server): TagRoom[] {
   );
   const ofInstance = isScaled
     ? [TAG.revision]
-    : [TAG.maxUnavailable, TAG.maintenance, TAG.shown, TAG.retired, ...ofTargets];
+    : [
+        TAG.maxUnavailable,
+        TAG.maintenance,
+        TAG.shown,
+        TAG.retired,
+        TAG.timeouts,
+        TAG.request,
+        scripts["step-down"] && TAG.wanted,
+        ...ofTargets,
+      ];
   return [
     ...(isScaled ? [roomOn("Auto Scaling group", undefined, scalingGroupKeys(group, server))] : []),
     roomOn("instance", server.tags, [TAG.deployment, TAG.recycle, ...ofInstance]),
@@ -67,6 +80,7 @@ function scalingGroupKeys({ spec }: Group, server: Server): Keys {
     ...[TAG.deployment, TAG.revision, TAG.maxUnavailable, TAG.rollback],
     ...[spec.standby && TAG.standby, own(spec.takeOverFrom, server.name) && TAG.takeOverFrom],
     ...[TAG.proven, TAG.claim, TAG.health, TAG.ignoreReady, TAG.maintenance, TAG.lock, TAG.revived],
+    ...[TAG.request, spec.stepDown && TAG.build],
     ...(spec.standby === "running" ? [TAG.spare, TAG.alive] : []),
   ];
 }

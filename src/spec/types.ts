@@ -214,6 +214,11 @@ export interface Spec {
    */
   stop?: string | FileReference;
   /**
+   * Hands the server's role to a peer before a planned takedown. If it fails, the server goes on serving.
+   * @default - none
+   */
+  stepDown?: string | FileReference;
+  /**
    * Has the service read a changed secret, or a file with onChange: reload.
    * @default - none
    */
@@ -445,12 +450,17 @@ export interface RolloutProps {
    */
   healthTimeoutSeconds?: number;
   /**
+   * Time for the script stop.
+   * @default 60
+   */
+  stopTimeoutSeconds?: number;
+  /**
    * How long a successor must stay healthy before the roll goes on. It serves meanwhile.
    * @default - 30, or less where the drain leaves little of launchTimeoutSeconds
    */
   minHealthySeconds?: number;
   /**
-   * Replace a destroy-first server only when its number here changes, from 0. For rolls by plain applies.
+   * Replace a server only when its number here changes, from 0, or when berth roll --server names it.
    * @default - none
    */
   turns?: Record<string, number>;
@@ -671,10 +681,10 @@ export interface IngressRuleProps {
    */
   name?: string;
   /**
-   * Protocol.
+   * Protocol, or the number of another, such as 50 for IPsec's ESP.
    * @default "tcp"
    */
-  protocol?: "tcp" | "udp" | "icmp" | "all";
+  protocol?: "tcp" | "udp" | "icmp" | "all" | number;
   /**
    * A single port.
    * @default - none
@@ -736,6 +746,11 @@ export interface TargetProps {
    * @default - the first
    */
   interface?: string;
+  /**
+   * Servers that are registered.
+   * @default - all
+   */
+  servers?: string[];
 }
 
 /** A Route 53 record for every server. */

@@ -3,6 +3,7 @@ import type { Instance, NetworkInterface, Volume } from "@aws-sdk/client-ec2";
 import { type Tags, tagsOf } from "../aws";
 import { cached } from "../collections";
 import { isProven, readFailure, registrationsOf, ROLLBACK, TAG } from "../protocol";
+import { concernsOf } from "./concerns";
 import { deploymentsIn, ownedBy } from "./deployments";
 import { describeFailure } from "./failures";
 import { judge } from "./health";
@@ -149,6 +150,7 @@ function assessServer(name: string, own: Belongings, inventory: Inventory, clock
       launchFailure: inventory.launchFailures.get(group.AutoScalingGroupName ?? ""),
     })),
     problems: retired ? [] : verdict.problems,
+    concerns: instance && !retired ? concernsOf(name, instance, enis, inventory.events.get(instance.id)) : [],
     ...describeRecords(retired ? [] : enis, inventory.agents.get(instance?.id ?? "")?.ports),
     lastFailure: describeFailure(failure, health, homeGroup),
   };

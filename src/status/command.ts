@@ -2,7 +2,8 @@ import { type AwsOptions, connect, mapGently } from "../aws";
 import { UserError } from "../errors";
 import { chooseGroup, planGroups, Terraform, type TerraformOptions } from "../terraform";
 import { OutdatedError, upgradeStepFor } from "../terraform/upgrade";
-import { formatGroups, type GroupStatus, type Health, readPlannedStatus, readStatus, withSnapshots } from ".";
+import { formatGroups, type GroupStatus, readPlannedStatus, readStatus, withSnapshots } from ".";
+import { troubleNotesOf } from "./notes";
 
 export interface StatusOptions extends AwsOptions, TerraformOptions {
   readonly json?: boolean;
@@ -16,7 +17,7 @@ interface Findings {
   readonly outdated: readonly string[];
 }
 
-/** Prints the status, and resolves to whether every server has its identity and works, as far as anyone can tell. */
+/** Prints the status, and resolves to whether every server is seen to work, with nothing wrong. */
 export async function status(name: string | undefined, options: StatusOptions, signal?: AbortSignal): Promise<boolean> {
   const { dir, stack, skipSynth, terraform, varFile, backendConfig } = options;
   const plans = dir ?? stack ?? skipSynth ?? terraform ?? options.var ?? varFile ?? backendConfig;
@@ -37,11 +38,10 @@ function asText(groups: readonly Report[]): string {
     : tables;
 }
 
-/** A cluster bears an unready member, but one without a ready member does not work. */
-function isOk({ servers }: GroupStatus): boolean {
-  const has = (wanted: Health): boolean => servers.some(({ health }) => health === wanted);
-  const lacking: Health[] = ["down", "starting", "silent", "maintenance"];
-  return !lacking.some(has) && servers.every(({ notices }) => notices.length === 0) && (has("up") || !has("unready"));
+function isOk({ name, servers }: GroupStatus): boolean {
+  return servers.every(
+    (it) => it.health === "retired" || (it.health === "up" && troubleNotesOf(it, name).length === 0),
+  );
 }
 
 async function fromAws(name: string | undefined, options: AwsOptions): Promise<Findings> {

@@ -1,14 +1,24 @@
 import { stripVTControlCharacters } from "node:util";
 import { GetConsoleOutputCommand } from "@aws-sdk/client-ec2";
 import { type Aws, ignoring } from "../aws";
-import { AGENT_STATES, type AgentState, CONSOLE, type Failure } from "../protocol";
+import {
+  AGENT_STATES,
+  type AgentState,
+  CONSOLE,
+  type Failure,
+  readAnswer,
+  type Answer,
+  readRemarks,
+  type Remarks,
+} from "../protocol";
 import type { ConsoleKind } from "./model";
 
 const TIME = String.raw`\d{4}-\d\d-\d\dT[\d:]{8}Z`;
 const SENDER = CONSOLE.prefix.replace(":", "");
-const STATE = String.raw`\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b( ${CONSOLE.repeats}\d+)?(?: ${CONSOLE.ports}(.*))?`;
-const STATE_LINE = new RegExp(`(${TIME}).*${SENDER}.*${STATE}`, "g");
+const STATE = String.raw`\b${CONSOLE.state}(${AGENT_STATES.join("|")})\b( ${CONSOLE.repeats}\d+)?(.*)`;
+const STATE_LINE = new RegExp(`(${TIME}).*?${SENDER}.*?${STATE}`, "g");
 const FAILURE_LINE = new RegExp(`(${TIME}) ${CONSOLE.prefix} (${CONSOLE.failure}.*)`, "g");
+const ANSWER_LINE = new RegExp(`${TIME} ${CONSOLE.prefix} ${CONSOLE.answer}(.*)`, "g");
 const REPEATED: readonly AgentState[] = ["ready", "healthy", "unhealthy"];
 
 export interface ConsoleOutput {
@@ -19,13 +29,11 @@ export interface ConsoleOutput {
 }
 
 /** An agent's last word. */
-export interface Report {
+export interface Report extends Remarks {
   readonly state: AgentState;
   readonly at: Date;
   /** The agent would have repeated it, and we would have seen that. So its age says whether the agent still runs. */
   readonly expires: boolean;
-  /** Such as `tcp/80`. Only a server without a health check tells them. */
-  readonly ports?: readonly string[];
 }
 
 export async function readConsole(aws: Aws, InstanceId: string): Promise<ConsoleOutput> {
@@ -59,16 +67,32 @@ export function failureIn({ text }: ConsoleOutput, instanceId: string): Failure 
 
 /** The agent's last word since the instance was started. Lines from before a stop do not count. */
 export function reportIn({ text, live }: ConsoleOutput, started = new Date(0)): Report | undefined {
-  const [, time = "", word, repeats, ports] = [...text.matchAll(STATE_LINE)].at(-1) ?? [];
+  const [, time = "", word, repeats, remarks = ""] = [...text.matchAll(STATE_LINE)].at(-1) ?? [];
   const state = AGENT_STATES.find((known) => known === word);
   const at = new Date(time);
   // The line's time is cut to whole seconds.
   if (!state || !(at.getTime() + 1000 > started.getTime())) return undefined;
-  return { state, at, expires: live && !!repeats && REPEATED.includes(state), ports: ports?.trim().split(" ") };
+  return { state, at, expires: live && !!repeats && REPEATED.includes(state), ...readRemarks(remarks) };
 }
 
 /** The time of the agent's last sign of life. */
 export function lastRepeatIn({ text }: ConsoleOutput): Date | undefined {
   const [, time] = [...text.matchAll(STATE_LINE)].findLast(([, , , repeats]) => repeats) ?? [];
   return time ? new Date(time) : undefined;
+}
+
+export function answerIn({ text }: ConsoleOutput): Answer | undefined {
+  return readAnswer([...text.matchAll(ANSWER_LINE)].at(-1)?.[1]);
+}
+
+/** The time of the agent's last start. */
+export function lastStartIn({ text }: ConsoleOutput): string | undefined {
+  return [...text.matchAll(STATE_LINE)].findLast(([, , state, repeats]) => state === "starting" && !repeats)?.[1];
+}
+
+/** At a shutdown systemd stops the service too, so a script that merely fails says nothing against it. */
+export function uncleanShutdownIn({ text }: ConsoleOutput): string | undefined {
+  const [, shutdown = ""] = new RegExp(`^[^]*${CONSOLE.prefix} step stop\\b([^]*)`).exec(text) ?? [];
+  if (new RegExp(`${CONSOLE.stopped} (124|137)`).test(shutdown)) return "the stop script did not end in time";
+  return shutdown.includes(CONSOLE.busy) ? "a volume could not be unmounted" : undefined;
 }

@@ -33,6 +33,10 @@ export const isPassing = ({ state }: TargetStatus): boolean => PASSING_TARGET.in
 
 const NOT_READY = "its ready check does not pass";
 
+export function describeTrouble({ trouble }: InstanceStatus): string | undefined {
+  return trouble && `since ${trouble.since.replace(".000", "")}, ${trouble.text.replace(/\.$/, "")}`;
+}
+
 /** For a console to catch up, and for a load balancer to forget the predecessor at a pinned address. */
 const CONSOLE_LAG_SECONDS = 300;
 
@@ -44,6 +48,7 @@ export function judge(evidence: Evidence): Verdict {
   const missing = missingParts(instance, evidence);
   const faults = faultsOf(instance, evidence);
   if (faults.length > 0) return { health: "down", problems: [...faults, ...missing, ...doubtsOn(instance)] };
+  if (instance.isOverdue) return { health: "starting", problems: [describeTrouble(instance) ?? "", ...missing] };
 
   const failing = targets.filter((target) => !isPassing(target));
   const problems = [...missing, ...failing.map(({ name, state }) => `target ${name} is ${state}`)];
@@ -65,7 +70,10 @@ export function judge(evidence: Evidence): Verdict {
   }
 
   if (instance.agent === "healthy" && missing.length === 0) {
-    return { health: "unready", problems: [NOT_READY, ...problems, ...doubtsOn(instance)] };
+    return {
+      health: "unready",
+      problems: [describeTrouble(instance) ?? NOT_READY, ...problems, ...doubtsOn(instance)],
+    };
   }
   return byItsConsole(instance, problems, evidence);
 }
@@ -95,25 +103,26 @@ function doubtsOn(instance: InstanceStatus): string[] {
 }
 
 /** Of a server in which AWS sees nothing wrong. */
-function byItsWord({ agent, silent, reportedAt }: InstanceStatus, doubt?: string): Verdict {
+function byItsWord(instance: InstanceStatus, doubt?: string): Verdict {
+  const { agent, silent, reportedAt } = instance;
   if (silent) {
     const silence = `its agent has not reported${reportedAt ? ` since ${reportedAt}` : ""}`;
     return { health: "silent", problems: doubt ? [silence, doubt.replace(/\.$/, "")] : [silence] };
   }
-  return agent === "healthy" ? { health: "unready", problems: [NOT_READY] } : { health: "up", problems: [] };
+  return agent === "healthy"
+    ? { health: "unready", problems: [describeTrouble(instance) ?? NOT_READY] }
+    : { health: "up", problems: [] };
 }
 
 /** What waiting will not cure. */
-function faultsOf(
-  { id, state, agent }: InstanceStatus,
-  { impaired, markedUnhealthy, scaledToZero }: Evidence,
-): string[] {
+function faultsOf(instance: InstanceStatus, { impaired, markedUnhealthy, scaledToZero }: Evidence): string[] {
+  const { id, state, agent } = instance;
   return [
     state !== "running" && state !== "pending" && `${id} is ${state}`,
     impaired && `${id} fails its EC2 status checks`,
     markedUnhealthy && `${id} is marked unhealthy`,
     scaledToZero && `the Auto Scaling group of ${id} is scaled to zero`,
-    (agent === "failed" || agent === "unhealthy") && `its agent reports "${agent}"`,
+    (agent === "failed" || agent === "unhealthy") && (describeTrouble(instance) ?? `its agent reports "${agent}"`),
   ].filter((fault) => fault !== false);
 }
 

@@ -10,8 +10,8 @@ import { addVanished, vanishedIn, withVanished } from "./vanished";
 
 export { SAME_ACCOUNT } from "./account";
 export { instancesOf, isLeaving } from "./assess";
-export { failureIn, readConsole } from "./console";
-export { failureLinesOf } from "./failures";
+export { answerIn, failureIn, lastStartIn, readConsole, uncleanShutdownIn } from "./console";
+export { explainFailure, failureLinesOf } from "./failures";
 export { isPassing } from "./health";
 export type * from "./model";
 export { hasFailed, launchFailuresOf, wordsFor } from "./notes";
@@ -51,10 +51,13 @@ export async function readPlannedStatus(aws: Aws, planned: GroupPlan): Promise<G
   await requireSameAccount(aws, planned, tagged);
   requireOwnId(planned, tagged);
   const status = await assessOwn(aws, planned, ownedBy(planned.deploymentId, tagged));
-  const revise = (it: ServerStatus): ServerStatus =>
-    isStale(it, planned)
-      ? { ...it, revision: "stale", staleFor: [...new Set([...it.staleFor, ...launchChangesOf(planned, it.name)])] }
+  const revise = (it: ServerStatus): ServerStatus => {
+    const awaitsTurn = planned.awaitsTurn(it.name) || undefined;
+    const staleFor = [...new Set([...it.staleFor, ...launchChangesOf(planned, it.name)])];
+    return awaitsTurn || isStale(it, planned)
+      ? { ...it, revision: "stale", staleFor, awaitsTurn }
       : { ...it, revision: "current", staleFor: [] };
+  };
   return { ...status, servers: status.servers.map(revise), inPlace: inPlaceChangesOf(planned) };
 }
 

@@ -23,6 +23,8 @@ export interface Inventory extends Tagged {
   readonly targets: ReadonlyMap<string, readonly TargetHealthDescription[]>;
   /** Ids of the instances that fail an EC2 status check. */
   readonly impaired: ReadonlySet<string>;
+  /** By instance, what EC2 has scheduled for it. */
+  readonly events: ReadonlyMap<string, readonly ec2.InstanceStatusEvent[]>;
   /** For each instance of an Auto Scaling group: was it launched as the template's latest version would launch it? */
   readonly current: ReadonlyMap<string, boolean>;
   /** And the keys and files in which it is behind. */
@@ -48,9 +50,9 @@ export interface Inventory extends Tagged {
 export async function readInventory(aws: Aws, tagged: Tagged, now: number): Promise<Inventory> {
   const { interfaces, instances, groups } = tagged;
   const running = instances.filter((instance) => instance.State?.Name === "running");
-  const [targets, impaired, templates, hookless, consoles, launchFailures, resignations, pools] = await Promise.all([
+  const [targets, checks, templates, hookless, consoles, launchFailures, resignations, pools] = await Promise.all([
     readTargets(aws, [...interfaces.map((eni) => tagsOf(eni.TagSet)), ...instances.map((it) => tagsOf(it.Tags))]),
-    readImpaired(aws, running),
+    readChecks(aws, running),
     readTemplates(aws, groups),
     readUserData(aws, running, tagged.volumes),
     readConsoles(aws, running),
@@ -63,7 +65,7 @@ export async function readInventory(aws: Aws, tagged: Tagged, now: number): Prom
   const userData = new Map([...templates, ...hookless].map(({ id, userData }) => [id, textOf(userData ?? "")]));
   const staleFor = new Map(templates.map(({ id, staleFor }) => [id, staleFor]));
   const launches = { current, staleFor, userData, launchFailures, resignations };
-  return { ...tagged, ...consoles, ...launches, targets, impaired, pools, signs };
+  return { ...tagged, ...consoles, ...launches, ...checks, targets, pools, signs };
 }
 
 async function readTargets(aws: Aws, tags: readonly Tags[]): Promise<Inventory["targets"]> {
@@ -76,17 +78,19 @@ async function readTargets(aws: Aws, tags: readonly Tags[]): Promise<Inventory["
   return new Map(entries);
 }
 
-async function readImpaired(aws: Aws, running: Inventory["instances"]): Promise<Inventory["impaired"]> {
+async function readChecks(aws: Aws, running: Inventory["instances"]): Promise<Pick<Inventory, "impaired" | "events">> {
   const ids = running.map((instance) => instance.InstanceId ?? "");
   const replies = await mapGently(chunks(ids, 100), (InstanceIds) =>
     aws.ec2.send(new ec2.DescribeInstanceStatusCommand({ InstanceIds })).catch(ignoring(/NotFound$/)),
   );
-  const impaired = replies
-    .flatMap((reply) => reply?.InstanceStatuses ?? [])
-    .filter((it) =>
-      [it.InstanceStatus, it.SystemStatus, it.AttachedEbsStatus].some((check) => check?.Status === "impaired"),
-    );
-  return new Set(impaired.map((status) => status.InstanceId ?? ""));
+  const statuses = replies.flatMap((reply) => reply?.InstanceStatuses ?? []);
+  const impaired = statuses.filter((it) =>
+    [it.InstanceStatus, it.SystemStatus, it.AttachedEbsStatus].some((check) => check?.Status === "impaired"),
+  );
+  return {
+    impaired: new Set(impaired.map(({ InstanceId = "" }) => InstanceId)),
+    events: new Map(statuses.map(({ InstanceId = "", Events = [] }) => [InstanceId, Events])),
+  };
 }
 
 interface Launched {

@@ -1,4 +1,4 @@
-import type { AgentState, Failure, Notice, Standby } from "../protocol";
+import type { AgentState, Failure, Notice, Request, Standby, Trouble } from "../protocol";
 
 /** What `berth status --json` prints, for each group. */
 export interface GroupStatus {
@@ -46,6 +46,12 @@ export interface ServerStatus {
   readonly autoScalingGroups: readonly AutoScalingGroupStatus[];
   /** Why the server is not up. */
   readonly problems: readonly string[];
+  /** What else is wrong with it, each as a sentence and the way to mend it. */
+  readonly concerns: readonly string[];
+  /** With a plan: a change waits for its turn in `rollout.turns`. */
+  readonly awaitsTurn?: boolean;
+  /** Why its last instance was not stopped cleanly, until that has halted a roll. */
+  readonly uncleanStop?: { readonly instanceId: string; readonly interfaceId: string; readonly cause: string };
   /** Its instance is in the middle of a change of files or secrets, and so counts against the budget. */
   readonly isChanging: boolean;
   /** New files or secrets that it refuses, and secrets that it cannot read. It runs on the last that worked. */
@@ -72,6 +78,12 @@ export interface InstanceStatus {
   readonly lifecycleState?: string;
   /** What its agent says of it. Missing while it is `silent`. */
   readonly agent?: AgentState;
+  /** What its agent finds wrong, in the words of the check that fails. */
+  readonly trouble?: Trouble;
+  /** Its service has run out of time to start, and is left to finish since it may be recovering its data. */
+  readonly isOverdue?: boolean;
+  /** What its agent can be asked for. */
+  readonly takes?: readonly Request[];
   /** When its agent last gave a sign of life. */
   readonly reportedAt?: string;
   /** Its agent should have reported by now, and has not. */

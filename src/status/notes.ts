@@ -29,11 +29,13 @@ const NOTICES: Record<Notice["subject"], (text: string) => string> = {
   reads: (text) => `: ${text.replace(/\.$/, "")}. It runs on the last value, and its successor may not start.`,
 };
 
-function changeNotesOf({ name, staleFor, isChanging, notices }: ServerStatus): string[] {
+function changeNotesOf({ name, staleFor, awaitsTurn, isChanging }: ServerStatus): string[] {
   return [
     ...(staleFor.length > 0 ? [`${name} needs a new instance for a change of ${staleFor.join(", ")}.`] : []),
     ...(isChanging ? [`${name} is changing its files or secrets in place.`] : []),
-    ...notices.map(({ subject, text }) => name + NOTICES[subject](text)),
+    ...(awaitsTurn
+      ? [`${name} takes a change at its turn. Raise its number, or run berth roll --server ${name}.`]
+      : []),
   ];
 }
 
@@ -93,46 +95,82 @@ const SPARE_STATES: Record<SpareStatus["state"], string> = {
   leaving: "is being terminated",
 };
 
-function spareNotesOf({ standby, spares, desiredCapacity, proven }: AutoScalingGroupStatus): string[] {
-  if (spares.length > 0) return spares.map(({ id, state }) => `its spare ${id} ${SPARE_STATES[state]}.`);
+const describeSpare = ({ id, state }: SpareStatus): string => `its spare ${id} ${SPARE_STATES[state]}.`;
+
+function spareNotesOf({ spares }: AutoScalingGroupStatus): string[] {
+  return spares.filter(({ state }) => state !== "not-watching").map(describeSpare);
+}
+
+function spareTroublesOf({ standby, spares, desiredCapacity, proven }: AutoScalingGroupStatus): string[] {
+  if (spares.length > 0) return spares.filter(({ state }) => state === "not-watching").map(describeSpare);
   return standby && desiredCapacity > 0 && proven ? ["it has no spare. If that lasts, apply again."] : [];
 }
 
-export function notesOf(server: ServerStatus): string[] {
-  const { name, health, problems, interfaces, volumes, autoScalingGroups } = server;
-  const staysDown = health === "down" && autoScalingGroups.every((it) => !it.desiredCapacity);
-  const whyItStays =
+/** Each says what is wrong now, and the smallest step that mends it. A server with one is not green. */
+export function troubleNotesOf(server: ServerStatus, group: string): string[] {
+  const { name, health, problems, concerns, notices, interfaces, volumes, autoScalingGroups } = server;
+  const risks = [...interfaces, ...volumes]
+    .filter(({ deleteOnTermination }) => deleteOnTermination)
+    .map(({ id }) => `${id} has DeleteOnTermination set, and would be deleted with its instance.`);
+  const cure = cureFor(server, group);
+  return [
+    ...(problems.length > 0 ? [`${name} is ${wordsFor(health)}: ${problems.join("; ")}.`] : []),
+    ...(cure ? [`${name}: ${cure}`] : []),
+    ...notices.map(({ subject, text }) => name + NOTICES[subject](text)),
+    ...launchFailuresOf(server),
+    ...[...concerns, ...risks, ...autoScalingGroups.flatMap(spareTroublesOf)].map((note) => `${name}: ${note}`),
+  ];
+}
+
+function cureFor(server: ServerStatus, group: string): string | undefined {
+  const { name, health, instance, interfaces, volumes, autoScalingGroups } = server;
+  const restart = `berth restart ${group} ${name}`;
+  if (health === "maintenance") return `put it back with berth maintain ${group} ${name} --end.`;
+  if (health === "silent") return `run systemctl restart attach-eni on it, or ${restart}, which reboots it.`;
+  if (instance?.isOverdue) return "its service still runs and may be recovering its data, so it is left to finish.";
+  if (health !== "down") return undefined;
+
+  const isWhole = instance?.state === "running" && [...interfaces, ...volumes].every((it) => it.holder === instance.id);
+  if (isWhole && instance.agent === "unhealthy") return `run ${restart}.`;
+  if (instance?.agent === "failed" && !instance.autoScalingGroup) return "its agent tries again every 30 s.";
+  if (autoScalingGroups.some(({ desiredCapacity }) => desiredCapacity) && !instance) return undefined;
+  if (instance) return `run berth roll --server ${name}, which first puts back what it lacks.`;
+  const why =
     autoScalingGroups.length > 0
       ? "its Auto Scaling group is scaled to zero"
       : "nothing launches another instance for it";
+  const hasFailedLaunch = server.lastFailure ?? instancesOf(server).find(({ failure }) => failure);
+  return hasFailedLaunch
+    ? `${why}. Fix what made the launch fail, or go back to the old values, and then run berth roll.`
+    : `${why}. Run berth roll to bring it back.`;
+}
+
+/** The troubles of all servers come first, then the failures of those that do not work, and then what is merely so. */
+export function notesOf({ name, servers }: GroupStatus): string[] {
+  const works = ({ health }: ServerStatus): boolean => health === "up";
+  return [
+    ...servers.flatMap((server) => troubleNotesOf(server, name)),
+    ...servers.filter((server) => !works(server)).flatMap(pastNotesOf),
+    ...servers.flatMap(standingNotesOf),
+    ...servers.filter(works).flatMap(pastNotesOf),
+  ];
+}
+
+function pastNotesOf(server: ServerStatus): string[] {
+  const resigned = instancesOf(server).find(({ failure }) => failure);
+  const hints = [...(resigned ? resignationNotesOf(resigned, server) : []), ...keptNotesOf(server)];
+  return [...failureLinesOf(server), ...hints.map((note) => `${server.name}: ${note}`)];
+}
+
+function standingNotesOf(server: ServerStatus): string[] {
+  const { name, autoScalingGroups, uncleanStop } = server;
   const leftovers = autoScalingGroups
     .filter(({ leftBehind }) => leftBehind)
     .map((group) => {
       const content = group.instanceIds.join(", ") || "empty";
-      return `${name}: Auto Scaling group ${group.name} (${content}) is left from an apply that has not finished.`;
+      return `Auto Scaling group ${group.name} (${content}) is left from an apply that has not finished.`;
     });
-  const resigned = instancesOf(server).find(({ failure }) => failure);
-  const wayBack =
-    (resigned ?? server.lastFailure)
-      ? "Fix what made the launch fail, or go back to the old values, and then run berth roll."
-      : "Run berth roll to bring it back.";
-  const risks = [...interfaces, ...volumes]
-    .filter(({ deleteOnTermination }) => deleteOnTermination)
-    .map(({ id }) => `${name}: ${id} has DeleteOnTermination set, and would be deleted with its instance.`);
-  return [
-    ...(problems.length > 0 ? [`${name} is ${wordsFor(health)}: ${problems.join("; ")}.`] : []),
-    ...(health === "maintenance" ? [`${name}: put it back with berth maintain --end.`] : []),
-    ...(staysDown ? [`${name}: ${whyItStays}. ${wayBack}`] : []),
-    ...changeNotesOf(server),
-    ...launchFailuresOf(server),
-    ...failureLinesOf(server),
-    ...[
-      ...(resigned ? resignationNotesOf(resigned, server) : []),
-      ...keptNotesOf(server),
-      ...autoScalingGroups.flatMap(spareNotesOf),
-      ...volumeNotesOf(server),
-    ].map((note) => `${name}: ${note}`),
-    ...risks,
-    ...leftovers,
-  ];
+  const unclean = uncleanStop ? [`${uncleanStop.instanceId} was not stopped cleanly, since ${uncleanStop.cause}.`] : [];
+  const notes = [...unclean, ...autoScalingGroups.flatMap(spareNotesOf), ...volumeNotesOf(server), ...leftovers];
+  return [...changeNotesOf(server), ...notes.map((note) => `${name}: ${note}`)];
 }

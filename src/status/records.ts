@@ -7,12 +7,14 @@ import type { ServerStatus } from "./model";
 export function describeRecords(
   enis: readonly NetworkInterface[],
   onConsole: readonly string[] = [],
-): Pick<ServerStatus, "isChanging" | "notices" | "heldPorts"> {
+): Pick<ServerStatus, "isChanging" | "notices" | "heldPorts" | "uncleanStop"> {
   const firsts = enis.filter(({ TagSet }) => tagsOf(TagSet)[TAG.peer]);
   const eni = firsts.find(({ Attachment }) => Attachment) ?? firsts[0];
   const tags = tagsOf(eni?.TagSet);
   const listening = tags[TAG.listening]?.split(" ") ?? onConsole;
+  const [, instanceId, cause = ""] = /^(i-\w+) \d+ ([ -~]*)/.exec(tags[TAG.unclean] ?? "") ?? [];
   return {
+    uncleanStop: instanceId ? { instanceId, interfaceId: eni?.NetworkInterfaceId ?? "", cause } : undefined,
     isChanging: !!tags[TAG.turn] && tags[TAG.turn] === eni?.Attachment?.InstanceId,
     notices: readNotices(tags),
     heldPorts: tags[TAG.ports]?.split(" ").filter((port) => listening.some((it) => isWithin(it, port))),

@@ -1,5 +1,5 @@
 import type { GroupStatus, Health, PartStatus, ServerStatus } from "./model";
-import { groupNotesOf, notesOf } from "./notes";
+import { groupNotesOf, notesOf, troubleNotesOf } from "./notes";
 
 const HEADINGS = ["SERVER", "HEALTH", "INSTANCE", "REVISION", "PART", "ID", "HELD BY", "ADDRESSES", "TARGETS"];
 const COLOURS: Record<Health, number> = {
@@ -28,14 +28,16 @@ export function formatGroups(groups: readonly (GroupStatus & { readonly region: 
 export function formatGroup(group: GroupStatus, place: string, colour = false): string {
   const active = group.servers.filter(({ health }) => health !== "retired");
   const up = active.filter(({ health }) => health === "up");
-  const paint = (cell: string, column: number): string => {
-    const code = colour && column === 1 && COLOURS[cell.trim() as Health];
+  const troubled = up.filter((server) => troubleNotesOf(server, group.name).length > 0).map(({ name }) => name);
+  const paint = (cell: string, column: number, [server = ""]: string[]): string => {
+    const health = troubled.includes(server) ? "unready" : (cell.trim() as Health);
+    const code = colour && column === 1 && COLOURS[health];
     return code ? `\x1b[${code}m${cell}\x1b[0m` : cell;
   };
   return [
-    `${group.name} in ${place}: ${up.length} of ${active.length} up`,
+    `${group.name} in ${place}: ${up.length} of ${active.length} up${troubled.length > 0 ? `, but see below for ${troubled.join(", ")}` : ""}`,
     align([HEADINGS, ...group.servers.flatMap(rowsOf)], paint),
-    [...group.servers.flatMap(notesOf), ...groupNotesOf(group)].join("\n"),
+    [...notesOf(group), ...groupNotesOf(group)].join("\n"),
   ]
     .filter(Boolean)
     .join("\n\n");
@@ -61,10 +63,13 @@ function rowsOf(server: ServerStatus): string[][] {
   ];
 }
 
-export function align(rows: string[][], paint: (cell: string, column: number) => string = (cell) => cell): string {
+export function align(
+  rows: string[][],
+  paint: (cell: string, column: number, row: string[]) => string = (cell) => cell,
+): string {
   const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
   return rows
-    .map((row) => row.map((cell, column) => paint(cell.padEnd(widths[column] ?? 0), column)))
+    .map((row) => row.map((cell, column) => paint(cell.padEnd(widths[column] ?? 0), column, row)))
     .map((cells) => cells.join("  ").trimEnd())
     .join("\n");
 }

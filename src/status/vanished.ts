@@ -24,6 +24,7 @@ export function withVanished(group: GroupStatus, names: readonly string[]): Grou
     staleFor: [],
     isChanging: false,
     notices: [],
+    concerns: [],
     problems: ["it has no instance and no interface"],
   }));
   return { ...group, servers: [...group.servers, ...vanished].sort((a, b) => (a.name < b.name ? -1 : 1)) };

@@ -85,3 +85,6 @@ export const UNKNOWN_ADVICE =
 export const MAINTENANCE_ADVICE = "When the work on it is done, run berth maintain --end.";
 
 const UNREADY_ADVICE = "Repair the cluster first. To roll it as it is, at the risk of its quorum, pass --ignore-ready.";
+
+export const describeOverdue = (server: string): string =>
+  `The service of ${server} still runs and may be recovering its data, so it is left to finish. berth status follows it.`;

@@ -1,6 +1,6 @@
 import { indexBy } from "../collections";
 import { UserError } from "../errors";
-import { type Lifecycle, restartingArguments, TAG, UPGRADE_STEP } from "../protocol";
+import { AWAITING_TURN, type Lifecycle, restartingArguments, TAG, UPGRADE_STEP } from "../protocol";
 import { OutdatedError } from "./upgrade";
 import { labelIn, type FoundMarker, Owners } from "./owners";
 import type { Plan } from "./plan/plan";
@@ -154,6 +154,22 @@ export class GroupPlan {
   /** The changes by which the server differs from its configuration in more than tags and the like. */
   pendingOf(server: string): Resource[] {
     return this.resourcesOf(server).filter((it) => disrupts(it) || (it.creates && COMPUTE.includes(it.type)));
+  }
+
+  /** Whether a change is left for a turn of `rollout.turns` that this plan does not give the server. */
+  awaitsTurn(server: string): boolean {
+    const record = this.resourcesOf(undefined).find(
+      (it) => it.type === DEPLOYMENT.type && it.name.endsWith(AWAITING_TURN),
+    );
+    return record?.willBe(`input.${server}`) === "true";
+  }
+
+  /** What a plan has to replace for the server to get a new instance, with all that waits for its turn. */
+  replacementsFor(server: string): Resource[] {
+    // The wait for eth0 follows the instance's settings, so it does not see a forced replacement.
+    const follows = ({ type, name }: Resource): boolean =>
+      (type === "time_sleep" && name.endsWith("_release")) || (type === DEPLOYMENT.type && name.endsWith("_turn"));
+    return [...this.computeOf(server), ...this.resourcesOf(server).filter(follows)].filter((it) => it.existsAfter);
   }
 
   private serverOf(resource: Resource): string | undefined {

@@ -21,7 +21,8 @@
 #   PLACES                rows of "name path owner mode", for files and secrets
 #   SECRETS               rows of "name secretsmanager|ssm id"
 #   SECRETS_PHASE         at which hundredth of a period this server reads them again
-#   LAUNCH_TIMEOUT, HEALTH_TIMEOUT, DRAIN_SECONDS
+#   LAUNCH_TIMEOUT, DRAIN_SECONDS
+#   HEALTH_TIMEOUT, STOP_TIMEOUT   only in instance mode, and only until a tag says otherwise
 #   MIN_HEALTHY_SECONDS   how long a new service must pass its health check before it counts as up
 #   KEEP_SECONDS          how long a failed successor stays
 #   STANDBY               running or stopped: the kind of spare that each server has

@@ -17,6 +17,7 @@ main() {
   local verb=${1-install}
 
   set_shell_options
+  take_timeouts
   if has_secrets && [[ $verb != install ]]; then
     mask_output
   fi

@@ -198,6 +198,7 @@ export function inventoryOf(servers: Record<string, FakeServer>): Inventory {
     consoles: new Map(instances.map(({ id, console = "live" }) => [id, console])),
     failures: new Map(),
     staleFor: new Map(),
+    events: new Map(),
     resignations: new Map(),
     pools: new Map(),
     signs: new Map(),

@@ -2,7 +2,7 @@ import { CloudformationStack } from "@cdktf/provider-aws/lib/cloudformation-stac
 import { SsmParameter } from "@cdktf/provider-aws/lib/ssm-parameter";
 import { liveDocumentCountOf, liveRowOf, textOf } from "../../agent";
 import { call, choose, hcl, type Text, text, type Value } from "../../hcl";
-import { FILES, LIVE_FILES } from "../../protocol";
+import { FILES, launchSecondsOf, LIVE_FILES } from "../../protocol";
 import type { Group, ServerFile } from "../../spec";
 import type { Context } from "../core/context";
 import { TerraformData } from "../core/helper-resources";
@@ -141,7 +141,11 @@ export function addGate(context: Context, { change, wanted }: LiveFiles, runners
 
 /** Each server may drain, wait for its check and go back. Before that, one may be in the middle of a launch. */
 function waitSecondsOf({ spec, running, targets, minHealthySeconds }: Group): number {
-  const { launchTimeoutSeconds, healthTimeoutSeconds, maxUnavailable } = spec.rollout;
-  const turn = (targets.length > 0 ? spec.drainSeconds : 0) + healthTimeoutSeconds + minHealthySeconds + 120;
-  return Math.min(MAX_WAIT_SECONDS, launchTimeoutSeconds + turn * (Math.ceil(running.length / maxUnavailable) + 1));
+  const { healthTimeoutSeconds, stopTimeoutSeconds, maxUnavailable } = spec.rollout;
+  const turn =
+    (targets.length > 0 ? spec.drainSeconds : 0) + healthTimeoutSeconds + minHealthySeconds + 2 * stopTimeoutSeconds;
+  return Math.min(
+    MAX_WAIT_SECONDS,
+    launchSecondsOf(spec.rollout) + turn * (Math.ceil(running.length / maxUnavailable) + 1),
+  );
 }

@@ -22,7 +22,7 @@ import {
   type Value,
 } from "../../hcl";
 import { DIGESTS } from "../../protocol";
-import { labelOf, type Server } from "../../spec";
+import { labelOf, type Server, targetsOf } from "../../spec";
 import type { Condition } from "../core/builder";
 import type { Context } from "../core/context";
 import { lift } from "../core/json-syntax";
@@ -38,6 +38,8 @@ export interface UserData {
   readonly encoded: Expression;
   /** Changes when the server has to boot afresh. */
   readonly fingerprint: Value;
+  /** The part of it that all servers share. */
+  readonly shared: Value;
   readonly fits: Condition;
   /** The same of all but the ids, so that a plan can judge it while an interface or a volume is still to be made. */
   readonly couldFit: Condition;
@@ -87,15 +89,19 @@ export function addUserData(
   const finish = (whole: Value, fingerprint = whole): UserData => ({
     ...encode("encoded", whole),
     fingerprint,
+    shared: [head, tail],
     couldFit,
   });
 
   if (context.group.lifecycle !== "instance") {
     return finish(userData(build.local(`${label}_settings`, [...settings, interfaces])));
   }
-  // A running instance learns of new interfaces from metadata, so they are no reason to replace it. Nor are new peers.
+  // A running instance learns of new interfaces and timeouts from metadata, so they are no reason to replace it. Nor are
+  // new peers.
+  const { healthTimeoutSeconds, stopTimeoutSeconds } = context.group.spec.rollout;
+  const timeouts = `HEALTH_TIMEOUT=${healthTimeoutSeconds} STOP_TIMEOUT=${stopTimeoutSeconds}`;
   const lasting = build.local(`${label}_settings`, settings);
-  return finish(userData(lasting, [interfaces, ...peers(context, all)]), [head, lasting, tail]);
+  return finish(userData(lasting, [interfaces, timeouts, ...peers(context, all)]), [head, lasting, tail]);
 }
 
 /** The group's values come first and the server's on top. At each level a module's caller overrides the spec. */
@@ -195,7 +201,7 @@ function secretEntries(context: Context): Text[] {
 /** Terraform registers those of an `instance` group. */
 function targetEntries(context: Context, identity: Identity): Text[] {
   if (context.group.lifecycle === "instance") return [];
-  return context.group.targets.map((target) => {
+  return targetsOf(context.group, identity.server).map((target) => {
     const eni = target.type === "ip" ? interfaceOf(identity, target.interface).id : "-";
     return text`${targetGroupOf(context, target)} ${target.port} ${eni}`;
   });

@@ -19,7 +19,6 @@ export interface AgentNeeds {
   readonly volumes: boolean;
   readonly kmsKeyArns: string[];
   readonly takeOverFrom: string[];
-  readonly keepsFailed?: boolean;
   readonly hardFence?: boolean;
 }
 
@@ -135,7 +134,7 @@ function recordStatements({ deployment, partition, volumes }: AgentNeeds): State
   ];
 }
 
-function scalingStatements({ deployment, shortId, partition, keepsFailed }: AgentNeeds): Statement[] {
+function scalingStatements({ deployment, shortId, partition }: AgentNeeds): Statement[] {
   const anyGroup = [autoScalingGroupArn(partition, "*")];
   const ours = { StringEquals: ownedBy(deployment) };
   return [
@@ -145,7 +144,7 @@ function scalingStatements({ deployment, shortId, partition, keepsFailed }: Agen
         "autoscaling:CompleteLifecycleAction",
         // For the spares of an earlier generation too, which outlive `standby` in the spec.
         "autoscaling:DeleteWarmPool",
-        ...(keepsFailed ? ["autoscaling:RecordLifecycleActionHeartbeat"] : []),
+        "autoscaling:RecordLifecycleActionHeartbeat",
         "autoscaling:SetDesiredCapacity",
         "autoscaling:SetInstanceHealth",
         "autoscaling:TerminateInstanceInAutoScalingGroup",

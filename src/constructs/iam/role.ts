@@ -87,7 +87,6 @@ function addOwnPolicy(context: Context, build: Builder, role: Value): Ref[] {
           volumes: volumes.length > 0,
           kmsKeyArns: volumes.filter(fixedKeyOf).map((volume) => standIn(volumeKeyOf(context, volume) as Text)),
           takeOverFrom: Object.values(spec.takeOverFrom ?? {}).flat(),
-          keepsFailed: !!spec.rollout.keepFailedSeconds,
           hardFence: spec.hardFence,
         })
       : []),

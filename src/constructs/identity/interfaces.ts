@@ -2,8 +2,17 @@ import { DataAwsNetworkInterface } from "@cdktf/provider-aws/lib/data-aws-networ
 import { Ec2Tag } from "@cdktf/provider-aws/lib/ec2-tag";
 import { NetworkInterface, type NetworkInterfaceConfig } from "@cdktf/provider-aws/lib/network-interface";
 import { at, call, concat, type Expression, hcl, lookup, merge, type Value, type ValueMap } from "../../hcl";
-import { TAG } from "../../protocol";
-import { agentsTagsOf, type Interface, labelOf, own, portsOf, type Server } from "../../spec";
+import { TAG, timeoutsTagOf } from "../../protocol";
+import {
+  agentsTagsOf,
+  type Interface,
+  labelOf,
+  own,
+  portsOf,
+  secondaryElasticIpCountOf,
+  type Server,
+  targetsOf,
+} from "../../spec";
 import type { Arguments, Builder } from "../core/builder";
 import type { Context } from "../core/context";
 import { lift } from "../core/json-syntax";
@@ -126,7 +135,9 @@ function ipv6AddressOf(context: Context, server: Server, part: Interface, eni: R
 
 /** How the boot agent and `berth status` find an interface and learn what it is for. */
 function identityTags(context: Context, server: Server, part: Interface): ValueMap {
-  const { lifecycle, interfaces, targets } = context.group;
+  const { spec, lifecycle, interfaces } = context.group;
+  const targets = targetsOf(context.group, server);
+  const secondaries = secondaryElasticIpCountOf(server, part);
   const registers = lifecycle !== "instance" && !server.retired;
   const flag = (isSet: boolean): string | undefined => (isSet ? "true" : undefined);
   return {
@@ -135,7 +146,9 @@ function identityTags(context: Context, server: Server, part: Interface): ValueM
     [TAG.deviceIndex]: String(part.deviceIndex),
     [TAG.peer]: flag(part === interfaces[0]),
     [TAG.ports]: part === interfaces[0] ? portsOf(context.group) : undefined,
+    [TAG.timeouts]: part === interfaces[0] && lifecycle !== "instance" ? timeoutsTagOf(spec.rollout) : undefined,
     [TAG.public]: flag(part.elasticIp),
+    [TAG.elasticIps]: secondaries > 0 ? String(1 + secondaries) : undefined,
     [TAG.retired]: flag(server.retired),
     ...targetTags(context, registers ? targets.filter((target) => target.interface === part.name) : []),
   };

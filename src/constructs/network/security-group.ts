@@ -93,7 +93,7 @@ function addIngress(context: Context, securityGroup: Ref, rule: IngressRule, pos
   const added = context.main.add(VpcSecurityGroupIngressRule, ingressLabelOf(rule, position), {
     securityGroupId: securityGroup.id,
     description: rule.description,
-    ipProtocol: protocols[rule.protocol],
+    ipProtocol: typeof rule.protocol === "number" ? String(rule.protocol) : protocols[rule.protocol],
     fromPort: rule.port ?? rule.fromPort ?? everyType,
     toPort: rule.port ?? rule.toPort ?? everyType,
     cidrIpv4: isIpv6 ? undefined : range,

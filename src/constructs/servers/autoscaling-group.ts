@@ -1,8 +1,8 @@
 import { AutoscalingGroup, type AutoscalingGroupConfig } from "@cdktf/provider-aws/lib/autoscaling-group";
 import { AutoscalingGroupTagA } from "@cdktf/provider-aws/lib/autoscaling-group-tag";
 import { Ec2Tag } from "@cdktf/provider-aws/lib/ec2-tag";
-import { hcl, type Text, text, type Value } from "../../hcl";
-import { HOOK, ON_TRIAL, ROLLBACK, TAG } from "../../protocol";
+import { hcl, shortHash, type Text, text, type Value } from "../../hcl";
+import { extraStopSecondsOf, HOOK, launchSecondsOf, ON_TRIAL, ROLLBACK, SECONDS, TAG } from "../../protocol";
 import { type Group, labelOf, own, type Server } from "../../spec";
 import type { Arguments } from "../core/builder";
 import type { Context } from "../core/context";
@@ -14,12 +14,13 @@ import { budgetOf } from "../rollout";
 import { capacityOf } from "./capacity";
 import { defaultTagsOf } from "./default-tags";
 import { addLaunchTemplate } from "./launch-template";
+import { imageOf } from "./machine";
 import type { Launch, Runner } from "./runner";
 import { addTurn, TURNS_NOTE, waitingFor } from "./turns";
 
 // On top of a wait that the agent has a deadline for, so that the agent is the one that says what went wrong.
 const SLACK_SECONDS = 120;
-// An agent may take 5 s to notice, 65 s to stop, 30 s to unmount and 60 s to detach.
+// An agent may take 5 s to notice, 65 s to stop, 30 s to unmount and 60 s to detach. For a longer stop it extends the hook.
 const LEAVING_SECONDS = 180;
 const TERMINATION_SECONDS = 600;
 
@@ -38,6 +39,15 @@ const COMES_BACK =
 // The agent deletes a group whose first launch fails, and the provider says only that it cannot find the group.
 const RESIGNED = "If not found, its launch failed: berth status says why.";
 
+/** The group that serves is also the one to go back to, so it keeps all that it launches with. */
+const KEPT_UNTIL_TURN = [
+  "initial_lifecycle_hook",
+  "launch_template",
+  "mixed_instances_policy",
+  "vpc_zone_identifier",
+  "warm_pool",
+];
+
 const TAG_BLOCK = { key: hcl`tag.key`, value: hcl`tag.value`, propagate_at_launch: false };
 
 /** An Auto Scaling group of one. `before` is the group whose turn in a roll comes before this one's. */
@@ -47,25 +57,28 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
   const { server } = identity;
   const { launchTemplate, revision } = addLaunchTemplate(context, launch);
   addHolderCheck(context, identity, launchTemplate);
-  const turn = addTurn(context, identity);
-  const namePrefix = text`${context.name}-${server.name}-${revision as Text}-${context.shortId}-`;
+  const turn = addTurn(context, identity, revision);
+  const prefixOf = (it: Value): Text => text`${context.name}-${server.name}-${it as Text}-${context.shortId}-`;
+  const namePrefix = prefixOf(revision);
 
   const autoScalingGroup = context.of(server).add(
     AutoscalingGroup,
     labelOf(server.name),
     {
-      namePrefix,
+      namePrefix: turn && lifecycle === "handover" ? prefixOf(turn.revision) : namePrefix,
       minSize: 0,
       maxSize: 1,
       desiredCapacity: 1,
       ...placementOf(context, server),
       ignoreFailedScalingActivities: true,
-      waitForCapacityTimeout: `${spec.rollout.launchTimeoutSeconds + SLACK_SECONDS}s`,
+      waitForCapacityTimeout: `${launchSecondsOf(spec.rollout) + SLACK_SECONDS}s`,
       healthCheckType: "EBS",
       healthCheckGracePeriod: 0,
       ...capacityOf(context, server, launchTemplate),
       initialLifecycleHook: hooksOf(context),
-      timeouts: { delete: `${spec.drainSeconds + LEAVING_SECONDS + TERMINATION_SECONDS}s` },
+      timeouts: {
+        delete: `${spec.drainSeconds + LEAVING_SECONDS + extraStopSecondsOf(spec.rollout) + TERMINATION_SECONDS}s`,
+      },
     },
     {
       comment: lifecycle === "handover" ? CREATES_FIRST : DESTROYS_FIRST,
@@ -78,11 +91,11 @@ export function addAutoScalingServer(context: Context, launch: Launch, before: R
         ignore_changes: turn ? `${KEEPS_STATE} ${TURNS_NOTE}` : KEEPS_STATE,
       },
       dynamic: { tag: { for_each: hcl`${tagsOf(context, launch, revision)}`, content: TAG_BLOCK } },
-      // Not the launch template: the documents and the secrets of an earlier version may be gone.
-      lifecycle: waitingFor(turn, ["name_prefix", "initial_lifecycle_hook"], {
-        createBeforeDestroy: lifecycle === "handover" || undefined,
-        ignoreChanges: ["tag"],
-      }),
+      lifecycle:
+        lifecycle === "handover"
+          ? { createBeforeDestroy: true, ignoreChanges: ["tag", ...(turn ? KEPT_UNTIL_TURN : [])] }
+          : // Not the launch template: the documents and the secrets of an earlier version may be gone.
+            waitingFor(turn, ["name_prefix", "initial_lifecycle_hook"], { ignoreChanges: ["tag"] }),
       // Not on the Elastic IP associations, which must not inherit create-first. The agent waits for those.
       dependsOn: [
         ...(before && lifecycle === "handover" ? [before] : []),
@@ -149,19 +162,20 @@ function hooksOf({
   const terminate = {
     name: HOOK.terminate,
     lifecycleTransition: "autoscaling:EC2_INSTANCE_TERMINATING",
-    heartbeatTimeout: (targets.length > 0 ? spec.drainSeconds : 0) + LEAVING_SECONDS,
+    heartbeatTimeout:
+      (targets.length > 0 ? spec.drainSeconds : 0) + (spec.stepDown ? SECONDS.stepDown : 0) + LEAVING_SECONDS,
     defaultResult: "CONTINUE",
   };
   // A termination would hold up the detach of an interface, unless that is an eth0, which needs it.
   const holdsTermination =
-    lifecycle === "handover" || targets.length + volumes.length > 0 || spec.rollout.keepFailedSeconds;
+    lifecycle === "handover" || targets.length + volumes.length > 0 || spec.rollout.keepFailedSeconds || spec.stepDown;
   return holdsTermination ? [launch, terminate] : [launch];
 }
 
 /** The agent reads the rollout's settings from here, so that changing them replaces no server. */
 function tagsOf(context: Context, launch: Launch, revision: Value): Value {
   const { server } = launch.identity;
-  const { takeOverFrom, standby } = context.group.spec;
+  const { takeOverFrom, standby, stepDown } = context.group.spec;
   const tags = {
     ...context.deploymentTag,
     [TAG.proven]: ON_TRIAL,
@@ -169,6 +183,7 @@ function tagsOf(context: Context, launch: Launch, revision: Value): Value {
     [TAG.maxUnavailable]: budgetOf(context),
     [TAG.rollback]: rollbackOf(context.group),
     [TAG.standby]: standby,
+    [TAG.build]: stepDown && shortHash([imageOf(context, server), launch.userData.shared]),
     [TAG.takeOverFrom]: own(takeOverFrom, server.name)?.join(" "),
   };
   return context.tagsOf(server, undefined, tags, defaultTagsOf(context, launch));

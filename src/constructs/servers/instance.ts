@@ -1,18 +1,18 @@
 import { Instance } from "@cdktf/provider-aws/lib/instance";
-import { LbTargetGroupAttachment } from "@cdktf/provider-aws/lib/lb-target-group-attachment";
 import { NetworkInterfaceAttachmentA } from "@cdktf/provider-aws/lib/network-interface-attachment";
 import { VolumeAttachment } from "@cdktf/provider-aws/lib/volume-attachment";
-import { type Expression, hcl, type ValueMap } from "../../hcl";
-import { LAUNCH_INPUTS, restartingArguments, TAG } from "../../protocol";
-import { labelOf } from "../../spec";
+import { type Expression, hcl, merge, type Value, type ValueMap } from "../../hcl";
+import { LAUNCH_INPUTS, restartingArguments, SECONDS, TAG, timeoutsTagOf } from "../../protocol";
+import { labelOf, targetsOf } from "../../spec";
 import type { Context } from "../core/context";
 import { TerraformData, TimeSleep } from "../core/helper-resources";
 import type { Ref } from "../core/ref";
-import { associationsOf, type Identity, interfaceOf, primaryOf } from "../identity/identity";
-import { targetGroupOf, targetTags } from "../identity/targets";
+import { associationsOf, type Identity, primaryOf } from "../identity/identity";
+import { targetTags } from "../identity/targets";
 import { addHolderCheck } from "../preflight/holder";
 import { addPreflight } from "../preflight/preflight";
 import { addRecoveryAlarm } from "./alarms";
+import { defaultTagsOf } from "./default-tags";
 import {
   byName,
   hashOfInputs,
@@ -23,13 +23,14 @@ import {
   rootDiskOf,
   variableSettingsOf,
 } from "./machine";
+import { addRegistrations } from "./registrations";
 import type { Launch, Runner } from "./runner";
 import { addTurn, type Turn, TURNS_NOTE, waitingFor } from "./turns";
 
 const USER_DATA: readonly string[] = LAUNCH_INPUTS.user_data.restartsFor;
 const ROOT_ENCRYPTION = ["root_block_device[0].encrypted", "root_block_device[0].kms_key_id"];
 const KEPT_BY_IMPORTS = ["hibernation", "launch_template", "root_block_device[0].delete_on_termination"];
-const MAINTENANCE = [TAG.maintenance, TAG.shown].map((key) => `tags["${key}"]`);
+const MAINTENANCE = [TAG.maintenance, TAG.shown, TAG.request, TAG.wanted].map((key) => `tags["${key}"]`);
 const IGNORED_NOTE =
   "New user data would only restart the instance. The interface owns source_dest_check, which the provider would turn " +
   "back on. AWS names a key by its ARN, never its alias, and may encrypt a disk unasked; the trigger sees a change of " +
@@ -47,7 +48,7 @@ export function addInstanceServer(context: Context, launch: Launch): Runner {
   const { instance, ...waiting } = addInstance(context, launch);
   const interfaces = attachInterfaces(context, identity, instance);
   const volumes = attachVolumes(context, identity, instance, [...interfaces.values()]);
-  addRegistrations(context, identity, instance, interfaces, volumes);
+  addRegistrations(context, identity, instance, interfaces, volumes, restartedBy(instance));
   addRecoveryAlarm(context, identity.server, instance);
   addHolderCheck(context, identity, instance);
 
@@ -72,7 +73,7 @@ function addInstance(
   launch: Launch,
 ): { instance: Ref<Instance> } & Pick<Runner, "awaitsTurn" | "followsFiles"> {
   const { identity, userData, firewall, permissions } = launch;
-  const { spec, targets } = context.group;
+  const { spec } = context.group;
   const { server } = identity;
   const build = context.of(server);
   const inputs = launchInputsOf(context, launch, primaryOf(identity)?.id);
@@ -109,11 +110,12 @@ function addInstance(
         ...server.tags,
         ...context.deploymentTag,
         [TAG.maxUnavailable]: String(spec.rollout.maxUnavailable),
-        ...targetTags(context, targets),
+        [TAG.timeouts]: timeoutsTagOf(spec.rollout),
+        ...targetTags(context, targetsOf(context.group, server)),
       }),
       primaryNetworkInterface: { networkInterfaceId: primaryOf(identity)?.id ?? null },
       instanceMarketOptions: spec.spot ? { marketType: "spot", spotOptions } : undefined,
-      metadataOptions: metadataOptionsOf(spec),
+      metadataOptions: { ...metadataOptionsOf(spec), instanceMetadataTags: showsTags(context, launch) },
       rootBlockDevice: { ...rootDiskOf(context), tags: context.tagsOf(server, "root", server.rootVolumeTags) },
     },
     {
@@ -144,6 +146,16 @@ function addInstance(
     "What its next turn brings.",
   );
   return { instance, awaitsTurn: hcl`${wanted} != ${actual}`, followsFiles: turn.followsFiles };
+}
+
+/** Tags are all that can reach a running instance. EC2 shows none in metadata while a key has a space or a slash. */
+function showsTags(context: Context, launch: Launch): Value | undefined {
+  const { stepDown, rollout } = context.group.spec;
+  if (!stepDown && rollout.healthTimeoutSeconds <= SECONDS.health && rollout.stopTimeoutSeconds <= SECONDS.stop) {
+    return undefined;
+  }
+  const tags = merge(defaultTagsOf(context, launch), context.usersTags, launch.identity.server.tags ?? {});
+  return hcl`can(regex("^[\\w+=.,:@-]*$", join("", keys(${tags})))) ? "enabled" : "disabled"`;
 }
 
 /** Replaced for the same reasons as the instance. It cannot watch the instance, which has to be destroyed before it. */
@@ -187,55 +199,4 @@ function attachVolumes(context: Context, { server, volumes }: Identity, instance
       },
     ),
   );
-}
-
-function addRegistrations(
-  context: Context,
-  identity: Identity,
-  instance: Ref,
-  interfaces: ReadonlyMap<string, Ref>,
-  volumes: readonly Ref[],
-): void {
-  const { spec, targets } = context.group;
-  if (targets.length === 0) return;
-  const { server } = identity;
-  const build = context.of(server);
-  const carries = (name: string): boolean =>
-    targets.some((target) => target.type === "ip" && target.interface === name);
-  const carriers = [...interfaces].filter(([name]) => carries(name));
-
-  const drain = build.add(
-    TimeSleep,
-    labelOf(server.name, "drain"),
-    {
-      destroyDuration: `${spec.drainSeconds}s`,
-      triggers: hcl`${{
-        instance: instance.id,
-        ...restartedBy(instance),
-        ...Object.fromEntries(carriers.map(([name, { id }]) => [`interface_${name}`, id])),
-        ...Object.fromEntries(volumes.map(({ id }, index) => [`volume_${identity.volumes[index]?.part.name}`, id])),
-      }}`,
-    },
-    {
-      comment:
-        "Waits between deregistering and stopping. It watches only what takes the server down: a reference to the " +
-        "whole instance would deregister it on a tag edit.",
-      dependsOn: [...interfaces].flatMap(([name, attachment]) => (carries(name) ? [] : [attachment])),
-    },
-  );
-  for (const target of targets) {
-    build.add(
-      LbTargetGroupAttachment,
-      labelOf(server.name, target.name),
-      {
-        targetGroupArn: targetGroupOf(context, target),
-        targetId: target.type === "ip" ? interfaceOf(identity, target.interface).privateIp : instance.id,
-        port: target.port,
-      },
-      {
-        comment: "Removed before the drain, and added again once the new instance has all its attachments.",
-        lifecycle: { replaceTriggeredBy: [drain.id] },
-      },
-    );
-  }
 }

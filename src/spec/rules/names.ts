@@ -90,6 +90,9 @@ function* references(group: Group): Iterable<Problem> {
       yield* unknownName([kind, name, "interface"], "interface", part.interface, interfaces);
     }
   }
+  for (const { name, servers: chosen = [] } of group.targets) {
+    yield* chosen.flatMap((server) => unknownName(["targets", name, "servers"], "server", server, servers));
+  }
   for (const route of group.routes) {
     yield* route.servers.flatMap((name) => unknownName(["routes", route.name, "servers"], "server", name, servers));
     yield* keys(["routes", route.name, "routeTableIds"], "server", route.routeTableIds, servers);

@@ -4,6 +4,8 @@ import type { Problem } from "../problems";
 import { isToken } from "../../tokens";
 import { clashes } from "./rule";
 
+const NAMED_PROTOCOLS: Partial<Record<string, string>> = { 1: "icmp", 6: "tcp", 17: "udp", 58: "icmp" };
+
 export function* trafficRules(group: Group): Iterable<Problem> {
   yield* ingress(group);
   yield* targets(group);
@@ -36,7 +38,10 @@ function* ingress({ spec }: Group): Iterable<Problem> {
     }
     const { port, fromPort, toPort, protocol } = rule;
     const given = [port, fromPort, toPort].filter((value) => value !== undefined).length;
-    if (protocol === "icmp" || protocol === "all") {
+    const named = NAMED_PROTOCOLS[protocol];
+    if (named) {
+      yield { path: [...path, "protocol"], message: `EC2 knows this protocol by its name. Write ${named}.` };
+    } else if (protocol !== "tcp" && protocol !== "udp") {
       if (given > 0) yield { path, message: `Protocol ${protocol} has no ports. Remove them.` };
     } else if (given !== (port === undefined ? 2 : 1)) {
       yield { path, message: `A ${protocol} rule needs its ports. Give port, or both fromPort and toPort.` };

@@ -45,7 +45,8 @@ describe_asgs() {
       "take_over_from=@${PROTOCOL[tag.takeOverFrom]}" "proven=@${PROTOCOL[tag.proven]}" \
       "claim=@${PROTOCOL[tag.claim]}" "lock=@${PROTOCOL[tag.lock]}" "revived=@${PROTOCOL[tag.revived]}" \
       "report=@${PROTOCOL[tag.health]}" "spare_report=@${PROTOCOL[tag.spare]}" "alive=@${PROTOCOL[tag.alive]}" \
-      "ignore_ready=@${PROTOCOL[tag.ignoreReady]}" "maintenance=@${PROTOCOL[tag.maintenance]}" || return 1
+      "ignore_ready=@${PROTOCOL[tag.ignoreReady]}" "maintenance=@${PROTOCOL[tag.maintenance]}" \
+      "request=@${PROTOCOL[tag.request]}" "build=@${PROTOCOL[tag.build]}" || return 1
   for asg in ${FLEET[$list]}; do
     FLEET[$asg.born]=${FLEET[$asg.revived]:-${FLEET[$asg.created]}}
     FLEET[$asg.template]+=${FLEET[$asg.mixed_template]}

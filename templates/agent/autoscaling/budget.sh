@@ -10,16 +10,20 @@ has_room() {
   [ ${#DOWN_PEERS[@]} -lt "${budget/${PROTOCOL[budget.all]}/1}" ]
 }
 
-# `berth roll --ignore-ready` may say otherwise on any of the group's ASGs.
-is_ready_check_enforced() {
+# `berth roll --ignore-ready` says so on any of the group's ASGs.
+is_cluster_ignored() {
   local asg
 
   for asg in ${FLEET[asgs]}; do
     if is_future "${FLEET[$asg.ignore_ready]}"; then
-      return 1
+      return 0
     fi
   done
-  has_script ready-check
+  return 1
+}
+
+is_ready_check_enforced() {
+  has_script ready-check && ! is_cluster_ignored
 }
 
 # A peer that runs but is not ready may be no part of the quorum, so it is no use counting it.

@@ -1,19 +1,6 @@
 # shellcheck shell=bash
 # rollout.keepFailedSeconds: the first instance of a new generation fails, and stays for inspection.
 
-# Extends whichever hook holds the instance. Terraform sets the maximum to zero when it wants the group gone.
-extend_hook() {
-  local hook=${PROTOCOL[hook.terminate]}
-
-  read_own_asg || return 0
-  if [[ ${FLEET[$INSTANCE.lifecycle]} == Pending* ]]; then
-    hook=${PROTOCOL[hook.launch]}
-  fi
-  call_aws autoscaling RecordLifecycleActionHeartbeat "AutoScalingGroupName=$ASG" "InstanceId=$INSTANCE" \
-    "LifecycleHookName=$hook"
-  [[ ${FLEET[$ASG.maximum]} != 0 ]]
-}
-
 # It first gives back all that it has, so that it stands in nobody's way. The marker is for an agent that is restarted.
 # In an ASG that has served, it would take the place of the next attempt.
 keep_failed() {

@@ -9,16 +9,21 @@ mark_unhealthy() {
 # Hands back what it can, and ends the termination hook. Nothing here may stop it half-way.
 leave() {
   local drain_seconds=$1
+  local status
 
   set +e
   trap - ERR EXIT
   # Calls leave by the egress interface, whose Elastic IP a destroy releases first.
   read_own_asg || [[ $API_ERROR ]] || ip rule delete pref 1003 2>/dev/null
   step leave
+  [[ $FAILURE ]] || step_down_unasked
   drain_self "$drain_seconds"
-  if stop_and_unmount; then
-    hand_back_identity
-  fi
+  ((STOP_TIMEOUT <= ${PROTOCOL[seconds.stop]})) || MEANWHILE=keep_hook_open
+  rm -f "$RUN_DIR/stop.status"
+  stop_and_unmount
+  status=$?
+  record_stop $status
+  ((status != 0)) || hand_back_identity
   # Auto Scaling is slow to act on a size of zero, and a rollback may take that back.
   is_terminating || mark_unhealthy "$INSTANCE"
   exit_for_good

@@ -40,12 +40,12 @@ look_for_life() {
   FLEET+=([$id.last_sign]=$REPLY [$id.is_sure]=$is_sure)
 } 2>/dev/null
 
-# Reads the instance's own report, if its ASG holds one, into REPORT_STATE and REPORT_SECOND.
+# Reads the instance's own report, if its ASG holds one, into REPORT_STATE, REPORT_SECOND and REPORT_OFFERS.
 read_report() {
   local id=$1
   local asg=${FLEET[$id.asg]-} reporter
 
-  read -r reporter REPORT_STATE REPORT_SECOND <<<"${FLEET[$asg.report]-}"
+  read -r reporter REPORT_STATE REPORT_SECOND REPORT_OFFERS _ <<<"${FLEET[$asg.report]-}"
   [[ $reporter == "$id" ]]
 }
 

@@ -89,7 +89,7 @@ rehearse() {
     return 0
   fi
   step rehearse
-  for name in start stop reload validate health-check ready-check; do
+  for name in start stop step-down reload validate health-check ready-check; do
     if has_script "$name"; then
       check_script "$name"
     fi

@@ -7,13 +7,24 @@
 
 # The state that the tag holds, as far as the agent knows.
 TAGGED_STATE=
+TAGGED_NEWS=
 IS_CONSOLE_READABLE=true
 
-write_report() {
-  local key=$1 state=$2
+# Prints text as a tag can hold it.
+print_for_tag() {
+  local text=${1//[^ -~]/ }
 
-  TAGGED_STATE=
-  { [[ $ASG ]] || read_asgs; } && set_tags "$key" "$INSTANCE $state $EPOCHSECONDS" && TAGGED_STATE=$state
+  if has_secrets; then
+    text=$(echo "$text" | mask)
+  fi
+  echo "${text:0:200}"
+}
+
+write_report() {
+  local key=$1 state=$2 remarks=${3-}
+
+  TAGGED_STATE='' TAGGED_NEWS=$NEWS
+  { [[ $ASG ]] || read_asgs; } && set_tags "$key" "$INSTANCE $state $EPOCHSECONDS$remarks" && TAGGED_STATE=$state
 }
 
 # check_report report|spare_report: has the report written again if someone has removed or changed it.
@@ -49,8 +60,8 @@ check_console() {
 report_health() {
   local state=$1
 
-  if [[ $state != "$TAGGED_STATE" ]]; then
-    write_report "${PROTOCOL[tag.health]}" "$state" || return 1
+  if [[ $state != "$TAGGED_STATE" || $NEWS != "$TAGGED_NEWS" ]]; then
+    write_report "${PROTOCOL[tag.health]}" "$state" "$(print_for_tag "$REMARKS")" || return 1
   elif [[ $IS_CONSOLE_READABLE == false && $state == unhealthy ]]; then
     send_metric 0
   # With an alarm, the watchdog sends this one anyway.

@@ -44,7 +44,11 @@ load_enis() {
     ipv4=privateIpAddressesSet/item/privateIpAddress ipv6=ipv6AddressesSet/item/ipv6Address \
     tag_values=tagSet/item/value "server=@${PROTOCOL[tag.server]}" "peer=@${PROTOCOL[tag.peer]}" \
     "retired=@${PROTOCOL[tag.retired]}" "has_launched=@${PROTOCOL[tag.launched]}" "wants_public_ip=@${PROTOCOL[tag.public]}" \
-    "turn=@${PROTOCOL[tag.turn]}" "ports=@${PROTOCOL[tag.ports]}" "listening=@${PROTOCOL[tag.listening]}" "${records[@]}"
+    "turn=@${PROTOCOL[tag.turn]}" "ports=@${PROTOCOL[tag.ports]}" "listening=@${PROTOCOL[tag.listening]}" "${records[@]}" \
+    "timeouts=@${PROTOCOL[tag.timeouts]}" "unclean=@${PROTOCOL[tag.unclean]}" || return 1
+  if [[ $MODE == autoscaling && ${FLEET[${OWN_ENIS[0]}.timeouts]-} != @(|$HEALTH_TIMEOUT $STOP_TIMEOUT) ]]; then
+    take_timeouts "${FLEET[${OWN_ENIS[0]}.timeouts]}"
+  fi
 }
 
 # A handover asks by id, which takes one page however large the account is.

@@ -22,7 +22,7 @@ require_time() {
 # An ASG on trial has only as long as Terraform waits for it, however often it launches.
 # The deadline comes a little before the hook's, which leaves time to say what went wrong.
 set_deadline() {
-  local start
+  local start extra
 
   if ! survey || [[ ! ${FLEET[$INSTANCE.launched]-} ]]; then
     return 1
@@ -31,7 +31,10 @@ set_deadline() {
   else
     start=${DRAWN:-${FLEET[$INSTANCE.launched]}}
   fi
-  DEADLINE=$(($(date --date "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20))
+  extra=$(print_extra_seconds)
+  DEADLINE=$(($(date --date "$start" +%s) + LAUNCH_TIMEOUT * 19 / 20 + extra))
+  ((extra == 0)) || MEANWHILE=keep_hook_open
+  [[ ! -e $RUN_DIR/overdue ]] || autoscaling::bear_with_service || true
 }
 
 fail_if_leaving() {
@@ -62,6 +65,7 @@ decide() {
   predecessor=$(print_holder)
   if is_serving "$predecessor" && ! has_reported "$predecessor" unhealthy; then
     require_wanted_files
+    require_clean_stops
   fi
   if is_serving "$predecessor" || [[ ${FLEET[generations]} != " $ASG" ]]; then
     claim "$predecessor"
@@ -149,6 +153,7 @@ await_turn() {
     step decide
     await "$(time_left)" decide
     predecessor=$(print_holder)
+    await_step_down "$predecessor"
     drain_predecessor "$predecessor"
     if check_budget "$predecessor"; then
       return 0
@@ -181,8 +186,8 @@ launch() {
   fence || await "$(time_left)" fence_again
 
   step take
-  # The predecessor may take 5 s to notice, 65 s to stop and 30 s to unmount.
-  await "$(time_left)" take_identity $((SECONDS + 100))
+  # The predecessor may take 5 s to notice, 5 s to kill its stop script and 30 s to unmount.
+  await "$(time_left)" take_identity $((SECONDS + STOP_TIMEOUT + 40))
   expect_links
   configure_links "$(time_left 120)"
   mount_volumes "$(time_left 120)"
@@ -202,4 +207,5 @@ launch() {
     record_first_content
   fi
   await "$(time_left)" enter_service
+  MEANWHILE=
 }

@@ -103,10 +103,6 @@ blame() {
 choose_content() {
   local known='' before=$ACCEPTED word news
 
-  # A reboot needs no answer from AWS, unless the service then fails.
-  if [[ -e $STATE_DIR/has-served && ! -e $RUN_DIR/failure.note ]]; then
-    return 0
-  fi
   step secrets
   insist read_records || index_records || true
   if [[ -e $STATE_DIR/has-served ]]; then

@@ -21,6 +21,8 @@ contain() (
     echo "$1: $2" >"$RUN_DIR/verdict"
     exit 1
   }
+  # shellcheck disable=SC2329 # There is something to go back to, so the service gets no more than its time.
+  is_recovering() { false; }
   "$@"
 )
 
@@ -134,6 +136,11 @@ try_content() {
   KEPT_PORTS=$(print_open_ports "${FLEET[${RECORDS[$SERVER]}.ports]}")
   step change
   log "$CHANGED changed, which takes a $ACTION"
+  if [[ $ACTION == restart ]] && ! is_sick && ! attempt step_down ''; then
+    log "refused $CHANGED: $VERDICT"
+    step watch
+    return 1
+  fi
   echo "$ACTION" >"$RUN_DIR/trying"
   [[ $ACTION == reload ]] || leave_targets
   use_content "$content"
@@ -209,7 +216,7 @@ settle_records() {
   publish_accepted && rejoin_targets || return 1
   if has_turn "${RECORDS[$SERVER]}"; then
     # The peers must not go by what this server reported before its change.
-    if check health; then report_up; else report unhealthy; fi && end_turn || return 1
+    if check health; then report_up; else report unhealthy "$TROUBLE"; fi && end_turn || return 1
   fi
   OWES_RECORDS=false
 }

@@ -56,7 +56,7 @@ Type=oneshot
 RemainAfterExit=yes
 User=root
 ExecStop=/bin/bash /run/attach-eni stop
-TimeoutStopSec=120
+TimeoutStopSec=infinity
 StandardOutput=journal+console
 UNIT
   systemctl enable attach-eni

@@ -5,6 +5,8 @@
 OBSTACLE=()
 # When something last happened, by the clock of SECONDS.
 declare -A LAST=([obstacle]=0)
+# The name of a function that every wait calls between its tries, if there is one.
+MEANWHILE=
 
 # is_due EVENT SECONDS: succeeds the first time, and then at most once in so many seconds.
 is_due() {
@@ -45,6 +47,7 @@ wait_for() {
     if ((SECONDS > deadline)); then
       return 1
     fi
+    $MEANWHILE
     printf -v seconds 0.%03d "$milliseconds"
     nap "$seconds"
     if ((milliseconds < 500)); then

@@ -1,9 +1,14 @@
 # shellcheck shell=bash
 # In instance mode Terraform attaches everything, so the agent only waits for it and needs no AWS permissions.
 
+read_timeouts() {
+  ! metadata "tags/instance/${PROTOCOL[tag.timeouts]}" || take_timeouts "$REPLY"
+}
+
 instance::boot() {
   LAUNCH_INTERFACES=("${INTERFACES[@]}")
 
+  read_timeouts
   # No predecessor is waiting, so the links come first: one of them may be the only way to the packages.
   step links
   if [[ ! -e $STATE_DIR/linked ]]; then
@@ -39,8 +44,13 @@ instance::publish() {
   local state=$1
   local ports=
 
-  has_script health-check || ports=" ${PROTOCOL[console.ports]}$(print_listening | xargs)"
-  announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}$ports"
+  has_script health-check || ports=" ${PROTOCOL[console.ports]}$(print_listening | paste -sd ,)"
+  announce "$state" "${PROTOCOL[console.repeats]}${PROTOCOL[seconds.report]}$ports$REMARKS"
+  read_timeouts
+}
+
+instance::bear_with_service() {
+  true
 }
 
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.

@@ -4,7 +4,9 @@
 
 # What the commands read on the console and in the tags. It is never masked, whatever words a secret has.
 OWN_WORDS='[0-9T:-]{19}Z ${PROTOCOL[console.prefix]} '
-OWN_WORDS+='(${PROTOCOL[console.state]}[a-z]+( ${PROTOCOL[console.repeats]}[0-9]+)?|step [a-z]+)?'
+OWN_WORDS+='(${PROTOCOL[console.state]}[a-z]+( ${PROTOCOL[console.repeats]}[0-9]+)?|step [a-z]+'
+OWN_WORDS+='|${PROTOCOL[console.answer]}[0-9]+ [a-z]+|${PROTOCOL[console.stopped]} [0-9]+|${PROTOCOL[console.busy]})?'
+OWN_WORDS+='| ${PROTOCOL[console.takes]}(restart|,step-down)+| ${PROTOCOL[console.since]}[0-9]{10} '
 OWN_WORDS+='|${PROTOCOL[console.failure]} at step [a-z]+:|${PROTOCOL[console.prefix]} [|] '
 
 # Copies lines through the Python program above. Whenever that fails, the shell takes one line and then tries it again.

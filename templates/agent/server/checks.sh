@@ -1,13 +1,17 @@
 # shellcheck shell=bash
 # The user's health check and ready check.
 
+# What was last found wrong with the server, as a phrase for people.
+TROUBLE=
+
 # check health|ready: runs the check once. If it fails, CHECK_OUTPUT has its last words.
 check() {
   local name=$1
 
   if has_script "$name-check" && ! (run_script "$name-check" 10) &>"$RUN_DIR/$name"; then
     CHECK_OUTPUT=$(tail -n 3 "$RUN_DIR/$name")
-    note "$name" "it fails${CHECK_OUTPUT:+ with: }${CHECK_OUTPUT//$'\n'/ }"
+    TROUBLE="the $name check fails${CHECK_OUTPUT:+: }${CHECK_OUTPUT//$'\n'/ }"
+    note "$name" "$TROUBLE"
     return 1
   fi
   note "$name" ''
@@ -20,12 +24,15 @@ print_listening() {
 
 await_health() {
   local seconds=$1
+  local deadline=$((SECONDS + seconds)) wait=$seconds
 
   step health
-  if ! wait_for "$seconds" check health; then
-    fail 'the health check' "it did not pass in $seconds s${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
-      'repair the service, or raise rollout.healthTimeoutSeconds'
-  fi
+  until wait_for "$wait" check health; do
+    has_time $deadline || check health ||
+      fail 'the health check' "it did not pass in $seconds s${CHECK_OUTPUT:+ ($CHECK_OUTPUT)}" \
+        'repair the service, or raise rollout.healthTimeoutSeconds'
+    wait=5
+  done
 }
 
 # An image may pass its check and crash moments later. A failed check starts the count again, which allows for a

@@ -95,7 +95,8 @@ repair_links() {
   for interface in "${INTERFACES[@]}"; do
     read -r name eni device_index _ <<<"$interface"
     if ! configure_link "$name" "$eni" "$device_index"; then
-      log "${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      TROUBLE="${OBSTACLE[0]}: ${OBSTACLE[1]}"
+      log "$TROUBLE"
       status=1
     fi
   done

@@ -6,7 +6,8 @@ prepare() {
   local seconds=$1
 
   run_once prepare "$seconds" "$STATE_DIR/prepared" 3
-  if changes_in_place && [[ ! -e $RUN_DIR/started ]]; then
+  # A reboot needs no answer from AWS, unless the service then fails.
+  if changes_in_place && [[ ! -e $RUN_DIR/started && (! -e $STATE_DIR/has-served || -e $RUN_DIR/failure.note) ]]; then
     choose_content
   fi
 }
@@ -31,14 +32,19 @@ start_service() {
 # The agent and a shutdown may both get here. The subshell outlives an agent that is ended meanwhile, so whoever
 # gets the lock second finds the work done.
 stop_service() (
+  status=0
   flock 9
   if [[ -e $RUN_DIR/needs-stop ]]; then
-    run_script stop 60 9>&- || log "the stop script exited with $?"
+    run_script stop "$STOP_TIMEOUT" ${MEANWHILE:+true} 9>&- || status=$?
+    ((status == 0)) || log "${PROTOCOL[console.stopped]} $status"
+    if [[ $MODE == autoscaling ]]; then
+      echo $status >"$RUN_DIR/stop.status"
+    fi
     # The instance may be gone soon after.
     if has_secrets; then
       flush_mask
     fi
-    rm -f "$RUN_DIR"/{needs-stop,started,steady}
+    rm -f "$RUN_DIR"/{needs-stop,started,steady,has-passed}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 

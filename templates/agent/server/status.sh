@@ -47,7 +47,7 @@ print_status() {
       echo "$(print_variable "$name" DEVICE), not mounted")"
   done
   for name in health ready; do
-    read_note "$name" && print_row Check "$name: $REPLY" && break
+    read_note "$name" && print_row Check "$REPLY" && break
   done
   return $status
 }

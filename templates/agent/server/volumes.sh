@@ -75,7 +75,27 @@ grow_volume() {
   else
     command=(resize2fs "$device")
   fi
-  output=$("${command[@]}" 2>&1) || log "could not grow $name: $output"
+  if output=$("${command[@]}" 2>&1); then
+    rm -f "$RUN_DIR/$name.growth"
+  else
+    log "could not grow $name: $output"
+    echo "could not grow $name: ${output//$'\n'/ }" >"$RUN_DIR/$name.growth"
+  fi
+}
+
+# A user may have another number on this image than on the last, which the top directory still has. That is changed
+# last, so that the work can be cut off and done again.
+give_volume() {
+  local directory=$1 owner=$2
+  local before
+
+  before=$(stat -c %u:%g "$directory")
+  make_model "$directory" "$before" 700
+  chown "$owner" "$RUN_DIR/model" || return 1
+  if [[ $before != @(0:*|$(stat -c %u:%g "$RUN_DIR/model")) ]]; then
+    find "$directory" -xdev -mindepth 1 -uid "${before%:*}" -exec chown -h --reference "$RUN_DIR/model" {} + || return 1
+  fi
+  chown "$owner" "$directory"
 }
 
 # Waits so long for each disk, and mounts it. Safe to repeat.
@@ -96,7 +116,7 @@ mount_volumes() {
     "$MODE::is_used" "$volume_id" || "$MODE::record_use" "$volume_id" || true
     # The default owner is that of a new filesystem, so it leaves one that came with data as it is.
     if [[ $owner != root:root && ,$options, != *,ro,* ]]; then
-      chown "$owner" "$directory" ||
+      give_volume "$directory" "$owner" ||
         fail "$name ($volume_id)" "cannot give it to $owner" 'create the user in the prepare script'
     fi
     if has_new_size "$name"; then
@@ -116,16 +136,22 @@ check_volumes() {
         continue
       elif is_mounted "$name" "$directory"; then
         # In the background: it can take minutes, and on a failing disk for ever.
-        if has_new_size "$name"; then
+        if has_new_size "$name" || { [[ -e $RUN_DIR/$name.growth ]] && is_due "$name.growth" 60; }; then
           grow_volume "$name" "$filesystem" "$directory" &
         fi
         continue
       fi
     fi
-    log "$name ($volume_id) is gone or not mounted"
+    TROUBLE="$name ($volume_id) is gone or not mounted"
+    log "$TROUBLE"
     return 1
   done
 }
+
+# On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
+try_unmount() {
+  timeout --signal KILL 30 umount "$1" 2>"$RUN_DIR/umount"
+} 2>/dev/null
 
 # Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
 unmount_volumes() {
@@ -136,9 +162,8 @@ unmount_volumes() {
     if [[ $directory == - ]] || ! findmnt --mountpoint "$directory" >/dev/null; then
       continue
     fi
-    # On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
-    if ! { timeout --signal KILL 30 umount "$directory" 2>"$RUN_DIR/umount"; } 2>/dev/null; then
-      log "could not unmount $directory in 30 s. $(<"$RUN_DIR/umount")"
+    if ! wait_for 29 try_unmount "$directory"; then
+      log "${PROTOCOL[console.busy]} $directory in 30 s. $(<"$RUN_DIR/umount")"
       status=1
     fi
   done

@@ -3,27 +3,41 @@
 
 # The state that was last published, or nothing if that failed.
 REPORTED=
+# That state and the kind of its trouble, since when that holds, and the words that follow the state in a report.
+NEWS='' SINCE='' REMARKS=''
 
-# Publishes a state when it changes, and again every minute, since the others take silence for trouble.
+# report STATE [TROUBLE]: publishes a state when it changes, and again every minute, since the others take silence for
+# trouble. What comes after a colon in the trouble is no change.
 report() {
-  local state=$1
+  local state=$1 trouble=${2-}
 
-  if is_due report "${PROTOCOL[seconds.report]}" || [[ $state != "$REPORTED" ]]; then
-    REPORTED=
+  if [[ $state${trouble%%:*} != "$NEWS" ]]; then
+    NEWS=$state${trouble%%:*} SINCE=$EPOCHSECONDS REPORTED=''
+  fi
+  if is_due report "${PROTOCOL[seconds.report]}" || [[ ! $REPORTED ]]; then
+    REPORTED='' REMARKS=${trouble:+ ${PROTOCOL[console.since]}$SINCE $trouble}
+    if [[ $DEPLOYMENT ]]; then
+      REMARKS=" ${PROTOCOL[console.takes]}${REQUESTS// /,}$REMARKS"
+    fi
     "$MODE::publish" "$state" || return 1
     REPORTED=$state
   fi
 }
 
 report_up() {
+  local file growth=
+
   if [[ $MODE == autoscaling ]] && ((${#TARGETS[@]})) && is_joining; then
     report starting || return 1
     return 0
   fi
+  for file in "$RUN_DIR"/*.growth; do
+    growth=$(<"$file")
+  done
   if check ready; then
-    report ready
+    report ready "$growth"
   else
-    report healthy
+    report healthy "$TROUBLE"
   fi
 }
 
@@ -32,7 +46,7 @@ report_up() {
 handle_trouble() {
   local trouble=$1
 
-  report unhealthy || true
+  report unhealthy "$TROUBLE" || true
   "$MODE::read_maintenance" "$trouble" || return 0
   if [[ $REPLY ]]; then
     LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
@@ -55,6 +69,9 @@ watch_once() {
   # A service may recover by itself after its start has failed, which only a health check can tell.
   if { [[ -e $RUN_DIR/started ]] || has_script health-check; } && check health; then
     : >>"$RUN_DIR/started" || true
+    if [[ $MODE == autoscaling ]]; then
+      : >>"$RUN_DIR/has-passed" || true
+    fi
     is_healthy=true
     LAST[healthy]=$SECONDS
   fi
@@ -72,7 +89,7 @@ watch_once() {
     fi
   # One check that fails at once may be a blip. A second is not, nor is one that hangs.
   elif ((SECONDS - LAST[healthy] >= 10)); then
-    report unhealthy || true
+    report unhealthy "$TROUBLE" || true
   fi
 }
 
@@ -84,6 +101,9 @@ watch() {
     watch_once
     if changes_in_place; then
       follow_content || true
+    fi
+    if [[ $DEPLOYMENT ]]; then
+      follow_requests || true
     fi
     pause
   done

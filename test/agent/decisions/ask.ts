@@ -12,7 +12,7 @@ import { replyTo } from "./fake-aws";
 // The agent's functions, sourced into a shell whose calls to AWS are answered on loopback. Nothing boots or is changed.
 
 const SETTINGS = `
-  MODE=autoscaling GROUP=proxy DEPLOYMENT=d-1 SERVER=a LAUNCH_TIMEOUT=900 HEALTH_TIMEOUT=300 MIN_HEALTHY_SECONDS=30
+  MODE=autoscaling GROUP=proxy DEPLOYMENT=d-1 SERVER=a LAUNCH_TIMEOUT=900 HEALTH_TIMEOUT=300 STOP_TIMEOUT=60 MIN_HEALTHY_SECONDS=30
   ALARM= HARD_FENCE= LIVE_FILES= STANDBY= KEEP_SECONDS= PEERS= SECRETS=() TARGETS=()
   declare -A FILES=([ready-check]=true) BASE64_FILES=()
   INTERFACES=('main eni-a 1 private')

@@ -11,10 +11,10 @@ import { requestsOf } from "./requests";
 import { confine } from "./sandbox";
 import type { VirtualClock } from "./virtual-clock";
 
-/** Gives a script's exit status. */
-export type Script = () => number | Promise<number>;
+/** Gives a script's exit status. Only `step-down` is told of the new peers. */
+export type Script = (newPeers?: string) => number | Promise<number>;
 
-type ScriptName = "prepare" | "start" | "stop" | "reload" | "validate" | "health-check" | "ready-check";
+type ScriptName = "prepare" | "start" | "stop" | "step-down" | "reload" | "validate" | "health-check" | "ready-check";
 
 /** These two are the agent's unit's. */
 const RESTART_MS = 5000;
@@ -38,6 +38,7 @@ export class SimulatedGuest {
       this.isStarted = false;
       return this.after(2000, 0);
     },
+    "step-down": () => this.after(1000, 0),
     reload: () => 0,
     validate: () => (this.validate(this.files) ? 1 : 0),
     "health-check": () => (this.isStarted && !this.isSick ? 0 : 1),
@@ -53,6 +54,8 @@ export class SimulatedGuest {
   /** The service fails its health check and its clients, however often it is started. */
   isSick = false;
   isReady = true;
+  /** A process of the service has a volume open, whether or not it is healthy. */
+  isRecovering = false;
   hasPower = false;
   /** The guests whose packets do not reach it. */
   readonly cutOffFrom = new Set<SimulatedGuest>();

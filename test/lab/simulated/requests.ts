@@ -1,6 +1,6 @@
 import type { Answer } from "./agent-process";
 import { Client } from "./client";
-import type { SimulatedGuest } from "./guest";
+import type { Script, SimulatedGuest } from "./guest";
 import { Pulse } from "./pulse";
 
 type Requests = Record<string, (...words: string[]) => Answer | Promise<Answer>>;
@@ -18,6 +18,14 @@ export function requestsOf(guest: SimulatedGuest): Requests {
   const sleep = (ms: number) => guest.sleep(ms);
   const client = new Client(machine, sleep, () => 10 + 140 * guest.fleet.random());
   let pulse: Pulse | undefined;
+  let running: ReturnType<Script> | undefined;
+
+  /** As with `timeout`, a limit of zero is none. */
+  function begin(name: string, seconds: string, newPeers = ""): ReturnType<Script> {
+    const status = guest.scripts[name as keyof typeof guest.scripts](newPeers);
+    if (typeof status === "number" || seconds === "0") return status;
+    return Promise.race([status, clock.sleep(Number(seconds) * 1000).then(() => TIMED_OUT)]);
+  }
 
   return {
     time() {},
@@ -35,12 +43,14 @@ export function requestsOf(guest: SimulatedGuest): Requests {
     secret: () => `ok ${client.secret()}`,
     load: (...words) => client.load(words),
 
-    run(name, seconds) {
-      const status = guest.scripts[name as keyof typeof guest.scripts]();
-      if (typeof status === "number") return [status, ""];
-      const limit = clock.sleep(Number(seconds) * 1000).then(() => TIMED_OUT);
-      return Promise.race([status, limit]).then((it): Answer => [it, ""]);
+    run(name, seconds, newPeers) {
+      const status = begin(name, seconds, newPeers);
+      return typeof status === "number" ? [status, ""] : status.then((it): Answer => [it, ""]);
     },
+    begin: (name, seconds) => void (running = begin(name, seconds)),
+    ended: (seconds) =>
+      Promise.race([Promise.resolve(running).then(String), sleep(Number(seconds) * 1000).then(() => false)]),
+    busy: () => guest.isRecovering,
 
     place: (name, path) => void guest.files.set(unconfined(path), guest.readState(name)),
     validate(...rows) {

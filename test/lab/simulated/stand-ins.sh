@@ -56,11 +56,27 @@ load() {
   eval "FLEET+=($ANSWER)"
 }
 
-run_script() { ! has_script "$1" || ask run "$1" "$2"; }
+run_script() {
+  local name=$1 seconds=$2
+  shift 2
+
+  has_script "$name" || return 0
+  if (($# == 0)); then
+    ask run "$name" "$seconds" "${BERTH_NEW_PEERS-}"
+    return $?
+  fi
+  ask begin "$name" "$seconds"
+  until ask ended 2; do
+    $MEANWHILE
+    "$@" || return 124
+  done
+  return "$ANSWER"
+}
+uses_volumes() { ask busy; }
 
 check() {
   run_script "$1-check" 10 && return 0
-  CHECK_OUTPUT=$ANSWER
+  CHECK_OUTPUT=$ANSWER TROUBLE="the $1 check fails"
   return 1
 }
 
@@ -110,7 +126,7 @@ print_listening() { ask listening && echo "$ANSWER"; }
 
 has_new_size() { false; }
 mask() { cat; }
-for effect in note write_environment sweep_places guard_links print_journal mask_output flush_mask \
+for effect in give_volume note write_environment sweep_places guard_links print_journal mask_output flush_mask \
   check_script check_place check_mount chown flock ip sync systemd-notify; do
   eval "$effect() { :; }"
 done

@@ -1,0 +1,58 @@
+import { expect, test } from "@jest/globals";
+import type { Patch } from "../forecast/changes";
+import { createSecret, readingsOf } from "./in-place";
+import type { Operator } from "./operator";
+import { INSTANCE_MODE, onShift, PAIR, SINGLE } from "./shift";
+
+// Status says what is wrong, and berth restart mends it.
+
+const shift = onShift();
+
+const restart = (operator: Operator, ...args: string[]) => operator.berth("restart", operator.spec.name, ...args);
+
+async function kill(operator: Operator, server: string): Promise<void> {
+  operator.judge.strike(server);
+  operator.guestOf(server).isStarted = false;
+  await operator.wait(30);
+}
+
+test.each<[string, Patch]>([
+  ["autoscaling mode", {}],
+  ["instance mode", { ...INSTANCE_MODE, loader: true }],
+  ["instance mode with the offline agent", INSTANCE_MODE],
+])("in %s a dead service is named with its cure, which keeps the instance", async (_, layout) => {
+  const operator = await shift.deploy([SINGLE, layout]);
+  await kill(operator, "a");
+  const status = await operator.berth("status", operator.spec.name);
+  expect(status.code).toBe(1);
+  expect(status.output).toMatch(/a is down: since \S+Z, the health check fails\.\na: run berth restart group\d+ a\./);
+
+  const { result, launched } = await operator.observe(() => restart(operator, "a"));
+  expect([result.code, launched, (await operator.status()).code]).toEqual([0, [], 0]);
+});
+
+test("a restart drains the server, starts it with the newest secret, and keeps to the budget", async () => {
+  const secret = await createSecret(shift.site);
+  const operator = await shift.deploy([PAIR, secret.patch, await shift.target()]);
+  await kill(operator, "b");
+  expect((await restart(operator, "a")).output).toContain("Server a cannot be taken down");
+  expect((await restart(operator, "b")).code).toBe(0);
+
+  expect((await operator.berth("maintain", operator.spec.name, "a")).code).toBe(0);
+  await secret.put("two");
+  expect((await restart(operator, "a")).output).toContain("a works, and is still in maintenance");
+  expect(readingsOf(operator).a).toEqual(["start one", "start two"]);
+});
+
+test("a service that does not come back keeps its instance, in maintenance", async () => {
+  const operator = await shift.deploy(SINGLE);
+  operator.guestOf("a").scripts.start = () => 7;
+  const { result, launched } = await operator.observe(async () => {
+    const restarted = await restart(operator, "a");
+    await operator.wait(900);
+    return restarted;
+  });
+
+  expect([result.code, launched, await operator.healths()]).toEqual([1, [], { a: "maintenance" }]);
+  expect(result.output).toContain("The start script exited with 7");
+});
