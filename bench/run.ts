@@ -13,6 +13,7 @@ const BENCHMARKS = [
   "failed-launch",
   "crash",
   "in-place",
+  "postgres",
 ];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : BENCHMARKS;
 

@@ -19,6 +19,7 @@ const GUEST_PROGRAMS = {
   "mkfs.xfs": "xfsprogs",
   pgrep: "procps",
   openssl: "openssl",
+  psql: "postgresql-client",
   python3: "python3",
   dnsmasq: "dnsmasq-base",
   mmdebstrap: "mmdebstrap",

@@ -28,7 +28,12 @@ export function starterSpec(
   }
   // Some names, such as null, mean something else to YAML unless they are in quotes.
   const scalar = /^(null|true|false|\d.*)$/i.test(name) ? `"${name}"` : name;
-  const body = renderTemplate(`init/${starter}.yaml`, { name: scalar, secret: `${name}/ca`, path: name, network }).trimEnd();
+  const body = renderTemplate(`init/${starter}.yaml`, {
+    name: scalar,
+    secret: `${name}/ca`,
+    path: name,
+    network,
+  }).trimEnd();
   return renderTemplate("init/spec.yaml", { schema, body, network, zones: STARTERS[starter].zones });
 }
 

@@ -1,9 +1,8 @@
-/** The starters and the README's first spec, as they are written, on real systemd with real squid, etcd and iptables. */
+/** The starters and the README's first spec, as they are written, on real systemd with real squid, etcd, PostgreSQL and iptables. */
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "@jest/globals";
 import { parse } from "yaml";
-import { generateModule } from "../../src";
 import { starterSpec } from "../../src/init";
 import { type Starter, STARTERS } from "../../src/init/starters";
 import type { Network, Params } from "../lab";
@@ -38,12 +37,7 @@ async function fromApp(starter: Starter): Promise<Group> {
   return new Group(site, spec, await inputsOf(starter, site.lab, network)).useApp(starter);
 }
 
-function fromText(text: string, inputs: Params): Group {
-  const group = new Group(site, parse(text), { ami_id: network.images[0], ...inputs });
-  group.tf.write({ "berth.yaml": text });
-  generateModule(group.tf.path("berth.yaml"), { out: group.tf.path("group") });
-  return group;
-}
+const fromText = (text: string, inputs: Params) => Group.fromText(site, text, { ami_id: network.images[0], ...inputs });
 
 /** As `berth init --network` writes it. The lab's VPCs must not share addresses. */
 const inOwnNetwork = (starter: Starter, vpc_cidr: string) =>
@@ -59,6 +53,7 @@ async function mostDownDuring(change: Promise<unknown>, group: Group, user: User
 
 async function deploy(starter: Starter, group: Group): Promise<void> {
   if (starter === "cluster") await group.authority();
+  if (starter === "postgres") await group.database();
   await group.converge();
   await group.settle();
 }
@@ -123,7 +118,7 @@ test.concurrent.each(Object.keys(STARTERS) as Starter[])(
   },
 );
 
-test.concurrent.each(variants<Starter>(["nat", "licence-server"], ["proxy", "cluster"]))(
+test.concurrent.each(variants<Starter>(["nat", "licence-server"], ["proxy", "cluster", "postgres"]))(
   "the app of %s works when deployed and after a new image, and then refuses what it should",
   async (starter) => {
     const group = await fromApp(starter);

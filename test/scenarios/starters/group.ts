@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import type { Spec } from "../../../src";
+import { parse } from "yaml";
+import { generateModule, type Spec } from "../../../src";
 import { init } from "../../../src/init";
 import type { Starter } from "../../../src/init/starters";
 import type { Params, Workspace } from "../../lab";
@@ -9,6 +10,7 @@ import { spawnBerth } from "../../roll/command";
 import { ROOT, scratch, succeed } from "../../support";
 import { Hcl, moduleCall, type ServerView, viewServer } from "../deployment";
 import { Authority } from "./authority";
+import { Database } from "./database";
 
 /** One call of a module, or one stack, in a root module of its own. */
 export class Group {
@@ -16,6 +18,7 @@ export class Group {
   readonly name: string;
   readonly servers: string[];
   private certificates?: Promise<Authority>;
+  private passwords?: Promise<Database>;
 
   constructor(
     readonly site: GuestLab,
@@ -26,6 +29,17 @@ export class Group {
     this.tf = site.lab.workspace({ "main.tf": `variable "ami_id" {}\n${call}` }).setVars({ ami_id: inputs.ami_id });
     this.name = inputs.name ?? spec.name;
     this.servers = spec.servers as string[];
+  }
+
+  static fromText(site: GuestLab, text: string, inputs: Params): Group {
+    const group = new Group(site, parse(text), inputs);
+    group.generate(text);
+    return group;
+  }
+
+  generate(text: string): void {
+    this.tf.write({ "berth.yaml": text });
+    generateModule(this.tf.path("berth.yaml"), { out: this.tf.path("group") });
   }
 
   /** Puts the stack of the app that `berth init --cdktf` writes in the module's place. */
@@ -53,6 +67,11 @@ export class Group {
   /** A cluster needs this before it is deployed. */
   authority(): Promise<Authority> {
     return (this.certificates ??= Authority.create(this.site, this.spec.name));
+  }
+
+  /** So does a database. */
+  database(): Promise<Database> {
+    return (this.passwords ??= Database.create(this));
   }
 
   view(server: string): ServerView {

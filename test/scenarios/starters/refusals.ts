@@ -153,6 +153,27 @@ async function cluster(group: Group): Promise<void> {
   });
 }
 
+async function postgres(group: Group): Promise<void> {
+  const guest = group.holder("a")!;
+  const database = await group.database();
+  const admits = (options: string) => database.ask("SELECT 1", "a", options).then(Boolean, () => false);
+  const closed = ["password=wrong", "sslmode=disable channel_binding=disable", "user=postgres", "dbname=postgres"];
+
+  expect({
+    admits: await each(["", ...closed], admits),
+    admitsRange: await group.admits(group.eni("a").id, 5432),
+    rights: await database.ask("SELECT rolsuper OR rolreplication OR rolcreaterole FROM pg_roles WHERE rolname = user"),
+    leaks: (await guest.run("journalctl; ps -eww -o args=")).includes(database.password),
+    passesWhileHung: await passesWhileHung(guest, "postgres"),
+  }).toEqual({
+    admits: { "": true, ...all(closed, false) },
+    admitsRange: false,
+    rights: "f",
+    leaks: false,
+    passesWhileHung: false,
+  });
+}
+
 async function licenceServer(group: Group): Promise<void> {
   const guest = group.holder("a")!;
   const pid = await guest.run("systemctl show --value --property MainPID host-id");
@@ -176,4 +197,4 @@ async function licenceServer(group: Group): Promise<void> {
   });
 }
 
-export const REFUSALS = { proxy, nat, cluster, "licence-server": licenceServer };
+export const REFUSALS = { proxy, nat, cluster, postgres, "licence-server": licenceServer };

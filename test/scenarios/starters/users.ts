@@ -92,6 +92,15 @@ async function cluster(group: Group): Promise<User> {
   };
 }
 
+async function postgres(group: Group): Promise<User> {
+  const database = await group.database();
+  return {
+    isServed: (server) => group.site.guests.vpc.accepts(group.eni(server).privateIps[0]!, 5432),
+    workDuring: async (change) => void (await database.writeDuring(change)),
+    expectSatisfied: async () => expect(await database.audit()).toMatchObject({ lost: [], primaries: 1 }),
+  };
+}
+
 async function licenceServer(group: Group): Promise<User> {
   const { lab, guests } = group.site;
   const { id, mac, privateIps } = group.eni("a");
@@ -111,4 +120,4 @@ async function licenceServer(group: Group): Promise<User> {
   };
 }
 
-export const USERS = { proxy, nat, cluster, "licence-server": licenceServer };
+export const USERS = { proxy, nat, cluster, postgres, "licence-server": licenceServer };

@@ -1,0 +1,56 @@
+/** The starter postgres under constant writes. starters.guest.test.ts takes it through a roll, a crash and a reboot. */
+import { afterAll, beforeAll, expect, test } from "@jest/globals";
+import { starterSpec } from "../../src/init";
+import { type GuestLab, startGuestLab } from "../lab/guest";
+import { useSystemd } from "../lab/guest/systemd";
+import { subnetsFor } from "./deployment";
+import { Group } from "./starters/group";
+
+let site: GuestLab;
+beforeAll(async () => {
+  site = await startGuestLab();
+  await useSystemd(site.guests);
+});
+afterAll(() => site?.lab.stop());
+
+test("no write is lost to a changed setting, a refused one, a restore of the primary or a third server", async () => {
+  const network = await site.lab.network();
+  let text = starterSpec("postgres").replace("rollout:\n", "$&  minHealthySeconds: 2\n");
+  const inputs = { ami_id: network.images[0], subnet_ids: subnetsFor(network, ["a", "b", "c"]) };
+  const group = Group.fromText(site, text, inputs);
+  const database = await group.database();
+  await group.converge();
+  await group.settle();
+
+  async function change(from: string, to: string) {
+    group.generate((text = text.replace(from, to)));
+    const applied = group.tf.tryApply().finally(() => group.settle());
+    await database.writeDuring(applied);
+    expect(await database.audit()).toMatchObject({ lost: [], primaries: 1 });
+    return applied;
+  }
+  const settings = (name: string) => Promise.all(group.servers.map((server) => database.ask(`SHOW ${name}`, server)));
+  const starts = () => Promise.all(group.servers.map((it) => database.ask("SELECT pg_postmaster_start_time()", it)));
+
+  const before = await starts();
+  expect(await change("work_mem = 16MB", "work_mem = 32MB")).toMatchObject({ code: 0 });
+  const refused = await change("work_mem = 32MB", "work_mem = lots");
+  expect([refused.code, refused.stderr]).toEqual([1, expect.stringContaining("lots")]);
+  expect([await settings("work_mem"), await starts()]).toEqual([["32MB", "32MB"], before]);
+
+  text = text.replace("work_mem = lots", "work_mem = 32MB");
+  const VolumeId = group.view("a").identity.volumes.data;
+  const { snapshotId } = await site.lab.call("ec2", "CreateSnapshot", { VolumeId });
+  expect(await change("shared_buffers = 2GB", "shared_buffers = 1GB")).toMatchObject({ code: 0 });
+  expect([await settings("shared_buffers"), await database.primary()]).toEqual([["1GB", "1GB"], "a"]);
+  expect(group.guests()).toHaveLength(2);
+
+  const restored = `servers: { a: { volumes: { data: { restoreFrom: ${snapshotId} } } }, b: {} }`;
+  expect(await change("servers: [a, b]", restored)).toMatchObject({ code: 0 });
+  expect(await database.primary()).toBe("b");
+
+  group.servers.push("c");
+  expect(await change("b: {} }", "b: {}, c: {} }")).toMatchObject({ code: 0 });
+  expect(group.guests()).toHaveLength(4);
+  expect(await group.berth("status", group.name)).toMatchObject({ code: 0 });
+}, 1_500_000);
