@@ -1,14 +1,14 @@
 # yaml-language-server: $schema=../schema/spec.schema.json
 # PostgreSQL: a primary and streaming replicas. Before a roll takes the primary down, it hands its role to a replica.
-#
+name: postgres
+mode: autoscaling
+instanceType: m6i.large
+
 # NOTHING IS PROMOTED AFTER A CRASH. Writes stop until the primary has a new instance, which gets its volume and so every
 # write that it acknowledged.
 #
 # A client names every server, and finds the primary by itself:
 #   host=A,B dbname=app user=app sslmode=require channel_binding=require target_session_attrs=read-write connect_timeout=2
-name: postgres
-mode: autoscaling
-instanceType: m6i.large
 servers: [a, b]
 
 # This server makes the database at the first deploy. Leave it as it is afterwards, since a change replaces the servers.
@@ -38,8 +38,9 @@ rollout:
 
 prepare: dnf install -y postgresql17-server
 
+# A plain apply changes these on each server in turn. A setting that PostgreSQL cannot take by a reload is refused in
+# postgresql.conf. Put it in startup.conf, whose change restarts each server after a switchover.
 files:
-  # A plain apply changes these on each server in turn. One that PostgreSQL cannot take by a reload is refused.
   /etc/postgres/postgresql.conf:
     onChange: reload
     content: |
@@ -53,7 +54,6 @@ files:
       ssl_key_file = '/run/postgres/server.key'
       # This names the other servers.
       include_if_exists '/run/postgres/peers.conf'
-  # A change of these restarts each server in turn, after a switchover.
   /etc/postgres/startup.conf:
     onChange: restart
     content: |

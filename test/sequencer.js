@@ -1,7 +1,7 @@
 const { default: Sequencer } = require("@jest/test-sequencer");
 
 /** These wait for five minutes or more, which no worker should be left alone with at the end. */
-const LONGEST = /\/(faults|loader|trouble|apply|starters|postgres|cluster)\.guest\.|\/live-files\.lab\./;
+const LONGEST = /\/(faults|loader|trouble|apply|starters|postgres|cluster)\.guest\.|\/(live-files|step-down)\.lab\./;
 
 /** Guests mostly wait and Terraform mostly computes, so their files take turns. Unit tests fill the gaps at the end. */
 module.exports = class extends Sequencer {

@@ -956,15 +956,15 @@ run_script() {
 # Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
   local name=$1 seconds=$2 marker=$3 tries=$4
-  local deadline=$((SECONDS + seconds)) status limit=()
+  local deadline=$((SECONDS + seconds)) status patience=()
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
   write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
-  [[ $name != start ]] || limit=(0 has_time "$deadline")
-  until run_script "$name" "${limit[@]-$seconds}"; do
+  [[ $name != start ]] || patience=(0 has_time "$deadline")
+  until run_script "$name" "${patience[@]-$seconds}"; do
     status=$?
     tries=$((tries - 1))
     if ((tries > 0 && SECONDS < deadline)); then
@@ -1060,12 +1060,13 @@ uses_volumes() {
 
 # A service that has data and still runs may be recovering that. Another start would only begin it again.
 is_recovering() {
-  ((${#VOLUMES[@]})) && uses_volumes && ! check health
+  ((${#VOLUMES[@]})) && uses_volumes
 }
 
 # has_time SECOND: succeeds until then, and afterwards for as long as the service is best left to finish.
 has_time() {
-  ((SECONDS <= $1)) || { is_recovering && "$MODE::bear_with_service" && { report starting "$TROUBLE" || true; }; }
+  ((SECONDS <= $1)) && return 0
+  is_recovering && ! check health && "$MODE::bear_with_service" && { report starting "$TROUBLE" || true; }
 }
 
 # Preparing, starting and stopping the user's service.
@@ -1107,7 +1108,7 @@ stop_service() (
     run_script stop "$STOP_TIMEOUT" ${MEANWHILE:+true} 9>&- || status=$?
     ((status == 0)) || log "the stop script exited with $status"
     if [[ $MODE == autoscaling ]]; then
-      echo $status >"$RUN_DIR/stop.status"
+      echo "$status" >"$RUN_DIR/stop.status"
     fi
     # The instance may be gone soon after.
     if has_secrets; then
@@ -3428,8 +3429,11 @@ serve_restart() {
     try_favoured "$HEALTH_TIMEOUT"
     FAVOURED='' OWES_RECORDS=true
   fi
-  VERDICT='the start script has failed'
-  try_start || { VERDICT=$(cut -d ' ' -f 2- "$RUN_DIR/failure.note") && return 1; }
+  if ! try_start; then
+    VERDICT='the start script has failed'
+    ! read_note failure || VERDICT=$REPLY
+    return 1
+  fi
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
 }
 
@@ -3465,7 +3469,7 @@ autoscaling::answer() {
 }
 
 follow_requests() {
-  local id number verb peers outcome=done
+  local id number verb peers outcome='done'
 
   "$MODE::read_request" || return 0
   read -r id number verb peers <<<"$REPLY"
@@ -4680,15 +4684,16 @@ await_ports() {
 
 # Prints the peers that already run what this instance does, between commas.
 print_new_peers() {
-  local eni holder asg
+  local eni holder asg peers=
 
   for eni in ${FLEET[enis]}; do
     holder=${FLEET[$eni.holder]:-none}
     asg=${FLEET[$holder.asg]-none}
     if [[ ${FLEET[$eni.peer]} && ${FLEET[$eni.server]} != "$SERVER" && ${FLEET[$asg.build]-} == "${FLEET[$ASG.build]:-none}" ]]; then
-      echo "${FLEET[$eni.server]}"
+      peers+=,${FLEET[$eni.server]}
     fi
-  done | sort | paste -sd ,
+  done
+  echo "${peers#,}"
 }
 
 can_step_down() {

@@ -953,15 +953,15 @@ run_script() {
 # Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
   local name=$1 seconds=$2 marker=$3 tries=$4
-  local deadline=$((SECONDS + seconds)) status limit=()
+  local deadline=$((SECONDS + seconds)) status patience=()
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
   write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
-  [[ $name != start ]] || limit=(0 has_time "$deadline")
-  until run_script "$name" "${limit[@]-$seconds}"; do
+  [[ $name != start ]] || patience=(0 has_time "$deadline")
+  until run_script "$name" "${patience[@]-$seconds}"; do
     status=$?
     tries=$((tries - 1))
     if ((tries > 0 && SECONDS < deadline)); then
@@ -1057,12 +1057,13 @@ uses_volumes() {
 
 # A service that has data and still runs may be recovering that. Another start would only begin it again.
 is_recovering() {
-  ((${#VOLUMES[@]})) && uses_volumes && ! check health
+  ((${#VOLUMES[@]})) && uses_volumes
 }
 
 # has_time SECOND: succeeds until then, and afterwards for as long as the service is best left to finish.
 has_time() {
-  ((SECONDS <= $1)) || { is_recovering && "$MODE::bear_with_service" && { report starting "$TROUBLE" || true; }; }
+  ((SECONDS <= $1)) && return 0
+  is_recovering && ! check health && "$MODE::bear_with_service" && { report starting "$TROUBLE" || true; }
 }
 
 # Preparing, starting and stopping the user's service.

@@ -60,7 +60,9 @@ export function forecastOf(before: Facts | undefined, group: Group): Forecast {
     (group.lifecycle === "handover" &&
       [SHARED, name].flatMap(causesOf).some((it) => it === "secrets" || it === "targets"));
   const takesTurn = (name: string): boolean => hasNewTurn(before, group, name) || cannotWait(name);
-  const replaced = group.spec.rollout.turns ? deployed.filter(takesTurn) : changed;
+  // A create-first server's first turn begins with the apply that brings the key.
+  const waits = group.spec.rollout.turns && (before.turns || group.lifecycle !== "handover");
+  const replaced = waits ? deployed.filter(takesTurn) : changed;
   const replacedVolumes = namesOf(remade.filter(({ kind }) => kind === "volume"));
   return {
     replaced,

@@ -30,7 +30,6 @@ export function starterSpec(
   const scalar = /^(null|true|false|\d.*)$/i.test(name) ? `"${name}"` : name;
   const body = renderTemplate(`init/${starter}.yaml`, {
     name: scalar,
-    secret: `${name}/ca`,
     path: name,
     network,
   }).trimEnd();

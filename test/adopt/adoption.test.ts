@@ -185,6 +185,25 @@ test("gives two registrations in one target group two names, and a long drain th
   });
 });
 
+test("gives each server its own target group, and one that all share to the whole group", () => {
+  const of = (server: number) =>
+    [`own-${server}`, "all"].map((groupName) => ({
+      arn: ARN.replace("8080-web", groupName),
+      groupName,
+      target: `i-${server}`,
+      port: 80,
+      drainSeconds: 30,
+    }));
+  const { spec, report } = adopt(found(1, { registrations: of(1) }), found(2, { registrations: of(2) }));
+
+  expect(spec.targets).toEqual({
+    "own-1": { port: 80, type: "instance", servers: ["i-1"] },
+    "own-2": { port: 80, type: "instance", servers: ["i-2"] },
+    all: { port: 80, type: "instance" },
+  });
+  expect(report).not.toContain("not registered");
+});
+
 test("lists what hangs on the eth0 of an Auto Scaling group, which no takeover moves", () => {
   const addresses = [{ AllocationId: "eipalloc-1", PublicIp: "192.0.2.1", PrivateIpAddress: "10.0.1.10" }];
   const routes = [{ tableId: "rtb-1", destination: "0.0.0.0/0", interfaceId: "eni-10" }];

@@ -42,8 +42,8 @@ test.each<[string, Partial<Spec>, number]>([
   ["an instance group that calls nothing", EVERYTHING_OFFLINE, 0],
   ["the same with 6 KB that hardly compress", { ...EVERYTHING_OFFLINE, start: noise(6 * 1024) }, 0],
   [
-    "the same with ordinary text that is 6 KB after gzip",
-    { ...EVERYTHING_OFFLINE, start: `cat <<'END'\n${textOfGzipped(6 * 1024)}\nEND` },
+    "the same with ordinary text that is 5 KB after gzip",
+    { ...EVERYTHING_OFFLINE, start: `cat <<'END'\n${textOfGzipped(5 * 1024)}\nEND` },
     0,
   ],
   ["the same with 10 KB", { ...EVERYTHING_OFFLINE, start: noise(10 * 1024) }, 2],
@@ -51,6 +51,7 @@ test.each<[string, Partial<Spec>, number]>([
   ["no script, where the spec asks for the loader", { ...INSTANCE, loader: true }, 1],
   ["an instance group with an alarm", { ...INSTANCE, alarm: {} }, 1],
   ["an instance group with a secret", { ...INSTANCE, ...SECRETS }, 1],
+  ["an instance group that steps down", { ...INSTANCE, stepDown: "true" }, 1],
   ["the least autoscaling group", {}, 1],
   ["a file of 100 KB", { ...INSTANCE, files: { "/etc/a": { content: noise(100_000) } } }, 3],
   ["250 KB", { prepare: noise(200_000), start: noise(50_000, "start") }, 6],

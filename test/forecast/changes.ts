@@ -178,6 +178,7 @@ export function changesOf(has: Surroundings): Change[] {
         { port: 80, securityGroupId: has.securityGroupId },
         { name: "peers", port: 81, members: true },
         { port: 82, vpc: true },
+        { protocol: 50, cidr: "203.0.113.50/32" },
       ],
       routes: { far: { destination: "10.9.0.0/16", interface: "main", servers: ["a"], routeTableIds: { a: "rtb-1" } } },
       drainSeconds: 7,
@@ -227,11 +228,11 @@ export function changesOf(has: Surroundings): Change[] {
   plain("takeOverFrom", NEVER, { takeOverFrom: { a: ["old"] } }, only("autoscaling"));
   plain("alarm", ALWAYS, { alarm: { actions: ["arn:aws:sns:us-east-1:123456789012:pager"] } });
   plain("launchTimeoutSeconds", ALWAYS, { rollout: { launchTimeoutSeconds: 600 } });
-  plain("healthTimeoutSeconds", ALWAYS, { rollout: { healthTimeoutSeconds: 60 } });
+  plain("the service's timeouts", NEVER, { rollout: { healthTimeoutSeconds: 600, stopTimeoutSeconds: 90 } }, everywhere);
   plain("minHealthySeconds", ALWAYS, { rollout: { minHealthySeconds: 60 } });
   plain("egressInterface", ALWAYS, { egressInterface: "main" });
   plain("environment", ALWAYS, { environment: { ONE: "1" } });
-  for (const script of ["prepare", "start", "stop"]) plain(script, ALWAYS, { [script]: "true" });
+  for (const script of ["prepare", "start", "stop", "stepDown"]) plain(script, ALWAYS, { [script]: "true" });
   plain("keepFailedSeconds", SCALING, { rollout: { keepFailedSeconds: 600 } });
   plain("cloudConfig", ALWAYS, { cloudConfig: "#cloud-config\npackages: [jq]\n" });
   plain("healthCheck.command", ALWAYS, { healthCheck: { command: "true" } });
@@ -258,6 +259,8 @@ export function changesOf(has: Surroundings): Change[] {
     { amiId: has.images[1], start: "true", rollout: { turns: { a: 0 } } },
     { ...only("pinned", "instance"), awaitingTurn: ["a"] },
   );
+  plain("first turns", NEVER, { rollout: { turns: {} } }, only("autoscaling"));
+  plain("first turns with a change", ALWAYS, { start: "true", rollout: { turns: {} } }, only("autoscaling"));
 
   const loaded = from("loaded");
   const secret = (settings: Patch): Patch => ({ secrets: { "/etc/b": settings } });
@@ -329,6 +332,8 @@ export function changesOf(has: Surroundings): Change[] {
   wired("secondaryElasticIps", NEVER, { interfaces: { main: { secondaryIpCount: 1, secondaryElasticIps: true } } });
   wired("a target's port", SCALING, { targets: { web: { port: 81 } } });
   wired("a target's type", SCALING, { targets: { web: { type: "instance" } } }, only("pinned", "instance"));
+  wired("a target's servers", NEVER, { targets: { web: { servers: ["a"] } } });
+  wired("a target without this server", SCALING, { targets: { web: { servers: [] } } });
   wired("a target's interface", SCALING, { targets: { web: { interface: "back" } } });
   wired("targetGroupArns", SCALING, { targetGroupArns: { web: has.targetGroupArns[1] } });
   wired("drainSeconds", SCALING, { drainSeconds: 7 });

@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { version } from "../../package.json";
 import { berth, contentsOf, scratch } from "../support";
@@ -63,4 +63,19 @@ test.each([
   const folder = scratch({ "berth.yaml": `name: g\ninstanceType: t3.small\nservers: [a]\n${keys}\n` });
   const { code, stdout } = await berth(folder, "generate", "berth.yaml", "--out", "module");
   expect({ code, says: stdout.includes("drainSeconds has no effect without targets") }).toEqual({ code: 0, says });
+});
+
+test("generate gives a standing notice once, and again when it changes", async () => {
+  const spec = "name: g\ninstanceType: t3.small\nservers: [a]\n";
+  const folder = scratch();
+  const noticeAfter = async (keys: string) => {
+    writeFileSync(join(folder, "berth.yaml"), spec + keys);
+    return /VPC endpoints: (.*)\./.exec((await berth(folder, "generate", "berth.yaml", "--out", "m")).stdout)?.[1];
+  };
+
+  expect([await noticeAfter(""), await noticeAfter("start: x"), await noticeAfter("alarm: {}")]).toEqual([
+    "ssm, ec2, autoscaling",
+    undefined,
+    "ssm, ec2, autoscaling, monitoring",
+  ]);
 });

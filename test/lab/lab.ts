@@ -284,6 +284,11 @@ export class Lab {
     Object.assign(find(this.world.instances, instanceId), { impaired: true, impairedAt: this.clock.now() });
   }
 
+  scheduleEvent(instanceId: string, code: string, description = "The instance is running on degraded hardware"): void {
+    const notBefore = new Date(this.clock.now() + 14 * 86_400_000).toISOString();
+    (find(this.world.instances, instanceId).events ??= []).push({ code, description, notBefore });
+  }
+
   impairVolume(volumeId: string): () => void {
     const volume = find(this.world.volumes, volumeId);
     volume.impairedAt = this.clock.now();

@@ -52,6 +52,8 @@ export interface Instance {
   /** Fails its status checks. */
   impaired: boolean;
   impairedAt?: number;
+  /** What EC2 has scheduled for it, as DescribeInstanceStatus shows that. */
+  events?: { code: string; description: string; notBefore: string }[];
   /** The console as it stood at the last change of state. */
   postedConsole?: string;
   /** The RunInstances request, for the settings that the lab only echoes. */

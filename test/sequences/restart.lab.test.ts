@@ -56,3 +56,25 @@ test("a service that does not come back keeps its instance, in maintenance", asy
   expect([result.code, launched, await operator.healths()]).toEqual([1, [], { a: "maintenance" }]);
   expect(result.output).toContain("The start script exited with 7");
 });
+
+test("status is not content with a lost secondary Elastic IP or a scheduled event, and its advice mends both", async () => {
+  const interfaces = { main: { elasticIp: true, secondaryIpCount: 1, secondaryElasticIps: true } };
+  const operator = await shift.deploy([SINGLE, { interfaces }]);
+  const { lab } = shift.site;
+  const status = () => operator.berth("status", operator.spec.name);
+  const { id, machine } = operator.guestOf("a");
+  lab.scheduleEvent(id, "system-reboot", "[Completed] The host is maintained");
+  expect((await status()).code).toBe(0);
+
+  const secondary = machine.interfaces().at(-1)!.privateIps[1];
+  const address = [...lab.world.addresses.values()].find(({ association }) => association?.privateIp === secondary);
+  await lab.call("ec2", "DisassociateAddress", { AssociationId: address!.association!.id });
+  expect(await status()).toMatchObject({ code: 1, stdout: expect.stringMatching(/only 1 of its 2 .* terraform apply/) });
+  await operator.apply();
+
+  lab.scheduleEvent(id, "instance-retirement");
+  const advice = /instance-retirement .* outside the budget\. Run berth roll --recycle --server a\./;
+  expect(await status()).toMatchObject({ code: 1, stdout: expect.stringMatching(advice) });
+  await operator.roll("--recycle", "--server", "a");
+  expect((await status()).code).toBe(0);
+});

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
+import { readRemarks } from "../../src/protocol";
+import { concernsOf } from "../../src/status/concerns";
 import { formatGroup } from "../../src/status";
 import { assess } from "../../src/status/assess";
 import { reportIn } from "../../src/status/console";
@@ -294,6 +296,17 @@ test("the table has a row for each part, and says what is wrong below it", () =>
     "                                     data  vol-c  nobody",
     "",
     "b is down: interface main is held by i-old; target web is unhealthy.",
+    "b: run berth roll --server b, which first puts back what it lacks.",
     "b: Auto Scaling group b2 (empty) is left from an apply that has not finished.",
   ]);
+});
+
+test("a server that serves is not green while its agent finds something wrong", () => {
+  const { servers, ...group } = statusOf({ a: { instances: [{ id: "i-a", agent: "ready" }] } });
+  const remarks = readRemarks("takes=restart since=1767225600 could not grow data: no room");
+  const concerns = concernsOf("a", { ...servers[0]!.instance!, ...remarks }, []);
+  const text = formatGroup({ ...group, servers: [{ ...servers[0]!, concerns }] }, "eu-west-1", true);
+
+  expect(text).toContain("a: since 2026-01-01T00:00:00Z, could not grow data: no room. Its agent tries again");
+  expect([text.includes("but see below for a"), text.includes("\x1b[32m")]).toEqual([true, false]);
 });

@@ -25,8 +25,9 @@ test.each<[string[], boolean]>([
   [["unready unready unready"], false],
   [["unready unknown"], false],
   [["up up", "unready unready"], false],
-  [["up unready unready"], true],
-  [["unknown unknown"], true],
+  [["up up unready"], false],
+  [["up unknown"], false],
+  [["up up", "up"], true],
 ])("groups that are %j are ok: %s", async (healths, ok) => {
   groups = healths.map(groupWith);
   const log = jest.spyOn(console, "log").mockReturnValue();

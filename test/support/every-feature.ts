@@ -34,8 +34,9 @@ export const EVERY_FEATURE = {
       { port: 22, prefixListId: "pl-01" },
       { protocol: "icmp", cidr: "::/0" },
       { protocol: "all", members: true },
+      { protocol: 50, cidr: "203.0.113.50/32" },
     ],
-    targets: { web: { port: 80, type: "instance" }, api: { port: 81, interface: "back" } },
+    targets: { web: { port: 80, type: "instance" }, api: { port: 81, interface: "back", servers: ["a"] } },
     dns: {
       inner: { name: "{server}.{group}.test" },
       outer: { name: "{server}.test", interface: "back", public: true },
@@ -44,6 +45,7 @@ export const EVERY_FEATURE = {
     prepare: "true",
     start: "echo $BERTH_PEERS",
     stop: "true",
+    stepDown: "echo $BERTH_NEW_PEERS",
     cloudConfig: "#cloud-config\npackages: [jq]\n",
     healthCheck: { http: 80 },
     readyCheck: { tcp: 81 },
@@ -68,7 +70,8 @@ export const EVERY_FEATURE = {
     volumes: { data: { sizeGib: 10, kmsKeyArn: KEY } },
     targets: { web: { port: 80 } },
     takeOverFrom: { a: ["old-a"] },
-    rollout: { maxUnavailable: 2, rollback: true, minHealthySeconds: 45 },
+    rollout: { maxUnavailable: 2, rollback: true, minHealthySeconds: 45, stopTimeoutSeconds: 600, turns: { b: 1 } },
+    stepDown: "true",
     alarm: {},
   },
   standby: {

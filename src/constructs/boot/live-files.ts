@@ -8,7 +8,6 @@ import type { Context } from "../core/context";
 import { TerraformData } from "../core/helper-resources";
 import type { Ref } from "../core/ref";
 import { addRecord } from "../core/stamps";
-import type { Runner } from "../servers/runner";
 import { cutIntoParts, documentNameOf } from "./documents";
 
 // Files with onChange are no part of user data. templates/agent/changes/live-files.sh is the servers' side of this.
@@ -77,11 +76,17 @@ function base64Of({ host }: Context, { name, content }: ServerFile): Text {
     : host.fileBase64(`files/${name}`, plain);
 }
 
+/** What the gate needs of a server's runner. */
+interface Follower {
+  readonly holding: readonly Ref[];
+  readonly followsFiles?: Value;
+}
+
 /**
  * Has Terraform wait until each running server has the files, and fail with the reason of one that refuses them.
  * It comes after the servers' launches, so a new image meets new files before any old server does.
  */
-export function addGate(context: Context, { change, wanted }: LiveFiles, runners: readonly Runner[]): void {
+export function addGate(context: Context, { change, wanted }: LiveFiles, runners: readonly Follower[]): void {
   if (runners.length === 0) return;
   const build = context.main.in(FILE);
   const first = addRecord(build, "first_files", change.id, "Every server was launched with this version.");

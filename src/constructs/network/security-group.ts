@@ -86,7 +86,7 @@ function addPulseRule(context: Context, securityGroup: Ref): void {
 function addIngress(context: Context, securityGroup: Ref, rule: IngressRule, position: number): Ref {
   const isIpv6 = rule.cidr?.includes(":") ?? false;
   const protocols = { tcp: "tcp", udp: "udp", icmp: isIpv6 ? "icmpv6" : "icmp", all: "-1" };
-  const everyType = rule.protocol === "icmp" ? -1 : undefined;
+  const everyType = rule.protocol === "icmp" || typeof rule.protocol === "number" ? -1 : undefined;
   const sourceFor = (named?: string): Value | undefined =>
     named && lookup(context.input("ingress_sources"), [named], named);
   const range = rule.vpc ? vpcRangeOf(context) : sourceFor(rule.cidr);

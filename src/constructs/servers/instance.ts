@@ -155,7 +155,7 @@ function showsTags(context: Context, launch: Launch): Value | undefined {
     return undefined;
   }
   const tags = merge(defaultTagsOf(context, launch), context.usersTags, launch.identity.server.tags ?? {});
-  return hcl`can(regex("^[\\w+=.,:@-]*$", join("", keys(${tags})))) ? "enabled" : "disabled"`;
+  return hcl`can(regex("^[[:word:]+=.,:@-]*$", join("", keys(${tags})))) ? "enabled" : "disabled"`;
 }
 
 /** Replaced for the same reasons as the instance. It cannot watch the instance, which has to be destroyed before it. */

@@ -3,15 +3,16 @@
 
 # Prints the peers that already run what this instance does, between commas.
 print_new_peers() {
-  local eni holder asg
+  local eni holder asg peers=
 
   for eni in ${FLEET[enis]}; do
     holder=${FLEET[$eni.holder]:-none}
     asg=${FLEET[$holder.asg]-none}
     if [[ ${FLEET[$eni.peer]} && ${FLEET[$eni.server]} != "$SERVER" && ${FLEET[$asg.build]-} == "${FLEET[$ASG.build]:-none}" ]]; then
-      echo "${FLEET[$eni.server]}"
+      peers+=,${FLEET[$eni.server]}
     fi
-  done | sort | paste -sd ,
+  done
+  echo "${peers#,}"
 }
 
 can_step_down() {

@@ -43,8 +43,11 @@ serve_restart() {
     try_favoured "$HEALTH_TIMEOUT"
     FAVOURED='' OWES_RECORDS=true
   fi
-  VERDICT='the start script has failed'
-  try_start || { VERDICT=$(cut -d ' ' -f 2- "$RUN_DIR/failure.note") && return 1; }
+  if ! try_start; then
+    VERDICT='the start script has failed'
+    ! read_note failure || VERDICT=$REPLY
+    return 1
+  fi
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
 }
 
@@ -80,7 +83,7 @@ autoscaling::answer() {
 }
 
 follow_requests() {
-  local id number verb peers outcome=done
+  local id number verb peers outcome='done'
 
   "$MODE::read_request" || return 0
   read -r id number verb peers <<<"$REPLY"

@@ -44,15 +44,15 @@ run_script() {
 # Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
   local name=$1 seconds=$2 marker=$3 tries=$4
-  local deadline=$((SECONDS + seconds)) status limit=()
+  local deadline=$((SECONDS + seconds)) status patience=()
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
   write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
-  [[ $name != start ]] || limit=(0 has_time "$deadline")
-  until run_script "$name" "${limit[@]-$seconds}"; do
+  [[ $name != start ]] || patience=(0 has_time "$deadline")
+  until run_script "$name" "${patience[@]-$seconds}"; do
     status=$?
     tries=$((tries - 1))
     if ((tries > 0 && SECONDS < deadline)); then

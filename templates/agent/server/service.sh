@@ -38,7 +38,7 @@ stop_service() (
     run_script stop "$STOP_TIMEOUT" ${MEANWHILE:+true} 9>&- || status=$?
     ((status == 0)) || log "${PROTOCOL[console.stopped]} $status"
     if [[ $MODE == autoscaling ]]; then
-      echo $status >"$RUN_DIR/stop.status"
+      echo "$status" >"$RUN_DIR/stop.status"
     fi
     # The instance may be gone soon after.
     if has_secrets; then

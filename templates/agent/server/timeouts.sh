@@ -21,10 +21,11 @@ uses_volumes() {
 
 # A service that has data and still runs may be recovering that. Another start would only begin it again.
 is_recovering() {
-  ((${#VOLUMES[@]})) && uses_volumes && ! check health
+  ((${#VOLUMES[@]})) && uses_volumes
 }
 
 # has_time SECOND: succeeds until then, and afterwards for as long as the service is best left to finish.
 has_time() {
-  ((SECONDS <= $1)) || { is_recovering && "$MODE::bear_with_service" && { report starting "$TROUBLE" || true; }; }
+  ((SECONDS <= $1)) && return 0
+  is_recovering && ! check health && "$MODE::bear_with_service" && { report starting "$TROUBLE" || true; }
 }

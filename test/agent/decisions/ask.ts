@@ -26,6 +26,7 @@ const STAND_INS = `
   curl() { echo "curl was called" >&2; kill $$; }
   nap() { :; }
   metadata() { return 1; }
+  uses_volumes() { return 1; }
   eval "really_$(declare -f call_aws)"
   call_aws() {
     [[ $2 == @(Describe|Get)* ]] || echo "\${*:2}" >&5

@@ -64,7 +64,7 @@ describe("an hour at rest", () => {
   /** Plays the watchdog's rounds of 5 s on a clock of its own, and counts the calls by their action. */
   async function callsOf(servers: Record<string, FakeServer>, files: Record<string, string>, before = "") {
     const counts: Record<string, number> = {};
-    const script = `unset SECONDS; STEP=watch TAGGED_STATE=ready REPORTED=ready; ${before}
+    const script = `unset SECONDS; STEP=watch TAGGED_STATE=ready REPORTED=ready NEWS=ready TAGGED_NEWS=ready; ${before}
       for ((SECONDS = 0; SECONDS < 3600; SECONDS += 5)); do autoscaling::follow_changes; report ready; done`;
     const { log } = await ask(servers, script, files, (query) => {
       const action = query.get("Action")! + (query.has("AutoScalingGroupNames.member.1") ? " by name" : "");

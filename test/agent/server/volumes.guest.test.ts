@@ -216,3 +216,32 @@ test("xfs grows with its volume, under the running service", async () => {
   await server.until(`((${size} >= 2 * ${before}))`);
   expect(guest.console.match(/step start/g)).toHaveLength(1);
 });
+
+test("a filesystem that cannot grow is reported for as long as that lasts", async () => {
+  const guest = await server.boot();
+  await guest.run("printf '#!/bin/sh\\necho no room >&2; exit 1' >/opt/lab/xfs_growfs; chmod +x /opt/lab/xfs_growfs");
+  const { id, sizeGib } = server.volume("write-log");
+  const grow = (more: number) => () => server.lab.call("ec2", "ModifyVolume", { VolumeId: id, Size: sizeGib + more });
+  await server.after(grow(1), /state=ready.* since=\d+ could not grow write-log: no room\n/);
+
+  await guest.run("rm /opt/lab/xfs_growfs");
+  await server.after(grow(2), /state=ready every=\d+\n/);
+});
+
+test("the service's files follow its user to another number, and those of others stay theirs", async () => {
+  const files = "/srv/data/db /srv/data/db/file /srv/data/link /srv/data/roots";
+  await (await server.boot()).run(`setpriv --reuid app --regid app --clear-groups sh -ec '
+    cd /srv/data; mkdir -m 700 db; echo kept >db/file; ln -s /etc/passwd link'; touch /srv/data/roots`);
+  const guest = await server.boot({ image: "useradd other" });
+
+  expect(await guest.run(`stat -c %U:%G ${files} /etc/passwd | xargs`)).toBe("app:app app:app app:app root:root root:root");
+  expect(await guest.run("runuser -u app cat /srv/data/db/file")).toBe("kept");
+});
+
+test("a volume that is busy for a while after the stop is unmounted all the same", async () => {
+  const guest = await server.boot();
+  // This lets go of the volume only once an umount has failed.
+  await guest.run("cd /srv/data; setsid sh -c 'until grep -qs busy /run/berth/umount; do sleep 0.1; done' &>/dev/null &");
+
+  expect(await server.after(() => guest.reboot(), /state=ready/)).not.toContain("could not unmount");
+});

@@ -157,8 +157,9 @@ export const instanceActions: Actions = {
     const instanceStatusSet = instances
       .filter(({ state }) => state === "running" || params.IncludeAllInstances === "true")
       .map((instance) => ({ ...instance, impaired: cloud.failsStatusChecks(instance) }))
-      .map(({ id, zone, state, impaired }) => ({
+      .map(({ id, zone, state, impaired, events }) => ({
         instanceId: id,
+        eventsSet: events,
         availabilityZone: zone,
         instanceState: describeState(state),
         systemStatus: { status: state === "running" ? "ok" : "not-applicable" },

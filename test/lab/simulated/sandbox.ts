@@ -5,7 +5,7 @@ import which from "which";
 
 /** These work on text, or on files that the agent names. */
 const PROGRAMS =
-  "base64 cat chmod cp date echo grep gzip ln mkdir mv rm sed sha256sum sort tac tail touch tr uniq xargs";
+  "base64 cat chmod cp date echo grep gzip ln mkdir mv paste rm sed sha256sum sort tac tail touch tr uniq xargs";
 
 /** Returns the folder, which is all of an agent's PATH. */
 export function linkPrograms(folder: string): string {

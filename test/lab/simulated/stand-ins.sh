@@ -126,7 +126,8 @@ print_listening() { ask listening && echo "$ANSWER"; }
 
 has_new_size() { false; }
 mask() { cat; }
-for effect in give_volume note write_environment sweep_places guard_links print_journal mask_output flush_mask \
+note() { [[ $1 != failure ]] || echo "$EPOCHSECONDS $2" >"$RUN_DIR/failure.note"; }
+for effect in give_volume write_environment sweep_places guard_links print_journal mask_output flush_mask \
   check_script check_place check_mount chown flock ip sync systemd-notify; do
   eval "$effect() { :; }"
 done

@@ -70,13 +70,14 @@ export class Database {
     return starterSpec("postgres", { name: this.group.spec.name });
   }
 
-  private addressOf(server: string): string {
-    return this.group.eni(server).privateIps[0]!;
+  /** Missing until the server is deployed. */
+  private addressOf(server: string): string | undefined {
+    const tags = { "berth:group": this.group.name, "berth:server": server, "berth:interface": "main" };
+    return this.group.site.lab.interfaces(tags)[0]?.privateIps[0];
   }
 
   private login(server?: string): string {
-    const deployed = this.group.servers.filter((it) => this.group.view(it).identity.interfaces.main);
-    const hosts = (server ? [server] : deployed).map((it) => this.addressOf(it));
+    const hosts = (server ? [server] : this.group.servers).flatMap((it) => this.addressOf(it) ?? []);
     const given = /(?<=^# {3}host=A,B ).*/m.exec(this.starter)![0];
     const role = server ? "target_session_attrs=any" : "";
     return `host=${hosts.join()} ${given} ${role} password=${this.password} tcp_user_timeout=5000`;

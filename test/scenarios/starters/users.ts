@@ -94,8 +94,9 @@ async function cluster(group: Group): Promise<User> {
 
 async function postgres(group: Group): Promise<User> {
   const database = await group.database();
+  const addresses = Object.fromEntries(group.servers.map((server) => [server, group.eni(server).privateIps[0]!]));
   return {
-    isServed: (server) => group.site.guests.vpc.accepts(group.eni(server).privateIps[0]!, 5432),
+    isServed: (server) => group.site.guests.vpc.accepts(addresses[server]!, 5432),
     workDuring: async (change) => void (await database.writeDuring(change)),
     expectSatisfied: async () => expect(await database.audit()).toMatchObject({ lost: [], primaries: 1 }),
   };
