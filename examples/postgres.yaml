@@ -142,7 +142,7 @@ files:
 
 validate: |
   . /etc/postgres/cluster.sh
-  as_postgres postgres -D /etc/postgres -C port >/dev/null
+  log=$(as_postgres postgres -D /etc/postgres -C port 2>&1) || { grep -v 'skipping missing' <<<"$log"; exit 1; }
   test -s /etc/postgres/app.password -a -s /etc/postgres/replicator.password
 
 start: |

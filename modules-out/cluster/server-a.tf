@@ -173,6 +173,9 @@ resource "aws_launch_template" "a" {
   }
 
   lifecycle {
+    # Its group passes this on, but not in a plan that targets the template alone.
+    create_before_destroy = true
+
     precondition {
       condition     = local.a_encoded_length <= 21844
       error_message = "User data is over EC2's limit of 16 KB. Shorten cloudConfig or the environment."

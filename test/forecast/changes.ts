@@ -228,7 +228,12 @@ export function changesOf(has: Surroundings): Change[] {
   plain("takeOverFrom", NEVER, { takeOverFrom: { a: ["old"] } }, only("autoscaling"));
   plain("alarm", ALWAYS, { alarm: { actions: ["arn:aws:sns:us-east-1:123456789012:pager"] } });
   plain("launchTimeoutSeconds", ALWAYS, { rollout: { launchTimeoutSeconds: 600 } });
-  plain("the service's timeouts", NEVER, { rollout: { healthTimeoutSeconds: 600, stopTimeoutSeconds: 90 } }, everywhere);
+  plain(
+    "the service's timeouts",
+    NEVER,
+    { rollout: { healthTimeoutSeconds: 600, stopTimeoutSeconds: 90 } },
+    everywhere,
+  );
   plain("minHealthySeconds", ALWAYS, { rollout: { minHealthySeconds: 60 } });
   plain("egressInterface", ALWAYS, { egressInterface: "main" });
   plain("environment", ALWAYS, { environment: { ONE: "1" } });

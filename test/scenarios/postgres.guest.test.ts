@@ -15,7 +15,10 @@ afterAll(() => site?.lab.stop());
 
 test("no write is lost to a changed setting, a refused one, a restore of the primary or a third server", async () => {
   const network = await site.lab.network();
-  let text = starterSpec("postgres").replace("rollout:\n", "$&  minHealthySeconds: 2\n");
+  let text = starterSpec("postgres")
+    .replace("rollout:\n", "$&  minHealthySeconds: 2\n")
+    // Guests share a kernel, which would refuse a copy of a filesystem that another has mounted.
+    .replace("filesystem: xfs\n", "$&    mountOptions: nouuid\n");
   const inputs = { ami_id: network.images[0], subnet_ids: subnetsFor(network, ["a", "b", "c"]) };
   const group = Group.fromText(site, text, inputs);
   const database = await group.database();

@@ -69,7 +69,10 @@ test("status is not content with a lost secondary Elastic IP or a scheduled even
   const secondary = machine.interfaces().at(-1)!.privateIps[1];
   const address = [...lab.world.addresses.values()].find(({ association }) => association?.privateIp === secondary);
   await lab.call("ec2", "DisassociateAddress", { AssociationId: address!.association!.id });
-  expect(await status()).toMatchObject({ code: 1, stdout: expect.stringMatching(/only 1 of its 2 .* terraform apply/) });
+  expect(await status()).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/only 1 of its 2 .* terraform apply/),
+  });
   await operator.apply();
 
   lab.scheduleEvent(id, "instance-retirement");

@@ -18,7 +18,9 @@ test.each([
   const eniOf = (server: string) => operator.guestOf(server).machine.interfaces().at(-1)!;
   const membersOf = (arn: string) => lab.world.targets.filter(({ groupArn }) => groupArn === arn).map(({ id }) => id);
   expect(Object.values(arns).map(membersOf)).toEqual([eniOf("a").privateIps, eniOf("b").privateIps]);
-  const { securityGroupInfo } = await lab.call("ec2", "DescribeSecurityGroups", { GroupId: eniOf("a").securityGroupIds });
+  const { securityGroupInfo } = await lab.call("ec2", "DescribeSecurityGroups", {
+    GroupId: eniOf("a").securityGroupIds,
+  });
   expect(securityGroupInfo[0].ipPermissions).toMatchObject([{ ipProtocol: "50" }]);
   expect([(await operator.status()).code, (await operator.plan()).code]).toEqual([0, 0]);
 });

@@ -76,7 +76,14 @@ export function addLaunchTemplate(
         },
       ],
     },
-    { lifecycle: { precondition: [launch.userData.fits] }, dependsOn: [preflight.checks] },
+    {
+      notes: { create_before_destroy: "Its group passes this on, but not in a plan that targets the template alone." },
+      lifecycle: {
+        createBeforeDestroy: context.group.lifecycle === "handover" || undefined,
+        precondition: [launch.userData.fits],
+      },
+      dependsOn: [preflight.checks],
+    },
   );
   return { launchTemplate, revision };
 }

@@ -230,18 +230,24 @@ test("a filesystem that cannot grow is reported for as long as that lasts", asyn
 
 test("the service's files follow its user to another number, and those of others stay theirs", async () => {
   const files = "/srv/data/db /srv/data/db/file /srv/data/link /srv/data/roots";
-  await (await server.boot()).run(`setpriv --reuid app --regid app --clear-groups sh -ec '
+  await (
+    await server.boot()
+  ).run(`setpriv --reuid app --regid app --clear-groups sh -ec '
     cd /srv/data; mkdir -m 700 db; echo kept >db/file; ln -s /etc/passwd link'; touch /srv/data/roots`);
   const guest = await server.boot({ image: "useradd other" });
 
-  expect(await guest.run(`stat -c %U:%G ${files} /etc/passwd | xargs`)).toBe("app:app app:app app:app root:root root:root");
+  expect(await guest.run(`stat -c %U:%G ${files} /etc/passwd | xargs`)).toBe(
+    "app:app app:app app:app root:root root:root",
+  );
   expect(await guest.run("runuser -u app cat /srv/data/db/file")).toBe("kept");
 });
 
 test("a volume that is busy for a while after the stop is unmounted all the same", async () => {
   const guest = await server.boot();
   // This lets go of the volume only once an umount has failed.
-  await guest.run("cd /srv/data; setsid sh -c 'until grep -qs busy /run/berth/umount; do sleep 0.1; done' &>/dev/null &");
+  await guest.run(
+    "cd /srv/data; setsid sh -c 'until grep -qs busy /run/berth/umount; do sleep 0.1; done' &>/dev/null &",
+  );
 
   expect(await server.after(() => guest.reboot(), /state=ready/)).not.toContain("could not unmount");
 });
