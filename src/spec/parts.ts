@@ -78,7 +78,10 @@ export const ingressRule = z.strictObject({
     .optional()
     .describe("Its label in Terraform. Default: what it allows, or its place in the list if that is a token."),
   protocol: z
-    .union([z.enum(["tcp", "udp", "icmp", "all"]), field.fixedAmount(0, 255)])
+    .union(
+      [z.enum(["tcp", "udp", "icmp", "all"]), field.fixedAmount(0, 255)],
+      "Use tcp, udp, icmp, all or a number up to 255, such as 50 for ESP.",
+    )
     .default("tcp")
     .describe("Protocol, or the number of another, such as 50 for IPsec's ESP."),
   port: field.port.optional().describe("A single port."),

@@ -3,6 +3,8 @@ import { didYouMean, type Path, type Problem } from "./problems";
 
 const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 
+const NUMBER = /^\s*-?\d+(\.\d+)?\s*$/;
+
 const HINTS = new Map([
   ["userdata", "Use prepare, start or cloudConfig."],
   ["ami", 'Did you mean "amiId"?'],
@@ -65,7 +67,7 @@ function tidyScalar(schema: z.core.$ZodType, value: unknown): unknown {
   }
   if (schema instanceof z.ZodBoolean) return BOOLEANS.get(value.toLowerCase()) ?? value;
   const wantsNumber = schema instanceof z.ZodNumber || schema instanceof z.ZodLiteral;
-  return wantsNumber && /^\s*-?\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
+  return wantsNumber && NUMBER.test(value) ? Number(value) : value;
 }
 
 /** Looks through defaults, and picks the side of a union that has the value's shape. */
@@ -77,7 +79,8 @@ export function shapeFor(schema: z.core.$ZodType, value: unknown): z.core.$ZodTy
   const fits = (option: z.core.$ZodType): boolean =>
     option instanceof z.ZodArray === Array.isArray(value) &&
     (option instanceof z.ZodObject || option instanceof z.ZodRecord) === isMap(value);
-  return schema.options.find(fits) ?? schema;
+  const isNumeric = typeof value === "string" && NUMBER.test(value);
+  return schema.options.find((it) => isNumeric && it instanceof z.ZodNumber) ?? schema.options.find(fits) ?? schema;
 }
 
 export function looseKey(key: string): string {

@@ -41,6 +41,7 @@ function explain(issue: z.core.$ZodIssue, parent: Path = []): Problem[] {
 
   switch (issue.code) {
     case "invalid_union": {
+      if (issue.message.startsWith("Use ")) return problem(`${found} ${issue.message}`);
       const isWrongKind = (inner: z.core.$ZodIssue): boolean =>
         inner.code === "invalid_type" && inner.path.length === 0;
       const meant = issue.errors.find((issues) => !issues.some(isWrongKind));
