@@ -53,12 +53,14 @@ await build({
 
 const bundled = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
 const folders = new Set(bundled.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []));
-const notices = [...folders].map((folder) => {
+// Many packages have the same text, which stands once below all their names.
+const packagesByText = new Map();
+for (const folder of [...folders].sort()) {
   const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
   const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
-  return [`${name} ${version} (${license})`, ...files.map((file) => readFileSync(join(folder, file), "utf8"))].join(
-    "\n\n",
-  );
-});
+  const text = files.map((file) => readFileSync(join(folder, file), "utf8")).join("\n\n");
+  packagesByText.set(text, new Set(packagesByText.get(text)).add(`${name} ${version} (${license})`));
+}
+const notices = [...packagesByText].map(([text, packages]) => [...packages, "", text].join("\n"));
 const heading = "This package holds code of these packages, whose source is in the npm registry under these names.";
-writeFileSync(join(OUT, "LICENSES.txt"), [heading, ...new Set(notices.sort())].join(`\n\n${"-".repeat(80)}\n`));
+writeFileSync(join(OUT, "LICENSES.txt"), [heading, ...notices].join(`\n\n${"-".repeat(80)}\n`));

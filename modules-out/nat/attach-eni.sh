@@ -1169,7 +1169,7 @@ report() {
   if is_due report "60" || [[ ! $REPORTED ]]; then
     REPORTED='' REMARKS=${trouble:+ since=$SINCE $trouble}
     if [[ $DEPLOYMENT ]]; then
-      REMARKS=" takes=${REQUESTS// /,}$REMARKS"
+      REMARKS=" takes=$(print_requests)$REMARKS"
     fi
     "$MODE::publish" "$state" || return 1
     REPORTED=$state
@@ -3388,12 +3388,12 @@ record_first_content() {
 # What a successor or a command asks of a running server. A request is a tag: "INSTANCE NUMBER VERB [PEERS]", whose
 # number is the second at which it lapses. The answer is "NUMBER done", or "NUMBER failed" and the reason.
 
-REQUESTS=restart
-if [[ ${FILES[step-down]+set}${BASE64_FILES[step-down]+set} ]]; then
-  REQUESTS+=' step-down'
-fi
 # Whether metadata has shown the tag that Terraform removes before it takes this instance down.
 WAS_WANTED=false
+
+print_requests() {
+  if has_script step-down; then echo restart,step-down; else echo restart; fi
+}
 
 # step_down PEERS: runs the script, which learns of those that are new already.
 step_down() {
@@ -3473,7 +3473,7 @@ follow_requests() {
 
   "$MODE::read_request" || return 0
   read -r id number verb peers <<<"$REPLY"
-  if [[ $id != "$INSTANCE" || " $REQUESTS " != *" $verb "* || ! $number =~ ^[0-9]+$ ]]; then
+  if [[ $id != "$INSTANCE" || ",$(print_requests)," != *",$verb,"* || ! $number =~ ^[0-9]+$ ]]; then
     return 0
   elif [[ ! -e $RUN_DIR/answer.$number ]]; then
     is_future "$number" || return 0

@@ -112,6 +112,8 @@ describe("instances that stand alone", () => {
       interfaces: { main: { elasticIp: true, ipv6: true, protect: true }, eth2: { sourceDestCheck: false } },
       servers: { a: { tags: ODD_TAG }, b: {} },
     });
+    const targets = Object.values(parse(root.read("berth.yaml")).targets);
+    expect(targets).toContainEqual({ port: 8081, type: "instance", servers: ["b"] });
     expect(await root.tf.run(["fmt", "-check", "-diff"])).toMatchObject({ code: 0, stdout: "" });
   });
 
@@ -120,7 +122,6 @@ describe("instances that stand alone", () => {
     const second = [...lab.world.addresses.values()].find((it) => it.association?.privateIp === main!.privateIps[1]);
     expect(report).toContain(`a: ${main!.id} also keeps, outside the spec: the Elastic IP ${second!.publicIp}.`);
     expect(report).toContain(`b: ${volumesOf(lab.world, servers[1]!.id).at(-1)!.id} differs from volumes.sdg`);
-    expect(report).toMatch(new RegExp(`b: ${servers[1]!.id}:8081 is in the target group .* not registered`));
     expect(report).toContain("a: The route to 192.168.0.0/16");
     expect(report).toContain("a, b: Its user data is not copied");
     expect(report).toContain("a, b: AWS does not know where /dev/sdf is mounted");

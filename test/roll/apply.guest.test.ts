@@ -55,7 +55,7 @@ test("an image that cannot prepare takes down no server, and nothing goes on aft
   expect(result.stderr).not.toContain("timeout");
   expect({ down, launched: group.launched(span) }).toEqual({ down: [], launched: ["a"] });
   expect(site.lab.groups().map(({ desired }) => desired)).toEqual([1, 1, 1]);
-  expect((await group.berth("status")).stdout).toMatch(/^a: at \S+ i-\w+ FAILED at step prepare: /m);
+  expect((await group.berth("status")).stdout).toMatch(/^a: at \S+, on i-\w+: The prepare script exited with 1\./m);
 });
 
 test("an apply that fails again keeps the group that still serves", async () => {
@@ -84,7 +84,7 @@ test("an image that fails its health check stops the apply at one server, and th
   const { code, stdout } = await group.berth("status");
   expect(code).toBe(1);
   expect(stdout).toContain("b is down: it has no instance.");
-  expect(stdout).toMatch(/^b: at \S+ i-\w+ FAILED at step health: /m);
+  expect(stdout).toMatch(/^b: at \S+, on i-\w+: The health check did not pass in 20 s /m);
   expect(stdout).not.toMatch(/^a: at /m);
 
   group.use("v2");

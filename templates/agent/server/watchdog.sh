@@ -17,7 +17,7 @@ report() {
   if is_due report "${PROTOCOL[seconds.report]}" || [[ ! $REPORTED ]]; then
     REPORTED='' REMARKS=${trouble:+ ${PROTOCOL[console.since]}$SINCE $trouble}
     if [[ $DEPLOYMENT ]]; then
-      REMARKS=" ${PROTOCOL[console.takes]}${REQUESTS// /,}$REMARKS"
+      REMARKS=" ${PROTOCOL[console.takes]}$(print_requests)$REMARKS"
     fi
     "$MODE::publish" "$state" || return 1
     REPORTED=$state

@@ -538,7 +538,8 @@ describe("the role", () => {
     // Only a group without a ready check asks for a target group's protocol, as in test/pace.
     // Only a spare's pool is deleted, as in test/recovery.
     // Only a report that has grown old sends a peer to the metric, as in test/sequences/rest.
-    const elsewhere = /^kms:|DescribeTargetGroups|DeleteWarmPool|^cloudwatch:/;
+    // Only a slow service or a kept instance extends a hook, as in test/sequences/slow-service.
+    const elsewhere = /^kms:|DescribeTargetGroups|DeleteWarmPool|Heartbeat|^cloudwatch:/;
     const granted = new Set(statements.flatMap(({ Action }) => Action).filter((action) => !elsewhere.test(action)));
 
     expect(new Set(accesses.map(({ action }) => action).filter((action) => !elsewhere.test(action)))).toEqual(granted);
