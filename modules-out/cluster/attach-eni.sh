@@ -1059,8 +1059,9 @@ uses_volumes() {
 } 2>/dev/null
 
 # A service that has data and still runs may be recovering that. Another start would only begin it again.
+# The marker is for one that began on empty volumes, or has been healthy since its start.
 is_recovering() {
-  ((${#VOLUMES[@]})) && uses_volumes
+  ((${#VOLUMES[@]})) && [[ ! -e $RUN_DIR/is-whole ]] && uses_volumes
 }
 
 # has_time SECOND: succeeds until then, and afterwards for as long as the service is best left to finish.
@@ -1090,6 +1091,7 @@ start_service() {
   write_environment || true
   if [[ ! -e $RUN_DIR/started ]]; then
     place_files
+    ! { [[ $(print_mount_points) ]] && is_first_start; } || : >"$RUN_DIR/is-whole"
     ! has_script validate || run_once validate 60 "$STATE_DIR/validated" 1
   fi
   systemd-notify --ready || true
@@ -1114,7 +1116,7 @@ stop_service() (
     if has_secrets; then
       flush_mask
     fi
-    rm -f "$RUN_DIR"/{needs-stop,started,steady,has-passed}
+    rm -f "$RUN_DIR"/{needs-stop,started,steady,is-whole}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 
@@ -1222,7 +1224,7 @@ watch_once() {
   if { [[ -e $RUN_DIR/started ]] || has_script health-check; } && check health; then
     : >>"$RUN_DIR/started" || true
     if [[ $MODE == autoscaling ]]; then
-      : >>"$RUN_DIR/has-passed" || true
+      : >>"$RUN_DIR/is-whole" || true
     fi
     is_healthy=true
     LAST[healthy]=$SECONDS
@@ -4800,9 +4802,14 @@ keep_hook_open() {
   ! is_due hook $((LAUNCH_TIMEOUT < 600 ? LAUNCH_TIMEOUT / 10 : 60)) || extend_hook || true
 }
 
-# Succeeds unless the instance is to go, or the spec asks for the previous version.
+# After a clean stop there is nothing to recover, so a new version that does not come up is at fault.
+has_to_prove_itself() {
+  [[ $ASG ]] && is_on_trial "$ASG" &&
+    [[ ${FLEET[$ASG.rollback]} == true || (-e $STATE_DIR/relieving && ! ${FLEET[${OWN_ENIS[0]}.unclean]-}) ]]
+}
+
 autoscaling::bear_with_service() {
-  if is_terminating || { [[ $ASG ]] && is_on_trial "$ASG" && [[ ${FLEET[$ASG.rollback]} == true ]]; }; then
+  if is_terminating || has_to_prove_itself; then
     return 1
   elif [[ ! -e $STATE_DIR/launched ]]; then
     MEANWHILE=keep_hook_open DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT / 2 + MIN_HEALTHY_SECONDS))
@@ -4993,6 +5000,7 @@ launch() {
     if is_ready_check_enforced && ! has_reported "$predecessor" 'healthy|unhealthy'; then
       : >"$STATE_DIR/replacing"
     fi
+    ! has_reported "$predecessor" 'ready|healthy' || : >"$STATE_DIR/relieving"
   fi
   # What has just been read will do for a first try.
   fence || await "$(time_left)" fence_again
@@ -5245,7 +5253,7 @@ stop_for_replacement() {
 # Servers that are sick together have a cause in common, which new instances would not cure. When it has passed,
 # a service gets one more start before its instance is blamed.
 treat_failing_check() {
-  if [[ ! -e $RUN_DIR/has-passed ]] && is_recovering; then
+  if is_recovering; then
     return 0
   elif ! wait_for 3 survey || ! has_room "$INSTANCE"; then
     SHARED_TROUBLE=true

@@ -1056,8 +1056,9 @@ uses_volumes() {
 } 2>/dev/null
 
 # A service that has data and still runs may be recovering that. Another start would only begin it again.
+# The marker is for one that began on empty volumes, or has been healthy since its start.
 is_recovering() {
-  ((${#VOLUMES[@]})) && uses_volumes
+  ((${#VOLUMES[@]})) && [[ ! -e $RUN_DIR/is-whole ]] && uses_volumes
 }
 
 # has_time SECOND: succeeds until then, and afterwards for as long as the service is best left to finish.
@@ -1084,6 +1085,7 @@ start_service() {
   write_environment || true
   if [[ ! -e $RUN_DIR/started ]]; then
     place_files
+    ! { [[ $(print_mount_points) ]] && is_first_start; } || : >"$RUN_DIR/is-whole"
     ! has_script validate || run_once validate 60 "$STATE_DIR/validated" 1
   fi
   systemd-notify --ready || true
@@ -1102,7 +1104,7 @@ stop_service() (
     run_script stop "$STOP_TIMEOUT" ${MEANWHILE:+true} 9>&- || status=$?
     ((status == 0)) || log "the stop script exited with $status"
     # The instance may be gone soon after.
-    rm -f "$RUN_DIR"/{needs-stop,started,steady,has-passed}
+    rm -f "$RUN_DIR"/{needs-stop,started,steady,is-whole}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 

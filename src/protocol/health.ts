@@ -33,12 +33,16 @@ export interface Trouble {
   readonly since: string;
 }
 
+/** Bash puts a script's path before its complaints. */
+export const withoutScriptPaths = (text: string): string =>
+  text.replace(/\/var\/lib\/berth\/[\w-]+: (line \d+: )?/g, "");
+
 export function readRemarks(text: string): Remarks {
   const [, words = "", second, trouble = ""] =
     new RegExp(`^(.*?)(?: ?${CONSOLE.since}(\\d{1,11}) (.*))?$`).exec(text) ?? [];
   const listOf = (key: string): string[] | undefined => new RegExp(`${key}(\\S*)`).exec(words)?.[1]?.split(",");
-  // A server wrote this, and a terminal will show it. Bash puts a script's path before its complaints.
-  const shown = trouble.replace(/\p{Cc}/gu, " ").replace(/\/var\/lib\/berth\/[\w-]+: (line \d+: )?/g, "");
+  // A server wrote this, and a terminal will show it.
+  const shown = withoutScriptPaths(trouble.replace(/\p{Cc}/gu, " "));
   return {
     ports: listOf(CONSOLE.ports),
     takes: REQUESTS.filter((request) => listOf(CONSOLE.takes)?.includes(request)),

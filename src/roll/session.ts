@@ -204,7 +204,9 @@ export class Session {
       found = await this.lookAt(server);
       const agent = found?.instance?.agent;
       // An agent that is starting has deadlines of its own, and minHealthySeconds comes on top of those.
-      if (agent === "starting" && found?.instance?.state === "running") return false;
+      if (agent === "starting" && found?.instance?.state === "running") {
+        return !!found.instance.isOverdue && Date.now() > deadline;
+      }
       // Reads lag writes, so one bad answer is not yet a verdict.
       strikes = found?.health === "down" && found.instance ? strikes + 1 : 0;
       unlisted = found ? 0 : unlisted + 1;
@@ -215,6 +217,7 @@ export class Session {
     if (passes() && refusal) throw new Halt(`${server} is up, but keeps its old ${refusal.text}. Correct the file.`);
     if (passes()) return;
     if (!found) throw new Halt(`Terraform has created ${server}, but Berth does not find it. ${SAME_ACCOUNT}`);
+    if (found.instance?.isOverdue) throw new Halt(`${server} is ${describeHealth(found)}.\n${describeOverdue(server)}`);
     if (enough.includes(found.health)) {
       const fix = "Repair the service, take the port out of ingress and targets, or add a healthCheck.";
       throw new Halt(`Nothing listens on ${closedPorts().join(", ")} of ${server}, and its last instance did. ${fix}`);

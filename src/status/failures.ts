@@ -1,5 +1,5 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import { CONSOLE, type Failure } from "../protocol";
+import { CONSOLE, type Failure, withoutScriptPaths } from "../protocol";
 import type { FailureStatus, Health, ServerStatus } from "./model";
 
 /** After that, a server that works has nothing to say of its past, except in JSON. */
@@ -32,7 +32,7 @@ export function failureLinesOf({ name, health, lastFailure }: ServerStatus, now 
 
 /** The agent's line also names its step and its function, which are for whoever reads the agent. */
 export function explainFailure(line: string): string {
-  const [, subject, cause = "", fix = ""] = FAILURE.exec(line) ?? [];
+  const [, subject, cause = "", fix = ""] = FAILURE.exec(withoutScriptPaths(line)) ?? [];
   if (!subject) return line;
   const what =
     /^the /.test(subject) && /^it /.test(cause) ? `T${subject.slice(1)}${cause.slice(2)}` : `${subject}: ${cause}`;

@@ -85,8 +85,8 @@ test.each<[string, Edit]>([
 
 test("a spec is refused the tags that would leave a roll no room", () => {
   const render = (count: number) => () => renderModule({ ...SPEC, name: "g", standby: "running", tags: tagsOf(count) });
-  expect(render(33)).not.toThrow();
-  expect(render(40)).toThrow("Berth needs 16 and a Name on the Auto Scaling group of server a. Remove 7.");
+  expect(render(32)).not.toThrow();
+  expect(render(40)).toThrow("Berth needs 17 and a Name on the Auto Scaling group of server a. Remove 8.");
 });
 
 test("a plan counts the spec's tags, the caller's, the provider's and a part's own, each key once", async () => {
@@ -97,9 +97,9 @@ test("a plan counts the spec's tags, the caller's, the provider's and a part's o
   const group = new Deployment(lab, { ...SPEC, name: "full", servers }, inputs, { "provider.tf": provider });
   const refusalWith = (count: number) => refusalOf(group.set({ tags: { ...tagsOf(count), d0: "again" } }).tf);
 
-  expect(await refusalWith(24)).toBe("The plan passed.");
-  expect(await refusalWith(25)).toContain("Berth needs 13 on the interface main of server a. It would get 38 more");
-  expect(await refusalWith(26)).toContain("Berth needs 13 on the Auto Scaling group of server a. It would get 38 more");
+  expect(await refusalWith(22)).toBe("The plan passed.");
+  expect(await refusalWith(23)).toContain("Berth needs 15 on the interface main of server a. It would get 36 more");
+  expect(await refusalWith(25)).toContain("Berth needs 14 on the Auto Scaling group of server a. It would get 37 more");
 });
 
 test("a plan counts the tags that an app adds", async () => {

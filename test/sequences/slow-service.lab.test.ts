@@ -93,3 +93,21 @@ test.each(MODES)("in %s mode the same holds after a reboot", async (_, layout) =
 
   expect([count, operator.clients.servingOf("a")?.id]).toEqual([{ starts: 1 }, guest.id]);
 });
+
+test("in a roll, a successor is left to finish only if its predecessor was not stopped cleanly", async () => {
+  const operator = await shift.deploy([SINGLE, VOLUME]);
+  const { guests } = shift.site;
+  const { onLaunch } = guests;
+  try {
+    guests.onLaunch = (guest) => void recoversIn(guest, 500);
+    const slow = operator.guestOf("a");
+    slow.scripts.stop = () => slow.after(100_000, 0);
+    operator.use("v2");
+    expect([(await operator.apply()).code, operator.clients.images()]).toEqual([0, { a: "v2" }]);
+
+    operator.use("v3");
+    expect((await operator.roll()).output).toContain("The health check did not pass in 300 s");
+  } finally {
+    guests.onLaunch = onLaunch;
+  }
+});

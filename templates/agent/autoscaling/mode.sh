@@ -130,7 +130,7 @@ stop_for_replacement() {
 # Servers that are sick together have a cause in common, which new instances would not cure. When it has passed,
 # a service gets one more start before its instance is blamed.
 treat_failing_check() {
-  if [[ ! -e $RUN_DIR/has-passed ]] && is_recovering; then
+  if is_recovering; then
     return 0
   elif ! wait_for 3 survey || ! has_room "$INSTANCE"; then
     SHARED_TROUBLE=true

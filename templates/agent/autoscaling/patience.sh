@@ -24,9 +24,14 @@ keep_hook_open() {
   ! is_due hook $((LAUNCH_TIMEOUT < 600 ? LAUNCH_TIMEOUT / 10 : 60)) || extend_hook || true
 }
 
-# Succeeds unless the instance is to go, or the spec asks for the previous version.
+# After a clean stop there is nothing to recover, so a new version that does not come up is at fault.
+has_to_prove_itself() {
+  [[ $ASG ]] && is_on_trial "$ASG" &&
+    [[ ${FLEET[$ASG.rollback]} == true || (-e $STATE_DIR/relieving && ! ${FLEET[${OWN_ENIS[0]}.unclean]-}) ]]
+}
+
 autoscaling::bear_with_service() {
-  if is_terminating || { [[ $ASG ]] && is_on_trial "$ASG" && [[ ${FLEET[$ASG.rollback]} == true ]]; }; then
+  if is_terminating || has_to_prove_itself; then
     return 1
   elif [[ ! -e $STATE_DIR/launched ]]; then
     MEANWHILE=keep_hook_open DEADLINE=$((EPOCHSECONDS + LAUNCH_TIMEOUT / 2 + MIN_HEALTHY_SECONDS))

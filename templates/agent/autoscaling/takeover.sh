@@ -181,6 +181,7 @@ launch() {
     if is_ready_check_enforced && ! has_reported "$predecessor" 'healthy|unhealthy'; then
       : >"$STATE_DIR/replacing"
     fi
+    ! has_reported "$predecessor" 'ready|healthy' || : >"$STATE_DIR/relieving"
   fi
   # What has just been read will do for a first try.
   fence || await "$(time_left)" fence_again

@@ -20,6 +20,7 @@ start_service() {
   write_environment || true
   if [[ ! -e $RUN_DIR/started ]]; then
     place_files
+    ! { [[ $(print_mount_points) ]] && is_first_start; } || : >"$RUN_DIR/is-whole"
     ! has_script validate || run_once validate 60 "$STATE_DIR/validated" 1
   fi
   systemd-notify --ready || true
@@ -44,7 +45,7 @@ stop_service() (
     if has_secrets; then
       flush_mask
     fi
-    rm -f "$RUN_DIR"/{needs-stop,started,steady,has-passed}
+    rm -f "$RUN_DIR"/{needs-stop,started,steady,is-whole}
   fi
 ) 9>"$RUN_DIR/stop.lock"
 

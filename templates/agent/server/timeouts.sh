@@ -20,8 +20,9 @@ uses_volumes() {
 } 2>/dev/null
 
 # A service that has data and still runs may be recovering that. Another start would only begin it again.
+# The marker is for one that began on empty volumes, or has been healthy since its start.
 is_recovering() {
-  ((${#VOLUMES[@]})) && uses_volumes
+  ((${#VOLUMES[@]})) && [[ ! -e $RUN_DIR/is-whole ]] && uses_volumes
 }
 
 # has_time SECOND: succeeds until then, and afterwards for as long as the service is best left to finish.

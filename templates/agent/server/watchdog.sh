@@ -70,7 +70,7 @@ watch_once() {
   if { [[ -e $RUN_DIR/started ]] || has_script health-check; } && check health; then
     : >>"$RUN_DIR/started" || true
     if [[ $MODE == autoscaling ]]; then
-      : >>"$RUN_DIR/has-passed" || true
+      : >>"$RUN_DIR/is-whole" || true
     fi
     is_healthy=true
     LAST[healthy]=$SECONDS
