@@ -96,6 +96,7 @@ files:
       ask() { as_postgres psql -XAtq -v ON_ERROR_STOP=1 "$1 dbname=postgres" "${@:2}"; }
       sql() { ask host=/run/postgres -c "$1"; }
       control() { as_postgres pg_controldata $data | sed -n "s/^$1: *//p"; }
+      is_answering() { as_postgres pg_isready --host /run/postgres "$@"; }
       is_primary() { [[ $(sql 'SELECT pg_is_in_recovery()') == f ]]; }
       is_streaming() { [[ $(sql 'SELECT status FROM pg_stat_wal_receiver') == streaming ]]; }
       # within SECONDS COMMAND...
@@ -128,7 +129,7 @@ files:
         local oldest needed
         oldest=$(ask "$to_primary" -c "SELECT min(right(name, 16)) FROM pg_ls_waldir() WHERE length(name) = 24") || exit
         needed=$(control "Latest checkpoint's REDO WAL file")
-        [[ -e $data/standby.signal && ! ${needed:8} < $oldest ]]
+        [[ -e $data/standby.signal && ! -e $data/retired && ! ${needed:8} < $oldest ]]
       }
       # What was there is set aside, and is yours to delete. A copy that is cut off never counts as data.
       make_data() {
@@ -169,14 +170,30 @@ start: |
     make_data initdb --data-checksums --encoding UTF8 --auth reject
   fi
 
-  start_postgres
-  until pg_isready --quiet --host /run/postgres; do
-    [[ $(systemctl show postgres -P NRestarts -P LoadState | sort | xargs) == '0 loaded' ]]
-    sleep 0.1
+  # A primary that comes from a snapshot must not write over what a replica still has.
+  known=0/0
+  for peer in ${others//,/ }; do
+    [[ ${system-} ]] || known+=,$(ask "$login host=$peer" -c "SELECT coalesce(pg_last_wal_replay_lsn(), '0/0')" 2>/dev/null || echo 0/0)
   done
-  if is_primary; then set_passwords; fi
 
-stop: "! systemctl is-active --quiet postgres || systemctl stop postgres"
+  start_postgres
+  until is_answering --quiet; do
+    [[ $(systemctl show postgres -P NRestarts -P LoadState | sort | xargs) == '0 loaded' ]]
+    sleep $((SECONDS > 10)).1
+  done
+  is_primary || exit 0
+  if [[ $(sql "SELECT pg_current_wal_lsn() < ANY ('{$known}')") == t ]]; then
+    systemctl stop postgres
+    echo 'A replica has later writes. Run SELECT pg_promote() on it to keep them, or retire it to give them up.'
+    exit 1
+  fi
+  set_passwords
+
+# A retired replica takes a new copy if it returns, since the primary may have gone back to a snapshot by then.
+stop: |
+  . /etc/postgres/cluster.sh
+  ! systemctl is-active --quiet postgres || systemctl stop postgres
+  [[ $BERTH_REASON != retirement || ! -e $data/standby.signal ]] || touch $data/retired
 
 reload: |
   . /etc/postgres/cluster.sh
@@ -218,7 +235,7 @@ stepDown: |
 
 # The first asks only whether this server answers. The second paces a roll, and keeps the list of peers current.
 healthCheck:
-  command: pg_isready --host /run/postgres
+  command: . /etc/postgres/cluster.sh && is_answering
 readyCheck:
   command: |
     . /etc/postgres/cluster.sh

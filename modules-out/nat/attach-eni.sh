@@ -676,13 +676,14 @@ grow_volume() {
 # last, so that the work can be cut off and done again.
 give_volume() {
   local directory=$1 owner=$2
-  local before
+  local before after
 
   before=$(stat -c %u:%g "$directory")
   make_model "$directory" "$before" 700
-  chown "$owner" "$RUN_DIR/model" || return 1
-  if [[ $before != @(0:*|$(stat -c %u:%g "$RUN_DIR/model")) ]]; then
-    find "$directory" -xdev -mindepth 1 -uid "${before%:*}" -exec chown -h --reference "$RUN_DIR/model" {} + || return 1
+  chown "$owner" "$RUN_DIR/model" && after=$(stat -c %u:%g "$RUN_DIR/model") || return 1
+  if [[ $before != @(0:*|$after) ]]; then
+    [[ $before == *:0 ]] || chown -R --from ":${before#*:}" ":${after#*:}" "$directory" || return 1
+    chown -R --from "${before%:*}" "${after%:*}" "$directory" || return 1
   fi
   chown "$owner" "$directory"
 }
@@ -1109,7 +1110,7 @@ stop_service() (
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop "$STOP_TIMEOUT" ${MEANWHILE:+true} 9>&- || status=$?
     ((status == 0)) || log "the stop script exited with $status"
-    if [[ $MODE == autoscaling ]]; then
+    if [[ $DEPLOYMENT ]]; then
       echo "$status" >"$RUN_DIR/stop.status"
     fi
     # The instance may be gone soon after.
@@ -2614,7 +2615,9 @@ instance::survey_peers() {
   read_instances && read_enis
 }
 
+# MODE::has_room_to_change STATES: a peer has to be in one of these states.
 autoscaling::has_room_to_change() {
+  local states=$1
   local asg
 
   for asg in ${FLEET[generations]}; do
@@ -2623,27 +2626,28 @@ autoscaling::has_room_to_change() {
       return 1
     fi
   done
-  is_sick || { has_room "$INSTANCE" && check_peers_ready; }
+  is_sick || { has_room "$INSTANCE" && { [[ $states == *healthy* ]] || check_peers_ready; }; }
 }
 
 # Only a console says how such a server is. Where this instance cannot read its own, one that runs counts as up.
 is_instance_up() {
-  local id=$1
+  local id=$1 states=$2
 
   if [[ ${FLEET[$id.power]-} != running || ${FLEET[$id.maintenance]} ]]; then
     return 1
   fi
-  [[ $IS_CONSOLE_READABLE == false ]] || { read_console_time "$id" && is_recent "$REPLY" && [[ $CONSOLE_STATE == ready ]]; }
+  [[ $IS_CONSOLE_READABLE == false ]] || { read_console_time "$id" && is_recent "$REPLY" && [[ $CONSOLE_STATE =~ ^($states)$ ]]; }
 }
 
 instance::has_room_to_change() {
+  local states=$1
   local budget=${FLEET[$INSTANCE.budget]:-1} server eni
 
   DOWN_PEERS=()
   check_console || return 1
   for server in "${!RECORDS[@]}"; do
     eni=${RECORDS[$server]}
-    if [[ $server != "$SERVER" ]] && { has_turn "$eni" || ! is_instance_up "${FLEET[$eni.holder]:-none}"; }; then
+    if [[ $server != "$SERVER" ]] && { has_turn "$eni" || ! is_instance_up "${FLEET[$eni.holder]:-none}" "$states"; }; then
       DOWN_PEERS+=("$server")
     fi
   done
@@ -2653,7 +2657,7 @@ instance::has_room_to_change() {
 # may_change files|secrets WORDS: until some server runs on these, only one may try them.
 may_change() {
   local subject=$1 words=$2
-  local is_proven=false suspect=
+  local is_proven=false suspect='' states=ready
 
   "$MODE::read_maintenance" change || return 1
   if [[ $REPLY ]]; then
@@ -2663,6 +2667,8 @@ may_change() {
   "$MODE::survey_peers" && index_records || return 1
   if [[ $(print_proven "$words") == "$words" ]]; then
     is_proven=true
+    # A peer that runs on a new password may be unready until this server has it too.
+    [[ $subject$ACTION != secretsreload ]] || states='ready|healthy'
   fi
   # A server that refuses any secret is the only one to try others.
   [[ $subject == secrets ]] || suspect=$words
@@ -2671,7 +2677,7 @@ may_change() {
     blocked "server $REPLY" 'it has its turn' 'apply again'
   elif [[ $is_proven == false && ! ${FLEET[${RECORDS[$SERVER]}.$subject]} ]] && is_refusing "$subject" "$suspect"; then
     blocked 'another server' 'it has refused this' 'run berth status'
-  elif "$MODE::has_room_to_change"; then
+  elif "$MODE::has_room_to_change" "$states"; then
     return 0
   elif ((${#DOWN_PEERS[@]})); then
     blocked rollout.maxUnavailable "down or being changed: ${DOWN_PEERS[*]}" 'run berth roll'
@@ -3405,7 +3411,7 @@ step_down() {
   BERTH_NEW_PEERS=${peers//,/ } run_script step-down 60 &>"$RUN_DIR/step-down" || status=$?
   cat "$RUN_DIR/step-down" >&2
   output=$(tail -n 3 "$RUN_DIR/step-down")
-  ((status == 0)) || fail stepDown "it exited with $status${output:+ ($output)}"
+  ((status == 0)) || fail stepDown "it $(describe_exit "$status" 60)${output:+ ($output)}"
 }
 
 # A plain apply ends a destroy-first or retired server whatever the script says.
@@ -3422,10 +3428,13 @@ serve_step-down() {
 # The watchdog reports on the service's health from here on.
 serve_restart() {
   # shellcheck disable=SC2034 # Running a script reads it.
-  local GIVEN_REASON=restart
+  local GIVEN_REASON=restart unclean=
 
+  rm -f "$RUN_DIR/stop.status"
+  [[ $REPORTED != @(ready|healthy) ]] || unclean=unknown
   report starting || true
   attempt stop_service || true
+  unclean=${unclean:+$(print_stop_fault)}
   if changes_in_place; then
     choose_content
     try_favoured "$HEALTH_TIMEOUT"
@@ -3437,6 +3446,8 @@ serve_restart() {
     return 1
   fi
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  VERDICT="it was not stopped cleanly, since $unclean"
+  [[ ! $unclean ]]
 }
 
 instance::read_request() {
@@ -3650,7 +3661,7 @@ read_instances() {
   call_aws ec2 DescribeInstances MaxResults=1000 "Filter.1.Name=tag:berth:deployment" "Filter.1.Value.1=$DEPLOYMENT" &&
     load instances instancesSet/item instanceId \
       power=instanceState/name launched=launchTime vpc=vpcId "server=@berth:server" \
-      "budget=@berth:max-unavailable" "maintenance=@berth:state:maintenance"
+      "budget=@berth:max-unavailable" "maintenance=@berth:state:maintenance" "recycle=@berth:state:recycle"
 }
 
 survey() {
@@ -4684,14 +4695,15 @@ await_ports() {
 
 # A successor has its predecessor step down before it takes anything from that.
 
-# Prints the peers that already run what this instance does, between commas.
+# Prints the peers that already run what this instance does, and await no recycling, between commas.
 print_new_peers() {
   local eni holder asg peers=
 
   for eni in ${FLEET[enis]}; do
     holder=${FLEET[$eni.holder]:-none}
     asg=${FLEET[$holder.asg]-none}
-    if [[ ${FLEET[$eni.peer]} && ${FLEET[$eni.server]} != "$SERVER" && ${FLEET[$asg.build]-} == "${FLEET[$ASG.build]:-none}" ]]; then
+    if [[ ${FLEET[$eni.peer]} && ${FLEET[$eni.server]} != "$SERVER" && ! ${FLEET[$holder.recycle]-} &&
+      ${FLEET[$asg.build]-} == "${FLEET[$ASG.build]:-none}" ]]; then
       peers+=,${FLEET[$eni.server]}
     fi
   done
@@ -4733,7 +4745,7 @@ await_step_down() {
   VERDICT='its agent does not answer'
   wait_for "$(time_left "$seconds")" ask_to_step_down "$predecessor" $((EPOCHSECONDS + seconds)) || true
   if [[ $VERDICT && ${FLEET[$ASG.budget]} != "all" ]] && ! is_cluster_ignored; then
-    fail "$predecessor" "it has not stepped down, and goes on serving: $VERDICT" \
+    fail "$predecessor" "it has not stepped down, and is left as it is: $VERDICT" \
       'repair the cluster, or run berth roll --ignore-ready'
   fi
 }
@@ -4741,20 +4753,29 @@ await_step_down() {
 # A service that was not stopped cleanly halts the roll, once. Its agent notes that on the first ENI, and whoever would
 # take down the next server removes the note and fails.
 
+# describe_exit STATUS SECONDS: completes a sentence about a script that had so long.
+describe_exit() {
+  local status=$1 seconds=$2
+  if ((status == 124 || status == 137)); then echo "did not end in $seconds s"; else echo "exited with $status"; fi
+}
+
+# Prints nothing if the last stop script succeeded.
+print_stop_fault() {
+  if [[ -e $RUN_DIR/stop.status && $(<"$RUN_DIR/stop.status") != 0 ]]; then
+    echo "the stop script $(describe_exit "$(<"$RUN_DIR/stop.status")" "$STOP_TIMEOUT")"
+  fi
+}
+
 # record_stop UNMOUNT-STATUS: only a service that worked can be expected to stop well.
 record_stop() {
   local unmount_status=$1
-  local status=0 cause='a volume could not be unmounted'
+  local cause
 
-  [[ ! -e $RUN_DIR/stop.status ]] || status=$(<"$RUN_DIR/stop.status")
-  if [[ $FAILURE || $REPORTED != @(ready|healthy) ]] || ((status + unmount_status == 0)); then
-    return 0
-  elif ((status == 124 || status == 137)); then
-    cause="the stop script did not end in $STOP_TIMEOUT s"
-  elif ((status != 0)); then
-    cause="the stop script exited with $status"
+  cause=$(print_stop_fault)
+  ((unmount_status == 0)) || cause=${cause:-a volume could not be unmounted}
+  if [[ $cause && ! $FAILURE && $REPORTED == @(ready|healthy) ]]; then
+    set_unclean "${OWN_ENIS[0]}" "$INSTANCE $EPOCHSECONDS $cause"
   fi
-  set_unclean "${OWN_ENIS[0]}" "$INSTANCE $EPOCHSECONDS $cause"
 }
 
 set_unclean() {

@@ -43,7 +43,7 @@ async function stepDown(subject: Subject, force: boolean): Promise<void> {
   const cause = `${name} has not stepped down: ${refusal.replace(/\.$/, "")}.`;
   if (force) return console.log(cause);
   await subject.release();
-  throw new Halt(`${cause}\nIt goes on serving. To take it out all the same, pass --force.`);
+  throw new Halt(`${cause}\nIt is left as it is. To take it out all the same, pass --force.`);
 }
 
 /** Resolves to whether the agent can learn of it. */

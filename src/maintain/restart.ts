@@ -1,3 +1,4 @@
+import { CONSOLE } from "../protocol";
 import { describeHealth } from "../takedown/budget";
 import { Halt } from "../takedown/halt";
 import { putBack, takeOut } from "./hold";
@@ -8,24 +9,40 @@ const STOP_SECONDS = 7200;
 const REBOOT_SECONDS = 600;
 /** For an agent to find the service healthy, unless it says sooner that it is not. */
 const HEALTH_SECONDS = 300;
+/** For a server that was ready to rejoin its cluster. */
+const READY_SECONDS = 120;
 
 /** The server is in maintenance meanwhile, and stays so if it fails, so that nothing replaces the instance and its logs. */
 export async function restartInPlace(subject: Subject, force: boolean): Promise<void> {
   const { name, health } = subject.server;
+  const { id, state } = subject.instance;
+  if (state !== "running") throw new Halt(`${id} is ${state}, so it has no service. Run berth roll --server ${name}.`);
   if (health !== "up") console.log(`${name} is ${describeHealth(subject.server)}.`);
   const isHeard = await takeOut(subject, force);
 
   const { silent, takes } = subject.instance;
   const fault = await (isHeard && !silent && takes?.includes("restart") ? askAgent(subject) : reboot(subject));
-  if (fault !== undefined || !(await subject.until(() => subject.works, HEALTH_SECONDS))) {
+  const isUnclean = fault?.startsWith(CONSOLE.unclean);
+  if ((fault !== undefined && !isUnclean) || !(await subject.until(() => subject.works, HEALTH_SECONDS))) {
     const cause = fault ?? (subject.server.problems.join("; ") || "its agent does not say that it works");
     throw new Halt(
       `${name} has not come back: ${cause.replace(/\.$/, "")}.\n` +
-        `It stays in maintenance, so ${subject.instance.id} is kept as it is. Once it works, run ${subject.wayBack}.`,
+        `It stays in maintenance, so ${id} is kept as it is. Once it works, run ${subject.wayBack}.`,
     );
   }
-  if (health !== "maintenance") return putBack(subject, false);
-  console.log(`${name} works, and is still in maintenance. Put it back with ${subject.wayBack}.`);
+  if (health === "up") await subject.until(() => subject.instance.agent !== "healthy", READY_SECONDS);
+  if (health === "maintenance") {
+    console.log(`${name} works, and is still in maintenance. Put it back with ${subject.wayBack}.`);
+  } else {
+    await putBack(subject, false);
+  }
+
+  const flaws = [
+    ...(isUnclean ? [`But ${fault}. Check its data, and raise rollout.stopTimeoutSeconds if it needs longer.`] : []),
+    ...(subject.instance.agent === "healthy" ? [`But it is not ready. berth status says why.`] : []),
+    ...subject.server.notices.map(({ text }) => `But it does not run on all that is new: ${text}.`),
+  ];
+  if (flaws.length > 0) throw new Halt(flaws.join("\n"));
 }
 
 async function askAgent(subject: Subject): Promise<string | undefined> {

@@ -21,6 +21,8 @@ export const CONSOLE = {
   /** These two start the lines of a stop that was not clean. The first is followed by a status. */
   stopped: "the stop script exited with",
   busy: "could not unmount",
+  /** Starts the reason of a restart that has otherwise succeeded. */
+  unclean: "it was not stopped cleanly",
   /** Starts the line that says why the agent gave up. */
   failure: "FAILED",
   /** Starts each line of the journal that follows a failure. */

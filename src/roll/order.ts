@@ -23,7 +23,8 @@ export function orderFor(group: GroupPlan, steps: readonly Step[]): Order {
   const skipped = group.pending.filter((server) => !steps.some((step) => step.server === server));
   // -target also destroys the deposed groups of a halted apply, in which other servers may still run.
   const halted = group.resources.some(({ isDeposed, type }) => isDeposed && type !== "aws_ssm_document");
-  const isBlocked = ({ server }: Step): boolean => skipped.some((other) => halted || other < server);
+  const isBlocked = ({ server, keepsVersion }: Step): boolean =>
+    !!keepsVersion || skipped.some((other) => halted || other < server);
   // The servers before a down, silent or unready one in the chain would wait for it in vain.
   const isAwaited = ({ server, holdsUpOthers, precedesReady }: Step): boolean =>
     steps

@@ -24,7 +24,6 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   if (await session.hasRecovered(step)) return;
   session.log(`${server}: ${step.action}, through Auto Scaling`);
   const updated = await updateTemplate(session, server);
-  const template = { id: String(updated.was("id")), version: String(updated.was("latest_version")) };
   if ((await session.lookAt(server))?.autoScalingGroups.length === 0) await createStopgap(session, server, updated);
 
   const before = await session.lookAt(server);
@@ -32,6 +31,8 @@ export async function relaunch(session: Session, step: Step, remaining: readonly
   if (!before || !home) {
     throw new Halt(`${server} has no Auto Scaling group to launch in. Restore it with the values that last worked.`);
   }
+  const version = step.keepsVersion ? home.launchTemplateVersion : String(updated.was("latest_version"));
+  const template = { id: String(updated.was("id")), version };
   const policy = await readPolicy(session, home.name);
   const launchFrom = (Version: string | undefined, DesiredCapacity: number): Promise<unknown> =>
     session.aws.autoScaling.send(

@@ -4,6 +4,8 @@ import { messageOf } from "../errors";
 import { type GroupStatus, type Health, instancesOf, readOwnStatus, SAME_ACCOUNT, type ServerStatus } from "../status";
 import {
   blockersOf,
+  describeHealth,
+  describeOverdue,
   explainBlockers,
   isClaimed,
   isRecovering,

@@ -20,6 +20,8 @@ export interface Step {
   readonly health?: Health;
   /** Nothing else is due, so the step is dropped if the server recovers first. */
   readonly onlyIfDown?: boolean;
+  /** A change waits for its turn, so it is repaired with what it had. */
+  readonly keepsVersion?: boolean;
   /** No other server can be taken down until this one has been replaced. */
   readonly holdsUpOthers?: boolean;
   /** It is unready and holds up nobody, but its successor may restore the quorum before a ready server goes down. */
@@ -73,9 +75,17 @@ export function stepsFor(group: GroupPlan, status: GroupStatus, wishes: Wishes):
     if (!step || (sharedCause && step.onlyIfDown && found && isMerelyUnhealthy(found))) return [];
     const isReplaced = step.action !== "add" && step.action !== "remove";
     const precedesReady = isReplaced && !!wishes.ignoreReady && found?.health === "unready";
-    return [{ ...step, holdsUpOthers: isReplaced && !!found && !!holdingUp[found.health], precedesReady }];
+    const turn = waits && step.onlyIfDown && repairBeforeTurn(group, step, found);
+    return [{ ...step, ...turn, holdsUpOthers: isReplaced && !!found && !!holdingUp[found.health], precedesReady }];
   });
   return steps.sort((a, b) => rankOf(a) - rankOf(b));
+}
+
+/** Only a create-first server's Auto Scaling group still knows what that server was launched with. */
+function repairBeforeTurn(group: GroupPlan, { reason }: Step, found: ServerStatus): Partial<Step> {
+  return group.lifecycle === "handover" && found.autoScalingGroups.length > 0
+    ? { keepsVersion: true }
+    : { reason: `${reason}; it takes the change that waits for its turn` };
 }
 
 /** Of two servers, the one whose health is in doubt is the cheaper to lose. An unready one would hold up any other. */

@@ -23,8 +23,10 @@ export function launchFailuresOf({ name, autoScalingGroups }: ServerStatus): str
 }
 
 const NOTICES: Record<Notice["subject"], (text: string) => string> = {
-  files: (text) =>
-    ` refuses a new ${text}. It runs on the old one. Correct the file, or go back to the old one, and apply.`,
+  files: (text) => {
+    const cure = text.includes(": stepDown: ") ? "Repair the cluster" : "Correct the file";
+    return ` refuses a new ${text}. It runs on the old one. ${cure}, or go back to the old one, and apply.`;
+  },
   secrets: (text) => ` refuses a new ${text}. Every server keeps the last value that worked. Store a good one.`,
   reads: (text) => `: ${text.replace(/\.$/, "")}. It runs on the last value, and its successor may not start.`,
 };
@@ -126,7 +128,10 @@ function cureFor(server: ServerStatus, group: string): string | undefined {
   const { name, health, instance, interfaces, volumes, autoScalingGroups } = server;
   const restart = `berth restart ${group} ${name}`;
   if (health === "maintenance") return `put it back with berth maintain ${group} ${name} --end.`;
-  if (health === "silent") return `run systemctl restart attach-eni on it, or ${restart}, which reboots it.`;
+  if (health === "silent") {
+    const force = instance?.takes?.includes("step-down") ? " --force" : "";
+    return `run systemctl restart attach-eni on it, or ${restart}${force}, which reboots it.`;
+  }
   if (instance?.isOverdue) return "its service still runs and may be recovering its data, so it is left to finish.";
   if (health !== "down") return undefined;
 

@@ -6,6 +6,11 @@ import { useSystemd } from "../lab/guest/systemd";
 import { subnetsFor } from "./deployment";
 import { Group } from "./starters/group";
 
+const QUICK = starterSpec("postgres")
+  .replace("rollout:\n", "$&  minHealthySeconds: 2\n")
+  // Guests share a kernel, which would refuse a copy of a filesystem that another has mounted.
+  .replace("filesystem: xfs\n", "$&    mountOptions: nouuid\n");
+
 let site: GuestLab;
 beforeAll(async () => {
   site = await startGuestLab();
@@ -15,10 +20,7 @@ afterAll(() => site?.lab.stop());
 
 test("no write is lost to a changed setting, a refused one, a restore of the primary or a third server", async () => {
   const network = await site.lab.network();
-  let text = starterSpec("postgres")
-    .replace("rollout:\n", "$&  minHealthySeconds: 2\n")
-    // Guests share a kernel, which would refuse a copy of a filesystem that another has mounted.
-    .replace("filesystem: xfs\n", "$&    mountOptions: nouuid\n");
+  let text = QUICK;
   const inputs = { ami_id: network.images[0], subnet_ids: subnetsFor(network, ["a", "b", "c"]) };
   const group = Group.fromText(site, text, inputs);
   const database = await group.database();
@@ -56,4 +58,34 @@ test("no write is lost to a changed setting, a refused one, a restore of the pri
   expect(await change("b: {} }", "b: {}, c: {} }")).toMatchObject({ code: 0 });
   expect(group.guests()).toHaveLength(4);
   expect(await group.berth("status", group.name)).toMatchObject({ code: 0 });
+  group.freeze();
+}, 1_500_000);
+
+test("a primary from a snapshot leaves a replica's later writes alone, and a retired replica returns as a copy", async () => {
+  const network = await site.lab.network({ cidr: "10.1.0.0/16" });
+  let text = QUICK.replace("name: postgres", "name: rewound");
+  const inputs = { ami_id: network.images[0], subnet_ids: subnetsFor(network, ["a", "b"]) };
+  const group = Group.fromText(site, text, inputs);
+  const database = await group.database();
+  await group.converge();
+  await group.settle();
+  await group.holder("a")!.run("sync -f /var/lib/pgsql");
+  const { snapshotId } = await site.lab.call("ec2", "CreateSnapshot", {
+    VolumeId: group.view("a").identity.volumes.data,
+  });
+  await database.audit();
+
+  // Without its service it cannot step down.
+  await group.holder("a")!.run("systemctl stop postgres");
+  await group.holder("a")!.waitForConsole(/state=unhealthy/);
+  const restored = `a: { volumes: { data: { restoreFrom: ${snapshotId} } } }`;
+  group.generate((text = text.replace("servers: [a, b]", `servers: { ${restored}, b: {} }`)));
+  expect((await group.tf.tryApply()).code).toBe(1);
+  expect(group.consoles()).toContain("A replica has later writes");
+
+  const b = group.holder("b")!;
+  await b.run("BERTH_REASON=retirement bash -e /var/lib/berth/stop && systemctl stop attach-eni");
+  await group.tf.apply();
+  await b.run("set -a; . /etc/berth/environment; bash -e /var/lib/berth/start");
+  expect(await database.ask("SELECT to_regclass('rows') IS NULL", "b")).toBe("t");
 }, 1_500_000);

@@ -1,6 +1,7 @@
 import { expect, test } from "@jest/globals";
 import type { Patch } from "../forecast/changes";
-import { createSecret, readingsOf } from "./in-place";
+import { editInConsole } from "./console-edits";
+import { createSecret, hasRead, readingsOf } from "./in-place";
 import type { Operator } from "./operator";
 import { INSTANCE_MODE, onShift, PAIR, SINGLE } from "./shift";
 
@@ -80,4 +81,41 @@ test("status is not content with a lost secondary Elastic IP or a scheduled even
   expect(await status()).toMatchObject({ code: 1, stdout: expect.stringMatching(advice) });
   await operator.roll("--recycle", "--server", "a");
   expect((await status()).code).toBe(0);
+});
+
+test("a restart puts its server back, and still says that it stopped badly or is not ready", async () => {
+  const operator = await shift.deploy([SINGLE, { readyCheck: { tcp: 8080 } }]);
+  const guest = operator.guestOf("a");
+  guest.scripts.stop = () => ((guest.isStarted = guest.isReady = false), 5);
+  const { code, output } = await restart(operator, "a");
+
+  expect([code, await operator.healths()]).toEqual([1, { a: "unready" }]);
+  expect(output).toMatch(/not stopped cleanly, since the stop script exited with 5[^]*is not ready/);
+});
+
+test("a restart leaves a stopped instance as it is", async () => {
+  const operator = await shift.deploy([SINGLE, INSTANCE_MODE]);
+  await editInConsole(operator, "stop the instance", "a");
+  await operator.wait(120);
+
+  expect((await restart(operator, "a")).output).toContain("is stopped, so it has no service");
+  expect(await operator.healths()).toEqual({ a: "down" });
+});
+
+test.each([
+  ["autoscaling", {}],
+  ["instance", INSTANCE_MODE],
+])("in %s mode a server that is unready on a new password does not keep that from its peer", async (_, layout) => {
+  const secret = await createSecret(shift.site);
+  const operator = await shift.deploy([PAIR, layout, secret.patch, { readyCheck: { tcp: 8080 } }]);
+  const [a, b] = [operator.guestOf("a"), operator.guestOf("b")];
+  a.scripts["ready-check"] = () => Number(hasRead(a, "two") !== hasRead(b, "two"));
+  // Neither takes the secret by itself while a is in maintenance.
+  await operator.berth("maintain", operator.spec.name, "a");
+  await secret.put("two");
+  await restart(operator, "a");
+  await operator.berth("maintain", operator.spec.name, "a", "--end");
+  await operator.wait(600);
+
+  expect([hasRead(b, "two"), await operator.healths()]).toEqual([true, { a: "up", b: "up" }]);
 });

@@ -75,3 +75,16 @@ test("a relaunch, maintenance and a retirement come after it too", async () => {
 
   expect(runs).toEqual(["b serving []", "a serving []", "a serving []"]);
 });
+
+test.each<[string, Patch]>([
+  ["a create-first group", {}],
+  ["a group with a pinned eth0", PINNED_ETH0],
+])("in %s a recycling that the first server halts goes on later, and knows who is new", async (_, layout) => {
+  const operator = await shift.deploy([PAIR, layout, STEPS_DOWN]);
+  operator.guestOf("a").scripts["step-down"] = () => operator.guestOf("a").after(100_000, 0);
+  expect((await operator.roll("--recycle")).output).toContain("did not end in 60 s");
+
+  const runs = watch(operator);
+  expect((await operator.roll()).code).toBe(0);
+  expect(runs).toEqual(["a serving []", "b serving [a]"]);
+});

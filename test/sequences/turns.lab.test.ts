@@ -62,3 +62,17 @@ test("without turns, a server that a roll of another has left out is stale", asy
 
   expect(await revisionsOf(operator)).toEqual(["current", "stale"]);
 });
+
+test("a roll repairs a waiting server with what it had", async () => {
+  const operator = await shift.deploy([PAIR, turns({})]);
+  operator.use("unstartable");
+  await operator.apply();
+  await editInConsole(operator, "scale it to zero", "b");
+  await operator.wait(200);
+
+  expect([await launchedBy(operator, () => operator.roll()), operator.clients.images()]).toEqual([
+    [0, "b"],
+    { a: "v1", b: "v1" },
+  ]);
+  expect(await launchedBy(operator, () => operator.apply())).toEqual([0]);
+});

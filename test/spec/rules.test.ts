@@ -40,6 +40,7 @@ test.each([
   [{ secrets: { "/a": { secretsManager: "prod/*" } } }, /Use a name or a full ARN/],
   [{ secrets: { "/a": { ssmParameter: "/a:3" } } }, /without a version/],
   [{ reload: "true" }, /^reload: This runs only after a secret or a file with onChange: reload has changed/],
+  [{ mode: "instance", stepDown: "true", tags: { "Cost Center": "1" } }, /^stepDown: .*"Cost Center"/],
   [{ ingress: [{ protocol: 6, vpc: true }] }, /^ingress\[0\].protocol: .*Write tcp/],
   [{ ingress: [{ protocol: "esp", vpc: true }] }, /Found "esp". Use tcp, udp, icmp, all or a number/],
   [{ ingress: [{ protocol: 256, vpc: true }] }, /Found 256. Use tcp, udp, icmp, all or a number/],

@@ -1,14 +1,15 @@
 # shellcheck shell=bash
 # A successor has its predecessor step down before it takes anything from that.
 
-# Prints the peers that already run what this instance does, between commas.
+# Prints the peers that already run what this instance does, and await no recycling, between commas.
 print_new_peers() {
   local eni holder asg peers=
 
   for eni in ${FLEET[enis]}; do
     holder=${FLEET[$eni.holder]:-none}
     asg=${FLEET[$holder.asg]-none}
-    if [[ ${FLEET[$eni.peer]} && ${FLEET[$eni.server]} != "$SERVER" && ${FLEET[$asg.build]-} == "${FLEET[$ASG.build]:-none}" ]]; then
+    if [[ ${FLEET[$eni.peer]} && ${FLEET[$eni.server]} != "$SERVER" && ! ${FLEET[$holder.recycle]-} &&
+      ${FLEET[$asg.build]-} == "${FLEET[$ASG.build]:-none}" ]]; then
       peers+=,${FLEET[$eni.server]}
     fi
   done
@@ -50,7 +51,7 @@ await_step_down() {
   VERDICT='its agent does not answer'
   wait_for "$(time_left "$seconds")" ask_to_step_down "$predecessor" $((EPOCHSECONDS + seconds)) || true
   if [[ $VERDICT && ${FLEET[$ASG.budget]} != "${PROTOCOL[budget.all]}" ]] && ! is_cluster_ignored; then
-    fail "$predecessor" "it has not stepped down, and goes on serving: $VERDICT" \
+    fail "$predecessor" "it has not stepped down, and is left as it is: $VERDICT" \
       'repair the cluster, or run berth roll --ignore-ready'
   fi
 }

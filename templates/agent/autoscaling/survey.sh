@@ -88,7 +88,7 @@ read_instances() {
   call_aws ec2 DescribeInstances MaxResults=1000 "Filter.1.Name=tag:${PROTOCOL[tag.deployment]}" "Filter.1.Value.1=$DEPLOYMENT" &&
     load instances instancesSet/item instanceId \
       power=instanceState/name launched=launchTime vpc=vpcId "server=@${PROTOCOL[tag.server]}" \
-      "budget=@${PROTOCOL[tag.maxUnavailable]}" "maintenance=@${PROTOCOL[tag.maintenance]}"
+      "budget=@${PROTOCOL[tag.maxUnavailable]}" "maintenance=@${PROTOCOL[tag.maintenance]}" "recycle=@${PROTOCOL[tag.recycle]}"
 }
 
 survey() {

@@ -17,7 +17,7 @@ step_down() {
   BERTH_NEW_PEERS=${peers//,/ } run_script step-down ${PROTOCOL[seconds.stepDown]} &>"$RUN_DIR/step-down" || status=$?
   cat "$RUN_DIR/step-down" >&2
   output=$(tail -n 3 "$RUN_DIR/step-down")
-  ((status == 0)) || fail stepDown "it exited with $status${output:+ ($output)}"
+  ((status == 0)) || fail stepDown "it $(describe_exit "$status" ${PROTOCOL[seconds.stepDown]})${output:+ ($output)}"
 }
 
 # A plain apply ends a destroy-first or retired server whatever the script says.
@@ -34,10 +34,13 @@ serve_step-down() {
 # The watchdog reports on the service's health from here on.
 serve_restart() {
   # shellcheck disable=SC2034 # Running a script reads it.
-  local GIVEN_REASON=restart
+  local GIVEN_REASON=restart unclean=
 
+  rm -f "$RUN_DIR/stop.status"
+  [[ $REPORTED != @(ready|healthy) ]] || unclean=unknown
   report starting || true
   attempt stop_service || true
+  unclean=${unclean:+$(print_stop_fault)}
   if changes_in_place; then
     choose_content
     try_favoured "$HEALTH_TIMEOUT"
@@ -49,6 +52,8 @@ serve_restart() {
     return 1
   fi
   LAST+=([healthy]=$SECONDS [linked]=$SECONDS)
+  VERDICT="${PROTOCOL[console.unclean]}, since $unclean"
+  [[ ! $unclean ]]
 }
 
 instance::read_request() {

@@ -18,7 +18,9 @@ instance::survey_peers() {
   read_instances && read_enis
 }
 
+# MODE::has_room_to_change STATES: a peer has to be in one of these states.
 autoscaling::has_room_to_change() {
+  local states=$1
   local asg
 
   for asg in ${FLEET[generations]}; do
@@ -27,27 +29,28 @@ autoscaling::has_room_to_change() {
       return 1
     fi
   done
-  is_sick || { has_room "$INSTANCE" && check_peers_ready; }
+  is_sick || { has_room "$INSTANCE" && { [[ $states == *healthy* ]] || check_peers_ready; }; }
 }
 
 # Only a console says how such a server is. Where this instance cannot read its own, one that runs counts as up.
 is_instance_up() {
-  local id=$1
+  local id=$1 states=$2
 
   if [[ ${FLEET[$id.power]-} != running || ${FLEET[$id.maintenance]} ]]; then
     return 1
   fi
-  [[ $IS_CONSOLE_READABLE == false ]] || { read_console_time "$id" && is_recent "$REPLY" && [[ $CONSOLE_STATE == ready ]]; }
+  [[ $IS_CONSOLE_READABLE == false ]] || { read_console_time "$id" && is_recent "$REPLY" && [[ $CONSOLE_STATE =~ ^($states)$ ]]; }
 }
 
 instance::has_room_to_change() {
+  local states=$1
   local budget=${FLEET[$INSTANCE.budget]:-1} server eni
 
   DOWN_PEERS=()
   check_console || return 1
   for server in "${!RECORDS[@]}"; do
     eni=${RECORDS[$server]}
-    if [[ $server != "$SERVER" ]] && { has_turn "$eni" || ! is_instance_up "${FLEET[$eni.holder]:-none}"; }; then
+    if [[ $server != "$SERVER" ]] && { has_turn "$eni" || ! is_instance_up "${FLEET[$eni.holder]:-none}" "$states"; }; then
       DOWN_PEERS+=("$server")
     fi
   done
@@ -57,7 +60,7 @@ instance::has_room_to_change() {
 # may_change files|secrets WORDS: until some server runs on these, only one may try them.
 may_change() {
   local subject=$1 words=$2
-  local is_proven=false suspect=
+  local is_proven=false suspect='' states=ready
 
   "$MODE::read_maintenance" change || return 1
   if [[ $REPLY ]]; then
@@ -67,6 +70,8 @@ may_change() {
   "$MODE::survey_peers" && index_records || return 1
   if [[ $(print_proven "$words") == "$words" ]]; then
     is_proven=true
+    # A peer that runs on a new password may be unready until this server has it too.
+    [[ $subject$ACTION != secretsreload ]] || states='ready|healthy'
   fi
   # A server that refuses any secret is the only one to try others.
   [[ $subject == secrets ]] || suspect=$words
@@ -75,7 +80,7 @@ may_change() {
     blocked "server $REPLY" 'it has its turn' 'apply again'
   elif [[ $is_proven == false && ! ${FLEET[${RECORDS[$SERVER]}.$subject]} ]] && is_refusing "$subject" "$suspect"; then
     blocked 'another server' 'it has refused this' 'run berth status'
-  elif "$MODE::has_room_to_change"; then
+  elif "$MODE::has_room_to_change" "$states"; then
     return 0
   elif ((${#DOWN_PEERS[@]})); then
     blocked rollout.maxUnavailable "down or being changed: ${DOWN_PEERS[*]}" 'run berth roll'

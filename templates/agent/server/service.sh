@@ -38,7 +38,7 @@ stop_service() (
   if [[ -e $RUN_DIR/needs-stop ]]; then
     run_script stop "$STOP_TIMEOUT" ${MEANWHILE:+true} 9>&- || status=$?
     ((status == 0)) || log "${PROTOCOL[console.stopped]} $status"
-    if [[ $MODE == autoscaling ]]; then
+    if [[ $DEPLOYMENT ]]; then
       echo "$status" >"$RUN_DIR/stop.status"
     fi
     # The instance may be gone soon after.

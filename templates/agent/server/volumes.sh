@@ -87,13 +87,14 @@ grow_volume() {
 # last, so that the work can be cut off and done again.
 give_volume() {
   local directory=$1 owner=$2
-  local before
+  local before after
 
   before=$(stat -c %u:%g "$directory")
   make_model "$directory" "$before" 700
-  chown "$owner" "$RUN_DIR/model" || return 1
-  if [[ $before != @(0:*|$(stat -c %u:%g "$RUN_DIR/model")) ]]; then
-    find "$directory" -xdev -mindepth 1 -uid "${before%:*}" -exec chown -h --reference "$RUN_DIR/model" {} + || return 1
+  chown "$owner" "$RUN_DIR/model" && after=$(stat -c %u:%g "$RUN_DIR/model") || return 1
+  if [[ $before != @(0:*|$after) ]]; then
+    [[ $before == *:0 ]] || chown -R --from ":${before#*:}" ":${after#*:}" "$directory" || return 1
+    chown -R --from "${before%:*}" "${after%:*}" "$directory" || return 1
   fi
   chown "$owner" "$directory"
 }

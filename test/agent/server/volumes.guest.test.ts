@@ -229,15 +229,15 @@ test("a filesystem that cannot grow is reported for as long as that lasts", asyn
 });
 
 test("the service's files follow its user to another number, and those of others stay theirs", async () => {
-  const files = "/srv/data/db /srv/data/db/file /srv/data/link /srv/data/roots";
+  const files = "/srv/data/db /srv/data/db/file /srv/data/link /srv/data/roots /srv/data/shared";
   await (
     await server.boot()
   ).run(`setpriv --reuid app --regid app --clear-groups sh -ec '
-    cd /srv/data; mkdir -m 700 db; echo kept >db/file; ln -s /etc/passwd link'; touch /srv/data/roots`);
+    cd /srv/data; mkdir -m 700 db; echo kept >db/file; ln -s /etc/passwd link'; touch /srv/data/{roots,shared}; chgrp app /srv/data/shared`);
   const guest = await server.boot({ image: "useradd other" });
 
   expect(await guest.run(`stat -c %U:%G ${files} /etc/passwd | xargs`)).toBe(
-    "app:app app:app app:app root:root root:root",
+    "app:app app:app app:app root:root root:app root:root",
   );
   expect(await guest.run("runuser -u app cat /srv/data/db/file")).toBe("kept");
 });
