@@ -37,5 +37,5 @@ export function explainFailure(line: string): string {
   const what =
     /^the /.test(subject) && /^it /.test(cause) ? `T${subject.slice(1)}${cause.slice(2)}` : `${subject}: ${cause}`;
   const hasNextStep = fix !== "read the output above" && !fix.startsWith("none ");
-  return `${what}.${hasNextStep ? ` ${fix.replace(/^./, (first) => first.toUpperCase())}.` : ""}`;
+  return `${what.replace(/\.$/, "")}.${hasNextStep ? ` ${fix.replace(/^./, (first) => first.toUpperCase())}.` : ""}`;
 }

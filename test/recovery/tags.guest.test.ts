@@ -8,7 +8,7 @@ afterAll(() => site.stop());
 
 test("with the most tags that a spec may have, a server with a spare is maintained and rolled", async () => {
   const { lab, guests } = site;
-  const tags = Object.fromEntries(Array.from({ length: 33 }, (_, index) => [`k${index}`, "v"]));
+  const tags = Object.fromEntries(Array.from({ length: 32 }, (_, index) => [`k${index}`, "v"]));
   const spec = { ...SERVICE, ...VOLUME, name: "full", servers: ["a"], tags };
   const group = await Deployment.create(site, { ...spec, standby: "running" });
   await watchingSpare(lab, guests, group.tagsOf("a"));

@@ -6,10 +6,11 @@ import { useSystemd } from "../lab/guest/systemd";
 import { subnetsFor } from "./deployment";
 import { Group } from "./starters/group";
 
-const QUICK = starterSpec("postgres")
-  .replace("rollout:\n", "$&  minHealthySeconds: 2\n")
-  // Guests share a kernel, which would refuse a copy of a filesystem that another has mounted.
-  .replace("filesystem: xfs\n", "$&    mountOptions: nouuid\n");
+const quickStarter = (name: string) =>
+  starterSpec("postgres", { name })
+    .replace("rollout:\n", "$&  minHealthySeconds: 2\n")
+    // Guests share a kernel, which would refuse a copy of a filesystem that another has mounted.
+    .replace("filesystem: xfs\n", "$&    mountOptions: nouuid\n");
 
 let site: GuestLab;
 beforeAll(async () => {
@@ -20,7 +21,7 @@ afterAll(() => site?.lab.stop());
 
 test("no write is lost to a changed setting, a refused one, a restore of the primary or a third server", async () => {
   const network = await site.lab.network();
-  let text = QUICK;
+  let text = quickStarter("changed");
   const inputs = { ami_id: network.images[0], subnet_ids: subnetsFor(network, ["a", "b", "c"]) };
   const group = Group.fromText(site, text, inputs);
   const database = await group.database();
@@ -63,7 +64,7 @@ test("no write is lost to a changed setting, a refused one, a restore of the pri
 
 test("a primary from a snapshot leaves a replica's later writes alone, and a retired replica returns as a copy", async () => {
   const network = await site.lab.network({ cidr: "10.1.0.0/16" });
-  let text = QUICK.replace("name: postgres", "name: rewound");
+  const text = quickStarter("rewound");
   const inputs = { ami_id: network.images[0], subnet_ids: subnetsFor(network, ["a", "b"]) };
   const group = Group.fromText(site, text, inputs);
   const database = await group.database();
@@ -79,7 +80,7 @@ test("a primary from a snapshot leaves a replica's later writes alone, and a ret
   await group.holder("a")!.run("systemctl stop postgres");
   await group.holder("a")!.waitForConsole(/state=unhealthy/);
   const restored = `a: { volumes: { data: { restoreFrom: ${snapshotId} } } }`;
-  group.generate((text = text.replace("servers: [a, b]", `servers: { ${restored}, b: {} }`)));
+  group.generate(text.replace("servers: [a, b]", `servers: { ${restored}, b: {} }`));
   expect((await group.tf.tryApply()).code).toBe(1);
   expect(group.consoles()).toContain("A replica has later writes");
 

@@ -106,6 +106,7 @@ test("in a roll, a successor is left to finish only if its predecessor was not s
     expect([(await operator.apply()).code, operator.clients.images()]).toEqual([0, { a: "v2" }]);
 
     operator.use("v3");
+    expect((await operator.roll()).output).toContain("not stopped cleanly");
     expect((await operator.roll()).output).toContain("The health check did not pass in 300 s");
   } finally {
     guests.onLaunch = onLaunch;

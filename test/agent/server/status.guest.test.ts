@@ -30,7 +30,7 @@ test("it exits with 1, and shows the check's own words, while the service is dow
 
   expect([code, output]).toEqual([
     1,
-    expect.stringMatching(/^State +unhealthy [^]*^Check +health: it fails with: no database$/m),
+    expect.stringMatching(/^State +unhealthy [^]*^Check +the health check fails: no database$/m),
   ]);
 });
 
