@@ -1,7 +1,6 @@
 /** A generated module, called from a root module in the lab, as its user would call it. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll } from "@jest/globals";
 import { generateModule } from "../../src/generate";
 import type { Spec } from "../../src/spec";
 import { Lab, standInAgent, type LabOptions, type Network, type Params, type Workspace } from "../lab";

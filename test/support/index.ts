@@ -1,4 +1,3 @@
-import { afterAll } from "@jest/globals";
 import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -8,7 +7,8 @@ export const ROOT = resolve(__dirname, "../..");
 export const OFFLINE = { AWS_EC2_METADATA_DISABLED: "true", CHECKPOINT_DISABLE: "1" };
 
 const folders: string[] = [];
-afterAll(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })), 300_000);
+// A benchmark imports this too, and has no jest around it.
+globalThis.afterAll?.(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })), 300_000);
 
 /** A folder outside the checkout, which goes when the test file ends. */
 export function scratch(files: Record<string, string | Buffer> = {}): string {
