@@ -1371,6 +1371,7 @@ instance::boot() {
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
   await_steady_health
+  touch "$STATE_DIR/has-tried" || true
 }
 
 instance::follow_changes() {
@@ -1387,8 +1388,9 @@ instance::publish() {
   read_timeouts
 }
 
+# A new instance's first try fails in time, so that a roll halts at a bad image.
 instance::bear_with_service() {
-  true
+  [[ -e $STATE_DIR/has-tried ]]
 }
 
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
@@ -1427,6 +1429,7 @@ instance::treat() {
 instance::after_failure() {
   announce failed
   if [[ $STEP == start || $STEP == health ]]; then
+    touch "$STATE_DIR/has-tried"
     stop_service
   fi
   if [[ $STEP != watch ]]; then

@@ -1412,6 +1412,7 @@ instance::boot() {
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
   await_steady_health
+  touch "$STATE_DIR/has-tried" || true
   if changes_in_place; then
     record_first_content
   fi
@@ -1431,8 +1432,9 @@ instance::publish() {
   read_timeouts
 }
 
+# A new instance's first try fails in time, so that a roll halts at a bad image.
 instance::bear_with_service() {
-  true
+  [[ -e $STATE_DIR/has-tried ]]
 }
 
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
@@ -1471,6 +1473,7 @@ instance::treat() {
 instance::after_failure() {
   announce failed
   if [[ $STEP == start || $STEP == health ]]; then
+    touch "$STATE_DIR/has-tried"
     stop_service
   fi
   if [[ $STEP != watch ]]; then
@@ -4823,10 +4826,20 @@ keep_hook_open() {
   ! is_due hook $((LAUNCH_TIMEOUT < 600 ? LAUNCH_TIMEOUT / 10 : 60)) || extend_hook || true
 }
 
-# After a clean stop there is nothing to recover, so a new version that does not come up is at fault.
+# Whether the data may be as a crash or a snapshot has left it. It has to be asked before the volumes are mounted.
+expects_recovery() {
+  local id
+
+  for id in "${OWN_VOLUMES[@]}"; do
+    [[ ! ${FLEET[$id.snapshot]} || ${FLEET[$id.used]} ]] || return 0
+  done
+  [[ ${FLEET[${OWN_ENIS[0]}.unclean]} ||
+    (! -e $STATE_DIR/relieving && (${FLEET[$ASG.revived]} || ${FLEET[generations]} != " $ASG")) ]]
+}
+
+# Where there is nothing to recover, a new version that does not come up is at fault.
 has_to_prove_itself() {
-  [[ $ASG ]] && is_on_trial "$ASG" &&
-    [[ ${FLEET[$ASG.rollback]} == true || (-e $STATE_DIR/relieving && ! ${FLEET[${OWN_ENIS[0]}.unclean]-}) ]]
+  [[ $ASG ]] && is_on_trial "$ASG" && [[ ${FLEET[$ASG.rollback]} == true || ! -e $STATE_DIR/may-recover ]]
 }
 
 autoscaling::bear_with_service() {
@@ -5029,6 +5042,7 @@ launch() {
   step take
   # The predecessor may take 5 s to notice, 5 s to kill its stop script and 30 s to unmount.
   await "$(time_left)" take_identity $((SECONDS + STOP_TIMEOUT + 40))
+  ! expects_recovery || : >"$STATE_DIR/may-recover"
   expect_links
   configure_links "$(time_left 120)"
   mount_volumes "$(time_left 120)"

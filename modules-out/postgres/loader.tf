@@ -5,7 +5,7 @@ locals {
   bundle_base64 = base64gzip(join("\n", local.bundle))
 
   # The length of each part.
-  bundle_slice = length(local.bundle_base64)
+  bundle_slice = ceil(length(local.bundle_base64) / 2)
 }
 
 # Its id sets each version of a document apart. SSM refuses the content of an earlier one.
@@ -57,6 +57,29 @@ resource "aws_ssm_document" "bundle_1" {
         name   = "part"
         inputs = {
           runCommand = ["# ${local.bundle_sha256} ${substr(local.bundle_base64, 0, local.bundle_slice)}"]
+        }
+      },
+    ]
+  })
+
+  tags = local.plain_tags
+
+  depends_on = [aws_iam_role_policy.bundle]
+}
+
+resource "aws_ssm_document" "bundle_2" {
+  name          = "berth.${var.name}.${substr(terraform_data.deployment.id, 0, 8)}.2"
+  document_type = "Command"
+
+  content = jsonencode({
+    schemaVersion = "2.2"
+    description   = "A part of what loader.sh fetches, as of ${terraform_data.bundle.id}. Running it does nothing."
+    mainSteps = [
+      {
+        action = "aws:runShellScript"
+        name   = "part"
+        inputs = {
+          runCommand = ["# ${local.bundle_sha256} ${substr(local.bundle_base64, 1 * local.bundle_slice, local.bundle_slice)}"]
         }
       },
     ]

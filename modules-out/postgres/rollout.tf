@@ -115,6 +115,7 @@ resource "terraform_data" "rollout" {
         "terraform_data.bundle",
         "aws_iam_role_policy.bundle",
         "aws_ssm_document.bundle_1",
+        "aws_ssm_document.bundle_2",
         "terraform_data.first_files",
         "aws_cloudformation_stack.gate",
         "aws_iam_role.snapshots",

@@ -46,7 +46,7 @@ locals {
   # Stands in user data in place of the bundle.
   loader = [
     "BUNDLE_SHA256=${local.bundle_sha256}",
-    "BUNDLE_DOCUMENTS=(${join(" ", [aws_ssm_document.bundle_1.name])})",
+    "BUNDLE_DOCUMENTS=(${join(" ", [aws_ssm_document.bundle_1.name, aws_ssm_document.bundle_2.name])})",
     "# bundle: ${join(" ", local.bundle_digests)}",
     replace(file("${path.module}/loader.sh"), "/(?m)^ *(#.*)?\\n|^ +/", ""),
   ]

@@ -66,7 +66,7 @@ function run(script: string, env: Record<string, string> = {}): Promise<{ stdout
     set -Eeuo pipefail
     . ./agent
     chmod +x python3
-    RUN_DIR=. STATE_DIR=. LIVE_FILES= SECRETS=()
+    RUN_DIR=. STATE_DIR=. MODE=instance LIVE_FILES= SECRETS=()
     curl() { echo "$*" >>arguments; command curl "$@"; }
     ${script}`;
   const options = {

@@ -67,7 +67,9 @@ test.concurrent("a bad config stops at one server, whose reason outlasts its ins
     ["roll", "--dry-run"],
   ]) {
     const { stdout } = await group.berth(...args);
-    expect(stdout).toMatch(new RegExp(`a: at \\S+, on ${instance.id}: The health check did not pass[^]*Bungled.*allow \\*\\*\\*`));
+    expect(stdout).toMatch(
+      new RegExp(`a: at \\S+, on ${instance.id}: The health check did not pass[^]*Bungled.*allow \\*\\*\\*`),
+    );
     expect(stdout).not.toContain("s3cr3t");
   }
 

@@ -112,3 +112,20 @@ test("in a roll, a successor is left to finish only if its predecessor was not s
     guests.onLaunch = onLaunch;
   }
 });
+
+test("in instance mode a new instance fails once, which halts the roll, and is then left to finish", async () => {
+  const operator = await shift.deploy([SINGLE, VOLUME, INSTANCE_MODE]);
+  const { guests } = shift.site;
+  const { onLaunch } = guests;
+  const counts: { starts: number }[] = [];
+  guests.onLaunch = (guest) => counts.push(recoversIn(guest, 1000));
+  try {
+    operator.use("v2");
+    expect((await operator.roll()).output).toContain("The health check did not pass in 300 s");
+    await operator.settle();
+  } finally {
+    guests.onLaunch = onLaunch;
+  }
+
+  expect(counts).toEqual([{ starts: 2 }]);
+});

@@ -24,10 +24,20 @@ keep_hook_open() {
   ! is_due hook $((LAUNCH_TIMEOUT < 600 ? LAUNCH_TIMEOUT / 10 : 60)) || extend_hook || true
 }
 
-# After a clean stop there is nothing to recover, so a new version that does not come up is at fault.
+# Whether the data may be as a crash or a snapshot has left it. It has to be asked before the volumes are mounted.
+expects_recovery() {
+  local id
+
+  for id in "${OWN_VOLUMES[@]}"; do
+    [[ ! ${FLEET[$id.snapshot]} || ${FLEET[$id.used]} ]] || return 0
+  done
+  [[ ${FLEET[${OWN_ENIS[0]}.unclean]} ||
+    (! -e $STATE_DIR/relieving && (${FLEET[$ASG.revived]} || ${FLEET[generations]} != " $ASG")) ]]
+}
+
+# Where there is nothing to recover, a new version that does not come up is at fault.
 has_to_prove_itself() {
-  [[ $ASG ]] && is_on_trial "$ASG" &&
-    [[ ${FLEET[$ASG.rollback]} == true || (-e $STATE_DIR/relieving && ! ${FLEET[${OWN_ENIS[0]}.unclean]-}) ]]
+  [[ $ASG ]] && is_on_trial "$ASG" && [[ ${FLEET[$ASG.rollback]} == true || ! -e $STATE_DIR/may-recover ]]
 }
 
 autoscaling::bear_with_service() {

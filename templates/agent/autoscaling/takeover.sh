@@ -189,6 +189,7 @@ launch() {
   step take
   # The predecessor may take 5 s to notice, 5 s to kill its stop script and 30 s to unmount.
   await "$(time_left)" take_identity $((SECONDS + STOP_TIMEOUT + 40))
+  ! expects_recovery || : >"$STATE_DIR/may-recover"
   expect_links
   configure_links "$(time_left 120)"
   mount_volumes "$(time_left 120)"

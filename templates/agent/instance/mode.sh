@@ -30,6 +30,7 @@ instance::boot() {
   start_service "$HEALTH_TIMEOUT"
   await_health "$HEALTH_TIMEOUT"
   await_steady_health
+  touch "$STATE_DIR/has-tried" || true
   if changes_in_place; then
     record_first_content
   fi
@@ -49,8 +50,9 @@ instance::publish() {
   read_timeouts
 }
 
+# A new instance's first try fails in time, so that a roll halts at a bad image.
 instance::bear_with_service() {
-  true
+  [[ -e $STATE_DIR/has-tried ]]
 }
 
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
@@ -89,6 +91,7 @@ instance::treat() {
 instance::after_failure() {
   announce failed
   if [[ $STEP == start || $STEP == health ]]; then
+    touch "$STATE_DIR/has-tried"
     stop_service
   fi
   if [[ $STEP != watch ]]; then

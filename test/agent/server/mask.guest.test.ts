@@ -118,7 +118,10 @@ test("a failing check is masked, and a secret that holds the agent's words leave
     expect(guest.console).not.toContain("Tr0ub");
     expect(await guest.tryRun("setpriv --reuid nobody ls /run/berth")).toMatchObject({ code: 2 });
   } finally {
-    await after(() => guest.run("rm /etc/on-check"), /Z berth: step watch\n[^]*Z berth: state=ready every=60 takes=restart\n/);
+    await after(
+      () => guest.run("rm /etc/on-check"),
+      /Z berth: step watch\n[^]*Z berth: state=ready every=60 takes=restart\n/,
+    );
   }
   expect((await group.status()).servers[0]!.health).toBe("up");
 });
