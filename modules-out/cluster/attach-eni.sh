@@ -165,7 +165,7 @@ declare -A SESSION=([token_expires]=0 [keys_expire]=0)
 ask_metadata() {
   local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
   shift
-  exec curl --silent --fail --max-time 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+  exec curl -sf -m 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
 }
 
 # metadata PATH [CURL OPTION...]: reads a path under meta-data/, and fails if it is not there (yet).
@@ -175,10 +175,10 @@ metadata() {
   shift
 
   if ((SECONDS >= SESSION[token_expires])); then
-    SESSION[token]=$(ask_metadata api/token --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return 1
+    SESSION[token]=$(ask_metadata api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return 1
     SESSION[token_expires]=$((SECONDS + 600))
   fi
-  REPLY=$(ask_metadata "meta-data/$path" "$@" --header @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
+  REPLY=$(ask_metadata "meta-data/$path" "$@" -H @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
 }
 
 # Making this script a service.
@@ -265,7 +265,7 @@ unpack_files() {
     elif [[ ${FILES[$name]+set} ]]; then
       printf %s "${FILES[$name]}" >"$draft"
     else
-      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
+      printf %s "${BASE64_FILES[$name]}" | base64 -d >"$draft"
     fi
     chmod 700 "$draft"
     mv "$draft" "$STATE_DIR/$name"
@@ -336,7 +336,7 @@ read_link_metadata() {
   local mac=$1
   local eni ipv4 ipv6 subnet
 
-  metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" --write-out '|' || return 0
+  metadata "network/interfaces/macs/$mac/{interface-id,local-ipv4s,ipv6s,subnet-ipv4-cidr-block}" -w '|' || return 0
   IFS='|' read -r eni ipv4 ipv6 subnet _ <<<"${REPLY//$'\n'/ }"
   if [[ $eni && $ipv4 && $subnet ]]; then
     LINK+=([$eni.mac]=$mac [$eni.ipv4]=$ipv4 [$eni.ipv6]=$ipv6 [$eni.subnet]=$subnet)
@@ -555,7 +555,7 @@ is_blank() {
   local device=$1 sectors=$2
   local found
 
-  found=$(blkid --probe "$device" 2>&1)
+  found=$(blkid -p "$device" 2>&1)
   [[ $? == 2 && ! $found ]] && found=$(wipefs "$device" 2>&1) && [[ ! $found ]] &&
     print_samples "$device" "$sectors" | od -An -v -tx8 -w64 | awk '
       !/[1-9a-f]/ { next }
@@ -576,7 +576,7 @@ format_if_new() {
   read -r sectors <"/sys/block/${device##*/}/size"
   mark=$(dd if="$device" skip=$((sectors - 2048)) count=1 status=none | tr -d '\0' || true)
   if is_blank "$device" "$sectors" ||
-    { [[ $mark == "$volume_id"* ]] && ! { mount --read-only "$device" "$directory" && umount "$directory"; }; }; then
+    { [[ $mark == "$volume_id"* ]] && ! { mount -r "$device" "$directory" && umount "$directory"; }; }; then
     log "$name ($volume_id) is blank; formatting it as $filesystem"
     mark=$volume_id
     echo "$mark" | dd of="$device" seek=$((sectors - 2048)) conv=fsync status=none
@@ -629,14 +629,14 @@ mount_volume() {
   if ! "$MODE::is_used" "$volume_id"; then
     format_if_new "$name" "$volume_id" "$filesystem" "$directory"
   fi
-  found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
+  found=$(blkid -p -o value -s TYPE -s PTTYPE "$device" || true)
   if [[ $found && $found != "$filesystem" ]]; then
     fail "$name ($volume_id)" "it holds $found, and not $filesystem" 'correct filesystem in the spec'
   elif [[ ! $found ]]; then
     fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: nothing readable)" \
       "take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
   fi
-  mount --types "$filesystem" --options "$options" "$device" "$directory" ||
+  mount -t "$filesystem" -o "$options" "$device" "$directory" ||
     fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
   # Under SELinux, a new filesystem has no label.
   restorecon "$directory" 2>/dev/null || true
@@ -740,7 +740,7 @@ check_volumes() {
 
 # On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
 try_unmount() {
-  timeout --signal KILL 30 umount "$1" 2>"$RUN_DIR/umount"
+  timeout -s KILL 30 umount "$1" 2>"$RUN_DIR/umount"
 } 2>/dev/null
 
 # Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
@@ -944,7 +944,7 @@ run_script() {
   if [[ $name == @(start|stop) ]]; then
     reason=${GIVEN_REASON-$("print_${name}_reason")}
   fi
-  BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
+  BERTH_REASON=$reason flock --close "$script" timeout -k 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   process=$!
   while (($#)) && ! wait_for 1 has_ended $process; do
@@ -957,15 +957,15 @@ run_script() {
 # Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
   local name=$1 seconds=$2 marker=$3 tries=$4
-  local deadline=$((SECONDS + seconds)) status patience=()
+  local deadline=$((SECONDS + seconds)) status supervision=()
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
   write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
-  [[ $name != start ]] || patience=(0 has_time "$deadline")
-  until run_script "$name" "${patience[@]-$seconds}"; do
+  [[ $name != start ]] || supervision=(0 has_time "$deadline")
+  until run_script "$name" "${supervision[@]-$seconds}"; do
     status=$?
     tries=$((tries - 1))
     if ((tries > 0 && SECONDS < deadline)); then
@@ -974,7 +974,7 @@ run_once() {
     fi
     seconds=$((deadline - SECONDS))
     if ((status == 124 && seconds <= 0)); then
-      fail "the $name script" 'it did not return in time' 'have it end once its work is done, and a service run in the background'
+      fail "the $name script" 'it did not return in time' 'have it end, and run a service in the background'
     elif ((tries == 0 || seconds <= 0)); then
       fail "the $name script" "it exited with $status" 'read the output above'
     fi
@@ -1334,7 +1334,7 @@ discover_interfaces() {
   for mac in $REPLY; do
     # After a forced detach, which is Terraform's only kind, metadata may list an ENI until the instance is stopped.
     find_link "${mac%/}" >/dev/null || continue
-    metadata "network/interfaces/macs/$mac{interface-id,device-number}" --write-out ' ' || return 1
+    metadata "network/interfaces/macs/$mac{interface-id,device-number}" -w ' ' || return 1
     read -r eni index <<<"$REPLY"
     # For a moment, a new ENI may claim to be device 0.
     if [[ ! $index || ($index == 0 && $eni != "${LINK[boot_eni]-}") ]]; then
@@ -1440,7 +1440,7 @@ instance::bear_with_service() {
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
 instance::read_maintenance() {
   REPLY=
-  metadata "tags/instance/berth:state:maintenance" --write-out '%{http_code}' || { [[ $REPLY == 404 ]] && REPLY=; }
+  metadata "tags/instance/berth:state:maintenance" -w '%{http_code}' || { [[ $REPLY == 404 ]] && REPLY=; }
 }
 
 # `berth roll` shows this tag in metadata before it retires a server.

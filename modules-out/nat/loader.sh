@@ -142,7 +142,7 @@ declare -A SESSION=([token_expires]=0 [keys_expire]=0)
 ask_metadata() {
   local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
   shift
-  exec curl --silent --fail --max-time 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+  exec curl -sf -m 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
 }
 
 # metadata PATH [CURL OPTION...]: reads a path under meta-data/, and fails if it is not there (yet).
@@ -152,10 +152,10 @@ metadata() {
   shift
 
   if ((SECONDS >= SESSION[token_expires])); then
-    SESSION[token]=$(ask_metadata api/token --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return 1
+    SESSION[token]=$(ask_metadata api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return 1
     SESSION[token_expires]=$((SECONDS + 600))
   fi
-  REPLY=$(ask_metadata "meta-data/$path" "$@" --header @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
+  REPLY=$(ask_metadata "meta-data/$path" "$@" -H @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
 }
 
 # Making this script a service.
@@ -242,7 +242,7 @@ unpack_files() {
     elif [[ ${FILES[$name]+set} ]]; then
       printf %s "${FILES[$name]}" >"$draft"
     else
-      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
+      printf %s "${BASE64_FILES[$name]}" | base64 -d >"$draft"
     fi
     chmod 700 "$draft"
     mv "$draft" "$STATE_DIR/$name"

@@ -8,7 +8,7 @@ declare -A SESSION=([token_expires]=0 [keys_expire]=0)
 ask_metadata() {
   local path=$1 endpoint=${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
   shift
-  exec curl --silent --fail --max-time 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
+  exec curl -sf -m 2 --noproxy '*' "$@" "${endpoint%/}/latest/$path"
 }
 
 # metadata PATH [CURL OPTION...]: reads a path under meta-data/, and fails if it is not there (yet).
@@ -18,8 +18,8 @@ metadata() {
   shift
 
   if ((SECONDS >= SESSION[token_expires])); then
-    SESSION[token]=$(ask_metadata api/token --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return 1
+    SESSION[token]=$(ask_metadata api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 900') || return 1
     SESSION[token_expires]=$((SECONDS + 600))
   fi
-  REPLY=$(ask_metadata "meta-data/$path" "$@" --header @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
+  REPLY=$(ask_metadata "meta-data/$path" "$@" -H @- <<<"X-aws-ec2-metadata-token: ${SESSION[token]}")
 }

@@ -19,7 +19,7 @@ unpack_files() {
     elif [[ ${FILES[$name]+set} ]]; then
       printf %s "${FILES[$name]}" >"$draft"
     else
-      printf %s "${BASE64_FILES[$name]}" | base64 --decode >"$draft"
+      printf %s "${BASE64_FILES[$name]}" | base64 -d >"$draft"
     fi
     chmod 700 "$draft"
     mv "$draft" "$STATE_DIR/$name"

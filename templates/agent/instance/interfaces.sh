@@ -16,7 +16,7 @@ discover_interfaces() {
   for mac in $REPLY; do
     # After a forced detach, which is Terraform's only kind, metadata may list an ENI until the instance is stopped.
     find_link "${mac%/}" >/dev/null || continue
-    metadata "network/interfaces/macs/$mac{interface-id,device-number}" --write-out ' ' || return 1
+    metadata "network/interfaces/macs/$mac{interface-id,device-number}" -w ' ' || return 1
     read -r eni index <<<"$REPLY"
     # For a moment, a new ENI may claim to be device 0.
     if [[ ! $index || ($index == 0 && $eni != "${LINK[boot_eni]-}") ]]; then

@@ -58,7 +58,7 @@ instance::bear_with_service() {
 # Leaves REPLY empty outside maintenance, and fails if it cannot tell. `berth maintain` shows this tag in metadata.
 instance::read_maintenance() {
   REPLY=
-  metadata "tags/instance/${PROTOCOL[tag.maintenance]}" --write-out '%{http_code}' || { [[ $REPLY == 404 ]] && REPLY=; }
+  metadata "tags/instance/${PROTOCOL[tag.maintenance]}" -w '%{http_code}' || { [[ $REPLY == 404 ]] && REPLY=; }
 }
 
 # `berth roll` shows this tag in metadata before it retires a server.

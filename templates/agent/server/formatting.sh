@@ -21,7 +21,7 @@ is_blank() {
   local device=$1 sectors=$2
   local found
 
-  found=$(blkid --probe "$device" 2>&1)
+  found=$(blkid -p "$device" 2>&1)
   [[ $? == 2 && ! $found ]] && found=$(wipefs "$device" 2>&1) && [[ ! $found ]] &&
     print_samples "$device" "$sectors" | od -An -v -tx8 -w64 | awk '
       !/[1-9a-f]/ { next }
@@ -42,7 +42,7 @@ format_if_new() {
   read -r sectors <"/sys/block/${device##*/}/size"
   mark=$(dd if="$device" skip=$((sectors - 2048)) count=1 status=none | tr -d '\0' || true)
   if is_blank "$device" "$sectors" ||
-    { [[ $mark == "$volume_id"* ]] && ! { mount --read-only "$device" "$directory" && umount "$directory"; }; }; then
+    { [[ $mark == "$volume_id"* ]] && ! { mount -r "$device" "$directory" && umount "$directory"; }; }; then
     log "$name ($volume_id) is blank; formatting it as $filesystem"
     mark=$volume_id
     echo "$mark" | dd of="$device" seek=$((sectors - 2048)) conv=fsync status=none

@@ -31,7 +31,7 @@ run_script() {
   if [[ $name == @(start|stop) ]]; then
     reason=${GIVEN_REASON-$("print_${name}_reason")}
   fi
-  BERTH_REASON=$reason flock --close "$script" timeout --kill-after 5 "$seconds" \
+  BERTH_REASON=$reason flock --close "$script" timeout -k 5 "$seconds" \
     bash -a -c 'unset NOTIFY_SOCKET; . /etc/berth/environment; exec "$@"' "$name" "${command[@]}" &
   process=$!
   while (($#)) && ! wait_for 1 has_ended $process; do
@@ -44,15 +44,15 @@ run_script() {
 # Runs a script unless its marker says that it has succeeded before. All the tries share the seconds.
 run_once() {
   local name=$1 seconds=$2 marker=$3 tries=$4
-  local deadline=$((SECONDS + seconds)) status patience=()
+  local deadline=$((SECONDS + seconds)) status supervision=()
 
   if [[ -e $marker ]]; then
     return 0
   fi
   step "$name"
   write_environment || fail /etc/berth/environment 'it cannot be written' 'make room on the root disk'
-  [[ $name != start ]] || patience=(0 has_time "$deadline")
-  until run_script "$name" "${patience[@]-$seconds}"; do
+  [[ $name != start ]] || supervision=(0 has_time "$deadline")
+  until run_script "$name" "${supervision[@]-$seconds}"; do
     status=$?
     tries=$((tries - 1))
     if ((tries > 0 && SECONDS < deadline)); then
@@ -61,7 +61,7 @@ run_once() {
     fi
     seconds=$((deadline - SECONDS))
     if ((status == 124 && seconds <= 0)); then
-      fail "the $name script" 'it did not return in time' 'have it end once its work is done, and a service run in the background'
+      fail "the $name script" 'it did not return in time' 'have it end, and run a service in the background'
     elif ((tries == 0 || seconds <= 0)); then
       fail "the $name script" "it exited with $status" 'read the output above'
     fi

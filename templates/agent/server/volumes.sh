@@ -40,14 +40,14 @@ mount_volume() {
   if ! "$MODE::is_used" "$volume_id"; then
     format_if_new "$name" "$volume_id" "$filesystem" "$directory"
   fi
-  found=$(blkid --probe --output value --match-tag TYPE --match-tag PTTYPE "$device" || true)
+  found=$(blkid -p -o value -s TYPE -s PTTYPE "$device" || true)
   if [[ $found && $found != "$filesystem" ]]; then
     fail "$name ($volume_id)" "it holds $found, and not $filesystem" 'correct filesystem in the spec'
   elif [[ ! $found ]]; then
     fail "$name ($volume_id)" "it is neither blank nor $filesystem (found: nothing readable)" \
       "take a snapshot and repair $device with xfs_repair or e2fsck, or empty it with mkfs"
   fi
-  mount --types "$filesystem" --options "$options" "$device" "$directory" ||
+  mount -t "$filesystem" -o "$options" "$device" "$directory" ||
     fail "$name ($volume_id)" 'mount failed' 'check mountOptions, and read dmesg'
   # Under SELinux, a new filesystem has no label.
   restorecon "$directory" 2>/dev/null || true
@@ -151,7 +151,7 @@ check_volumes() {
 
 # On a disk that has stopped answering, umount never returns. With KILL, timeout ends itself too.
 try_unmount() {
-  timeout --signal KILL 30 umount "$1" 2>"$RUN_DIR/umount"
+  timeout -s KILL 30 umount "$1" 2>"$RUN_DIR/umount"
 } 2>/dev/null
 
 # Returns 1 unless every volume ends up unmounted. Last first, since one may be mounted inside another.
