@@ -3686,6 +3686,7 @@ is_serving() {
 }
 
 # An instance is older than this one if its ASG is, or if it was launched earlier in the same ASG. Ids break a tie.
+# An ASG that has lost its tags since an earlier read does not count, because the fence would not reach it.
 is_older() {
   local id=$1
   local asg=${FLEET[$id.asg]-} launched=${FLEET[$id.launched]-}
@@ -3693,7 +3694,7 @@ is_older() {
   if [[ $asg == "$ASG" ]]; then
     [[ $launched && $launched$id < ${FLEET[$INSTANCE.launched]}$INSTANCE ]]
   else
-    is_older_asg "$asg" "$ASG"
+    [[ "${FLEET[generations]} " == *" $asg "* ]] && is_older_asg "$asg" "$ASG"
   fi
 }
 

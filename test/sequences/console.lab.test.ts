@@ -57,6 +57,35 @@ test("an Auto Scaling group that has lost its tags gets them back, from its inst
   }
 });
 
+test.each(["berth:deployment", "berth:server"])(
+  "a successor takes nothing while the Auto Scaling group that it has to fence lacks %s",
+  async (Key) => {
+    const operator = await shift.deploy(SINGLE);
+    const { lab, clock } = shift.site;
+    const [{ name }, { id }] = [operator.groupOf("a"), operator.guestOf("a")];
+    const isSuccessor = ({ caller }) => caller.startsWith("i-") && caller !== id;
+    const since = lab.calls.length;
+    // The successor has seen the group by the time that it claims its turn. The tag then stays away for a minute.
+    const untag = async () => {
+      void clock.idle(60_000).then(lab.inject({ kind: "throttle", action: "CreateOrUpdateTags", caller: id }));
+      await lab.call("autoscaling", "DeleteTags", { Tags: [{ ResourceId: name, Key }] });
+    };
+    const isClaim = (call) => isSuccessor(call) && JSON.stringify(call.params).includes("berth:state:claim");
+    lab.inject({ kind: "hold", action: "CreateOrUpdateTags", when: isClaim, times: 1, until: untag });
+
+    operator.use("v2");
+    expect((await operator.apply()).code).toBe(0);
+
+    const steps = lab.calls
+      .slice(since)
+      .filter((call) => call.action === "DeleteTags" || isSuccessor(call))
+      .map(({ action }) => action)
+      .filter((action) => /DeleteTags|SetDesiredCapacity|NetworkInterface$/.test(action));
+    expect(steps.slice(0, 2)).toEqual(["DeleteTags", "SetDesiredCapacity"]);
+    expect(operator.clients.images()).toEqual({ a: "v2" });
+  },
+);
+
 test("a volume that has been grown is refused in the plan, while the server still runs", async () => {
   const operator = await shift.deploy([SINGLE, INSTANCE_MODE, VOLUME]);
   const [volume] = operator.guestOf("a").machine.volumes();

@@ -166,7 +166,10 @@ export class Play {
         return lab.call("ec2", "DetachNetworkInterface", { AttachmentId, Force: true }).catch(tolerate);
       }
       case "untag": {
-        const keys = Object.keys(home.tags).filter((key) => key !== "berth:state:maintenance");
+        // Terraform writes the tags in no fixed order, and a seed has to draw the same ones each time.
+        const keys = Object.keys(home.tags)
+          .filter((key) => key !== "berth:state:maintenance")
+          .sort();
         const Tags = keys.filter(() => this.site.guests.random() < 0.7).map((Key) => ({ ResourceId: home.name, Key }));
         return lab.call("autoscaling", "DeleteTags", { Tags });
       }
