@@ -4010,10 +4010,10 @@ refresh_peers() {
 
 # A server of a large group or VPC asks less often, so that the calls and bytes of all grow only in line with their number.
 follow_peers() {
-  local peers seconds=$((60 * ${FLEET[eni_pages]-1}))
+  local entries seconds=$((60 * ${FLEET[eni_pages]-1}))
 
-  read -ra peers <<<"$PEERS"
-  routinely $((${#peers[@]} > seconds ? ${#peers[@]} : seconds)) refresh_peers
+  read -ra entries <<<"$PEERS"
+  routinely $((${#entries[@]} > seconds ? ${#entries[@]} : seconds)) refresh_peers
 }
 
 # A place in the budget, which a successor takes by a claim and a spare by a lock.
